@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+
+ccflags-y += -I$(src)/kernel -I$(src)/include -I$(obj)/generated
+
+proto-y := $(addprefix kernel/proto/, crc32.o icrc.o packet.o trial.o)
+proto-$(CONFIG_X86_64) += kernel/proto/crc32_clmul.o
+
+obj-m += rove.o
+rove-y := kernel/main.o $(proto-y) \
+	$(addprefix kernel/device/, gid.o link.o netdev.o stats.o sysfs.o) \
+	$(addprefix kernel/verbs/, ah.o context.o cq.o device.o doorbell.o mr.o post.o qp.o \
+		query.o) \
+	$(addprefix kernel/transport/, completer.o datagram.o dispatch.o engine.o memory.o \
+		modify.o qp.o replies.o report.o requester.o responder.o sender.o sendq.o) \
+	$(addprefix kernel/net/, endpoint.o routing.o rx.o source.o train.o) \
+	$(addprefix kernel/object/, ah.o cq.o mr.o path.o port.o region.o rq.o sq.o table.o)
+
+# compat/probed.h defines HAVE_<NAME> for each kernel/compat/probes/<name>.c that compiles.
+probes := $(wildcard $(src)/kernel/compat/probes/*.c)
+probed := generated/compat/probed.h
+
+quiet_cmd_probe = PROBE   $@
+      cmd_probe = mkdir -p $(@D); for probe in $(probes); do \
+		if $(CC) $(filter-out -Wp$(comma)-M%,$(c_flags)) -fsyntax-only \
+		   -Werror=incompatible-pointer-types $$probe 2>/dev/null; then \
+			echo "\#define HAVE_$$(basename $$probe .c | tr a-z A-Z)"; \
+		fi; \
+	done >$@
+
+$(obj)/$(probed): $(probes) FORCE
+	$(call if_changed,probe)
+
+$(addprefix $(obj)/, $(rove-y)): | $(obj)/$(probed)
+targets += $(probed)

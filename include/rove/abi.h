@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: (GPL-2.0-only WITH Linux-syscall-note) OR MIT */
+/*
+ * What the rove module and its libibverbs provider share.
+ * Documentation/abi.md has the ordering rules and says how this may grow.
+ *
+ * Every structure has one layout for 32-bit and 64-bit programs. Reserved
+ * fields are written as zero.
+ */
+#ifndef ROVE_ABI_H
+#define ROVE_ABI_H
+
+#include <linux/types.h>
+
+/* Clear of the small numbers that other providers accept. */
+#define ROVE_ABI_VERSION	100
+/* "rove" in ASCII, far beyond enum rdma_driver_id. */
+#define ROVE_DRIVER_ID		0x726f7665
+
+/* The doorbell: a driver method of UVERBS_OBJECT_QP. */
+enum rove_qp_method {
+	ROVE_METHOD_QP_DOORBELL = 0x1000,
+};
+
+enum rove_doorbell_attr {
+	ROVE_ATTR_DOORBELL_QP = 0x1000,
+};
+
+enum rove_ring_flag {
+	/* The kernel is not watching this ring: ring the doorbell. */
+	ROVE_RING_DOORBELL	= 1 << 0,
+	/* The kernel has destroyed the queue, or the whole device. */
+	ROVE_RING_DEAD		= 1 << 1,
+	/* The completion ring was full, and a completion is lost. */
+	ROVE_RING_OVERRUN	= 1 << 2,
+};
+
+enum rove_cq_arm {
+	ROVE_ARM_SOLICITED	= 1 << 0,
+	ROVE_ARM_NEXT		= 1 << 1,
+};
+
+/* Indices run free; entry i is in slot i % depth. One cache line a field. */
+struct rove_ring_control {
+	__u32 tail;		/* the producer writes it */
+	__u32 reserved0[15];
+	__u32 head;		/* completion rings: the consumer writes it */
+	__u32 reserved1[15];
+	__u32 flags;		/* enum rove_ring_flag; the kernel writes it */
+	__u32 reserved2[15];
+	__u32 arm;		/* enum rove_cq_arm; consumer sets, kernel clears */
+	__u32 reserved3[15];
+};
+
+struct rove_sge {
+	__aligned_u64 addr;
+	__u32 length;
+	__u32 key;
+};
+
+enum rove_send_flag {
+	ROVE_SEND_FENCE		= 1 << 0,
+	ROVE_SEND_SIGNALED	= 1 << 1,
+	ROVE_SEND_SOLICITED	= 1 << 2,
+	ROVE_SEND_INLINE	= 1 << 3,
+};
+
+struct rove_send_remote {
+	__aligned_u64 addr;
+	__u32 rkey;
+	__u32 reserved;
+	__aligned_u64 compare_add;
+	__aligned_u64 swap;
+};
+
+struct rove_send_datagram {
+	__u32 ah;		/* rove_create_ah_resp.id */
+	__u32 qpn;
+	__u32 qkey;
+};
+
+/* Followed by @count SGEs or, with ROVE_SEND_INLINE, @count bytes. */
+struct rove_send_wqe {
+	__aligned_u64 wr_id;
+	__u8 opcode;		/* enum ib_uverbs_wr_opcode */
+	__u8 flags;		/* enum rove_send_flag */
+	__u16 count;
+	__be32 imm_data;
+	union {
+		struct rove_send_remote remote;
+		struct rove_send_datagram datagram;
+	};
+	__aligned_u64 reserved[2];
+};
+
+/* Followed by @num_sge SGEs. */
+struct rove_recv_wqe {
+	__aligned_u64 wr_id;
+	__u32 num_sge;
+	__u32 reserved;
+};
+
+enum rove_cqe_flag {
+	ROVE_CQE_GRH	= 1 << 0,
+	ROVE_CQE_IMM	= 1 << 1,
+	ROVE_CQE_IPV4	= 1 << 2,	/* the GRH holds an IPv4 header */
+	ROVE_CQE_VLAN	= 1 << 3,
+};
+
+struct rove_cqe {
+	__aligned_u64 wr_id;
+	__aligned_u64 qp_cookie;	/* rove_create_qp_req.cookie */
+	__u32 wqe_index;	/* this WQE and all before it have left the ring */
+	__u32 qpn;
+	__u32 byte_len;
+	__be32 imm_data;
+	__u32 src_qpn;
+	__u8 status;		/* enum ibv_wc_status */
+	__u8 opcode;		/* enum ibv_wc_opcode, valid for errors too */
+	__u16 flags;		/* enum rove_cqe_flag */
+	__u16 vlan_id;
+	__u16 reserved[11];
+};
+
+/* The arguments for mmap() on the command file. */
+struct rove_mapping {
+	__aligned_u64 offset;
+	__aligned_u64 length;
+};
+
+/* Where a ring is within a mapping. */
+struct rove_ring_layout {
+	__u32 control_offset;
+	__u32 slots_offset;
+	__u32 depth;		/* a power of two */
+	__u32 stride;		/* bytes a slot */
+};
+
+/* No feature is defined yet. The kernel answers with those that both know. */
+struct rove_alloc_context_req {
+	__aligned_u64 features;
+};
+
+struct rove_alloc_context_resp {
+	__aligned_u64 features;
+};
+
+struct rove_create_cq_resp {
+	struct rove_mapping mapping;
+	struct rove_ring_layout ring;
+};
+
+struct rove_create_qp_req {
+	__aligned_u64 cookie;
+};
+
+struct rove_create_qp_resp {
+	struct rove_mapping mapping;
+	struct rove_ring_layout send_ring;
+	struct rove_ring_layout recv_ring;
+};
+
+struct rove_create_ah_resp {
+	__u32 id;
+	__u32 reserved;
+};
+
+#endif /* ROVE_ABI_H */

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* rove: RDMA Over Vanilla Ethernet. Documentation/architecture.md is the map. */
+#include <linux/module.h>
+
+#include "device/device.h"
+#include "net/endpoint.h"
+#include "transport/dispatch.h"
+#include "transport/qp.h"
+
+static int __init rove_init(void)
+{
+	int err;
+
+	rove_qps_init();
+	rove_rx_set_handler(rove_dispatch);
+
+	err = rove_engines_init();
+	if (err)
+		return err;
+	err = rove_endpoints_init();
+	if (err)
+		goto exit_engines;
+	err = rove_netdev_init();
+	if (err)
+		goto exit_endpoints;
+	rove_links_init();
+	return 0;
+
+exit_endpoints:
+	rove_endpoints_exit();
+exit_engines:
+	rove_engines_exit();
+	return err;
+}
+
+static void __exit rove_exit(void)
+{
+	rove_links_exit();
+	rove_netdev_exit();
+	rove_endpoints_exit();
+	rove_engines_exit();
+	rove_trains_exit();
+	rove_qps_exit();
+}
+
+module_init(rove_init);
+module_exit(rove_exit);
+
+MODULE_DESCRIPTION("Software RoCEv2 adapter");
+MODULE_LICENSE("Dual MIT/GPL");

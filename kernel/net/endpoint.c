@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Single packets arrive through UDP tunnel sockets. UDP would split a train
+ * before showing it to such a socket, and a plain socket has one queue for all
+ * CPUs, so a netfilter hook behind the firewall takes trains whole.
+ */
+#include <linux/netfilter.h>
+#include <net/udp_tunnel.h>
+#include <net/xfrm.h>
+
+#include "net/endpoint.h"
+#include "net/routing.h"
+#include "net/rx.h"
+
+struct rove_endpoint {
+	struct list_head link;
+	unsigned int users;
+	struct net *net;	/* no reference; NULL once the namespace has gone */
+	struct socket *ipv4;
+	struct socket *ipv6;
+};
+
+static LIST_HEAD(endpoints);
+static DEFINE_MUTEX(endpoints_lock);	/* guards the list and all of each endpoint */
+
+static int receive_single(struct sock *sk, struct sk_buff *skb)
+{
+	rove_rx_deliver(skb, sock_net(sk));
+	return 0;
+}
+
+#ifdef CONFIG_NETFILTER
+/* Anything unusual is left to UDP, which splits it and checks each packet. */
+static bool is_plain_train(struct sk_buff *skb)
+{
+	int offset = skb_transport_offset(skb);
+	const struct udphdr *udp;
+
+	if (!skb_is_gso(skb) || (skb_shinfo(skb)->gso_type & ~SKB_GSO_DODGY) != SKB_GSO_UDP_L4 ||
+	    !skb_csum_unnecessary(skb) || !pskb_may_pull(skb, offset + sizeof(*udp)))
+		return false;
+
+	udp = udp_hdr(skb);
+	return rove_rx_ip_is_plain(skb) && udp->dest == htons(ROVE_UDP_PORT) &&
+	       ntohs(udp->len) == skb->len - offset;
+}
+
+static unsigned int receive_train(void *priv, struct sk_buff *skb,
+				  const struct nf_hook_state *state)
+{
+	if (!is_plain_train(skb))
+		return NF_ACCEPT;
+	if (!xfrm_policy_check(NULL, XFRM_POLICY_IN, skb,
+			       state->pf == NFPROTO_IPV4 ? AF_INET : AF_INET6))
+		return NF_DROP;
+
+	rove_rx_deliver(skb, state->net);
+	return NF_STOLEN;
+}
+
+#define TRAIN_HOOK(family) \
+	{ .hook = receive_train, .pf = family, .hooknum = NF_INET_LOCAL_IN, .priority = INT_MAX }
+
+static const struct nf_hook_ops train_hooks[] = {
+	TRAIN_HOOK(NFPROTO_IPV4),
+	TRAIN_HOOK(NFPROTO_IPV6),
+};
+
+static int hooks_add(struct net *net)
+{
+	return nf_register_net_hooks(net, train_hooks, ARRAY_SIZE(train_hooks));
+}
+
+static void hooks_remove(struct net *net)
+{
+	nf_unregister_net_hooks(net, train_hooks, ARRAY_SIZE(train_hooks));
+}
+#else
+static int hooks_add(struct net *net)
+{
+	return 0;
+}
+
+static void hooks_remove(struct net *net)
+{
+}
+#endif
+
+static int socket_open(struct net *net, u8 family, struct socket **result)
+{
+	/* Leaving use_udp6_rx_checksums clear lets in RoCE's zero checksums. */
+	struct udp_port_cfg port = {
+		.family = family,
+		.local_udp_port = htons(ROVE_UDP_PORT),
+		.ipv6_v6only = true,
+	};
+	struct udp_tunnel_sock_cfg tunnel = {
+		.encap_type = 1,
+		.encap_rcv = receive_single,
+	};
+	struct socket *sock = NULL;
+	int on = 1;
+	int err;
+
+	err = udp_sock_create(net, &port, &sock);
+	if (err || !sock)
+		return err;
+
+	setup_udp_tunnel_sock(net, sock, &tunnel);
+	*result = sock;
+	return sock->ops->setsockopt(sock, SOL_UDP, UDP_GRO, KERNEL_SOCKPTR(&on), sizeof(on));
+}
+
+static void sockets_close(struct rove_endpoint *endpoint)
+{
+	if (endpoint->ipv4)
+		udp_tunnel_sock_release(endpoint->ipv4);
+	if (endpoint->ipv6)
+		udp_tunnel_sock_release(endpoint->ipv6);
+}
+
+static struct rove_endpoint *endpoint_open(struct net *net)
+{
+	struct rove_endpoint *endpoint = kzalloc(sizeof(*endpoint), GFP_KERNEL);
+	int err;
+
+	if (!endpoint)
+		return ERR_PTR(-ENOMEM);
+
+	err = socket_open(net, AF_INET, &endpoint->ipv4);
+	if (!err && ipv6_mod_enabled())
+		err = socket_open(net, AF_INET6, &endpoint->ipv6);
+	if (!err)
+		err = hooks_add(net);
+	if (err) {
+		sockets_close(endpoint);
+		kfree(endpoint);
+		return ERR_PTR(err);
+	}
+
+	endpoint->net = net;
+	list_add(&endpoint->link, &endpoints);
+	return endpoint;
+}
+
+static void endpoint_close(struct rove_endpoint *endpoint)
+{
+	list_del(&endpoint->link);
+	hooks_remove(endpoint->net);
+	sockets_close(endpoint);
+	endpoint->net = NULL;
+}
+
+static struct rove_endpoint *endpoint_find(const struct net *net)
+{
+	struct rove_endpoint *endpoint;
+
+	lockdep_assert_held(&endpoints_lock);
+
+	list_for_each_entry(endpoint, &endpoints, link)
+		if (endpoint->net == net)
+			return endpoint;
+	return NULL;
+}
+
+/* Return: the endpoint of @ndev's namespace, or -EADDRINUSE and the like. */
+struct rove_endpoint *rove_endpoint_get(const struct net_device *ndev)
+{
+	struct rove_endpoint *endpoint;
+	struct net *net;
+
+	rcu_read_lock();
+	net = maybe_get_net(dev_net(ndev));
+	rcu_read_unlock();
+	if (!net)
+		return ERR_PTR(-ENODEV);
+
+	mutex_lock(&endpoints_lock);
+	endpoint = endpoint_find(net) ?: endpoint_open(net);
+	if (!IS_ERR(endpoint))
+		endpoint->users++;
+	mutex_unlock(&endpoints_lock);
+	put_net(net);
+	return endpoint;
+}
+
+void rove_endpoint_put(struct rove_endpoint *endpoint)
+{
+	mutex_lock(&endpoints_lock);
+	if (!--endpoint->users) {
+		if (endpoint->net)
+			endpoint_close(endpoint);
+		kfree(endpoint);
+	}
+	mutex_unlock(&endpoints_lock);
+}
+
+/* GIDs are removed from a workqueue, so some may outlast their namespace. */
+static void __net_exit namespace_exit(struct net *net)
+{
+	struct rove_endpoint *endpoint;
+
+	rove_route_flush_namespace(net);
+	mutex_lock(&endpoints_lock);
+	endpoint = endpoint_find(net);
+	if (endpoint)
+		endpoint_close(endpoint);
+	mutex_unlock(&endpoints_lock);
+}
+
+static struct pernet_operations namespace_ops = {
+	.exit = namespace_exit,
+};
+
+int rove_endpoints_init(void)
+{
+	return register_pernet_subsys(&namespace_ops);
+}
+
+void rove_endpoints_exit(void)
+{
+	unregister_pernet_subsys(&namespace_ops);
+	/* Removing a hook does not wait for the packets that are in it. */
+	synchronize_net();
+}

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * A cached route does not hold up its netdev, but it points into its network
+ * namespace, on which rove keeps no reference. So the caches are on a list,
+ * and are emptied when their namespace goes.
+ */
+#include <net/inet_ecn.h>
+#include <net/ip6_fib.h>
+#include <net/ip6_route.h>
+#include <net/route.h>
+
+#include "net/routing.h"
+#include "net/source.h"
+
+static HLIST_HEAD(caches);
+static DEFINE_SPINLOCK(caches_lock);	/* BHs off; not taken while a route stays valid */
+
+static struct dst_entry *lookup_ipv4(struct net *net, const struct rove_path *path,
+				     u16 source_port)
+{
+	struct rtable *rt;
+	struct flowi4 flow;
+
+	flowi4_init_output(&flow, path->local.ifindex, 0, path->traffic_class & ~INET_ECN_MASK,
+			   RT_SCOPE_UNIVERSE, IPPROTO_UDP, 0, path->remote.s6_addr32[3],
+			   path->local.ip.s6_addr32[3], htons(ROVE_UDP_PORT), htons(source_port),
+			   sock_net_uid(net, NULL));
+	rt = ip_route_output_key(net, &flow);
+	return IS_ERR(rt) ? NULL : &rt->dst;
+}
+
+static struct dst_entry *lookup_ipv6(struct net *net, const struct rove_path *path,
+				     u16 source_port, u32 *cookie)
+{
+#if IS_ENABLED(CONFIG_IPV6)
+	struct flowi6 flow = {
+		.flowi6_oif = path->local.ifindex,
+		.flowi6_proto = IPPROTO_UDP,
+		.flowi6_uid = sock_net_uid(net, NULL),
+		.saddr = path->local.ip,
+		.daddr = path->remote,
+		.flowlabel = ip6_make_flowinfo(path->traffic_class, htonl(path->flow_label)),
+		.fl6_sport = htons(source_port),
+		.fl6_dport = htons(ROVE_UDP_PORT),
+	};
+	struct dst_entry *dst;
+
+	/* The default GID is link-local IPv6, even with ipv6.disable=1. */
+	if (!ipv6_mod_enabled())
+		return NULL;
+
+	/* Without the flag, a source address makes the interface a mere preference. */
+	dst = ip6_route_output_flags(net, NULL, &flow, RT6_LOOKUP_F_IFACE);
+	if (dst->error) {
+		dst_release(dst);
+		return NULL;
+	}
+	dst = xfrm_lookup_route(net, dst, flowi6_to_flowi(&flow), NULL, 0);
+	if (IS_ERR(dst))
+		return NULL;
+	*cookie = rt6_get_cookie(container_of(dst, struct rt6_info, dst));
+	return dst;
+#else
+	return NULL;
+#endif
+}
+
+/* Takes over the caller's reference to @dst, which may be NULL. */
+static void cache_store(struct rove_route *cache, struct dst_entry *dst, const struct net *net)
+{
+	dst_release(rcu_replace_pointer(cache->dst, dst, lockdep_is_held(&caches_lock)));
+	hlist_del_init(&cache->link);
+	if (dst) {
+		cache->net = net;
+		hlist_add_head(&cache->link, &caches);
+	}
+}
+
+static struct dst_entry *cache_load(struct rove_route *cache)
+{
+	struct dst_entry *dst = rcu_dereference(cache->dst);
+
+	return dst && dst_check(dst, cache->cookie) && dst_hold_safe(dst) ? dst : NULL;
+}
+
+/**
+ * rove_route_get() - find the route for a path
+ * @cache: one that is used for this path alone, or NULL
+ * @path: the addresses
+ * @source_port: the flow's UDP port, for multipath routes
+ * @net: receives the route's namespace
+ *
+ * Call under RCU with BHs off. *@net is good until that section ends.
+ *
+ * Return: a reference to the route, or NULL if there is none just now.
+ */
+struct dst_entry *rove_route_get(struct rove_route *cache, const struct rove_path *path,
+				 u16 source_port, struct net **net)
+{
+	const struct rove_source *source = rove_source_find(&path->local, NULL);
+	struct dst_entry *dst;
+	u32 cookie = 0;
+
+	if (!source)
+		return NULL;
+	/* A netdev that has moved keeps its old GIDs until ib_core catches up. */
+	*net = dev_net(source->ndev);
+	if ((*net)->net_cookie != path->local.net_cookie)
+		return NULL;
+
+	dst = cache ? cache_load(cache) : NULL;
+	if (likely(dst))
+		return dst;
+
+	dst = rove_path_is_ipv4(path) ? lookup_ipv4(*net, path, source_port) :
+					lookup_ipv6(*net, path, source_port, &cookie);
+	if (dst && cache) {
+		spin_lock(&caches_lock);
+		cache->cookie = cookie;
+		cache_store(cache, dst_clone(dst), *net);
+		spin_unlock(&caches_lock);
+	}
+	return dst;
+}
+
+void rove_route_reset(struct rove_route *cache)
+{
+	spin_lock_bh(&caches_lock);
+	cache_store(cache, NULL, NULL);
+	spin_unlock_bh(&caches_lock);
+}
+
+/* The namespace's netdevs left a grace period ago, so no lookup can find it. */
+void rove_route_flush_namespace(const struct net *net)
+{
+	struct rove_route *cache;
+	struct hlist_node *next;
+
+	spin_lock_bh(&caches_lock);
+	hlist_for_each_entry_safe(cache, next, &caches, link)
+		if (cache->net == net)
+			cache_store(cache, NULL, NULL);
+	spin_unlock_bh(&caches_lock);
+}

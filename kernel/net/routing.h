@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Routes, always out of the source GID's netdev, and a connected QP's cache of one. */
+#ifndef ROVE_NET_ROUTING_H
+#define ROVE_NET_ROUTING_H
+
+#include <net/dst.h>
+
+#include "object/path.h"
+
+#define ROVE_UDP_PORT	ROCE_V2_UDP_DPORT
+
+/* All zeros is an empty cache. Its owner serializes lookups and resets. */
+struct rove_route {
+	u32 cookie;
+	/* Written under the lock of the list of all caches. */
+	struct dst_entry __rcu *dst;
+	const struct net *net;
+	struct hlist_node link;
+};
+
+struct dst_entry *rove_route_get(struct rove_route *cache, const struct rove_path *path,
+				 u16 source_port, struct net **net);
+void rove_route_reset(struct rove_route *cache);
+void rove_route_flush_namespace(const struct net *net);
+
+#endif /* ROVE_NET_ROUTING_H */

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Splits a received skb into packets, and hands out those whose ICRC is right. */
+#ifndef ROVE_NET_RX_H
+#define ROVE_NET_RX_H
+
+#include <linux/skbuff.h>
+
+#include "net/source.h"
+#include "proto/crc32.h"
+#include "proto/icrc.h"
+
+/* On the stack of the receive softirq. Offsets count from skb->data. */
+struct rove_rx {
+	/* For the handler: whom the packets are for, and from. */
+	const struct rove_source *source;
+	struct in6_addr remote;
+
+	struct sk_buff *skb;
+	struct skb_seq_state seq;
+	const u8 *block;	/* the contiguous bytes from block_start to block_end */
+	u32 block_start;
+	u32 block_end;
+
+	u32 segment_len;
+	u32 next;		/* where the next packet begins */
+	u32 index;		/* how many came before the current one */
+	u32 wire_len;		/* of the current one */
+	u32 payload;		/* where its unread payload begins */
+	u16 ip_id_step;
+
+	struct rove_icrc_headers headers;
+	struct rove_crc32 crc;
+};
+
+/* Called under RCU with BHs off, for every skb that is addressed to a GID. */
+typedef void rove_rx_handler(struct rove_rx *rx);
+
+void rove_rx_set_handler(rove_rx_handler *handler);
+bool rove_rx_ip_is_plain(const struct sk_buff *skb);
+void rove_rx_deliver(struct sk_buff *skb, struct net *net);
+
+bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt);
+void rove_rx_read(struct rove_rx *rx, void *dst, u32 len);
+void rove_rx_grh(const struct rove_rx *rx, union rdma_network_hdr *grh);
+
+/* Call before sending anything, so that the sender can use the FPU. */
+static inline void rove_rx_rest(struct rove_rx *rx)
+{
+	rove_crc32_rest(&rx->crc);
+}
+
+#endif /* ROVE_NET_RX_H */

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The local GIDs of all devices: the addresses that rove sends from and listens on. */
+#ifndef ROVE_NET_SOURCE_H
+#define ROVE_NET_SOURCE_H
+
+#include "object/path.h"
+#include "object/port.h"
+
+#define ROVE_NO_VLAN	0xffff
+
+struct rove_endpoint;
+
+/* Constant once added. ib_core holds the netdev for a grace period after removal. */
+struct rove_source {
+	struct hlist_node link;
+	struct rove_address address;
+	struct rove_port *port;
+	struct net_device *ndev;
+	u16 vlan_id;
+	struct rove_endpoint *endpoint;
+	struct rcu_head rcu;
+};
+
+void rove_source_add(struct rove_source *source, bool own_netdev);
+void rove_source_remove(struct rove_source *source);
+const struct rove_source *rove_source_find(const struct rove_address *address,
+					   const struct rove_port *port);
+
+#endif /* ROVE_NET_SOURCE_H */

@@ -1,0 +1,281 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <net/ip.h>
+#include <net/ip6_checksum.h>
+#include <net/sock.h>
+#include <net/udp.h>
+
+#include "net/train.h"
+
+/* A first packet up to this size goes in the skb's head and needs no page. */
+#define LINEAR_MAX	256
+
+/* Where each CPU copies payloads to. Used with BHs off. */
+static DEFINE_PER_CPU(struct page_frag, train_pages);
+
+/* Call when flow->path has been set. */
+void rove_flow_aim(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn)
+{
+	flow->source_port = rdma_get_udp_sport(flow->path.flow_label, local_qpn, remote_qpn);
+	flow->cpu = raw_smp_processor_id();
+}
+
+/* The IP layer fills in the length and, for IPv4, the checksum. */
+static void put_ip_header(struct sk_buff *skb, const struct rove_flow *flow)
+{
+	const struct rove_path *path = &flow->path;
+
+	skb_reset_network_header(skb);
+	if (rove_path_is_ipv4(path)) {
+		*(struct iphdr *)__skb_put(skb, sizeof(struct iphdr)) = (struct iphdr){
+			.version = 4,
+			.ihl = sizeof(struct iphdr) / 4,
+			.tos = path->traffic_class,
+			.id = htons(flow->ip_id),
+			.frag_off = htons(IP_DF),
+			.ttl = path->hop_limit,
+			.protocol = IPPROTO_UDP,
+			.saddr = path->local.ip.s6_addr32[3],
+			.daddr = path->remote.s6_addr32[3],
+		};
+	} else {
+		struct ipv6hdr *ip = __skb_put(skb, sizeof(*ip));
+
+		ip6_flow_hdr(ip, path->traffic_class, htonl(path->flow_label));
+		ip->nexthdr = IPPROTO_UDP;
+		ip->hop_limit = path->hop_limit;
+		ip->saddr = path->local.ip;
+		ip->daddr = path->remote;
+	}
+}
+
+static void steer(struct sk_buff *skb, const struct rove_flow *flow)
+{
+	u32 addresses = ipv6_addr_hash(&flow->path.remote) + ipv6_addr_hash(&flow->path.local.ip);
+
+	__skb_set_sw_hash(skb, jhash_2words(addresses, flow->source_port, 0) ?: 1, true);
+#ifdef CONFIG_XPS
+	/* The engine moves between CPUs, and packets in two queues would overtake. */
+	skb->sender_cpu = flow->cpu + 1;
+#endif
+}
+
+static void start_skb(struct rove_train *train)
+{
+	u32 linear = train->wire_len <= LINEAR_MAX ? train->wire_len : 0;
+	struct rove_flow *flow = train->flow;
+	struct dst_entry *dst;
+	struct sk_buff *skb;
+	u32 headroom;
+
+	dst = rove_route_get(flow->connected ? &flow->route : NULL, &flow->path, flow->source_port,
+			     &train->net);
+	if (unlikely(!dst))
+		return;
+
+	headroom = LL_RESERVED_SPACE(READ_ONCE(dst->dev)) + dst->header_len;
+	skb = alloc_skb(headroom + sizeof(struct ipv6hdr) + sizeof(struct udphdr) + linear,
+			GFP_ATOMIC | __GFP_NOWARN);
+	if (unlikely(!skb)) {
+		dst_release(dst);
+		return;
+	}
+	skb_reserve(skb, headroom);
+	skb_dst_set(skb, dst);
+	steer(skb, flow);
+
+	put_ip_header(skb, flow);
+	skb_set_transport_header(skb, skb->len);
+	*(struct udphdr *)__skb_put(skb, sizeof(struct udphdr)) = (struct udphdr){
+		.source = htons(flow->source_port),
+		.dest = htons(ROVE_UDP_PORT),
+	};
+	rove_icrc_init(&train->headers, skb->data, rove_path_is_ipv4(&flow->path));
+	train->skb = skb;
+}
+
+static void lose(struct rove_train *train)
+{
+	kfree_skb_reason(train->skb, SKB_DROP_REASON_NOMEM);
+	train->skb = NULL;
+}
+
+/* Extends the skb by up to *@len bytes. Return: where they are, or NULL if it is lost. */
+static void *extend(struct rove_train *train, u32 *len)
+{
+	struct page_frag *pages = this_cpu_ptr(&train_pages);
+	struct sk_buff *skb = train->skb;
+	void *space;
+	int frags;
+
+	if (unlikely(!skb))
+		return NULL;
+	if (skb_tailroom(skb) >= *len)
+		return __skb_put(skb, *len);
+	if (unlikely(!skb_page_frag_refill(1, pages, GFP_ATOMIC | __GFP_NOWARN)))
+		goto lost;
+
+	*len = min_t(u32, *len, pages->size - pages->offset);
+	frags = skb_shinfo(skb)->nr_frags;
+	if (skb_can_coalesce(skb, frags, pages->page, pages->offset)) {
+		skb_frag_size_add(&skb_shinfo(skb)->frags[frags - 1], *len);
+	} else if (likely(frags < MAX_SKB_FRAGS)) {
+		get_page(pages->page);
+		skb_fill_page_desc(skb, frags, pages->page, pages->offset, *len);
+	} else {
+		goto lost;
+	}
+	skb_len_add(skb, *len);
+	space = page_address(pages->page) + pages->offset;
+	pages->offset += *len;
+	return space;
+
+lost:
+	lose(train);
+	return NULL;
+}
+
+static __always_inline void put_bytes(struct rove_train *train, const void *data, u32 len,
+				      bool with_crc)
+{
+	u32 piece;
+
+	for (; len; data += piece, len -= piece) {
+		void *space;
+
+		piece = len;
+		space = extend(train, &piece);
+		if (unlikely(!space))
+			return;
+		if (with_crc)
+			rove_crc32_copy(&train->crc, space, data, piece);
+		else
+			memcpy(space, data, piece);
+	}
+}
+
+/* Begins a packet for which rove_train_fits(). */
+void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
+{
+	u32 header_len = rove_header_len(pkt->traits);
+
+	train->pad_len = rove_pad_len(pkt->payload_len);
+	train->wire_len = header_len + pkt->payload_len + train->pad_len + ROVE_ICRC_LEN;
+	if (!train->packets) {
+		train->segment_len = train->wire_len;
+		start_skb(train);
+	} else if (train->packets == 1) {
+		train->second_psn = pkt->psn;
+	}
+	if (unlikely(!train->skb))
+		return;
+
+	rove_packet_write(pkt, train->headers.transport);
+	put_bytes(train, train->headers.transport, header_len, false);
+	train->crc.value = rove_icrc_start(&train->headers, header_len, train->wire_len,
+					   train->flow->ip_id);
+}
+
+/* Adds to the payload, until it has the length that the packet stated. */
+void rove_train_append(struct rove_train *train, const void *data, u32 len)
+{
+	put_bytes(train, data, len, true);
+}
+
+void rove_train_seal(struct rove_train *train)
+{
+	static const u8 padding[3];
+	__le32 icrc;
+
+	if (train->pad_len)
+		rove_train_append(train, padding, train->pad_len);
+	icrc = rove_icrc_finish(train->crc.value);
+	put_bytes(train, &icrc, sizeof(icrc), false);
+
+	train->flow->ip_id++;
+	train->bytes += train->wire_len;
+	train->packets++;
+	if (train->wire_len < train->segment_len)
+		train->max_packets = train->packets;
+}
+
+/* Takes back the packet being built. Add none after it. */
+void rove_train_cancel(struct rove_train *train)
+{
+	struct sk_buff *skb = train->skb;
+
+	if (skb && (!train->packets ||
+		    pskb_trim(skb, skb_transport_offset(skb) + sizeof(struct udphdr) + train->bytes)))
+		lose(train);
+}
+
+static void offload_checksum(struct sk_buff *skb, bool is_ipv4, u32 udp_len)
+{
+	struct udphdr *udp = udp_hdr(skb);
+
+	if (is_ipv4)
+		udp->check = ~udp_v4_check(udp_len, ip_hdr(skb)->saddr, ip_hdr(skb)->daddr, 0);
+	else
+		udp->check = ~udp_v6_check(udp_len, &ipv6_hdr(skb)->saddr, &ipv6_hdr(skb)->daddr, 0);
+	skb->ip_summed = CHECKSUM_PARTIAL;
+	skb->csum_start = skb_transport_header(skb) - skb->head;
+	skb->csum_offset = offsetof(struct udphdr, check);
+}
+
+/* A lone packet has a UDP checksum only if @checksum; segmentation always makes one. */
+void rove_train_close(struct rove_train *train, bool checksum)
+{
+	u32 udp_len = sizeof(struct udphdr) + train->bytes;
+	struct sk_buff *skb = train->skb;
+
+	rove_crc32_rest(&train->crc);
+	if (!skb)
+		return;
+
+	udp_hdr(skb)->len = htons(udp_len);
+	if (train->packets > 1) {
+		skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
+		skb_shinfo(skb)->gso_size = train->segment_len;
+		skb_shinfo(skb)->gso_segs = train->packets;
+	}
+	if (train->packets > 1 || checksum)
+		offload_checksum(skb, train->headers.is_ipv4, udp_len);
+}
+
+static int transmit(struct rove_train *train)
+{
+	if (!train->skb)
+		return NET_XMIT_DROP;
+	if (IS_ENABLED(CONFIG_IPV6) && !train->headers.is_ipv4)
+		return ip6_local_out(train->net, NULL, train->skb);
+	return ip_local_out(train->net, NULL, train->skb);
+}
+
+/* The flow may be changing by now, so this does not look at it. */
+void rove_train_send(struct rove_train *train)
+{
+	struct rove_port *port;
+	int result;
+
+	if (!train->packets)
+		return;
+
+	port = train->port;
+	result = transmit(train);
+	if (unlikely(net_xmit_eval(result))) {
+		rove_count_add(port, ROVE_TX_LOCAL_DROPS, train->packets);
+		return;
+	}
+	rove_count_add(port, ROVE_TX_PACKETS, train->packets);
+	rove_count_add(port, ROVE_TX_BYTES, train->bytes);
+	if (train->packets > 1)
+		rove_count(port, ROVE_TX_TRAINS);
+}
+
+void rove_trains_exit(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		if (per_cpu(train_pages, cpu).page)
+			put_page(per_cpu(train_pages, cpu).page);
+}

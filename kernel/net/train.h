@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * Builds whole RoCE packets back to back in one UDP GSO skb. Each has the ICRC
+ * for the IP header that segmentation will give it.
+ *
+ *	rove_train_open()
+ *	while rove_train_fits():
+ *		rove_train_add(), rove_train_append()..., rove_train_seal()
+ *	rove_train_close()
+ *	rove_train_send(), with no lock held
+ *
+ * All of it runs in one RCU section with BHs off. A train that finds no route
+ * or no memory accepts its packets all the same, and is lost like any other.
+ */
+#ifndef ROVE_NET_TRAIN_H
+#define ROVE_NET_TRAIN_H
+
+#include "net/routing.h"
+#include "object/port.h"
+#include "proto/crc32.h"
+#include "proto/icrc.h"
+
+/* As many as GRO merges, and as bytes fit in 64 KiB with all headers. */
+#define ROVE_TRAIN_MAX_PACKETS	64
+#define ROVE_TRAIN_MAX_BYTES	65000
+
+/* What one stream of packets keeps from train to train. */
+struct rove_flow {
+	struct rove_path path;
+	u16 source_port;
+	u16 ip_id;
+	bool connected;		/* the path stays, so its route is worth caching */
+	int cpu;		/* whose transmit queue it keeps to */
+	struct rove_route route;
+};
+
+struct rove_train {
+	struct rove_port *port;
+	struct rove_flow *flow;
+	u32 packets;
+	u32 max_packets;
+	u32 bytes;		/* of sealed packets, from BTH to ICRC */
+	u32 segment_len;	/* of the first packet; only the last may be shorter */
+	u32 second_psn;
+
+	/* Valid once a packet is added. skb is NULL if the train is lost. */
+	struct sk_buff *skb;
+	struct net *net;
+	u32 wire_len;		/* of the packet being built */
+	u32 pad_len;
+	struct rove_icrc_headers headers;
+	struct rove_crc32 crc;
+};
+
+void rove_flow_aim(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn);
+void rove_train_add(struct rove_train *train, const struct rove_packet *pkt);
+void rove_train_append(struct rove_train *train, const void *data, u32 len);
+void rove_train_seal(struct rove_train *train);
+void rove_train_cancel(struct rove_train *train);
+void rove_train_close(struct rove_train *train, bool checksum);
+void rove_train_send(struct rove_train *train);
+void rove_trains_exit(void);
+
+static inline void rove_train_open(struct rove_train *train, struct rove_port *port,
+				   struct rove_flow *flow, u32 max_packets)
+{
+	train->port = port;
+	train->flow = flow;
+	train->packets = 0;
+	train->max_packets = max_packets;
+	train->bytes = 0;
+	train->skb = NULL;
+	train->crc.in_fpu = false;
+}
+
+static inline bool rove_train_fits(const struct rove_train *train, const struct rove_packet *pkt)
+{
+	u32 wire_len;
+
+	if (!train->packets)
+		return true;
+	wire_len = rove_packet_wire_len(pkt);
+	return train->packets < train->max_packets && wire_len <= train->segment_len &&
+	       train->bytes + wire_len <= ROVE_TRAIN_MAX_BYTES;
+}
+
+#endif /* ROVE_NET_TRAIN_H */

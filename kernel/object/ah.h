@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* An address handle: a path that a send WQE can name by number. */
+#ifndef ROVE_OBJECT_AH_H
+#define ROVE_OBJECT_AH_H
+
+#include "object/path.h"
+#include "object/port.h"
+
+/* Constant once published. Apart from its ib_ah, which ib_core frees without RCU. */
+struct rove_ah {
+	u32 id;
+	const struct ib_pd *pd;
+	struct rove_path path;
+	struct rcu_head rcu;
+};
+
+struct rove_ah *rove_ah_create(struct rove_port *port, const struct ib_pd *pd,
+			       const struct rdma_ah_attr *attr, gfp_t gfp);
+void rove_ah_destroy(struct rove_port *port, struct rove_ah *ah);
+bool rove_ah_copy_path(struct rove_port *port, const struct ib_pd *pd, u32 id,
+		       struct rove_path *path);
+
+#endif /* ROVE_OBJECT_AH_H */

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* A completion queue: the transport produces, and the provider or a kernel client consumes. */
+#ifndef ROVE_OBJECT_CQ_H
+#define ROVE_OBJECT_CQ_H
+
+#include <rdma/ib_verbs.h>
+
+#include "object/region.h"
+#include "object/ring.h"
+
+struct rove_cq {
+	struct ib_cq ibcq;
+	struct rove_region *region;
+	struct rove_ring ring;
+
+	/* Taken with BHs off. Guards tail and ring.flags, and serializes the handlers. */
+	spinlock_t push_lock;
+	u32 tail;
+
+	/* Taken with IRQs off, by kernel consumers only. Guards the shared head. */
+	spinlock_t poll_lock;
+};
+
+static inline struct rove_cq *to_rove_cq(struct ib_cq *ibcq)
+{
+	return container_of(ibcq, struct rove_cq, ibcq);
+}
+
+int rove_cq_init(struct rove_cq *cq, struct ib_ucontext *ucontext, u32 entries);
+void rove_cq_release(struct rove_cq *cq);
+bool rove_cq_push(struct rove_cq *cq, const struct rove_cqe *cqe, bool solicited);
+
+/* The consumer's side, for kernel clients. The ring is then out of user space's reach. */
+int rove_cq_pop(struct rove_cq *cq, struct rove_cqe *cqe);
+bool rove_cq_arm(struct rove_cq *cq, enum rove_cq_arm arm);
+void rove_cq_purge(struct rove_cq *cq, u64 qp_cookie);
+
+#endif /* ROVE_OBJECT_CQ_H */

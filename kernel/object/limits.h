@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* What one device offers. ibv_query_device() reports these. */
+#ifndef ROVE_OBJECT_LIMITS_H
+#define ROVE_OBJECT_LIMITS_H
+
+#define ROVE_MAX_PD		(1 << 20)
+#define ROVE_MAX_MR		(1 << 20)
+#define ROVE_MAX_AH		(1 << 20)
+#define ROVE_MAX_CQ		(1 << 18)
+#define ROVE_MAX_QP		(1 << 17)
+
+#define ROVE_MAX_CQE		(1 << 22)
+#define ROVE_MAX_WR		(1 << 15)
+#define ROVE_MAX_SGE		32
+#define ROVE_MAX_INLINE		512
+#define ROVE_MAX_RD_ATOMIC	128
+#define ROVE_GID_TABLE_LEN	256
+
+#endif /* ROVE_OBJECT_LIMITS_H */

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <rdma/ib_cache.h>
+
+#include "object/path.h"
+
+#define DEFAULT_HOP_LIMIT	64
+
+/* Call under RCU, which keeps the netdev's namespace from being freed. */
+void rove_address_init(struct rove_address *address, const union ib_gid *gid,
+		       const struct net_device *ndev)
+{
+	memcpy(&address->ip, gid->raw, sizeof(address->ip));
+	address->net_cookie = dev_net(ndev)->net_cookie;
+	address->ifindex = ndev->ifindex;
+}
+
+/* ib_core has checked that there is a GRH, and has looked up its source GID. */
+int rove_path_init(struct rove_path *path, const struct rdma_ah_attr *attr)
+{
+	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
+	const struct net_device *ndev;
+
+	if (grh->flow_label > IB_GRH_FLOWLABEL_MASK)
+		return -EINVAL;
+
+	rcu_read_lock();
+	ndev = rdma_read_gid_attr_ndev_rcu(grh->sgid_attr);
+	if (!IS_ERR(ndev))
+		rove_address_init(&path->local, &grh->sgid_attr->gid, ndev);
+	rcu_read_unlock();
+	if (IS_ERR(ndev))
+		return PTR_ERR(ndev);
+
+	memcpy(&path->remote, grh->dgid.raw, sizeof(path->remote));
+	path->flow_label = grh->flow_label;
+	path->traffic_class = grh->traffic_class;
+	path->hop_limit = grh->hop_limit ?: DEFAULT_HOP_LIMIT;
+	return rove_path_is_ipv4(path) == ipv6_addr_v4mapped(&path->local.ip) ? 0 : -EINVAL;
+}

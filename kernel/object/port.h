@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* A device's one port: what its queue pairs have in common. */
+#ifndef ROVE_OBJECT_PORT_H
+#define ROVE_OBJECT_PORT_H
+
+#include <linux/percpu.h>
+#include <rdma/ib_verbs.h>
+
+#include "object/counters.h"
+#include "object/table.h"
+
+#define ROVE_PORT_NUM	1
+
+enum rove_segmentation {
+	ROVE_SEGMENTATION_AUTO,
+	ROVE_SEGMENTATION_ON,
+	ROVE_SEGMENTATION_OFF,
+};
+
+struct rove_qp;
+
+struct rove_port {
+	struct rove_counters __percpu *counters;
+	struct rove_table mrs;
+	struct rove_table ahs;
+	struct rove_qp __rcu *gsi_qp;
+
+	/* These follow the netdev: written under RTNL, read with READ_ONCE(). */
+	enum ib_mtu mtu;
+	u32 speed_mbps;
+	bool admin_up;
+	bool active;
+
+	/* Written by sysfs, read with READ_ONCE(). */
+	enum rove_segmentation segmentation;
+};
+
+int rove_port_init(struct rove_port *port);
+void rove_port_release(struct rove_port *port);
+u64 rove_port_counter(const struct rove_port *port, enum rove_counter counter);
+
+static inline void rove_count_add(struct rove_port *port, enum rove_counter counter, u32 amount)
+{
+	this_cpu_add(port->counters->value[counter], amount);
+}
+
+static inline void rove_count(struct rove_port *port, enum rove_counter counter)
+{
+	rove_count_add(port, counter, 1);
+}
+
+#endif /* ROVE_OBJECT_PORT_H */

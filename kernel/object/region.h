@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Zeroed pages that hold rings, and that the owning process may map. */
+#ifndef ROVE_OBJECT_REGION_H
+#define ROVE_OBJECT_REGION_H
+
+#include <rdma/ib_verbs.h>
+#include <rove/abi.h>
+
+struct rove_region {
+	void *base;
+	size_t size;
+	bool mappable;
+	struct rdma_user_mmap_entry entry;
+};
+
+struct rove_region *rove_region_create(struct ib_ucontext *ucontext, size_t size);
+void rove_region_destroy(struct rove_region *region);
+struct rove_mapping rove_region_mapping(const struct rove_region *region);
+
+/* ib_device_ops */
+int rove_region_mmap(struct ib_ucontext *ucontext, struct vm_area_struct *vma);
+void rove_region_mmap_free(struct rdma_user_mmap_entry *entry);
+
+#endif /* ROVE_OBJECT_REGION_H */

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * The kernel's view of a ring. Documentation/abi.md has the ordering rules.
+ *
+ * User space can rewrite the control block and the slots at any moment. What
+ * is read from them is copied once, and only the copy is checked and used.
+ */
+#ifndef ROVE_OBJECT_RING_H
+#define ROVE_OBJECT_RING_H
+
+#include <linux/atomic.h>
+#include <linux/kernel.h>
+#include <linux/log2.h>
+#include <rove/abi.h>
+
+/* Slots begin on a cache line. */
+#define ROVE_RING_ALIGN	64
+
+struct rove_ring {
+	struct rove_ring_layout layout;
+	struct rove_ring_control *control;
+	void *slots;
+	u32 flags;	/* the true value of control->flags */
+};
+
+/* Places a ring at the end of a region that has *@size bytes so far. */
+static inline void rove_ring_plan(struct rove_ring *ring, size_t *size, u32 entries, u32 stride)
+{
+	struct rove_ring_layout *layout = &ring->layout;
+
+	layout->control_offset = ALIGN(*size, ROVE_RING_ALIGN);
+	layout->slots_offset = layout->control_offset + sizeof(struct rove_ring_control);
+	layout->depth = roundup_pow_of_two(max(entries, 1U));
+	layout->stride = stride;
+	*size = layout->slots_offset + (size_t)layout->depth * stride;
+}
+
+static inline void rove_ring_attach(struct rove_ring *ring, void *region_base)
+{
+	ring->control = region_base + ring->layout.control_offset;
+	ring->slots = region_base + ring->layout.slots_offset;
+}
+
+static inline void *rove_ring_slot(const struct rove_ring *ring, u32 index)
+{
+	return ring->slots + (size_t)(index & (ring->layout.depth - 1)) * ring->layout.stride;
+}
+
+static inline u32 rove_ring_tail(const struct rove_ring *ring)
+{
+	/* Pairs with the producer's release: the slots before the tail are whole. */
+	return smp_load_acquire(&ring->control->tail);
+}
+
+static inline void rove_ring_publish(struct rove_ring *ring, u32 tail)
+{
+	/* Pairs with the consumer's acquire, here rove_ring_tail(). */
+	smp_store_release(&ring->control->tail, tail);
+}
+
+static inline void rove_ring_set_flags(struct rove_ring *ring, u32 flags)
+{
+	if (ring->flags == flags)
+		return;
+	ring->flags = flags;
+	/* Pairs with the provider's acquire: who sees DEAD sees every completion. */
+	smp_store_release(&ring->control->flags, flags);
+}
+
+/* The consumer of a work ring will look at the tail again without being told. */
+static inline void rove_ring_watch(struct rove_ring *ring)
+{
+	rove_ring_set_flags(ring, 0);
+}
+
+/* Asks for the doorbell. Return: false if the tail has moved on from @consumed. */
+static inline bool rove_ring_unwatch(struct rove_ring *ring, u32 consumed)
+{
+	rove_ring_set_flags(ring, ROVE_RING_DOORBELL);
+	/* Pairs with the producer's fence: it sees the flag, or we see its tail. */
+	smp_mb();
+	return rove_ring_tail(ring) == consumed;
+}
+
+/* For the producer of a work ring, after rove_ring_publish(). */
+static inline bool rove_ring_wants_doorbell(const struct rove_ring *ring)
+{
+	/* Pairs with rove_ring_unwatch(). */
+	smp_mb();
+	return READ_ONCE(ring->control->flags) & ROVE_RING_DOORBELL;
+}
+
+static inline void rove_ring_kill(struct rove_ring *ring)
+{
+	rove_ring_set_flags(ring, ring->flags | ROVE_RING_DEAD);
+}
+
+#endif /* ROVE_OBJECT_RING_H */

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <linux/slab.h>
+
+#include "object/limits.h"
+#include "object/sq.h"
+#include "proto/packet.h"
+#include "proto/window.h"
+
+#define KNOWN_FLAGS \
+	(ROVE_SEND_FENCE | ROVE_SEND_SIGNALED | ROVE_SEND_SOLICITED | ROVE_SEND_INLINE)
+
+static const struct rove_wr_kind kinds[] = {
+	[IB_WR_SEND] = { ROVE_IS_SEND, ROVE_OP_SEND_FIRST, IB_WC_SEND },
+	[IB_WR_SEND_WITH_IMM] = { ROVE_IS_SEND | ROVE_HAS_IMM, ROVE_OP_SEND_FIRST, IB_WC_SEND },
+	[IB_WR_RDMA_WRITE] = { ROVE_IS_WRITE, ROVE_OP_WRITE_FIRST, IB_WC_RDMA_WRITE },
+	[IB_WR_RDMA_WRITE_WITH_IMM] = {
+		ROVE_IS_WRITE | ROVE_HAS_IMM, ROVE_OP_WRITE_FIRST, IB_WC_RDMA_WRITE
+	},
+	[IB_WR_RDMA_READ] = { ROVE_IS_READ, ROVE_OP_READ_REQUEST, IB_WC_RDMA_READ },
+	[IB_WR_ATOMIC_CMP_AND_SWP] = { ROVE_IS_ATOMIC, ROVE_OP_COMPARE_SWAP, IB_WC_COMP_SWAP },
+	[IB_WR_ATOMIC_FETCH_AND_ADD] = { ROVE_IS_ATOMIC, ROVE_OP_FETCH_ADD, IB_WC_FETCH_ADD },
+};
+
+/* Return: a kind without traits if such a QP cannot do @opcode. */
+struct rove_wr_kind rove_wr_kind(u32 opcode, bool datagram)
+{
+	if (opcode >= ARRAY_SIZE(kinds) || (datagram && !(kinds[opcode].traits & ROVE_IS_SEND)))
+		return (struct rove_wr_kind){};
+	return kinds[opcode];
+}
+
+/* Plans the ring, which the caller then attaches. @cap is within the limits. */
+int rove_sq_init(struct rove_sq *sq, size_t *region_size, const struct ib_qp_cap *cap,
+		 bool datagram)
+{
+	u32 data_size = max_t(u32, cap->max_send_sge * sizeof(struct rove_sge),
+			      cap->max_inline_data);
+
+	data_size = ALIGN(data_size ?: 1, ROVE_RING_ALIGN);
+	rove_ring_plan(&sq->ring, region_size, cap->max_send_wr,
+		       sizeof(struct rove_send_wqe) + data_size);
+	sq->max_sge = data_size / sizeof(struct rove_sge);
+	sq->max_inline = data_size;
+	sq->datagram = datagram;
+
+	/* A datagram is done once it is sent; any other request takes a PSN of the window. */
+	sq->wqe_count = datagram ? 1 : min(sq->ring.layout.depth, ROVE_WINDOW_MAX);
+	sq->wqe_size = sizeof(struct rove_wqe) + data_size;
+	sq->wqes = kvmalloc_array(sq->wqe_count, sq->wqe_size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	return sq->wqes ? 0 : -ENOMEM;
+}
+
+void rove_sq_release(struct rove_sq *sq)
+{
+	kvfree(sq->wqes);
+}
+
+/* Forgets every request posted so far. */
+void rove_sq_reset(struct rove_sq *sq)
+{
+	sq->fetched = rove_ring_tail(&sq->ring);
+	WRITE_ONCE(sq->retired, sq->fetched);
+}
+
+static enum ib_wc_status copy_data(const struct rove_sq *sq, struct rove_wqe *wqe,
+				   const void *data)
+{
+	u32 i, count = wqe->wr.count;
+	u64 length = 0;
+
+	if (wqe->wr.flags & ROVE_SEND_INLINE) {
+		if (count > sq->max_inline || !(wqe->kind.traits & (ROVE_IS_SEND | ROVE_IS_WRITE)))
+			return IB_WC_LOC_QP_OP_ERR;
+		memcpy(wqe->sges, data, count);
+		wqe->length = count;
+		return IB_WC_SUCCESS;
+	}
+
+	if (count > sq->max_sge)
+		return IB_WC_LOC_QP_OP_ERR;
+	memcpy(wqe->sges, data, count * sizeof(struct rove_sge));
+	barrier();	/* what follows reads the copy */
+	for (i = 0; i < count; i++)
+		length += wqe->sges[i].length;
+	if (length > ROVE_MAX_MESSAGE ||
+	    ((wqe->kind.traits & ROVE_IS_ATOMIC) && length != sizeof(u64)))
+		return IB_WC_LOC_LEN_ERR;
+	wqe->length = length;
+	return IB_WC_SUCCESS;
+}
+
+/**
+ * rove_sq_fetch() - take the next request out of the ring
+ * @sq: a queue for which rove_sq_can_fetch()
+ *
+ * Return: its private copy, whose status tells if it is malformed; NULL if
+ * there is none; or an ERR_PTR() if the producer's tail is impossible.
+ */
+struct rove_wqe *rove_sq_fetch(struct rove_sq *sq)
+{
+	const struct rove_send_wqe *slot = rove_ring_slot(&sq->ring, sq->fetched);
+	struct rove_wqe *wqe = rove_sq_wqe(sq, sq->fetched);
+	u32 posted = rove_ring_tail(&sq->ring) - sq->fetched;
+
+	if (!posted)
+		return NULL;
+	if (unlikely(posted > sq->ring.layout.depth))
+		return ERR_PTR(-EINVAL);
+
+	wqe->wr = *slot;
+	barrier();	/* what follows reads the copy */
+	wqe->kind = rove_wr_kind(wqe->wr.opcode, sq->datagram);
+	wqe->length = 0;
+	if (!wqe->kind.traits || (wqe->wr.flags & ~KNOWN_FLAGS))
+		wqe->status = IB_WC_LOC_QP_OP_ERR;
+	else
+		wqe->status = copy_data(sq, wqe, slot + 1);
+	sq->fetched++;
+	return wqe;
+}

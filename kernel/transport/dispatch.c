@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "transport/completer.h"
+#include "transport/datagram.h"
+#include "transport/dispatch.h"
+#include "transport/replies.h"
+#include "transport/responder.h"
+
+#define PKEY_FULL_MEMBER	0x8000
+
+/* A run of packets for one QP. GRO may have merged the packets of several. */
+struct visit {
+	struct rove_rx *rx;
+	struct rove_qp *qp;
+	struct rove_memory memory;
+	bool run_requester;
+	bool run_responder;
+};
+
+/* The engines run once for the whole run, which is what merges its ACKs. */
+static void leave(struct visit *visit)
+{
+	struct rove_qp *qp = visit->qp;
+
+	if (!qp)
+		return;
+	rove_rx_rest(visit->rx);
+	rove_memory_release(&visit->memory);
+	if (visit->run_responder)
+		rove_engine_run(&qp->resp.engine);
+	if (visit->run_requester)
+		rove_engine_run(&qp->req.engine);
+	rove_qp_put(qp);
+}
+
+static void enter(struct visit *visit, u32 qpn)
+{
+	struct rove_rx *rx = visit->rx;
+	struct rove_qp *qp = rove_qp_get(rx->source->port, qpn);
+
+	*visit = (struct visit){ .rx = rx, .qp = qp, .memory.qp = qp };
+}
+
+static bool is_from_peer(const struct rove_sender *sender, const struct rove_rx *rx)
+{
+	const struct rove_path *path = &sender->flow.path;
+
+	return ipv6_addr_equal(&path->remote, &rx->remote) &&
+	       rove_address_equal(&path->local, &rx->source->address);
+}
+
+/* Each of these returns whether the QP was there to take the packet. */
+static bool deliver_response(struct visit *visit, const struct rove_packet *pkt)
+{
+	struct rove_qp *qp = visit->qp;
+	enum ib_qp_state state;
+	bool taken;
+
+	spin_lock(&qp->req.lock);
+	state = rove_qp_state(qp);
+	taken = (state == IB_QPS_RTS || state == IB_QPS_SQD) &&
+		is_from_peer(&qp->req.sender, visit->rx);
+	if (likely(taken))
+		rove_completer_receive(qp, &visit->memory, visit->rx, pkt);
+	spin_unlock(&qp->req.lock);
+	visit->run_requester |= taken;
+	return taken;
+}
+
+static bool deliver_request(struct visit *visit, const struct rove_packet *pkt)
+{
+	struct rove_qp *qp = visit->qp;
+	bool taken;
+
+	spin_lock(&qp->resp.lock);
+	taken = rove_qp_receives(qp) && is_from_peer(&qp->resp.sender, visit->rx);
+	if (likely(taken)) {
+		rove_responder_receive(qp, &visit->memory, visit->rx, pkt);
+		visit->run_responder = rove_replies_due(&qp->resp);
+	}
+	spin_unlock(&qp->resp.lock);
+	return taken;
+}
+
+static bool deliver_datagram(struct visit *visit, const struct rove_packet *pkt)
+{
+	const struct rove_source *source = visit->rx->source;
+	struct rove_qp *qp = visit->qp;
+	bool taken;
+
+	if (source->port != qp->port && !rove_source_find(&source->address, qp->port))
+		return false;
+
+	spin_lock(&qp->resp.lock);
+	taken = rove_qp_receives(qp);
+	if (likely(taken))
+		rove_datagram_receive(qp, &visit->memory, visit->rx, pkt);
+	spin_unlock(&qp->resp.lock);
+	return taken;
+}
+
+static bool deliver(struct visit *visit, const struct rove_packet *pkt)
+{
+	u8 service = pkt->opcode & ROVE_SERVICE_MASK;
+
+	if (!visit->qp || visit->qp->qpn != pkt->dest_qpn) {
+		leave(visit);
+		enter(visit, pkt->dest_qpn);
+		if (!visit->qp)
+			return false;
+	}
+
+	if (visit->qp->is_datagram)
+		return service == ROVE_SERVICE_UD && deliver_datagram(visit, pkt);
+	if (service != ROVE_SERVICE_RC)
+		return false;
+	return pkt->traits & ROVE_IS_RESPONSE ? deliver_response(visit, pkt) :
+						deliver_request(visit, pkt);
+}
+
+void rove_dispatch(struct rove_rx *rx)
+{
+	struct rove_port *port = rx->source->port;
+	struct visit visit = { .rx = rx };
+	struct rove_packet pkt;
+
+	while (rove_rx_next(rx, &pkt)) {
+		if (unlikely((pkt.pkey | PKEY_FULL_MEMBER) != ROVE_DEFAULT_PKEY))
+			rove_count(port, ROVE_RX_BAD_PKEY);
+		else if (unlikely(pkt.opcode == ROVE_OPCODE_CNP))
+			rove_count(port, ROVE_RX_CNP_IGNORED);
+		else if (unlikely(!deliver(&visit, &pkt)))
+			rove_count(port, ROVE_RX_NO_QP);
+	}
+	leave(&visit);
+}

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * After a budget of bytes the engine pauses, to let the CPU do something else.
+ * A program that spins on its CQ would keep a worker waiting for a whole time
+ * slice, so at first a soft timer resumes it. Sustained bulk moves to a worker,
+ * where the scheduler can see it. Both stay on this CPU: packets still in its
+ * backlog would be overtaken from another.
+ */
+#include <linux/sizes.h>
+
+#include "transport/engine.h"
+
+#define BUDGET		SZ_256K
+#define PAUSE_NS	2000
+#define TIMED_PAUSES	8
+
+enum {
+	RUNNING	= BIT(0),
+	AGAIN	= BIT(1),
+	RESUME	= BIT(2),
+	STOPPED	= BIT(3),
+};
+
+static struct workqueue_struct *workers;
+
+/* A timer that is due sooner is left alone: the step will ask again then. */
+static void wake_by(struct rove_engine *engine, u64 time_ns)
+{
+	struct hrtimer *timer = &engine->timer;
+
+	if (!hrtimer_is_queued(timer) || hrtimer_get_expires(timer) > time_ns)
+		hrtimer_start(timer, time_ns, HRTIMER_MODE_ABS_PINNED_SOFT);
+}
+
+static void pause(struct rove_engine *engine)
+{
+	engine->paused = true;
+	if (engine->pauses < TIMED_PAUSES) {
+		engine->pauses++;
+		wake_by(engine, ktime_get_ns() + PAUSE_NS);
+	} else {
+		rove_engine_kick(engine);
+	}
+}
+
+/* Return: whether it went idle. */
+static bool take_steps(struct rove_engine *engine)
+{
+	struct rove_turn turn;
+	enum rove_verdict verdict;
+
+	do {
+		if (engine->spent >= BUDGET) {
+			pause(engine);
+			return false;
+		}
+		turn = (struct rove_turn){};
+		verdict = engine->step(engine, &turn);
+		engine->spent += turn.cost ?: 1;
+	} while (verdict == ROVE_MORE);
+
+	if (turn.wake_ns)
+		wake_by(engine, turn.wake_ns);
+	return verdict == ROVE_IDLE;
+}
+
+/* The fully ordered atomics hand the engine's private fields from CPU to CPU. */
+static void run(struct rove_engine *engine, int request)
+{
+	int state = atomic_fetch_or(RUNNING | request, &engine->state);
+	u32 spent_in_run = 0;
+
+	if (state & (RUNNING | STOPPED))
+		return;
+
+	rcu_read_lock();
+	do {
+		if (atomic_fetch_andnot(AGAIN | RESUME, &engine->state) & RESUME) {
+			engine->paused = false;
+			engine->spent = 0;
+		}
+		/* Going idle renews the budget, but not for a CPU that others keep here. */
+		engine->spent = max(engine->spent, spent_in_run);
+		if (!engine->paused && take_steps(engine)) {
+			spent_in_run = engine->spent;
+			engine->spent = 0;
+			engine->pauses = 0;
+		}
+		state = atomic_cmpxchg(&engine->state, RUNNING, 0);
+	} while (state != RUNNING && !(state & STOPPED));
+	rcu_read_unlock();
+}
+
+/* Call with BHs off, IRQs on and no lock of the QP held. */
+void rove_engine_run(struct rove_engine *engine)
+{
+	run(engine, AGAIN);
+}
+
+/* Has a worker run it soon. Any context will do. */
+void rove_engine_kick(struct rove_engine *engine)
+{
+	if (!(atomic_read(&engine->state) & STOPPED))
+		queue_work(workers, &engine->work);
+}
+
+static enum hrtimer_restart timer_fired(struct hrtimer *timer)
+{
+	run(container_of(timer, struct rove_engine, timer), RESUME);
+	return HRTIMER_NORESTART;
+}
+
+static void work_started(struct work_struct *work)
+{
+	local_bh_disable();
+	run(container_of(work, struct rove_engine, work), RESUME);
+	local_bh_enable();
+}
+
+void rove_engine_init(struct rove_engine *engine, rove_engine_step *step)
+{
+	engine->step = step;
+	hrtimer_init(&engine->timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_PINNED_SOFT);
+	engine->timer.function = timer_fired;
+	INIT_WORK(&engine->work, work_started);
+}
+
+/*
+ * Call once only the timer and the worker can run it. A run that began before
+ * STOPPED was set may start the other of the two, but that one does nothing.
+ * It may also kick another engine, so stop engines that know each other twice.
+ */
+void rove_engine_stop(struct rove_engine *engine)
+{
+	atomic_fetch_or(STOPPED, &engine->state);
+	hrtimer_cancel(&engine->timer);
+	cancel_work_sync(&engine->work);
+	hrtimer_cancel(&engine->timer);
+}
+
+int rove_engines_init(void)
+{
+	workers = alloc_workqueue("rove", WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
+	return workers ? 0 : -ENOMEM;
+}
+
+void rove_engines_exit(void)
+{
+	destroy_workqueue(workers);
+}

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* The lifetime of a queue pair, and how packets find it. */
+#include <linux/slab.h>
+
+#include "transport/datagram.h"
+#include "transport/qp.h"
+#include "transport/replies.h"
+#include "transport/requester.h"
+
+/*
+ * One table for all devices. Devices on stacked netdevs share addresses, so
+ * only the number can tell which of them a packet is for.
+ */
+static struct rove_table qps;
+
+static void qp_free(struct rove_qp *qp)
+{
+	if (qp->region)
+		rove_region_destroy(qp->region);
+	kfree(qp->resp.replies);
+	rove_rq_release(&qp->resp.rq);
+	rove_sq_release(&qp->req.sq);
+	kfree_rcu(qp, rcu);
+}
+
+/* Both rings are in one region, as a process may only have so many mappings. */
+static int create_queues(struct rove_qp *qp, const struct ib_qp_cap *cap,
+			 struct ib_ucontext *ucontext)
+{
+	size_t size = 0;
+
+	if (rove_sq_init(&qp->req.sq, &size, cap, qp->is_datagram) ||
+	    rove_rq_init(&qp->resp.rq, &size, cap))
+		return -ENOMEM;
+
+	qp->region = rove_region_create(ucontext, size);
+	if (!qp->region)
+		return -ENOMEM;
+	rove_ring_attach(&qp->req.sq.ring, qp->region->base);
+	rove_ring_attach(&qp->resp.rq.ring, qp->region->base);
+	return 0;
+}
+
+static int publish(struct rove_qp *qp, enum ib_qp_type type)
+{
+	int err;
+
+	if (type == IB_QPT_GSI) {
+		qp->qpn = ROVE_GSI_QPN;
+		return unrcu_pointer(cmpxchg(&qp->port->gsi_qp, NULL, RCU_INITIALIZER(qp))) ?
+		       -EBUSY : 0;
+	}
+
+	err = rove_table_reserve_next(&qps, &qp->qpn, GFP_KERNEL);
+	if (!err)
+		rove_table_publish(&qps, qp->qpn, qp);
+	return err;
+}
+
+/* @init has been checked. @ucontext is NULL for a kernel client. */
+struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
+			       const struct ib_qp_init_attr *init, struct ib_ucontext *ucontext,
+			       u64 cookie)
+{
+	struct rove_qp *qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!qp)
+		return ERR_PTR(-ENOMEM);
+
+	qp->ibqp = ibqp;
+	qp->port = port;
+	qp->pd = ibqp->pd;
+	qp->send_cq = to_rove_cq(init->send_cq);
+	qp->recv_cq = to_rove_cq(init->recv_cq);
+	qp->cookie = cookie;
+	qp->is_datagram = init->qp_type != IB_QPT_RC;
+	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
+	qp->state = IB_QPS_RESET;
+	rove_users_init(&qp->users);
+	spin_lock_init(&qp->req.lock);
+	spin_lock_init(&qp->resp.lock);
+	rove_engine_init(&qp->req.engine,
+			 qp->is_datagram ? rove_datagram_step : rove_requester_step);
+	rove_engine_init(&qp->resp.engine, rove_replies_step);
+
+	err = create_queues(qp, &init->cap, ucontext) ?: publish(qp, init->qp_type);
+	if (err) {
+		qp_free(qp);
+		return ERR_PTR(err);
+	}
+	return qp;
+}
+
+void rove_qp_destroy(struct rove_qp *qp)
+{
+	if (qp->qpn == ROVE_GSI_QPN)
+		RCU_INIT_POINTER(qp->port->gsi_qp, NULL);
+	else
+		rove_table_remove(&qps, qp->qpn);
+	rove_users_drain(&qp->users);
+
+	/* An engine that fails the QP kicks the other, even as that one is stopped. */
+	rove_engine_stop(&qp->req.engine);
+	rove_engine_stop(&qp->resp.engine);
+	rove_engine_stop(&qp->req.engine);
+
+	rove_route_reset(&qp->req.sender.flow.route);
+	rove_route_reset(&qp->resp.sender.flow.route);
+	rove_ring_kill(&qp->req.sq.ring);
+	rove_ring_kill(&qp->resp.rq.ring);
+	qp_free(qp);
+}
+
+/* Call under RCU. @port matters to QP1 alone. Return: a QP to rove_qp_put(), or NULL. */
+struct rove_qp *rove_qp_get(struct rove_port *port, u32 qpn)
+{
+	struct rove_qp *qp;
+
+	qp = qpn == ROVE_GSI_QPN ? rcu_dereference(port->gsi_qp) : rove_table_find(&qps, qpn);
+	return qp && rove_users_enter(&qp->users) ? qp : NULL;
+}
+
+/* Acts on new requests or a new state, in the calling process's time. */
+void rove_qp_doorbell(struct rove_qp *qp)
+{
+	local_bh_disable();
+	rove_engine_run(&qp->req.engine);
+	if (unlikely(rove_qp_state(qp) == IB_QPS_ERR))
+		rove_engine_run(&qp->resp.engine);
+	local_bh_enable();
+}
+
+void rove_qps_init(void)
+{
+	rove_table_init(&qps, ROVE_GSI_QPN + 1);
+}
+
+void rove_qps_exit(void)
+{
+	rove_table_release(&qps);
+}

@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * A queue pair: a requester and a responder, each with a lock and an engine of
+ * its own, so that the two directions run side by side.
+ * Lock order and teardown: Documentation/locking.md.
+ */
+#ifndef ROVE_TRANSPORT_QP_H
+#define ROVE_TRANSPORT_QP_H
+
+#include "object/cq.h"
+#include "object/rq.h"
+#include "object/sq.h"
+#include "object/users.h"
+#include "proto/window.h"
+#include "transport/engine.h"
+#include "transport/sender.h"
+
+#define ROVE_GSI_QPN		1
+#define ROVE_RNR_RETRY_FOREVER	7
+
+/* The send queue's side. PSNs run acked <= next <= highest. */
+struct rove_requester {
+	struct rove_engine engine;
+
+	spinlock_t lock;	/* BHs off; guards all below */
+	struct rove_sq sq;
+	struct rove_sender sender;
+	u32 sending;		/* the WQE that next_psn is in; sq.fetched if none */
+	u32 acked_psn;		/* the oldest that is not acknowledged */
+	u32 next_psn;		/* falls back to acked_psn to resend */
+	u32 highest_psn;	/* one past the last ever sent */
+	u32 unrequested;	/* packets since the last with AckReq */
+	u32 reads;		/* READs and atomics between acked_psn and next_psn */
+	struct rove_window window;
+
+	u8 retries_left;
+	u8 rnr_retries_left;
+	u64 ack_deadline_ns;	/* 0 until the engine starts the clock */
+	u64 rnr_deadline_ns;	/* send nothing before this, if it is not 0 */
+	bool rnr_probing;	/* one packet at a time, until one is accepted */
+	bool gap_reported;	/* already resending for a missing response */
+	u32 gap_psn;		/* the latest response seen beyond that gap */
+	bool drain_event_due;
+};
+
+/* A READ or an atomic, kept after it is answered in case it is asked again. */
+struct rove_reply {
+	u32 first_psn;
+	u32 end_psn;
+	u32 msn;
+	bool is_atomic;
+	bool answered;		/* in full, at least once */
+	bool pending;
+	bool starting;		/* the next packet opens a response */
+	u64 original;		/* the result of an atomic */
+	struct rove_sge range;	/* of a READ as first asked */
+	struct rove_sge unsent;	/* what is left of it to send now */
+	u32 next_psn;
+};
+
+/* The receive queue's side. */
+struct rove_responder {
+	struct rove_engine engine;
+
+	spinlock_t lock;	/* BHs off, after the requester's; guards all below */
+	struct rove_rq rq;
+	struct rove_sender sender;
+	u32 expected_psn;
+	u32 msn;
+	u32 message;		/* ROVE_IS_SEND or ROVE_IS_WRITE in mid-message, else 0 */
+	struct rove_sge write;	/* what is left of that WRITE's target */
+	u32 write_len;
+	bool nak_sent;		/* so say nothing more until expected_psn comes */
+	bool refused;		/* a fatal NAK is due, and nothing is accepted */
+	bool established;
+
+	/* Responses leave in PSN order: the pending replies, then the one ACK or NAK. */
+	struct rove_reply *replies;
+	u32 reply_slots;	/* a power of two, at least max_dest_rd_atomic */
+	u32 replies_kept;	/* how many slots have been used */
+	u32 reply_end;		/* free-running, one past the newest */
+	u32 reply_next;		/* none before this one is pending */
+	struct {
+		bool pending;
+		u8 syndrome;
+		u32 psn;
+		u32 msn;
+	} ack;
+};
+
+struct rove_qp {
+	/* Fixed before the QP is published. */
+	struct ib_qp *ibqp;
+	struct rove_port *port;
+	const struct ib_pd *pd;
+	struct rove_cq *send_cq;
+	struct rove_cq *recv_cq;
+	struct rove_region *region;
+	u64 cookie;		/* marks its completions for their consumer */
+	u32 qpn;
+	bool is_datagram;
+	bool signal_all;
+	struct rove_users users;
+
+	/* Either lock allows the step to ERR or SQE; any other change takes both. */
+	enum ib_qp_state state;
+
+	/* Written with both locks held. */
+	u32 mtu;
+	u32 dest_qpn;
+	u32 qkey;
+	u32 access;
+	u8 timeout;
+	u8 retry_count;
+	u8 rnr_retry;
+	u8 min_rnr_timer;
+	u8 max_rd_atomic;
+	u8 max_dest_rd_atomic;
+
+	struct rove_requester req ____cacheline_aligned;
+	struct rove_responder resp ____cacheline_aligned;
+	struct rcu_head rcu;
+};
+
+struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
+			       const struct ib_qp_init_attr *init, struct ib_ucontext *ucontext,
+			       u64 cookie);
+void rove_qp_destroy(struct rove_qp *qp);
+struct rove_qp *rove_qp_get(struct rove_port *port, u32 qpn);
+void rove_qp_doorbell(struct rove_qp *qp);
+void rove_qps_init(void);
+void rove_qps_exit(void);
+
+static inline void rove_qp_put(struct rove_qp *qp)
+{
+	rove_users_leave(&qp->users);
+}
+
+static inline enum ib_qp_state rove_qp_state(const struct rove_qp *qp)
+{
+	return READ_ONCE(qp->state);
+}
+
+/* RTR, RTS, SQD and SQE: the states in which packets are accepted. */
+static inline bool rove_qp_receives(const struct rove_qp *qp)
+{
+	enum ib_qp_state state = rove_qp_state(qp);
+
+	return state >= IB_QPS_RTR && state <= IB_QPS_SQE;
+}
+
+#endif /* ROVE_TRANSPORT_QP_H */

@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* User contexts and protection domains. ib_core's structures are all that either needs. */
+#include "object/region.h"
+#include "verbs/device.h"
+#include "verbs/udata.h"
+
+static int alloc_ucontext(struct ib_ucontext *ucontext, struct ib_udata *udata)
+{
+	struct rove_alloc_context_resp resp = {};
+	struct rove_alloc_context_req req;
+
+	return rove_udata_read(udata, &req, sizeof(req), sizeof(resp)) ?:
+	       rove_udata_write(udata, &resp, sizeof(resp));
+}
+
+/* As disassociate_ucontext, this tells ib_core to remove the device under running programs. */
+static void release_ucontext(struct ib_ucontext *ucontext)
+{
+}
+
+static int alloc_pd(struct ib_pd *pd, struct ib_udata *udata)
+{
+	return rove_udata_read(udata, NULL, 0, 0) ?:
+	       rove_resource_take(pd->device, ROVE_RESOURCE_PD);
+}
+
+static int dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)
+{
+	rove_resource_return(pd->device, ROVE_RESOURCE_PD);
+	return 0;
+}
+
+const struct ib_device_ops rove_context_ops = {
+	.alloc_ucontext = alloc_ucontext,
+	.dealloc_ucontext = release_ucontext,
+	.disassociate_ucontext = release_ucontext,
+	.mmap = rove_region_mmap,
+	.mmap_free = rove_region_mmap_free,
+	.alloc_pd = alloc_pd,
+	.dealloc_pd = dealloc_pd,
+	.size_ib_ucontext = sizeof(struct ib_ucontext),
+	.size_ib_pd = sizeof(struct ib_pd),
+};

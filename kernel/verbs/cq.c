@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "compat/rdma.h"
+#include "object/cq.h"
+#include "object/limits.h"
+#include "verbs/device.h"
+#include "verbs/udata.h"
+
+static int destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
+{
+	rove_cq_release(to_rove_cq(ibcq));
+	rove_resource_return(ibcq->device, ROVE_RESOURCE_CQ);
+	return 0;
+}
+
+static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
+		     struct rove_create_cq_arg *arg)
+{
+	struct ib_udata *udata = rove_create_cq_udata(arg);
+	struct rove_cq *cq = to_rove_cq(ibcq);
+	struct rove_create_cq_resp resp;
+	int err;
+
+	if (attr->flags)
+		return -EOPNOTSUPP;
+	if (!attr->cqe || attr->cqe > ROVE_MAX_CQE)
+		return -EINVAL;
+	err = rove_udata_read(udata, NULL, 0, sizeof(resp)) ?:
+	      rove_resource_take(ibcq->device, ROVE_RESOURCE_CQ);
+	if (err)
+		return err;
+
+	err = rove_cq_init(cq, rove_udata_context(udata), attr->cqe);
+	if (err) {
+		rove_resource_return(ibcq->device, ROVE_RESOURCE_CQ);
+		return err;
+	}
+	ibcq->cqe = cq->ring.layout.depth;
+
+	resp.mapping = rove_region_mapping(cq->region);
+	resp.ring = cq->ring.layout;
+	err = rove_udata_write(udata, &resp, sizeof(resp));
+	if (err)
+		destroy_cq(ibcq, udata);
+	return err;
+}
+
+static void make_wc(struct ib_wc *wc, const struct rove_cqe *cqe)
+{
+	*wc = (struct ib_wc){
+		.wr_id = cqe->wr_id,
+		.status = cqe->status,
+		.opcode = cqe->opcode,
+		.byte_len = cqe->byte_len,
+		.qp = (struct ib_qp *)(uintptr_t)cqe->qp_cookie,
+		.ex.imm_data = cqe->imm_data,
+		.src_qp = cqe->src_qpn,
+		.port_num = ROVE_PORT_NUM,
+		.vlan_id = cqe->vlan_id,
+	};
+	if (cqe->flags & ROVE_CQE_IMM)
+		wc->wc_flags |= IB_WC_WITH_IMM;
+	if (cqe->flags & ROVE_CQE_VLAN)
+		wc->wc_flags |= IB_WC_WITH_VLAN;
+	if (cqe->flags & ROVE_CQE_GRH) {
+		wc->wc_flags |= IB_WC_GRH | IB_WC_WITH_NETWORK_HDR_TYPE;
+		wc->network_hdr_type = cqe->flags & ROVE_CQE_IPV4 ? RDMA_NETWORK_IPV4 :
+								    RDMA_NETWORK_IPV6;
+	}
+}
+
+/* This and the next serve kernel clients: they are not in uverbs_cmd_mask. */
+static int poll_cq(struct ib_cq *ibcq, int max, struct ib_wc *wcs)
+{
+	struct rove_cq *cq = to_rove_cq(ibcq);
+	int count = 0, popped = 0;
+	unsigned long flags;
+	struct rove_cqe cqe;
+
+	spin_lock_irqsave(&cq->poll_lock, flags);
+	while (count < max && (popped = rove_cq_pop(cq, &cqe)) > 0)
+		make_wc(&wcs[count++], &cqe);
+	spin_unlock_irqrestore(&cq->poll_lock, flags);
+	return count ?: popped;
+}
+
+static int req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
+{
+	bool solicited_only = (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
+	bool missed;
+
+	missed = rove_cq_arm(to_rove_cq(ibcq), solicited_only ? ROVE_ARM_SOLICITED : ROVE_ARM_NEXT);
+	return missed && (flags & IB_CQ_REPORT_MISSED_EVENTS);
+}
+
+const struct ib_device_ops rove_cq_ops = {
+	.create_cq = create_cq,
+	.destroy_cq = destroy_cq,
+	.poll_cq = poll_cq,
+	.req_notify_cq = req_notify_cq,
+	INIT_RDMA_OBJ_SIZE(ib_cq, rove_cq, ibcq),
+};

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "object/limits.h"
+#include "verbs/device.h"
+
+void rove_verbs_attach(struct ib_device *ibdev)
+{
+	ib_set_device_ops(ibdev, &rove_query_ops);
+	ib_set_device_ops(ibdev, &rove_context_ops);
+	ib_set_device_ops(ibdev, &rove_mr_ops);
+	ib_set_device_ops(ibdev, &rove_ah_ops);
+	ib_set_device_ops(ibdev, &rove_cq_ops);
+	ib_set_device_ops(ibdev, &rove_qp_ops);
+	ib_set_device_ops(ibdev, &rove_post_ops);
+	ibdev->driver_def = rove_doorbell_uapi;
+}
+
+int rove_resource_take(struct ib_device *ibdev, enum rove_resource kind)
+{
+	static const int limits[ROVE_RESOURCES] = {
+		[ROVE_RESOURCE_PD] = ROVE_MAX_PD,
+		[ROVE_RESOURCE_MR] = ROVE_MAX_MR,
+		[ROVE_RESOURCE_AH] = ROVE_MAX_AH,
+		[ROVE_RESOURCE_CQ] = ROVE_MAX_CQ,
+		[ROVE_RESOURCE_QP] = ROVE_MAX_QP,
+	};
+
+	return atomic_add_unless(&to_rove_device(ibdev)->in_use[kind], 1, limits[kind]) ? 0 :
+											 -ENOMEM;
+}
+
+void rove_resource_return(struct ib_device *ibdev, enum rove_resource kind)
+{
+	atomic_dec(&to_rove_device(ibdev)->in_use[kind]);
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The ib_device, and the verbs that each file here gives it. */
+#ifndef ROVE_VERBS_DEVICE_H
+#define ROVE_VERBS_DEVICE_H
+
+#include <rdma/ib_verbs.h>
+#include <rdma/uverbs_ioctl.h>
+
+#include "object/port.h"
+
+/* The kinds of object whose number is limited. */
+enum rove_resource {
+	ROVE_RESOURCE_PD,
+	ROVE_RESOURCE_MR,
+	ROVE_RESOURCE_AH,
+	ROVE_RESOURCE_CQ,
+	ROVE_RESOURCE_QP,
+	ROVE_RESOURCES
+};
+
+struct rove_endpoint;
+
+struct rove_device {
+	struct ib_device ibdev;
+	struct rove_port port;
+	atomic_t in_use[ROVE_RESOURCES];
+	struct rove_endpoint *endpoint;
+	u64 net_cookie;		/* of the namespace that the link was added in */
+};
+
+static inline struct rove_device *to_rove_device(struct ib_device *ibdev)
+{
+	return container_of(ibdev, struct rove_device, ibdev);
+}
+
+static inline struct rove_port *to_rove_port(struct ib_device *ibdev)
+{
+	return &to_rove_device(ibdev)->port;
+}
+
+void rove_verbs_attach(struct ib_device *ibdev);
+int rove_resource_take(struct ib_device *ibdev, enum rove_resource kind);
+void rove_resource_return(struct ib_device *ibdev, enum rove_resource kind);
+
+extern const struct ib_device_ops rove_query_ops;
+extern const struct ib_device_ops rove_context_ops;
+extern const struct ib_device_ops rove_mr_ops;
+extern const struct ib_device_ops rove_ah_ops;
+extern const struct ib_device_ops rove_cq_ops;
+extern const struct ib_device_ops rove_qp_ops;
+extern const struct ib_device_ops rove_post_ops;
+extern const struct uapi_definition rove_doorbell_uapi[];
+
+#endif /* ROVE_VERBS_DEVICE_H */

@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Posting for kernel clients, which fills the same rings as the provider does.
+ * It may be called with IRQs off, or under a lock that a completion handler
+ * takes, so it leaves all sending and completing to a worker.
+ */
+#include "verbs/ah.h"
+#include "verbs/device.h"
+#include "verbs/qp.h"
+
+static_assert((int)IB_SEND_FENCE == ROVE_SEND_FENCE && (int)IB_SEND_SIGNALED == ROVE_SEND_SIGNALED &&
+	      (int)IB_SEND_SOLICITED == ROVE_SEND_SOLICITED &&
+	      (int)IB_SEND_INLINE == ROVE_SEND_INLINE);
+
+/* Return: the slot at @tail, or NULL if the ring is full. */
+static void *free_slot(const struct rove_ring *ring, u32 tail, const u32 *retired)
+{
+	/* Pairs with rove_sq_retire() and rove_rq_retire(). */
+	if (tail - smp_load_acquire(retired) >= ring->layout.depth)
+		return NULL;
+	return rove_ring_slot(ring, tail);
+}
+
+static void publish(struct rove_ring *ring, u32 tail, struct rove_engine *engine)
+{
+	rove_ring_publish(ring, tail);
+	if (rove_ring_wants_doorbell(ring))
+		rove_engine_kick(engine);
+}
+
+static int write_sges(struct rove_sge *to, u32 max_sge, const struct ib_sge *from, u32 count)
+{
+	u32 i;
+
+	if (count > max_sge)
+		return -EINVAL;
+	for (i = 0; i < count; i++)
+		to[i] = (struct rove_sge){ from[i].addr, from[i].length, from[i].lkey };
+	return 0;
+}
+
+static int write_inline(struct rove_send_wqe *wqe, u32 max_inline, const struct ib_send_wr *wr)
+{
+	const struct ib_sge *sge;
+
+	wqe->count = 0;
+	for (sge = wr->sg_list; sge < wr->sg_list + wr->num_sge; sge++) {
+		if (sge->length > max_inline - wqe->count)
+			return -EINVAL;
+		memcpy((u8 *)(wqe + 1) + wqe->count, (void *)(uintptr_t)sge->addr, sge->length);
+		wqe->count += sge->length;
+	}
+	return 0;
+}
+
+static int write_destination(const struct rove_qp *qp, struct rove_send_wqe *wqe,
+			     const struct ib_send_wr *wr)
+{
+	u32 traits = rove_wr_kind(wr->opcode, qp->is_datagram).traits;
+
+	/* ib_drain_sq() posts a WRITE to a QP of any type, to see it flushed. */
+	if (!traits)
+		return rove_qp_state(qp) == IB_QPS_ERR ? 0 : -EINVAL;
+
+	if (qp->is_datagram) {
+		if (!ud_wr(wr)->ah)
+			return -EINVAL;
+		wqe->datagram.ah = to_rove_ib_ah(ud_wr(wr)->ah)->ah->id;
+		wqe->datagram.qpn = ud_wr(wr)->remote_qpn;
+		wqe->datagram.qkey = ud_wr(wr)->remote_qkey;
+	} else if (traits & ROVE_IS_ATOMIC) {
+		wqe->remote.addr = atomic_wr(wr)->remote_addr;
+		wqe->remote.rkey = atomic_wr(wr)->rkey;
+		wqe->remote.compare_add = atomic_wr(wr)->compare_add;
+		wqe->remote.swap = atomic_wr(wr)->swap;
+	} else if (!(traits & ROVE_IS_SEND)) {
+		wqe->remote.addr = rdma_wr(wr)->remote_addr;
+		wqe->remote.rkey = rdma_wr(wr)->rkey;
+	}
+	return 0;
+}
+
+static int write_send(const struct rove_qp *qp, u32 tail, const struct ib_send_wr *wr)
+{
+	const struct rove_sq *sq = &qp->req.sq;
+	struct rove_send_wqe *wqe = free_slot(&sq->ring, tail, &sq->retired);
+	int err;
+
+	if (rove_qp_state(qp) < IB_QPS_RTS || wr->send_flags >= IB_SEND_IP_CSUM)
+		return -EINVAL;
+	if (!wqe)
+		return -ENOMEM;
+
+	*wqe = (struct rove_send_wqe){
+		.wr_id = wr->wr_id,
+		.opcode = wr->opcode,
+		.flags = wr->send_flags,
+		.count = wr->num_sge,
+		.imm_data = wr->ex.imm_data,
+	};
+	if (wr->send_flags & IB_SEND_INLINE)
+		err = write_inline(wqe, sq->max_inline, wr);
+	else
+		err = write_sges((void *)(wqe + 1), sq->max_sge, wr->sg_list, wr->num_sge);
+	return err ?: write_destination(qp, wqe, wr);
+}
+
+static int write_recv(const struct rove_qp *qp, u32 tail, const struct ib_recv_wr *wr)
+{
+	const struct rove_rq *rq = &qp->resp.rq;
+	struct rove_recv_wqe *wqe = free_slot(&rq->ring, tail, &rq->retired);
+
+	if (rove_qp_state(qp) == IB_QPS_RESET)
+		return -EINVAL;
+	if (!wqe)
+		return -ENOMEM;
+
+	wqe->wr_id = wr->wr_id;
+	wqe->num_sge = wr->num_sge;
+	return write_sges((void *)(wqe + 1), rq->max_sge, wr->sg_list, wr->num_sge);
+}
+
+static int post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+		     const struct ib_send_wr **bad_wr)
+{
+	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
+	struct rove_requester *req = &owner->qp->req;
+	unsigned long flags;
+	int err = 0;
+	u32 tail;
+
+	spin_lock_irqsave(&owner->post_send_lock, flags);
+	tail = req->sq.ring.control->tail;
+	for (; wr && !(err = write_send(owner->qp, tail, wr)); wr = wr->next)
+		tail++;
+	publish(&req->sq.ring, tail, &req->engine);
+	spin_unlock_irqrestore(&owner->post_send_lock, flags);
+
+	if (err)
+		*bad_wr = wr;
+	return err;
+}
+
+static int post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+		     const struct ib_recv_wr **bad_wr)
+{
+	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
+	struct rove_responder *resp = &owner->qp->resp;
+	unsigned long flags;
+	int err = 0;
+	u32 tail;
+
+	spin_lock_irqsave(&owner->post_recv_lock, flags);
+	tail = resp->rq.ring.control->tail;
+	for (; wr && !(err = write_recv(owner->qp, tail, wr)); wr = wr->next)
+		tail++;
+	publish(&resp->rq.ring, tail, &resp->engine);
+	spin_unlock_irqrestore(&owner->post_recv_lock, flags);
+
+	if (err)
+		*bad_wr = wr;
+	return err;
+}
+
+/* User space cannot reach these: they are not in uverbs_cmd_mask. */
+const struct ib_device_ops rove_post_ops = {
+	.post_send = post_send,
+	.post_recv = post_recv,
+};

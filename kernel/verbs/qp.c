@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "object/limits.h"
+#include "proto/timing.h"
+#include "transport/modify.h"
+#include "verbs/device.h"
+#include "verbs/qp.h"
+#include "verbs/udata.h"
+
+#define MAX_RETRY_COUNT	7
+
+static int check_init_attr(const struct ib_qp_init_attr *init, bool is_user)
+{
+	const struct ib_qp_cap *cap = &init->cap;
+
+	if (init->qp_type != IB_QPT_RC && init->qp_type != IB_QPT_UD &&
+	    (init->qp_type != IB_QPT_GSI || is_user))
+		return -EOPNOTSUPP;
+	if (init->create_flags || init->srq || init->rwq_ind_tbl)
+		return -EOPNOTSUPP;
+	if (!init->send_cq || !init->recv_cq ||
+	    cap->max_send_wr > ROVE_MAX_WR || cap->max_recv_wr > ROVE_MAX_WR ||
+	    cap->max_send_sge > ROVE_MAX_SGE || cap->max_recv_sge > ROVE_MAX_SGE ||
+	    cap->max_inline_data > ROVE_MAX_INLINE)
+		return -EINVAL;
+	return 0;
+}
+
+static void get_capacities(const struct rove_qp *qp, struct ib_qp_cap *cap)
+{
+	cap->max_send_wr = qp->req.sq.ring.layout.depth;
+	cap->max_send_sge = qp->req.sq.max_sge;
+	cap->max_inline_data = qp->req.sq.max_inline;
+	cap->max_recv_wr = qp->resp.rq.ring.layout.depth;
+	cap->max_recv_sge = qp->resp.rq.max_sge;
+}
+
+/* A kernel client's completions point at its ib_qp. The provider does this for its own. */
+static void purge_kernel_cqs(struct ib_qp *ibqp)
+{
+	if (ibqp->uobject)
+		return;
+	rove_cq_purge(to_rove_cq(ibqp->send_cq), (uintptr_t)ibqp);
+	rove_cq_purge(to_rove_cq(ibqp->recv_cq), (uintptr_t)ibqp);
+}
+
+static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
+{
+	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
+
+	rove_qp_destroy(owner->qp);
+	purge_kernel_cqs(ibqp);
+	mutex_destroy(&owner->modify_lock);
+	rove_resource_return(ibqp->device, ROVE_RESOURCE_QP);
+	return 0;
+}
+
+static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
+{
+	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
+	struct rove_create_qp_resp resp;
+	struct rove_create_qp_req req = {};
+	struct rove_qp *qp;
+	int err;
+
+	err = check_init_attr(init, udata) ?:
+	      rove_udata_read(udata, &req, sizeof(req), sizeof(resp)) ?:
+	      rove_resource_take(ibqp->device, ROVE_RESOURCE_QP);
+	if (err)
+		return err;
+
+	qp = rove_qp_create(to_rove_port(ibqp->device), ibqp, init, rove_udata_context(udata),
+			    udata ? req.cookie : (uintptr_t)ibqp);
+	if (IS_ERR(qp)) {
+		rove_resource_return(ibqp->device, ROVE_RESOURCE_QP);
+		return PTR_ERR(qp);
+	}
+	owner->qp = qp;
+	owner->av.type = RDMA_AH_ATTR_TYPE_ROCE;
+	mutex_init(&owner->modify_lock);
+	spin_lock_init(&owner->post_send_lock);
+	spin_lock_init(&owner->post_recv_lock);
+	ibqp->qp_num = qp->qpn;
+	get_capacities(qp, &init->cap);
+
+	resp.mapping = rove_region_mapping(qp->region);
+	resp.send_ring = qp->req.sq.ring.layout;
+	resp.recv_ring = qp->resp.rq.ring.layout;
+	err = rove_udata_write(udata, &resp, sizeof(resp));
+	if (err)
+		destroy_qp(ibqp, udata);
+	return err;
+}
+
+static bool values_in_range(const struct rove_port *port, const struct ib_qp_attr *attr, int mask)
+{
+	const struct {
+		int mask;
+		u32 value;
+		u32 min;
+		u32 max;
+	} ranges[] = {
+		{ IB_QP_STATE, attr->qp_state, IB_QPS_RESET, IB_QPS_ERR },
+		{ IB_QP_PORT, attr->port_num, ROVE_PORT_NUM, ROVE_PORT_NUM },
+		{ IB_QP_PKEY_INDEX, attr->pkey_index, 0, 0 },
+		{ IB_QP_PATH_MTU, attr->path_mtu, IB_MTU_256, READ_ONCE(port->mtu) },
+		{ IB_QP_DEST_QPN, attr->dest_qp_num, 0, ROVE_QPN_MASK },
+		{ IB_QP_TIMEOUT, attr->timeout, 0, ROVE_TIME_CODE_MAX },
+		{ IB_QP_MIN_RNR_TIMER, attr->min_rnr_timer, 0, ROVE_TIME_CODE_MAX },
+		{ IB_QP_RETRY_CNT, attr->retry_cnt, 0, MAX_RETRY_COUNT },
+		{ IB_QP_RNR_RETRY, attr->rnr_retry, 0, MAX_RETRY_COUNT },
+		{ IB_QP_MAX_QP_RD_ATOMIC, attr->max_rd_atomic, 0, ROVE_MAX_RD_ATOMIC },
+		{ IB_QP_MAX_DEST_RD_ATOMIC, attr->max_dest_rd_atomic, 0, ROVE_MAX_RD_ATOMIC },
+		{ IB_QP_PATH_MIG_STATE, attr->path_mig_state, IB_MIG_MIGRATED, IB_MIG_MIGRATED },
+	};
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(ranges); i++)
+		if ((mask & ranges[i].mask) &&
+		    (ranges[i].value < ranges[i].min || ranges[i].value > ranges[i].max))
+			return false;
+	return true;
+}
+
+static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
+{
+	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
+	int err = rove_udata_read(udata, NULL, 0, 0);
+
+	if (err)
+		return err;
+	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
+		return -EOPNOTSUPP;
+	if (!values_in_range(owner->qp->port, attr, mask))
+		return -EINVAL;
+
+	mutex_lock(&owner->modify_lock);
+	err = rove_qp_modify(owner->qp, attr, mask);
+	if (!err && (mask & IB_QP_AV)) {
+		owner->av = attr->ah_attr;
+		owner->av.grh.sgid_attr = NULL;
+	}
+	if (!err && (mask & IB_QP_STATE) && attr->qp_state == IB_QPS_RESET)
+		purge_kernel_cqs(ibqp);
+	mutex_unlock(&owner->modify_lock);
+	return err;
+}
+
+static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		    struct ib_qp_init_attr *init)
+{
+	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
+
+	*attr = (struct ib_qp_attr){ .port_num = ROVE_PORT_NUM };
+	mutex_lock(&owner->modify_lock);
+	rove_qp_query(owner->qp, attr);
+	attr->ah_attr = owner->av;
+	mutex_unlock(&owner->modify_lock);
+	get_capacities(owner->qp, &attr->cap);
+
+	*init = (struct ib_qp_init_attr){
+		.qp_context = ibqp->qp_context,
+		.send_cq = ibqp->send_cq,
+		.recv_cq = ibqp->recv_cq,
+		.cap = attr->cap,
+		.sq_sig_type = owner->qp->signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
+		.qp_type = ibqp->qp_type,
+		.port_num = ROVE_PORT_NUM,
+	};
+	return 0;
+}
+
+const struct ib_device_ops rove_qp_ops = {
+	.create_qp = create_qp,
+	.modify_qp = modify_qp,
+	.query_qp = query_qp,
+	.destroy_qp = destroy_qp,
+	INIT_RDMA_OBJ_SIZE(ib_qp, rove_ib_qp, ibqp),
+};

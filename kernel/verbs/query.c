@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* What the device and its port say of themselves. */
+#include <rdma/ib_mad.h>
+
+#include "object/limits.h"
+#include "proto/packet.h"
+#include "proto/timing.h"
+#include "verbs/device.h"
+#include "verbs/udata.h"
+
+/* "rov". Its first byte has the local bit set, so no vendor can have this OUI. */
+#define VENDOR_ID	0x726f76
+#define PART_ID		1
+
+static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
+			struct ib_udata *udata)
+{
+	int err = rove_udata_read(udata, NULL, 0, 0);
+
+	if (err)
+		return err;
+
+	*attr = (struct ib_device_attr){
+		.sys_image_guid = ibdev->node_guid,
+		.vendor_id = VENDOR_ID,
+		.vendor_part_id = PART_ID,
+		.device_cap_flags = IB_DEVICE_BAD_PKEY_CNTR | IB_DEVICE_BAD_QKEY_CNTR |
+				    IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID |
+				    IB_DEVICE_RC_RNR_NAK_GEN,
+		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
+		.max_mr_size = U64_MAX,
+		.page_size_cap = (u64)PAGE_MASK,
+		.max_pd = ROVE_MAX_PD,
+		.max_mr = ROVE_MAX_MR,
+		.max_ah = ROVE_MAX_AH,
+		.max_cq = ROVE_MAX_CQ,
+		.max_cqe = ROVE_MAX_CQE,
+		.max_qp = ROVE_MAX_QP,
+		.max_qp_wr = ROVE_MAX_WR,
+		.max_send_sge = ROVE_MAX_SGE,
+		.max_recv_sge = ROVE_MAX_SGE,
+		.max_sge_rd = ROVE_MAX_SGE,
+		.max_qp_rd_atom = ROVE_MAX_RD_ATOMIC,
+		.max_qp_init_rd_atom = ROVE_MAX_RD_ATOMIC,
+		.max_res_rd_atom = ROVE_MAX_RD_ATOMIC * ROVE_MAX_QP,
+		/* They are the CPU's own atomics, so they are atomic against it too. */
+		.atomic_cap = IB_ATOMIC_GLOB,
+		.max_pkeys = 1,
+		.local_ca_ack_delay = ROVE_ACK_TIMEOUT_FLOOR,
+	};
+	return 0;
+}
+
+/* The slowest rate at 1X or 4X that is not below the netdev's; some programs know no others. */
+static void set_rate(struct ib_port_attr *attr, u32 mbps)
+{
+	static const struct {
+		u32 mbps;
+		u8 width;
+		u16 speed;
+	} rates[] = {
+		{ 2500, IB_WIDTH_1X, IB_SPEED_SDR },
+		{ 5000, IB_WIDTH_1X, IB_SPEED_DDR },
+		{ 10000, IB_WIDTH_1X, IB_SPEED_QDR },
+		{ 20000, IB_WIDTH_4X, IB_SPEED_DDR },
+		{ 25000, IB_WIDTH_1X, IB_SPEED_EDR },
+		{ 40000, IB_WIDTH_4X, IB_SPEED_QDR },
+		{ 50000, IB_WIDTH_1X, IB_SPEED_HDR },
+		{ 56000, IB_WIDTH_4X, IB_SPEED_FDR },
+		{ 100000, IB_WIDTH_4X, IB_SPEED_EDR },
+		{ 200000, IB_WIDTH_4X, IB_SPEED_HDR },
+		{ 400000, IB_WIDTH_4X, IB_SPEED_NDR },
+	};
+	size_t i = 0;
+
+	while (i < ARRAY_SIZE(rates) - 1 && rates[i].mbps < mbps)
+		i++;
+	attr->active_width = rates[i].width;
+	attr->active_speed = rates[i].speed;
+}
+
+static int query_port(struct ib_device *ibdev, u32 port_num, struct ib_port_attr *attr)
+{
+	const struct rove_port *port = to_rove_port(ibdev);
+
+	if (READ_ONCE(port->active)) {
+		attr->state = IB_PORT_ACTIVE;
+		attr->phys_state = IB_PORT_PHYS_STATE_LINK_UP;
+	} else {
+		attr->state = IB_PORT_DOWN;
+		attr->phys_state = READ_ONCE(port->admin_up) ? IB_PORT_PHYS_STATE_POLLING :
+							       IB_PORT_PHYS_STATE_DISABLED;
+	}
+	attr->max_mtu = IB_MTU_4096;
+	attr->active_mtu = READ_ONCE(port->mtu);
+	attr->port_cap_flags = IB_PORT_CM_SUP;
+	attr->ip_gids = true;
+	attr->gid_tbl_len = ROVE_GID_TABLE_LEN;
+	attr->pkey_tbl_len = 1;
+	attr->max_msg_sz = ROVE_MAX_MESSAGE;
+	attr->max_vl_num = 1;
+	attr->bad_pkey_cntr = rove_port_counter(port, ROVE_RX_BAD_PKEY);
+	attr->qkey_viol_cntr = rove_port_counter(port, ROVE_RX_BAD_QKEY);
+	set_rate(attr, READ_ONCE(port->speed_mbps));
+	return 0;
+}
+
+static int get_port_immutable(struct ib_device *ibdev, u32 port_num,
+			      struct ib_port_immutable *immutable)
+{
+	immutable->core_cap_flags = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
+	immutable->gid_tbl_len = ROVE_GID_TABLE_LEN;
+	immutable->pkey_tbl_len = 1;
+	immutable->max_mad_size = IB_MGMT_MAD_SIZE;
+	return 0;
+}
+
+static int query_pkey(struct ib_device *ibdev, u32 port_num, u16 index, u16 *pkey)
+{
+	if (index)
+		return -EINVAL;
+	*pkey = ROVE_DEFAULT_PKEY;
+	return 0;
+}
+
+static enum rdma_link_layer get_link_layer(struct ib_device *ibdev, u32 port_num)
+{
+	return IB_LINK_LAYER_ETHERNET;
+}
+
+const struct ib_device_ops rove_query_ops = {
+	.query_device = query_device,
+	.query_port = query_port,
+	.query_pkey = query_pkey,
+	.get_port_immutable = get_port_immutable,
+	.get_link_layer = get_link_layer,
+};

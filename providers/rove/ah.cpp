@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "attributes.hpp"
+#include "command.hpp"
+#include "owned.hpp"
+#include "verbs.hpp"
+#include "wqe.hpp"
+
+namespace rove
+{
+namespace
+{
+
+ibv_ah *create_ah(ibv_pd *pd, ibv_ah_attr *attr)
+{
+	ib_uverbs_create_ah core_in{};
+	ib_uverbs_create_ah_resp core_out{};
+	rove_create_ah_resp response{};
+	auto ah = make_owned<Ah>();
+
+	if (!ah)
+		return nullptr;
+	core_in.user_handle = reinterpret_cast<uintptr_t>(&ah->verbs);
+	core_in.pd_handle = pd->handle;
+	to_kernel(*attr, core_in.attr);
+	if (const int error = command(pd->context, IB_USER_VERBS_CMD_CREATE_AH, Input{core_in},
+				      Output{core_out}, {}, Output{response}))
+		return fail(error);
+
+	ah->verbs.handle = core_out.ah_handle;
+	ah->id = response.id;
+	return &ah.release()->verbs;
+}
+
+int destroy_ah(ibv_ah *ah)
+{
+	const ib_uverbs_destroy_ah request{ah->handle};
+	const int error = destroy_command(ah->context, IB_USER_VERBS_CMD_DESTROY_AH, Input{request});
+
+	if (!error)
+		Release{}(&object_of<Ah>(ah));
+	return error;
+}
+
+} // namespace
+
+void add_ah_verbs(libibverbs::Operations &operations)
+{
+	operations.set(libibverbs::Op::create_ah, create_ah);
+	operations.set(libibverbs::Op::destroy_ah, destroy_ah);
+}
+
+} // namespace rove

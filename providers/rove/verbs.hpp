@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// Each file of verbs enters its own in a context's table.
+#pragma once
+
+#include "libibverbs.hpp"
+
+namespace rove
+{
+
+void add_query_verbs(libibverbs::Operations &operations);
+void add_memory_verbs(libibverbs::Operations &operations);
+void add_ah_verbs(libibverbs::Operations &operations);
+void add_cq_verbs(libibverbs::Operations &operations);
+void add_qp_verbs(libibverbs::Operations &operations);
+
+} // namespace rove

@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// Turns work requests into ring entries. `room` is the number of bytes that may follow the entry.
+// The result is 0 or an errno; what only the kernel can judge comes back as a completion.
+#pragma once
+
+#include <cstddef>
+
+#include <infiniband/verbs.h>
+#include <rove/abi.h>
+
+namespace rove
+{
+
+struct Ah {
+	ibv_ah verbs;
+	uint32_t id;
+};
+
+int encode_send(const ibv_send_wr &wr, ibv_qp_type type, rove_send_wqe &wqe, size_t room);
+int encode_recv(const ibv_recv_wr &wr, rove_recv_wqe &wqe, size_t room);
+
+} // namespace rove

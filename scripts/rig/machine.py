@@ -1,0 +1,120 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""Runs one command in a QEMU guest, and judges how the guest fared."""
+import functools
+import os
+import platform
+import re
+import shlex
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .image import TOP, Image
+
+QEMU = ("qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none")
+CLMUL_CPU = "Westmere"
+PLAIN_CPU = "Nehalem"  # its predecessor, without carry-less multiply
+KERNEL_FAULT = re.compile(
+    r"BUG:|WARNING:|Oops|Kernel panic|UBSAN:|Call Trace:|waiting for \S+ to become free")
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int
+    fault: str | None  # of the guest, as opposed to the command
+
+
+@functools.cache
+def _kvm_works(vmlinuz: Path, cpu: str) -> bool:
+    """Some virtual machines have a /dev/kvm that cannot run a guest, so boot a bare kernel."""
+    if platform.machine() != "x86_64" or not os.access("/dev/kvm", os.R_OK | os.W_OK):
+        return False
+    try:
+        boot = subprocess.run(
+            [*QEMU, "-accel", "kvm", "-cpu", f"{cpu},enforce", "-m", "1024", "-serial", "stdio",
+             "-kernel", str(vmlinuz), "-append", "console=ttyS0 quiet panic=-1"],
+            stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
+    except subprocess.TimeoutExpired:
+        return False
+    return b"Unable to mount root" in boot.stdout
+
+
+def _share(tag: str, path: Path, options: str) -> list[str]:
+    # 9p and not virtiofs: it needs no daemon, and so no root.
+    escaped = str(path).replace(",", ",,")
+    return ["-virtfs", f"local,mount_tag={tag},path={escaped},security_model=none,{options}"]
+
+
+@dataclass(frozen=True)
+class Guest:
+    image: Image
+    cpu: str = CLMUL_CPU
+    clock: str = "wall"  # or "parallel", or "counted"
+    memory_mib: int = 2048
+
+    def __str__(self) -> str:
+        how = "KVM" if "kvm" in self._accelerator() else "emulated"
+        return f"kernel {self.image.name} on {self.cpu} ({how})"
+
+    def _accelerator(self) -> list[str]:
+        if self.clock == "counted":
+            return ["-accel", "tcg", "-icount", "shift=0,sleep=off", "-smp", "1"]
+        if _kvm_works(self.image.vmlinuz, self.cpu):
+            return ["-accel", "kvm", "-smp", "2"]
+        # With a thread each, emulated CPUs now and then trip over the kernel's code patching.
+        threads = "multi" if self.clock == "parallel" else "single"
+        return ["-accel", f"tcg,thread={threads}", "-smp", "2"]
+
+    def _qemu(self, job: Path, command: Sequence[str], terminal: str) -> list[str]:
+        (job / "command").write_text(
+            f"cd {shlex.quote(str(TOP))}\n"
+            f"export ROVE_MODULE_DIR={shlex.quote(str(self.image.module_dir))}\n"
+            f"exec {shlex.join(command)}\n")
+        (job / "staged").symlink_to(self.image.staged)
+        (job / "init").symlink_to(TOP / "scripts/rig/guest-init")
+        return [
+            *QEMU, *self._accelerator(), "-cpu", self.cpu, "-m", str(self.memory_mib),
+            "-kernel", str(self.image.vmlinuz), "-initrd", str(self.image.initramfs),
+            "-append", "console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off "
+                       "cryptomgr.notests tsc=reliable",
+            *_share("host", Path("/"), "readonly=on,multidevs=remap"),
+            *_share("job", job, "multidevs=remap"),
+            "-serial", f"file:{job}/kernel.log",
+            "-chardev", f"stdio,id=terminal,{terminal}", "-serial", "chardev:terminal",
+        ]
+
+    def run(self, command: Sequence[str], timeout: float, emit: Callable[[str], None]) -> Result:
+        """Gives each line that the command prints to emit()."""
+        with tempfile.TemporaryDirectory(prefix="rove-guest-") as job:
+            with subprocess.Popen(self._qemu(Path(job), command, "signal=on"),
+                                  stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as qemu:
+                watchdog = threading.Timer(timeout, qemu.kill)
+                watchdog.start()
+                try:
+                    assert qemu.stdout
+                    for line in qemu.stdout:
+                        emit(line.decode(errors="replace").rstrip())
+                finally:
+                    watchdog.cancel()
+                    qemu.kill()
+            return _judge(Path(job))
+
+    def run_interactive(self, command: Sequence[str]) -> Result:
+        with tempfile.TemporaryDirectory(prefix="rove-guest-") as job:
+            subprocess.run(self._qemu(Path(job), command, "signal=off"))
+            return _judge(Path(job))
+
+
+def _judge(job: Path) -> Result:
+    """The guest writes its status last, so that a crash or a hang leaves none."""
+    log_file, status_file = job / "kernel.log", job / "status"
+    log = log_file.read_text(errors="replace") if log_file.exists() else ""
+    if found := KERNEL_FAULT.search(log):
+        start = log.rfind("\n", 0, found.start()) + 1
+        return Result(1, f"the kernel reported a fault:\n{log[start:start + 12000]}")
+    if not status_file.exists():
+        return Result(1, f"it stopped, or timed out, before its command ended:\n{log[-4000:]}")
+    return Result(int(status_file.read_text()), None)

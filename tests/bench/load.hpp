@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// Drives both ends of some RC connections from one thread, and checks every message.
+#pragma once
+
+#include <deque>
+
+#include "support/verbs.hpp"
+
+struct Workload {
+	ibv_wr_opcode opcode = IBV_WR_RDMA_WRITE;
+	size_t size = 65536;
+	uint32_t qps = 1;
+	uint32_t depth = 32; // requests outstanding on each QP
+	uint32_t signal_every = 1;
+	// Otherwise only a message's two ends are renewed and checked as it passes, which costs
+	// next to nothing, and verify_buffers() checks the rest.
+	bool check_every_byte = false;
+	verbs::Settings settings;
+};
+
+class Load
+{
+public:
+	Load(const verbs::Device &requester, const verbs::Device &responder, const Workload &work);
+
+	// Completes this many more messages on each QP. It sleeps, and never spins.
+	void run(uint64_t messages);
+	void verify_buffers() const;
+
+private:
+	struct Connection {
+		verbs::Qp requester;
+		verbs::Qp responder;
+		uint64_t posted = 0;
+		uint64_t completed = 0;
+		uint64_t received = 0;
+	};
+
+	struct Side {
+		Side(const verbs::Device &device, const Workload &work);
+
+		verbs::Memory memory;
+		verbs::Cq cq;
+		bool armed = false;
+	};
+
+	[[nodiscard]] size_t offset_of(uint32_t qp, uint64_t message) const;
+	[[nodiscard]] std::span<uint8_t> source(uint32_t qp, uint64_t message) const;
+	[[nodiscard]] std::span<uint8_t> sink(uint32_t qp, uint64_t message) const;
+	void prepare(uint32_t qp, uint64_t message) const;
+	void verify(uint32_t qp, uint64_t message) const;
+	void post_receive(uint32_t qp, uint64_t message) const;
+	void post_requests(uint32_t qp);
+	void on_completion(const ibv_wc &wc);
+	bool poll(const Side &side);
+	void sleep();
+
+	Workload work_;
+	Side local_;
+	Side remote_;
+	std::deque<Connection> connections_;
+	uint64_t goal_ = 0;
+	uint64_t awaited_ = 0; // completions, signalled or not, at both ends
+};

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <charconv>
+#include <chrono>
+#include <iostream>
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "load.hpp"
+
+namespace
+{
+
+constexpr std::string_view usage = R"(usage: rove-load REQUESTER RESPONDER [NAME=VALUE]...
+
+Runs a load between two RDMA devices of this host, each given as DEVICE,ADDRESS.
+It checks the data, and prints the time that an operation took, as JSON.
+
+  op=write        write, read, send or add (which is always 8 bytes)
+  size=65536      bytes in a message
+  count=1000      messages on each QP, after a tenth as many to warm up
+  qps=1           connections
+  depth=32        requests outstanding on each
+  signal=1        signal every so many requests
+  check=ends      ends: both ends of each message, and all bytes afterwards
+                  all: every byte of every message
+  timeout=14      the ACK timeout
+  psn=0           the first PSN
+)";
+
+class Options
+{
+public:
+	explicit Options(std::span<const std::string> arguments)
+	{
+		for (const std::string &argument : arguments) {
+			const size_t equals = argument.find('=');
+
+			if (equals == std::string::npos)
+				throw std::invalid_argument{"'" + argument + "' is not NAME=VALUE"};
+			values_[argument.substr(0, equals)] = argument.substr(equals + 1);
+		}
+	}
+
+	uint64_t number(const std::string &name, uint64_t fallback, uint64_t min, uint64_t max)
+	{
+		const std::string text = take(name, std::to_string(fallback));
+		uint64_t value = 0;
+		const auto [end, error] = std::from_chars(text.data(), &text[text.size()], value);
+
+		if (error != std::errc{} || *end || value < min || value > max)
+			throw std::invalid_argument{name + " must be from " + std::to_string(min) +
+						    " to " + std::to_string(max)};
+		return value;
+	}
+
+	template <typename T>
+	T choice(const std::string &name, const std::string &fallback,
+		 const std::map<std::string, T> &choices)
+	{
+		const auto found = choices.find(take(name, fallback));
+
+		if (found == choices.end())
+			throw std::invalid_argument{name + " has no such value"};
+		return found->second;
+	}
+
+	void refuse_the_rest() const
+	{
+		if (!values_.empty())
+			throw std::invalid_argument{"there is no option " + values_.begin()->first};
+	}
+
+private:
+	std::string take(const std::string &name, const std::string &fallback)
+	{
+		auto node = values_.extract(name);
+
+		return node ? node.mapped() : fallback;
+	}
+
+	std::map<std::string, std::string> values_;
+};
+
+Workload read_workload(Options &options)
+{
+	Workload work;
+
+	work.opcode = options.choice<ibv_wr_opcode>("op", "write",
+						    {{"write", IBV_WR_RDMA_WRITE},
+						     {"read", IBV_WR_RDMA_READ},
+						     {"send", IBV_WR_SEND},
+						     {"add", IBV_WR_ATOMIC_FETCH_AND_ADD}});
+	work.size = work.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD ?
+			    options.number("size", 8, 8, 8) :
+			    options.number("size", work.size, 1, 1U << 31);
+	work.qps = options.number("qps", work.qps, 1, 1 << 16);
+	work.depth = options.number("depth", work.depth, 1, 1 << 14);
+	work.signal_every = options.number("signal", work.signal_every, 1, work.depth);
+	work.check_every_byte = options.choice<bool>("check", "ends", {{"ends", false}, {"all", true}});
+	work.settings.timeout = options.number("timeout", work.settings.timeout, 0, 31);
+	work.settings.psn = options.number("psn", work.settings.psn, 0, 0xffffff);
+	return work;
+}
+
+void measure(const std::vector<std::string> &arguments)
+{
+	if (arguments.size() < 2)
+		throw std::invalid_argument{"two devices are needed"};
+
+	Options options{std::span{arguments}.subspan(2)};
+	const Workload work = read_workload(options);
+	const uint64_t count = options.number("count", 1000, 1, 1ULL << 40);
+
+	options.refuse_the_rest();
+	const verbs::Device requester{arguments[0]};
+	const verbs::Device responder{arguments[1]};
+	Load load{requester, responder, work};
+
+	load.run(count / 10);
+	const auto start = std::chrono::steady_clock::now();
+	load.run(count);
+	const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - start;
+	load.verify_buffers();
+
+	std::cout << R"({"operations": )" << count * work.qps << R"(, "ns_per_operation": )"
+		  << elapsed.count() / (count * work.qps) << "}\n";
+}
+
+} // namespace
+
+int main(int argc, char **argv)
+{
+	try {
+		measure({argv + 1, argv + argc});
+	} catch (const std::invalid_argument &error) {
+		std::cerr << "rove-load: " << error.what() << "\n\n" << usage;
+		return 2;
+	} catch (const std::exception &error) {
+		std::cerr << "rove-load: " << error.what() << '\n';
+		return 1;
+	}
+	return 0;
+}

@@ -1,0 +1,169 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""Two hosts with an RDMA device each, and the link between them, all inside one guest."""
+import contextlib
+import ipaddress
+import json
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+MODULES = {"rove": "rove", "rxe": "rdma_rxe"}
+
+if not Path("/run/job/command").exists():
+    raise SystemExit('this loads modules, so it runs only in a guest: use "make test"')
+
+
+def sh(script, timeout=300):
+    done = subprocess.run(["sh", "-ec", script], stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                          text=True, timeout=timeout)
+    assert done.returncode == 0, f"{script}\nexited with {done.returncode}:\n{done.stdout}"
+    return done.stdout
+
+
+def wait_for(condition, what, timeout=30):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.01)
+    return result
+
+
+def gid_of(address):
+    return ipaddress.IPv6Address(address if ":" in address else f"::ffff:{address}")
+
+
+@dataclass
+class Host:
+    name: str
+    number: int
+    driver: str | None = "rove"
+    in_first_namespace: bool = False
+
+    def __post_init__(self):
+        self.netdev = f"{self.name}0"
+        self.device = f"{self.driver}_{self.name}"
+        self.mac = f"02:00:00:00:00:{self.number:02x}"
+        self.address = {4: f"192.0.2.{self.number}", 6: f"2001:db8::{self.number}"}
+        self.prefix = [] if self.in_first_namespace else ["ip", "netns", "exec", self.name]
+        self.sysfs = Path("/sys/class/infiniband") / self.device
+
+    def sh(self, script):
+        return sh(subprocess.list2cmdline(self.prefix) + f" sh -e <<'END'\n{script}\nEND")
+
+    def spec(self, version=4):
+        return f"{self.device},{self.address[version]}"
+
+    def gid_index(self, address):
+        """Waits for it: ib_core updates the table from a workqueue."""
+        def find():
+            for index in range(16):
+                text = (self.sysfs / f"ports/1/gids/{index}").read_text().strip()
+                if ipaddress.IPv6Address(text) == gid_of(address):
+                    return index + 1
+            return 0
+        return wait_for(find, f"a GID for {address}") - 1
+
+    def counter(self, name):
+        return int((self.sysfs / "ports/1/hw_counters" / name).read_text())
+
+    def frames_sent(self):
+        return int(self.sh(f"cat /sys/class/net/{self.netdev}/statistics/tx_packets"))
+
+    def set_segmentation(self, value):
+        (self.sysfs / "segmentation").write_text(value)
+
+    def split_trains(self):
+        """A veth would otherwise pass a train whole."""
+        self.sh(f"ethtool -K {self.netdev} tso off gso off tx-udp-segmentation off")
+
+    def add_device(self):
+        self.sh(f"rdma link add {self.device} type {self.driver} netdev {self.netdev}")
+        (self.sysfs / "ports/1/hw_counters/lifespan").write_text("0")
+        for address in self.address.values():
+            self.gid_index(address)
+
+
+def _configure(host, peer):
+    """Fixed neighbours and no link-local address, so that only the test's frames cross."""
+    host.sh(f"""ip -batch - <<EOF
+        link set {host.netdev} address {host.mac} addrgenmode none
+        link set {host.netdev} up
+        link set lo up
+        address add {host.address[4]}/24 dev {host.netdev}
+        address add {host.address[6]}/64 dev {host.netdev} nodad
+        neighbour add {peer.address[4]} lladdr {peer.mac} dev {host.netdev}
+        neighbour add {peer.address[6]} lladdr {peer.mac} dev {host.netdev}\nEOF""")
+
+
+def _route_over_the_link(a, b, undo):
+    """With both ends in one namespace, TCP and rdma_cm would otherwise take the loopback."""
+    rules = ["pref 100 table local"]
+    for host, peer in (a, b), (b, a):
+        table = 100 + host.number
+        sh(f"echo 1 >/proc/sys/net/ipv4/conf/{host.netdev}/accept_local\n"
+           f"ip route add {peer.address[4]} dev {host.netdev} src {host.address[4]} table {table}")
+        rules.append(f"pref 10 iif lo to {peer.address[4]} table {table}")
+    sh("".join(f"ip rule add {rule}\n" for rule in rules) + "ip rule del pref 0")
+    undo.callback(sh, "ip rule add pref 0 table local\n"
+                  + "".join(f"ip rule del {rule}\n" for rule in rules))
+
+
+def _add_namespace(name, undo):
+    sh(f"ip netns add {name}")
+    undo.callback(sh, f"[ ! -e /run/netns/{name} ] || ip netns delete {name}")
+
+
+def _add_veth(host, other_end, mtu, undo):
+    place = "" if host.in_first_namespace else f"netns {host.name}"
+    sh(f"ip link add {host.netdev} {place} mtu {mtu} type veth peer name {other_end} mtu {mtu}")
+    if host.in_first_namespace:
+        undo.callback(sh, f"[ ! -e /sys/class/net/{host.netdev} ] || ip link delete {host.netdev}")
+
+
+def _add_switch(a, b, mtu, undo):
+    _add_namespace("switch", undo)
+    sh("ip -n switch link add name fabric up type bridge mcast_snooping 0")
+    for host in a, b:
+        _add_veth(host, f"to_{host.name} netns switch", mtu, undo)
+        sh(f"ip -n switch link set to_{host.name} addrgenmode none master fabric up")
+
+
+@contextlib.contextmanager
+def linked(a, b, mtu=1500, switch=False):
+    """Joins two hosts, directly or by a bridge in the namespace "switch".
+
+    Leaving removes the drivers, so every use also checks that they unload under live devices.
+    """
+    with contextlib.ExitStack() as undo:
+        for host in a, b:
+            if not host.in_first_namespace:
+                _add_namespace(host.name, undo)
+        if switch:
+            _add_switch(a, b, mtu, undo)
+        else:
+            place = "" if b.in_first_namespace else f"netns {b.name}"
+            _add_veth(a, f"{b.netdev} {place}", mtu, undo)
+            if b.in_first_namespace and not a.in_first_namespace:
+                undo.callback(sh, f"ip link delete {b.netdev}")
+        _configure(a, b)
+        _configure(b, a)
+        if a.in_first_namespace and b.in_first_namespace:
+            _route_over_the_link(a, b, undo)
+
+        for driver in {a.driver, b.driver} - {None}:
+            undo.callback(sh, f"[ ! -e /sys/module/{MODULES[driver]} ] || rmmod {MODULES[driver]}")
+        for host in a, b:
+            if host.driver:
+                host.add_device()
+            if switch:
+                host.split_trains()
+        yield a, b
+
+
+def run_load(requester, responder, version=4, **options):
+    """Runs the load generator, which fails on any wrong byte."""
+    arguments = " ".join(f"{name}={value}" for name, value in options.items())
+    return json.loads(sh(
+        f"{BUILD}/rove-load {requester.spec(version)} {responder.spec(version)} {arguments}"))
