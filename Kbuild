@@ -12,7 +12,7 @@ rove-y := kernel/main.o $(proto-y) \
 		query.o) \
 	$(addprefix kernel/transport/, completer.o datagram.o dispatch.o engine.o memory.o \
 		modify.o qp.o replies.o report.o requester.o responder.o sender.o sendq.o) \
-	$(addprefix kernel/net/, endpoint.o routing.o rx.o source.o train.o) \
+	$(addprefix kernel/net/, endpoint.o pages.o routing.o rx.o source.o train.o) \
 	$(addprefix kernel/object/, ah.o cq.o mr.o path.o port.o region.o rq.o sq.o table.o)
 
 # compat/probed.h defines HAVE_<NAME> for each kernel/compat/probes/<name>.c that compiles.

@@ -4,6 +4,7 @@
 
 #include "device/device.h"
 #include "net/endpoint.h"
+#include "net/pages.h"
 #include "transport/dispatch.h"
 #include "transport/qp.h"
 
@@ -39,7 +40,7 @@ static void __exit rove_exit(void)
 	rove_netdev_exit();
 	rove_endpoints_exit();
 	rove_engines_exit();
-	rove_trains_exit();
+	rove_pages_exit();
 	rove_qps_exit();
 }
 

@@ -43,8 +43,17 @@ static const u8 *bytes_at(struct rove_rx *rx, u32 offset, u32 *len)
 	return rx->block + (offset - rx->block_start);
 }
 
-/* Copies a range to @dst or, if that is NULL, adds it to the CRC. */
-static __always_inline bool consume(struct rove_rx *rx, u32 offset, u32 len, void *dst)
+static __always_inline void consume_piece(struct rove_rx *rx, const u8 *bytes, u32 len, void *dst)
+{
+	if (!dst)
+		rove_crc32_update(&rx->crc, bytes, len);
+	else if (__builtin_constant_p(len))
+		memcpy(dst, bytes, len);
+	else
+		rove_crc32_move(&rx->crc, dst, bytes, len);
+}
+
+static bool consume_pieces(struct rove_rx *rx, u32 offset, u32 len, void *dst)
 {
 	u32 done, piece;
 
@@ -55,17 +64,18 @@ static __always_inline bool consume(struct rove_rx *rx, u32 offset, u32 len, voi
 		bytes = bytes_at(rx, offset + done, &piece);
 		if (unlikely(!piece))
 			return false;
-		if (dst)
-			memcpy(dst + done, bytes, piece);
-		else
-			rove_crc32_update(&rx->crc, bytes, piece);
+		consume_piece(rx, bytes, piece, dst ? dst + done : NULL);
 	}
 	return true;
 }
 
-static bool copy_out(struct rove_rx *rx, u32 offset, u32 len, void *dst)
+/* Copies a range to @dst or, if that is NULL, adds it to the CRC. */
+static __always_inline bool consume(struct rove_rx *rx, u32 offset, u32 len, void *dst)
 {
-	return consume(rx, offset, len, dst);
+	if (unlikely(offset < rx->block_start || offset + len > rx->block_end))
+		return consume_pieces(rx, offset, len, dst);
+	consume_piece(rx, rx->block + (offset - rx->block_start), len, dst);
+	return true;
 }
 
 static u16 current_ip_id(const struct rove_rx *rx)
@@ -80,7 +90,7 @@ static bool icrc_matches(struct rove_rx *rx, u32 header_len)
 
 	rx->crc.value = rove_icrc_start(&rx->headers, header_len, rx->wire_len, current_ip_id(rx));
 	return consume(rx, rx->payload, icrc_offset - rx->payload, NULL) &&
-	       copy_out(rx, icrc_offset, sizeof(icrc), &icrc) &&
+	       consume(rx, icrc_offset, sizeof(icrc), &icrc) &&
 	       icrc == rove_icrc_finish(rx->crc.value);
 }
 
@@ -103,16 +113,14 @@ static bool icrc_good(struct rove_rx *rx, u32 header_len)
 static enum rove_counter check_packet(struct rove_rx *rx, u32 start, struct rove_packet *pkt)
 {
 	__be32 *header = rx->headers.transport;
-	u32 header_len;
 
 	/* Parsing and the ICRC use one copy, as a fragment may be a user's page. */
-	if (!copy_out(rx, start, min_t(u32, rx->wire_len, sizeof(rx->headers.transport)), header) ||
+	if (!consume(rx, start, min_t(u32, rx->wire_len, sizeof(rx->headers.transport)), header) ||
 	    !rove_packet_parse(pkt, header, rx->wire_len))
 		return ROVE_RX_MALFORMED;
 
-	header_len = rove_header_len(pkt->traits);
-	rx->payload = start + header_len;
-	return icrc_good(rx, header_len) ? ROVE_RX_PACKETS : ROVE_RX_ICRC_ERRORS;
+	rx->payload = start + pkt->header_len;
+	return icrc_good(rx, pkt->header_len) ? ROVE_RX_PACKETS : ROVE_RX_ICRC_ERRORS;
 }
 
 /* Finds the next good packet, and counts the others. Return: false at the end. */
@@ -140,7 +148,7 @@ bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt)
 /* Takes the next @len bytes of the payload, all of which the ICRC check has read. */
 void rove_rx_read(struct rove_rx *rx, void *dst, u32 len)
 {
-	copy_out(rx, rx->payload, len, dst);
+	consume(rx, rx->payload, len, dst);
 	rx->payload += len;
 }
 
@@ -194,8 +202,9 @@ static void run_handler(struct rove_rx *rx, struct sk_buff *skb)
 	}
 	rx->index = -1;
 	rx->ip_id_step = 1;
+	rx->block = skb->data;
 	rx->block_start = 0;
-	rx->block_end = 0;
+	rx->block_end = skb_headlen(skb);
 	rx->crc.in_fpu = false;
 	rove_icrc_init(&rx->headers, skb_network_header(skb), is_ipv4(skb));
 

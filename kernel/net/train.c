@@ -4,13 +4,11 @@
 #include <net/sock.h>
 #include <net/udp.h>
 
+#include "net/pages.h"
 #include "net/train.h"
 
 /* A first packet up to this size goes in the skb's head and needs no page. */
 #define LINEAR_MAX	256
-
-/* Where each CPU copies payloads to. Used with BHs off. */
-static DEFINE_PER_CPU(struct page_frag, train_pages);
 
 /* Call when flow->path has been set. */
 void rove_flow_aim(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn)
@@ -93,84 +91,100 @@ static void start_skb(struct rove_train *train)
 	train->skb = skb;
 }
 
-static void lose(struct rove_train *train)
+static bool lose(struct rove_train *train)
 {
 	kfree_skb_reason(train->skb, SKB_DROP_REASON_NOMEM);
 	train->skb = NULL;
+	return false;
 }
 
-/* Extends the skb by up to *@len bytes. Return: where they are, or NULL if it is lost. */
-static void *extend(struct rove_train *train, u32 *len)
+/* Gives the packet as much more room as is contiguous. Return: false if the train is lost. */
+static bool extend(struct rove_train *train)
 {
-	struct page_frag *pages = this_cpu_ptr(&train_pages);
 	struct sk_buff *skb = train->skb;
-	void *space;
+	struct page_frag *page;
+	u32 len = train->unreserved;
 	int frags;
 
 	if (unlikely(!skb))
-		return NULL;
-	if (skb_tailroom(skb) >= *len)
-		return __skb_put(skb, *len);
-	if (unlikely(!skb_page_frag_refill(1, pages, GFP_ATOMIC | __GFP_NOWARN)))
-		goto lost;
-
-	*len = min_t(u32, *len, pages->size - pages->offset);
-	frags = skb_shinfo(skb)->nr_frags;
-	if (skb_can_coalesce(skb, frags, pages->page, pages->offset)) {
-		skb_frag_size_add(&skb_shinfo(skb)->frags[frags - 1], *len);
-	} else if (likely(frags < MAX_SKB_FRAGS)) {
-		get_page(pages->page);
-		skb_fill_page_desc(skb, frags, pages->page, pages->offset, *len);
-	} else {
-		goto lost;
+		return false;
+	if (skb_tailroom(skb) >= len) {
+		train->room = __skb_put(skb, len);
+		goto reserved;
 	}
-	skb_len_add(skb, *len);
-	space = page_address(pages->page) + pages->offset;
-	pages->offset += *len;
-	return space;
 
-lost:
-	lose(train);
-	return NULL;
+	page = rove_pages_next();
+	if (unlikely(!page))
+		return lose(train);
+	len = min_t(u32, len, page->size - page->offset);
+	frags = skb_shinfo(skb)->nr_frags;
+	if (skb_can_coalesce(skb, frags, page->page, page->offset)) {
+		skb_frag_size_add(&skb_shinfo(skb)->frags[frags - 1], len);
+	} else if (likely(frags < MAX_SKB_FRAGS)) {
+		get_page(page->page);
+		skb_fill_page_desc(skb, frags, page->page, page->offset, len);
+	} else {
+		return lose(train);
+	}
+	skb_len_add(skb, len);
+	train->room = page_address(page->page) + page->offset;
+	page->offset += len;
+
+reserved:
+	train->room_len = len;
+	train->unreserved -= len;
+	return true;
 }
 
-static __always_inline void put_bytes(struct rove_train *train, const void *data, u32 len,
-				      bool with_crc)
+static void *take_room(struct rove_train *train, u32 len)
+{
+	train->room += len;
+	train->room_len -= len;
+	return train->room - len;
+}
+
+static void put_pieces(struct rove_train *train, const void *data, u32 len, bool with_crc)
 {
 	u32 piece;
 
-	for (; len; data += piece, len -= piece) {
-		void *space;
-
-		piece = len;
-		space = extend(train, &piece);
-		if (unlikely(!space))
-			return;
+	for (; len && (train->room_len || extend(train)); data += piece, len -= piece) {
+		piece = min(len, train->room_len);
 		if (with_crc)
-			rove_crc32_copy(&train->crc, space, data, piece);
+			rove_crc32_copy(&train->crc, take_room(train, piece), data, piece);
 		else
-			memcpy(space, data, piece);
+			memcpy(take_room(train, piece), data, piece);
 	}
+}
+
+/* For the parts that the ICRC does not cover as they are. */
+static __always_inline void put_bytes(struct rove_train *train, const void *data, u32 len)
+{
+	if (likely(len <= train->room_len))
+		memcpy(take_room(train, len), data, len);
+	else
+		put_pieces(train, data, len, false);
 }
 
 /* Begins a packet for which rove_train_fits(). */
 void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
 {
-	u32 header_len = rove_header_len(pkt->traits);
+	u32 header_len = pkt->header_len;
 
 	train->pad_len = rove_pad_len(pkt->payload_len);
-	train->wire_len = header_len + pkt->payload_len + train->pad_len + ROVE_ICRC_LEN;
+	train->wire_len = rove_packet_wire_len(pkt);
 	if (!train->packets) {
 		train->segment_len = train->wire_len;
 		start_skb(train);
 	} else if (train->packets == 1) {
 		train->second_psn = pkt->psn;
 	}
-	if (unlikely(!train->skb))
+	train->unreserved = train->wire_len;
+	train->room_len = 0;
+	if (unlikely(!extend(train)))
 		return;
 
 	rove_packet_write(pkt, train->headers.transport);
-	put_bytes(train, train->headers.transport, header_len, false);
+	put_bytes(train, train->headers.transport, header_len);
 	train->crc.value = rove_icrc_start(&train->headers, header_len, train->wire_len,
 					   train->flow->ip_id);
 }
@@ -178,7 +192,10 @@ void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
 /* Adds to the payload, until it has the length that the packet stated. */
 void rove_train_append(struct rove_train *train, const void *data, u32 len)
 {
-	put_bytes(train, data, len, true);
+	if (likely(len <= train->room_len))
+		rove_crc32_copy(&train->crc, take_room(train, len), data, len);
+	else
+		put_pieces(train, data, len, true);
 }
 
 void rove_train_seal(struct rove_train *train)
@@ -189,7 +206,7 @@ void rove_train_seal(struct rove_train *train)
 	if (train->pad_len)
 		rove_train_append(train, padding, train->pad_len);
 	icrc = rove_icrc_finish(train->crc.value);
-	put_bytes(train, &icrc, sizeof(icrc), false);
+	put_bytes(train, &icrc, sizeof(icrc));
 
 	train->flow->ip_id++;
 	train->bytes += train->wire_len;
@@ -269,13 +286,4 @@ void rove_train_send(struct rove_train *train)
 	rove_count_add(port, ROVE_TX_BYTES, train->bytes);
 	if (train->packets > 1)
 		rove_count(port, ROVE_TX_TRAINS);
-}
-
-void rove_trains_exit(void)
-{
-	int cpu;
-
-	for_each_possible_cpu(cpu)
-		if (per_cpu(train_pages, cpu).page)
-			put_page(per_cpu(train_pages, cpu).page);
 }

@@ -48,6 +48,9 @@ struct rove_train {
 	struct net *net;
 	u32 wire_len;		/* of the packet being built */
 	u32 pad_len;
+	u8 *room;		/* where its next room_len bytes go */
+	u32 room_len;
+	u32 unreserved;		/* the rest of it, which is not in the skb yet */
 	struct rove_icrc_headers headers;
 	struct rove_crc32 crc;
 };
@@ -59,7 +62,6 @@ void rove_train_seal(struct rove_train *train);
 void rove_train_cancel(struct rove_train *train);
 void rove_train_close(struct rove_train *train, bool checksum);
 void rove_train_send(struct rove_train *train);
-void rove_trains_exit(void);
 
 static inline void rove_train_open(struct rove_train *train, struct rove_port *port,
 				   struct rove_flow *flow, u32 max_packets)
@@ -70,7 +72,7 @@ static inline void rove_train_open(struct rove_train *train, struct rove_port *p
 	train->max_packets = max_packets;
 	train->bytes = 0;
 	train->skb = NULL;
-	train->crc.in_fpu = false;
+	train->crc = (struct rove_crc32){};
 }
 
 static inline bool rove_train_fits(const struct rove_train *train, const struct rove_packet *pkt)

@@ -50,6 +50,19 @@ static size_t crc32_arch(struct rove_crc32 *crc, void *dst, const void *src, siz
 	return len;
 }
 
+/* Without fast string moves, memcpy() takes eight bytes at a time; SSE takes sixteen. */
+static size_t move_arch(const struct rove_crc32 *crc, void *dst, const void *src, size_t len)
+{
+	if (len < ROVE_SSE_MOVE_BLOCK || !crc->in_fpu || static_cpu_has(X86_FEATURE_FSRM))
+		return 0;
+
+	len = round_down(len, ROVE_SSE_MOVE_BLOCK);
+	kasan_check_read(src, len);
+	kasan_check_write(dst, len);
+	rove_sse_move(dst, src, len);
+	return len;
+}
+
 void rove_crc32_rest(struct rove_crc32 *crc)
 {
 	if (crc->in_fpu)
@@ -58,6 +71,11 @@ void rove_crc32_rest(struct rove_crc32 *crc)
 }
 #else
 static size_t crc32_arch(struct rove_crc32 *crc, void *dst, const void *src, size_t len)
+{
+	return 0;
+}
+
+static size_t move_arch(const struct rove_crc32 *crc, void *dst, const void *src, size_t len)
 {
 	return 0;
 }
@@ -84,4 +102,12 @@ void rove_crc32_copy(struct rove_crc32 *crc, void *dst, const void *src, size_t 
 		memcpy(dst + done, src + done, len - done);
 		crc->value = crc32_le(crc->value, dst + done, len - done);
 	}
+}
+
+/* A memcpy() of bytes that have just been checked. It profits from an open FPU section. */
+void rove_crc32_move(const struct rove_crc32 *crc, void *dst, const void *src, size_t len)
+{
+	size_t done = move_arch(crc, dst, src, len);
+
+	memcpy(dst + done, src + done, len - done);
 }

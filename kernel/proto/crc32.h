@@ -16,6 +16,7 @@ struct rove_crc32 {
 
 void rove_crc32_update(struct rove_crc32 *crc, const void *data, size_t len);
 void rove_crc32_copy(struct rove_crc32 *crc, void *dst, const void *src, size_t len);
+void rove_crc32_move(const struct rove_crc32 *crc, void *dst, const void *src, size_t len);
 void rove_crc32_rest(struct rove_crc32 *crc);
 
 #endif /* ROVE_PROTO_CRC32_H */

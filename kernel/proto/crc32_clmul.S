@@ -134,3 +134,18 @@ SYM_FUNC_END(rove_crc32_clmul)
 SYM_FUNC_START(rove_crc32_clmul_copy)
 	crc32_body 1
 SYM_FUNC_END(rove_crc32_clmul_copy)
+
+SYM_FUNC_START(rove_sse_move)
+.Lmove:
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7
+	movdqu	16 * \n(SRC), %xmm\n
+.endr
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7
+	movdqu	%xmm\n, 16 * \n(%rdi)
+.endr
+	add	$128, SRC
+	add	$128, %rdi
+	sub	$128, LEN
+	jnz	.Lmove
+	RET
+SYM_FUNC_END(rove_sse_move)

@@ -12,4 +12,9 @@
 asmlinkage u32 rove_crc32_clmul(u32 crc, const void *src, size_t len);
 asmlinkage u32 rove_crc32_clmul_copy(u32 crc, const void *src, size_t len, void *dst);
 
+/* @len is a multiple of the block, and not 0. */
+#define ROVE_SSE_MOVE_BLOCK	128
+
+asmlinkage void rove_sse_move(void *dst, const void *src, size_t len);
+
 #endif /* ROVE_PROTO_CRC32_CLMUL_H */

@@ -73,18 +73,14 @@ u32 rove_opcode_traits(u8 opcode)
 
 u32 rove_header_len(u32 traits)
 {
-	/* The middle of a message, and so most packets. */
-	if (!(traits & (ROVE_HAS_PAYLOAD - 1)))
-		return ROVE_BTH_LEN;
+	/* In the order of the ROVE_HAS_ bits. */
+	static const u8 extension_len[] = { 8, 4, 16, 28, 4, 8, 4, 4 };
+	u32 extensions = traits & GENMASK(ARRAY_SIZE(extension_len) - 1, 0);
+	u32 len = ROVE_BTH_LEN;
 
-	return ROVE_BTH_LEN +
-	       (traits & ROVE_HAS_DETH ? 8 : 0) +
-	       (traits & ROVE_HAS_FETH ? 4 : 0) +
-	       (traits & ROVE_HAS_RETH ? 16 : 0) +
-	       (traits & ROVE_HAS_ATOMIC_ETH ? 28 : 0) +
-	       (traits & ROVE_HAS_AETH ? 4 : 0) +
-	       (traits & ROVE_HAS_ATOMIC_ACK ? 8 : 0) +
-	       (traits & (ROVE_HAS_IMM | ROVE_HAS_IETH) ? 4 : 0);
+	for (; extensions; extensions &= extensions - 1)
+		len += extension_len[__ffs(extensions)];
+	return len;
 }
 
 static void put32(__be32 **word, u32 value)
@@ -98,7 +94,7 @@ static void put64(__be32 **word, u64 value)
 	put32(word, lower_32_bits(value));
 }
 
-/* Writes rove_header_len() bytes. rove sends neither an FETH nor an IETH. */
+/* Writes header_len bytes. rove sends neither an FETH nor an IETH. */
 void rove_packet_write(const struct rove_packet *pkt, __be32 *header)
 {
 	put32(&header, FIELD_PREP(BTH0_OPCODE, pkt->opcode) | BTH0_MIGRATED |
@@ -196,7 +192,8 @@ bool rove_packet_parse(struct rove_packet *pkt, const __be32 *header, u32 wire_l
 	if (!pkt->traits || (word & BTH0_VERSION))
 		return false;
 
-	overhead = rove_header_len(pkt->traits) + FIELD_GET(BTH0_PAD, word) + ROVE_ICRC_LEN;
+	pkt->header_len = rove_header_len(pkt->traits);
+	overhead = pkt->header_len + FIELD_GET(BTH0_PAD, word) + ROVE_ICRC_LEN;
 	if (wire_len < overhead)
 		return false;
 	pkt->payload_len = wire_len - overhead;

@@ -94,6 +94,7 @@ enum rove_syndrome {
 struct rove_packet {
 	u32 traits;
 	u32 payload_len;	/* without padding */
+	u8 header_len;
 	u8 opcode;
 	bool solicited;
 	bool ack_request;
@@ -126,14 +127,14 @@ static inline u32 rove_pad_len(u32 payload_len)
 /* From the BTH to the ICRC, which is the UDP payload. */
 static inline u32 rove_packet_wire_len(const struct rove_packet *pkt)
 {
-	return rove_header_len(pkt->traits) + pkt->payload_len +
-	       rove_pad_len(pkt->payload_len) + ROVE_ICRC_LEN;
+	return pkt->header_len + pkt->payload_len + rove_pad_len(pkt->payload_len) + ROVE_ICRC_LEN;
 }
 
 static inline void rove_packet_init(struct rove_packet *pkt, u8 opcode, u32 dest_qpn, u32 psn,
 				    u32 payload_len)
 {
 	pkt->traits = rove_opcode_traits(opcode);
+	pkt->header_len = rove_header_len(pkt->traits);
 	pkt->payload_len = payload_len;
 	pkt->opcode = opcode;
 	pkt->solicited = false;

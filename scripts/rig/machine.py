@@ -72,6 +72,8 @@ class Guest:
         (job / "command").write_text(
             f"cd {shlex.quote(str(TOP))}\n"
             f"export ROVE_MODULE_DIR={shlex.quote(str(self.image.module_dir))}\n"
+            f"export ROVE_CAPTURES={shlex.quote(os.environ.get('ROVE_CAPTURES', ''))}\n"
+            f"export ROVE_CLOCK={self.clock}\n"
             f"exec {shlex.join(command)}\n")
         (job / "staged").symlink_to(self.image.staged)
         (job / "init").symlink_to(TOP / "scripts/rig/guest-init")

@@ -3,6 +3,7 @@
 import contextlib
 import ipaddress
 import json
+import os
 import subprocess
 import time
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from pathlib import Path
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 MODULES = {"rove": "rove", "rxe": "rdma_rxe"}
+# A counted clock leaps ahead whenever the guest waits for a file, so there the host keeps watch.
+HAS_TIMEOUTS = os.environ.get("ROVE_CLOCK") != "counted"
 
 if not Path("/run/job/command").exists():
     raise SystemExit('this loads modules, so it runs only in a guest: use "make test"')
@@ -17,7 +20,7 @@ if not Path("/run/job/command").exists():
 
 def sh(script, timeout=300):
     done = subprocess.run(["sh", "-ec", script], stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-                          text=True, timeout=timeout)
+                          text=True, timeout=timeout if HAS_TIMEOUTS else None)
     assert done.returncode == 0, f"{script}\nexited with {done.returncode}:\n{done.stdout}"
     return done.stdout
 
@@ -25,7 +28,7 @@ def sh(script, timeout=300):
 def wait_for(condition, what, timeout=30):
     deadline = time.monotonic() + timeout
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        assert time.monotonic() < deadline or not HAS_TIMEOUTS, f"timed out waiting for {what}"
         time.sleep(0.01)
     return result
 

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * A page is used again once every skb has let go of it. A fresh one would be
+ * zeroed first on most kernels, which is a whole extra pass over the data.
+ */
+#include <net/sock.h>
+
+#include "net/pages.h"
+
+/* Of 32 KiB each, if such are to be had: what an engine sends in one go. */
+#define KEPT_PAGES	8
+
+struct pages {
+	struct page_frag kept[KEPT_PAGES];
+	unsigned int current_page;
+};
+
+static DEFINE_PER_CPU(struct pages, cpu_pages);
+
+/* The lowest that is free, as it is the likeliest to be in the cache; or else the next. */
+static unsigned int choose(const struct pages *pages)
+{
+	unsigned int i;
+
+	for (i = 0; i < KEPT_PAGES; i++)
+		if (!pages->kept[i].page || page_ref_count(pages->kept[i].page) == 1)
+			return i;
+	return (pages->current_page + 1) % KEPT_PAGES;
+}
+
+/*
+ * Call with BHs off. The caller advances the offset over what it uses, and
+ * takes a reference. Return: a page with some room, or NULL.
+ */
+struct page_frag *rove_pages_next(void)
+{
+	struct pages *pages = this_cpu_ptr(&cpu_pages);
+	struct page_frag *page = &pages->kept[pages->current_page];
+
+	if (likely(page->page && page->offset < page->size))
+		return page;
+
+	pages->current_page = choose(pages);
+	page = &pages->kept[pages->current_page];
+	return skb_page_frag_refill(1, page, GFP_ATOMIC | __GFP_NOWARN) ? page : NULL;
+}
+
+void rove_pages_exit(void)
+{
+	struct page_frag *kept;
+	int cpu, i;
+
+	for_each_possible_cpu(cpu) {
+		kept = per_cpu(cpu_pages, cpu).kept;
+		for (i = 0; i < KEPT_PAGES; i++)
+			if (kept[i].page)
+				put_page(kept[i].page);
+	}
+}

@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+import contextlib
+import os
+
+import pytest
+from endpoint import Endpoint
+from network import Host, linked
+
+KERN_WARNING = 4
+
+
+@pytest.fixture(scope="session")
+def kmsg():
+    fd = os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
+    os.lseek(fd, 0, os.SEEK_END)
+    yield fd
+    os.close(fd)
+
+
+@pytest.fixture(autouse=True)
+def kernel_log(kmsg):
+    """Fails a test that makes the kernel complain, unless it reads the complaints itself."""
+    def complaints():
+        lines = []
+        with contextlib.suppress(BlockingIOError):
+            while record := os.read(kmsg, 8192).decode():
+                if int(record.split(",")[0]) % 8 <= KERN_WARNING:
+                    lines.append(record.split(";", 1)[1].splitlines()[0])
+        # The first comes of loading any module from outside the tree, the rest of a slow emulator.
+        expected = ("taint", "hrtimer: interrupt took", "clocksource", "RT throttling")
+        return [line for line in lines if not any(text in line for text in expected)]
+
+    yield complaints
+    assert complaints() == []
+
+
+@pytest.fixture(scope="module")
+def hosts():
+    """Two rove devices in namespaces of their own, for all of one file."""
+    with linked(Host("a", 1), Host("b", 2)) as pair:
+        yield pair
+
+
+@pytest.fixture
+def endpoint():
+    """Makes endpoints, and closes them afterwards."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *args, **kwargs: stack.enter_context(
+            contextlib.closing(Endpoint(*args, **kwargs)))
+
+
+@pytest.fixture
+def connect(hosts, endpoint):
+    """Makes a connected pair of RC endpoints with the same QP attributes."""
+    def make(size=65536, depth=16, version=4, **attributes):
+        a, b = (endpoint(host, size=size, depth=depth, version=version) for host in hosts)
+        a.connect(b.address, b.qpn, **attributes)
+        b.connect(a.address, a.qpn, **attributes)
+        return a, b
+    return make
+
+
+@pytest.fixture(scope="module")
+def lone_host():
+    """One rove device, and a bare netdev at the far end of its link."""
+    with linked(Host("a", 1), Host("b", 2, None, in_first_namespace=True)) as (a, b):
+        a.split_trains()
+        yield a, b
+
+
+@pytest.fixture
+def scripted(lone_host, endpoint):
+    """Makes an RC endpoint whose peer is played by the test."""
+    from wire import Peer  # scapy takes seconds to import
+
+    with contextlib.ExitStack() as stack:
+        def make(size=65536, version=4, timeout=0, **attributes):
+            a = endpoint(lone_host[0], size=size, version=version)
+            a.connect(lone_host[1].address[version], Peer.QPN, timeout=timeout, **attributes)
+            return a, stack.enter_context(Peer(lone_host[1], a))
+        yield make

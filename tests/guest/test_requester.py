@@ -1,0 +1,184 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""The requester's rules, checked by a scripted responder. Its ACK timer is off unless stated."""
+import struct
+import time
+
+import pytest
+import pyverbs.enums as e
+from endpoint import MTU
+from wire import NAK_ACCESS, NAK_SEQUENCE, RNR, Op, aeth, reth
+
+TARGET = (0x1122, 0x33440000)
+FULL = b"r" * MTU
+
+
+def at(offset):
+    return TARGET[0], TARGET[1] + offset
+
+
+def post_write(a, length, **kwargs):
+    a.post(e.IBV_WR_RDMA_WRITE, [a.sge(0, length)], TARGET, **kwargs)
+
+
+def post_read(a, length, **kwargs):
+    a.post(e.IBV_WR_RDMA_READ, [a.sge(0, length)], TARGET, **kwargs)
+
+
+def test_a_write_and_an_atomic_on_the_wire(scripted):
+    a, peer = scripted(psn=0xffffff)
+    a.post(e.IBV_WR_RDMA_WRITE_WITH_IMM, [a.sge(0, 2 * MTU + 1)], TARGET, imm=0x04030201,
+           flags=e.IBV_SEND_SOLICITED)
+    peer.expect(Op.WRITE_FIRST, 0xffffff, reth(TARGET, 2 * MTU + 1) + a.read(0, MTU))
+    assert not peer.expect(Op.WRITE_MIDDLE, 0, a.read(MTU, MTU)).solicited
+    last = peer.expect(Op.WRITE_LAST_IMM, 1, struct.pack("=I", 0x04030201) + a.read(2 * MTU, 1))
+    assert last.solicited and last.ack_request and last.padding == bytes(3)
+
+    a.post(e.IBV_WR_ATOMIC_CMP_AND_SWP, [a.sge(0, 8)], TARGET, operands=(5, 6))
+    peer.expect(Op.COMPARE_SWAP, 2, struct.pack("!QIQQ", TARGET[1], TARGET[0], 6, 5))
+
+
+def test_one_ack_covers_all_before_it_and_no_more(scripted):
+    a, peer = scripted()
+    for wr_id in range(3):
+        post_write(a, 8, wr_id=wr_id)
+    peer.send(Op.ACK, 3, aeth())
+    peer.send(Op.ACK, -1, aeth())
+    peer.send(Op.ACK, 0, aeth(0x65))
+    assert a.is_quiet(), "beyond what was sent, stale, and reserved"
+
+    peer.send(Op.ACK, 1, aeth(syndrome=0x05))
+    assert [a.completion().wr_id for _ in range(2)] == [0, 1]
+    assert a.is_quiet()
+
+
+def test_a_sequence_nak_resends_from_its_psn(scripted):
+    a, peer = scripted()
+    post_write(a, 8)
+    post_write(a, 3 * MTU)
+    peer.drain()
+    peer.send(Op.ACK, 2, aeth(NAK_SEQUENCE))
+    a.completion()
+    peer.expect(Op.WRITE_MIDDLE, 2, a.read(MTU, MTU))
+    peer.expect(Op.WRITE_LAST, 3, a.read(2 * MTU, MTU))
+
+
+def test_naks_share_the_retry_count_which_progress_reloads(scripted):
+    a, peer = scripted(retry_cnt=2)
+    post_write(a, 8)
+    post_write(a, 8)
+    for psn in 0, 0, 1, 1:
+        peer.send(Op.ACK, psn, aeth(NAK_SEQUENCE))
+    a.completion()
+    assert a.is_quiet()
+    peer.send(Op.ACK, 1, aeth(NAK_SEQUENCE))
+    a.completion(e.IBV_WC_RETRY_EXC_ERR)
+
+
+def test_a_fatal_nak_fails_only_the_request_that_it_names(scripted):
+    a, peer = scripted()
+    for _ in range(3):
+        post_write(a, 8)
+    peer.send(Op.ACK, 1, aeth(NAK_ACCESS))
+    for status in e.IBV_WC_SUCCESS, e.IBV_WC_REM_ACCESS_ERR, e.IBV_WC_WR_FLUSH_ERR:
+        assert a.completion(status).opcode == e.IBV_WC_RDMA_WRITE
+
+
+def test_the_timeout_resends_but_not_early(scripted):
+    a, peer = scripted(timeout=16)
+    start = time.monotonic()
+    post_write(a, 8)
+    peer.expect(Op.WRITE_ONLY, 0)
+    peer.expect(Op.WRITE_ONLY, 0)
+    assert time.monotonic() - start >= 4.096e-6 * 2**16
+
+
+def test_after_rnr_it_waits_and_then_tries_one_packet(scripted):
+    a, peer = scripted()
+    a.post(e.IBV_WR_SEND, [a.sge(0, 2 * MTU)])
+    peer.drain()
+    nak = peer.build(Op.ACK, 0, aeth(RNR | 28))
+    start = time.monotonic()
+    peer.socket.send(nak)
+    assert peer.expect(Op.SEND_FIRST, 0).ack_request
+    assert time.monotonic() - start >= 0.16384
+    assert peer.is_quiet()
+    peer.send(Op.ACK, 0, aeth())
+    peer.expect(Op.SEND_LAST, 1)
+
+
+def test_an_ack_past_a_read_asks_for_it_again(scripted):
+    a, peer = scripted()
+    post_write(a, 8, wr_id=1)
+    post_read(a, 4, wr_id=2)
+    post_write(a, 8, wr_id=3)
+    peer.drain()
+    peer.send(Op.ACK, 2, aeth())
+    assert a.completion().wr_id == 1
+    peer.expect(Op.READ, 1, reth(TARGET, 4))
+    assert a.is_quiet()
+
+    peer.send(Op.READ_ONLY, 1, aeth() + b"data")
+    peer.send(Op.ACK, 2, aeth())
+    assert [a.completion().wr_id for _ in range(2)] == [2, 3]
+
+
+def test_a_gap_in_a_response_is_asked_for_once(scripted):
+    a, peer = scripted()
+    post_read(a, 4 * MTU)
+    peer.expect(Op.READ, 0, reth(TARGET, 4 * MTU))
+    peer.send(Op.READ_FIRST, 0, aeth() + FULL)
+    peer.send(Op.READ_MIDDLE, 2, FULL)
+    peer.send(Op.READ_LAST, 3, aeth() + FULL)
+    peer.expect(Op.READ, 1, reth(at(MTU), 3 * MTU))
+    assert peer.is_quiet()
+
+    peer.send(Op.READ_FIRST, 1, aeth() + FULL)
+    peer.send(Op.READ_MIDDLE, 2, FULL)
+    peer.send(Op.READ_LAST, 3, aeth() + FULL)
+    a.completion()
+    assert a.read(0, 4 * MTU) == 4 * FULL
+
+
+def test_a_long_read_is_asked_for_in_chunks_that_a_retry_keeps(scripted):
+    a, peer = scripted(size=200 * MTU, rd_atomic=2)
+    post_read(a, 200 * MTU)
+    peer.expect(Op.READ, 0, reth(TARGET, 64 * MTU))
+    peer.expect(Op.READ, 64, reth(at(64 * MTU), 64 * MTU))
+    assert peer.is_quiet(), "max_rd_atomic is 2"
+    peer.send(Op.READ_FIRST, 0, aeth() + FULL)
+    peer.send(Op.READ_MIDDLE, 2, FULL)
+    peer.expect(Op.READ, 1, reth(at(MTU), 63 * MTU))
+
+
+def test_a_fence_waits_for_reads(scripted):
+    a, peer = scripted()
+    post_read(a, 4)
+    post_write(a, 4, flags=e.IBV_SEND_FENCE)
+    peer.expect(Op.READ, 0)
+    assert peer.is_quiet()
+    peer.send(Op.READ_ONLY, 0, aeth() + b"data")
+    peer.expect(Op.WRITE_ONLY, 1, reth(TARGET, 4) + b"data")
+
+
+def test_the_window_closes_on_a_request_for_an_ack(scripted):
+    a, peer = scripted(size=300 * 256, mtu=e.IBV_MTU_256)
+    post_write(a, 300 * 256)
+    frames = [peer.next() for _ in range(256)]
+    assert frames[-1].ack_request and peer.is_quiet()
+    peer.send(Op.ACK, 9, aeth())
+    assert [frame.psn for frame in peer.drain()] == list(range(256, 266))
+
+
+@pytest.mark.parametrize("post, opcode, body", [
+    (post_read, Op.READ_ONLY, b"123456789"),
+    (post_read, Op.READ_ONLY, b"1234567"),
+    (post_read, Op.ATOMIC_ACK, b"12345678"),
+    (post_write, Op.READ_ONLY, b"12345678"),
+], ids=["too_long", "too_short", "atomic_for_a_read", "data_for_a_write"])
+def test_a_wrong_response_places_nothing(scripted, post, opcode, body):
+    a, peer = scripted()
+    before = a.read()
+    post(a, 8)
+    peer.send(opcode, 0, aeth() + body)
+    a.completion(e.IBV_WC_BAD_RESP_ERR)
+    assert a.read() == before
