@@ -2,18 +2,25 @@
 
 ccflags-y += -I$(src)/kernel -I$(src)/include -I$(obj)/generated
 
-proto-y := $(addprefix kernel/proto/, crc32.o icrc.o packet.o trial.o)
-proto-$(CONFIG_X86_64) += kernel/proto/crc32_clmul.o
-
 obj-m += rove.o
-rove-y := kernel/main.o $(proto-y) \
+rove-y := kernel/main.o \
 	$(addprefix kernel/device/, gid.o link.o netdev.o stats.o sysfs.o) \
 	$(addprefix kernel/verbs/, ah.o context.o cq.o device.o doorbell.o mr.o post.o qp.o \
 		query.o) \
 	$(addprefix kernel/transport/, completer.o datagram.o dispatch.o engine.o memory.o \
 		modify.o qp.o replies.o report.o requester.o responder.o sender.o sendq.o) \
 	$(addprefix kernel/net/, endpoint.o pages.o routing.o rx.o source.o train.o) \
-	$(addprefix kernel/object/, ah.o cq.o mr.o path.o port.o region.o rq.o sq.o table.o)
+	$(addprefix kernel/object/, ah.o cq.o mr.o path.o port.o region.o rq.o sq.o table.o) \
+	$(addprefix kernel/proto/, crc32.o icrc.o packet.o trial.o)
+rove-$(CONFIG_X86_64) += kernel/proto/crc32_clmul.o
+
+# The tests are a module of their own, with its own copy of the protocol logic.
+ifeq ($(CONFIG_KUNIT)$(ROVE_KUNIT),yy)
+obj-m += rove_kunit.o
+rove_kunit-y := $(addprefix tests/kunit/, crc_test.o flow_test.o packet_test.o proto.o psn_test.o)
+rove_kunit-$(CONFIG_X86_64) += tests/kunit/proto_clmul.o
+asflags-y += -I$(src)/kernel
+endif
 
 # compat/probed.h defines HAVE_<NAME> for each kernel/compat/probes/<name>.c that compiles.
 probes := $(wildcard $(src)/kernel/compat/probes/*.c)

@@ -1,14 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* ib_core makes a GID of each address on the netdev and on those stacked above it. */
+#include <linux/if_vlan.h>
 #include <rdma/ib_cache.h>
 
 #include "device/device.h"
 #include "net/endpoint.h"
 #include "net/source.h"
 
-static bool is_own_netdev(struct ib_device *ibdev, struct net_device *ndev)
+/*
+ * The netdev whose addresses ib_core collects. It credits those of a VLAN to
+ * the netdev underneath, so a device that named the VLAN would get none.
+ */
+static struct net_device *get_netdev(struct ib_device *ibdev, u32 port_num)
 {
-	return rcu_access_pointer(ibdev->port_data[ROVE_PORT_NUM].netdev) == ndev;
+	struct net_device *ndev;
+
+	rcu_read_lock();
+	ndev = rcu_dereference(ibdev->port_data[port_num].netdev);
+	if (ndev && is_vlan_dev(ndev))
+		ndev = vlan_dev_real_dev(ndev);
+	dev_hold(ndev);
+	rcu_read_unlock();
+	return ndev;
 }
 
 static int add_gid(const struct ib_gid_attr *attr, void **context)
@@ -36,7 +49,7 @@ static int add_gid(const struct ib_gid_attr *attr, void **context)
 	rove_address_init(&source->address, &attr->gid, ndev);
 	rcu_read_unlock();
 
-	rove_source_add(source, is_own_netdev(attr->device, ndev));
+	rove_source_add(source);
 	*context = source;
 	return 0;
 }
@@ -52,6 +65,7 @@ static int del_gid(const struct ib_gid_attr *attr, void **context)
 }
 
 const struct ib_device_ops rove_gid_ops = {
+	.get_netdev = get_netdev,
 	.add_gid = add_gid,
 	.del_gid = del_gid,
 };

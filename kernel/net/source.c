@@ -14,16 +14,13 @@ static struct hlist_head *bucket(const struct rove_address *address)
 }
 
 /*
- * A device on a VLAN shares its GIDs with a device on the netdev below. The
- * one for which it is @own_netdev goes first, and so gets the packets for QP1.
+ * Devices on stacked netdevs share GIDs. rdma_cm binds to the oldest device that
+ * has one, so that is the one to be found first and get the packets for QP1.
  */
-void rove_source_add(struct rove_source *source, bool own_netdev)
+void rove_source_add(struct rove_source *source)
 {
 	spin_lock(&sources_lock);
-	if (own_netdev)
-		hlist_add_head_rcu(&source->link, bucket(&source->address));
-	else
-		hlist_add_tail_rcu(&source->link, bucket(&source->address));
+	hlist_add_tail_rcu(&source->link, bucket(&source->address));
 	spin_unlock(&sources_lock);
 }
 

@@ -21,7 +21,7 @@ struct rove_source {
 	struct rcu_head rcu;
 };
 
-void rove_source_add(struct rove_source *source, bool own_netdev);
+void rove_source_add(struct rove_source *source);
 void rove_source_remove(struct rove_source *source);
 const struct rove_source *rove_source_find(const struct rove_address *address,
 					   const struct rove_port *port);

@@ -218,21 +218,22 @@ void rove_train_seal(struct rove_train *train)
 /* Takes back the packet being built. Add none after it. */
 void rove_train_cancel(struct rove_train *train)
 {
+	u32 udp_len = sizeof(struct udphdr) + train->bytes;
 	struct sk_buff *skb = train->skb;
 
-	if (skb && (!train->packets ||
-		    pskb_trim(skb, skb_transport_offset(skb) + sizeof(struct udphdr) + train->bytes)))
+	if (skb && (!train->packets || pskb_trim(skb, skb_transport_offset(skb) + udp_len)))
 		lose(train);
 }
 
 static void offload_checksum(struct sk_buff *skb, bool is_ipv4, u32 udp_len)
 {
+	const struct ipv6hdr *ipv6 = ipv6_hdr(skb);
 	struct udphdr *udp = udp_hdr(skb);
 
 	if (is_ipv4)
 		udp->check = ~udp_v4_check(udp_len, ip_hdr(skb)->saddr, ip_hdr(skb)->daddr, 0);
 	else
-		udp->check = ~udp_v6_check(udp_len, &ipv6_hdr(skb)->saddr, &ipv6_hdr(skb)->daddr, 0);
+		udp->check = ~udp_v6_check(udp_len, &ipv6->saddr, &ipv6->daddr, 0);
 	skb->ip_summed = CHECKSUM_PARTIAL;
 	skb->csum_start = skb_transport_header(skb) - skb->head;
 	skb->csum_offset = offsetof(struct udphdr, check);

@@ -3,14 +3,14 @@
 #ifndef ROVE_OBJECT_LIMITS_H
 #define ROVE_OBJECT_LIMITS_H
 
-#define ROVE_MAX_PD		(1 << 20)
-#define ROVE_MAX_MR		(1 << 20)
-#define ROVE_MAX_AH		(1 << 20)
-#define ROVE_MAX_CQ		(1 << 18)
-#define ROVE_MAX_QP		(1 << 17)
+#define ROVE_MAX_PD		1048576
+#define ROVE_MAX_MR		1048576
+#define ROVE_MAX_AH		1048576
+#define ROVE_MAX_CQ		262144
+#define ROVE_MAX_QP		131072
 
-#define ROVE_MAX_CQE		(1 << 22)
-#define ROVE_MAX_WR		(1 << 15)
+#define ROVE_MAX_CQE		4194304
+#define ROVE_MAX_WR		32768
 #define ROVE_MAX_SGE		32
 #define ROVE_MAX_INLINE		512
 #define ROVE_MAX_RD_ATOMIC	128

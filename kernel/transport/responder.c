@@ -177,7 +177,10 @@ static void receive_expected(struct rove_qp *qp, struct rove_memory *memory, str
 		return;
 	}
 
-	resp->expected_psn += pkt->traits & ROVE_IS_READ ? rove_psn_count(pkt->dma_len, qp->mtu) : 1;
+	if (pkt->traits & ROVE_IS_READ)
+		resp->expected_psn += rove_psn_count(pkt->dma_len, qp->mtu);
+	else
+		resp->expected_psn++;
 	resp->message = last ? 0 : pkt->traits & (ROVE_IS_SEND | ROVE_IS_WRITE);
 	resp->msn += last;
 	if (pkt->ack_request && (pkt->traits & (ROVE_IS_SEND | ROVE_IS_WRITE)))

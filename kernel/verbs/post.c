@@ -8,9 +8,10 @@
 #include "verbs/device.h"
 #include "verbs/qp.h"
 
-static_assert((int)IB_SEND_FENCE == ROVE_SEND_FENCE && (int)IB_SEND_SIGNALED == ROVE_SEND_SIGNALED &&
-	      (int)IB_SEND_SOLICITED == ROVE_SEND_SOLICITED &&
-	      (int)IB_SEND_INLINE == ROVE_SEND_INLINE);
+static_assert((int)IB_SEND_FENCE == (int)ROVE_SEND_FENCE);
+static_assert((int)IB_SEND_SIGNALED == (int)ROVE_SEND_SIGNALED);
+static_assert((int)IB_SEND_SOLICITED == (int)ROVE_SEND_SOLICITED);
+static_assert((int)IB_SEND_INLINE == (int)ROVE_SEND_INLINE);
 
 /* Return: the slot at @tail, or NULL if the ring is full. */
 static void *free_slot(const struct rove_ring *ring, u32 tail, const u32 *retired)

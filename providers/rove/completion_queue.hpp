@@ -14,7 +14,10 @@ namespace rove
 class CompletionQueue
 {
 public:
-	void attach(void *mapping, const rove_ring_layout &layout) { ring_.attach(mapping, layout); }
+	void attach(void *mapping, const rove_ring_layout &layout)
+	{
+		ring_.attach(mapping, layout);
+	}
 
 	// The number of completions. An empty queue that will get no more gives a negative errno.
 	int poll(int max, ibv_wc *wcs);

@@ -105,10 +105,11 @@ constexpr Driver driver{
 	if (release >= oldest_release && release <= newest_release)
 		verbs_register_driver_34(&driver);
 	else
-		std::fprintf(stderr,
-			     "rove: the provider needs libibverbs of rdma-core %d to %d, and %s is not "
-			     "one; rove devices will not be listed\n",
-			     oldest_release, newest_release, path.data());
+		std::fprintf(
+			stderr,
+			"rove: the provider needs libibverbs of rdma-core %d to %d, and %s is not "
+			"one; rove devices will not be listed\n",
+			oldest_release, newest_release, path.data());
 }
 
 } // namespace

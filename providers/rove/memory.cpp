@@ -29,7 +29,8 @@ ibv_pd *alloc_pd(ibv_context *context)
 int dealloc_pd(ibv_pd *pd)
 {
 	const ib_uverbs_dealloc_pd request{pd->handle};
-	const int error = destroy_command(pd->context, IB_USER_VERBS_CMD_DEALLOC_PD, Input{request});
+	const int error =
+		destroy_command(pd->context, IB_USER_VERBS_CMD_DEALLOC_PD, Input{request});
 
 	if (!error)
 		Release{}(pd);

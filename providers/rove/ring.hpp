@@ -32,8 +32,14 @@ public:
 		return *reinterpret_cast<Entry *>(slots_ + size_t{index & (depth_ - 1)} * stride_);
 	}
 
-	[[nodiscard]] std::atomic_ref<__u32> tail() const { return std::atomic_ref{control_->tail}; }
-	[[nodiscard]] std::atomic_ref<__u32> head() const { return std::atomic_ref{control_->head}; }
+	[[nodiscard]] std::atomic_ref<__u32> tail() const
+	{
+		return std::atomic_ref{control_->tail};
+	}
+	[[nodiscard]] std::atomic_ref<__u32> head() const
+	{
+		return std::atomic_ref{control_->head};
+	}
 	[[nodiscard]] std::atomic_ref<__u32> arm() const { return std::atomic_ref{control_->arm}; }
 
 	// Pairs with rove_ring_set_flags().

@@ -22,7 +22,10 @@ public:
 		bool ring_doorbell;
 	};
 
-	void attach(void *mapping, const rove_ring_layout &layout) { ring_.attach(mapping, layout); }
+	void attach(void *mapping, const rove_ring_layout &layout)
+	{
+		ring_.attach(mapping, layout);
+	}
 
 	// Calls encode(request, entry, bytes after the entry) for each request until one fails, and
 	// leaves `request` at that one. Those before it are still posted.

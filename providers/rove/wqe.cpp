@@ -42,9 +42,10 @@ int copy_inline(const ibv_send_wr &wr, rove_send_wqe &wqe, size_t room)
 		if (sge.length > room - length)
 			return EINVAL;
 		if (sge.length)
-			std::memcpy(data + length,
-				    reinterpret_cast<const void *>(static_cast<uintptr_t>(sge.addr)),
-				    sge.length);
+			std::memcpy(
+				data + length,
+				reinterpret_cast<const void *>(static_cast<uintptr_t>(sge.addr)),
+				sge.length);
 		length += sge.length;
 	}
 	wqe.count = length;
@@ -97,8 +98,8 @@ int encode_send(const ibv_send_wr &wr, ibv_qp_type type, rove_send_wqe &wqe, siz
 	wqe.opcode = wr.opcode;
 	wqe.flags = wr.send_flags;
 	wqe.imm_data = wr.imm_data;
-	if (const int error = type == IBV_QPT_UD ? encode_datagram(wr, wqe) :
-						   encode_connected(wr, wqe))
+	if (const int error =
+		    type == IBV_QPT_UD ? encode_datagram(wr, wqe) : encode_connected(wr, wqe))
 		return error;
 
 	if (wr.send_flags & IBV_SEND_INLINE)

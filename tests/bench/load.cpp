@@ -41,8 +41,8 @@ void fill(std::span<uint8_t> bytes, uint64_t seed)
 } // namespace
 
 Load::Side::Side(const verbs::Device &device, const Workload &work)
-    : memory{device, work.size * work.depth * work.qps},
-      cq{device, static_cast<int>(work.depth * work.qps)}
+    : memory{device, work.size * work.depth * work.qps}, cq{device,
+							    static_cast<int>(work.depth * work.qps)}
 {
 }
 
@@ -142,7 +142,8 @@ void Load::post_requests(uint32_t qp)
 
 	for (; c.posted < goal_ && c.posted - done < work_.depth; c.posted++) {
 		const size_t offset = offset_of(qp, c.posted);
-		const bool signal = (c.posted + 1) % work_.signal_every == 0 || c.posted + 1 == goal_;
+		const bool signal =
+			(c.posted + 1) % work_.signal_every == 0 || c.posted + 1 == goal_;
 
 		prepare(qp, c.posted);
 		verbs::check(c.requester.post_send(
@@ -181,7 +182,7 @@ void Load::on_completion(const ibv_wc &wc)
 
 bool Load::poll(const Side &side)
 {
-	std::array<ibv_wc, 32> wcs; // NOLINT(cppcoreguidelines-pro-type-member-init)
+	std::array<ibv_wc, 32> wcs;
 	const int count = ibv_poll_cq(side.cq.cq.get(), wcs.size(), wcs.data());
 
 	verbs::check(count < 0 ? -count : 0, "ibv_poll_cq");
@@ -200,7 +201,8 @@ void Load::sleep()
 	for (size_t i = 0; i < sides.size(); i++) {
 		fds[i] = {sides[i]->cq.channel->fd, POLLIN, 0};
 		if (!sides[i]->armed) {
-			verbs::check(ibv_req_notify_cq(sides[i]->cq.cq.get(), 0), "ibv_req_notify_cq");
+			verbs::check(ibv_req_notify_cq(sides[i]->cq.cq.get(), 0),
+				     "ibv_req_notify_cq");
 			sides[i]->armed = true;
 			all_armed = false;
 		}

@@ -97,7 +97,8 @@ Workload read_workload(Options &options)
 	work.qps = options.number("qps", work.qps, 1, 1 << 16);
 	work.depth = options.number("depth", work.depth, 1, 1 << 14);
 	work.signal_every = options.number("signal", work.signal_every, 1, work.depth);
-	work.check_every_byte = options.choice<bool>("check", "ends", {{"ends", false}, {"all", true}});
+	work.check_every_byte =
+		options.choice<bool>("check", "ends", {{"ends", false}, {"all", true}});
 	work.settings.timeout = options.number("timeout", work.settings.timeout, 0, 31);
 	work.settings.psn = options.number("psn", work.settings.psn, 0, 0xffffff);
 	return work;

@@ -28,6 +28,13 @@ MASKS = {
 }
 
 
+def with_sges(sges, make):
+    """pyverbs will not construct a request with no SGE."""
+    wr = make(sges or [SGE(0, 0, 0)])
+    wr.num_sge = len(sges)
+    return wr
+
+
 class Endpoint:
     def __init__(self, host, qp_type=e.IBV_QPT_RC, size=65536, depth=16, version=4, address=None):
         self.host, self.qp_type, self.size = host, qp_type, size
@@ -102,7 +109,7 @@ class Endpoint:
     def request(self, opcode, sges, target=None, wr_id=0, flags=e.IBV_SEND_SIGNALED, imm=0,
                 operands=(0, 0), next_wr=None):
         """target is (rkey, address) or, for a datagram, (AH, QP number, Q_Key)."""
-        wr = SendWR(wr_id, opcode, len(sges), imm, sges or None, flags, next_wr)
+        wr = with_sges(sges, lambda sg: SendWR(wr_id, opcode, len(sg), imm, sg, flags, next_wr))
         if target and self.qp_type == e.IBV_QPT_UD:
             wr.set_wr_ud(*target)
         elif opcode in ATOMICS:
@@ -115,7 +122,7 @@ class Endpoint:
         self.qp.post_send(self.request(*args, **kwargs))
 
     def post_recv(self, sges, wr_id=0):
-        self.qp.post_recv(RecvWR(wr_id, len(sges), sges or None))
+        self.qp.post_recv(with_sges(sges, lambda sg: RecvWR(wr_id, len(sg), sg)))
 
     def completion(self, status=e.IBV_WC_SUCCESS):
         wc = wait_for(lambda: self.cq.poll()[1], "a completion")[0]

@@ -53,7 +53,8 @@ def run_between(program, cm, client, server, version=4):
     frames, packets = rove.frames_sent(), rove.counter("tx_packets")
 
     def start(host, words):
-        return subprocess.Popen(host.prefix + [str(word) for word in words], text=True,
+        # These programs spin, and emulated CPUs take turns far more slowly than processes do.
+        return subprocess.Popen(["taskset", "1", *host.prefix, *map(str, words)], text=True,
                                 stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
     processes = [start(server, server_words)]

@@ -40,7 +40,7 @@ def test_the_port_follows_the_netdev(hosts, endpoint):
 
 def test_the_speed_follows_the_netdev(hosts):
     tap = Host("tap", 3, in_first_namespace=True)
-    sh("ip tuntap add tap0 mode tap; rdma link add rove_tap type rove netdev tap0")
+    sh("modprobe tun; ip tuntap add tap0 mode tap; rdma link add rove_tap type rove netdev tap0")
     for mbps, rate in (25000, "25 Gb/sec (1X EDR)"), (100000, "100 Gb/sec (4X EDR)"):
         sh(f"ip link set tap0 down; ethtool -s tap0 speed {mbps} duplex full autoneg off;"
            " ip link set tap0 up")
@@ -109,21 +109,26 @@ def test_rping_to_the_own_address_on_a_dummy_netdev(hosts):
     assert "rdma-ping-2" in output
 
 
-@pytest.mark.parametrize("own_device", [False, True], ids=["gid_above", "device_on_it"])
-def test_a_vlan(hosts, own_device):
+@pytest.mark.parametrize("kind", ["vlan id 7", "macvlan mode bridge", "bridge"])
+@pytest.mark.parametrize("devices_on", ["lower", "upper", "both"])
+def test_stacked_netdevs(hosts, kind, devices_on):
     for host in hosts:
         host.address[4] = f"198.51.100.{host.number}"
-        host.sh(f"ip link add link {host.netdev} name vlan up type vlan id 7\n"
-                f"ip address add {host.address[4]}/24 dev vlan")
+        stack = (f"ip link add name upper type bridge; ip link set {host.netdev} master upper"
+                 if kind == "bridge" else f"ip link add link {host.netdev} name upper type {kind}")
+        host.sh(f"{stack}; ip link set upper up; ip address add {host.address[4]}/24 dev upper")
+        if devices_on == "upper":
+            host.sh(f"rdma link delete {host.device}\n"
+                    f"rdma link add {host.device} type rove netdev upper")
+            (host.sysfs / "ports/1/hw_counters/lifespan").write_text("0")
         host.gid_index(host.address[4])
-    if own_device:
-        upper = Host("vlan", 1)
-        hosts[0].sh(f"rdma link add {upper.device} type rove netdev vlan")
-        upper.address = hosts[0].address
-        run_load(upper, hosts[1], count=3)
-    else:
-        run_between("rping", True, *hosts)
-    run_load(*hosts, count=3)
+
+    if devices_on == "both":
+        second = Host("upper", 1)
+        second.address = hosts[0].address
+        hosts[0].sh(f"rdma link add {second.device} type rove netdev upper")
+        run_load(second, hosts[1], count=3)
+    run_between("rping", True, *hosts)
 
 
 @pytest.mark.parametrize("removal", [

@@ -99,10 +99,11 @@ class Peer(Tap):
         self.host, self.end = host, end
 
     def build(self, opcode, psn, body=b"", ip=None, udp=None, **bth):
-        ends = dict(src=self.host.address[4], dst=self.end.address)
-        network = IP(**{**ends, "flags": "DF", **(ip or {})})
         if ":" in self.end.address:
             network = IPv6(src=self.host.address[6], dst=self.end.address)
+        else:
+            network = IP(**{"src": self.host.address[4], "dst": self.end.address, "flags": "DF",
+                            **(ip or {})})
         pad = -len(body) % 4
         fields = dict(opcode=int(opcode), psn=psn & 0xffffff, dqpn=self.end.qpn, padcount=pad)
         frame = (Ether(src=self.host.mac, dst=self.end.host.mac) / network

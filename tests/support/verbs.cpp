@@ -34,8 +34,8 @@ ibv_context *open_device(const std::string &name)
 
 ibv_gid parse_gid(const std::string &address)
 {
-	const std::string ipv6 = address.find(':') == std::string::npos ? "::ffff:" + address :
-									  address;
+	const std::string ipv6 =
+		address.find(':') == std::string::npos ? "::ffff:" + address : address;
 	ibv_gid gid{};
 
 	if (inet_pton(AF_INET6, ipv6.c_str(), gid.raw) != 1)
@@ -95,8 +95,9 @@ void Memory::Unmap::operator()(uint8_t *address) const
 }
 
 Memory::Memory(const Device &device, size_t size, int access)
-    : owned_{map_anonymous(size), Unmap{size}}, bytes{owned_.get(), size},
-      mr{register_memory(device, bytes, access)}
+    : owned_{map_anonymous(size), Unmap{size}}, bytes{owned_.get(), size}, mr{register_memory(
+										   device, bytes,
+										   access)}
 {
 }
 
@@ -173,7 +174,8 @@ void Qp::to_rtr(const Qp &peer, const Settings &settings) const
 	attr.ah_attr.grh.hop_limit = 64;
 	check(ibv_modify_qp(qp.get(), &attr,
 			    IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
-				    IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER),
+				    IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+				    IBV_QP_MIN_RNR_TIMER),
 	      "to RTR");
 }
 

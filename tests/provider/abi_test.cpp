@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// Released layouts never change, so these numbers do not either.
+#include <gtest/gtest.h>
+#include <rove/abi.h>
+
+#include "rove/libibverbs.hpp"
+
+TEST(Abi, StructuresKeepTheirSizes)
+{
+	EXPECT_EQ(sizeof(rove_ring_control), 256U);
+	EXPECT_EQ(sizeof(rove_sge), 16U);
+	EXPECT_EQ(sizeof(rove_send_wqe), 64U);
+	EXPECT_EQ(sizeof(rove_recv_wqe), 16U);
+	EXPECT_EQ(sizeof(rove_cqe), 64U);
+	EXPECT_EQ(sizeof(rove_ring_layout), 16U);
+	EXPECT_EQ(sizeof(rove_mapping), 16U);
+}
+
+TEST(Abi, FieldsKeepTheirPlaces)
+{
+	EXPECT_EQ(offsetof(rove_ring_control, head), 64U);
+	EXPECT_EQ(offsetof(rove_ring_control, flags), 128U);
+	EXPECT_EQ(offsetof(rove_ring_control, arm), 192U);
+	EXPECT_EQ(offsetof(rove_send_wqe, imm_data), 12U);
+	EXPECT_EQ(offsetof(rove_send_wqe, remote.swap), 40U);
+	EXPECT_EQ(offsetof(rove_send_wqe, datagram.qkey), 24U);
+	EXPECT_EQ(offsetof(rove_cqe, status), 36U);
+	EXPECT_EQ(offsetof(rove_cqe, vlan_id), 40U);
+	EXPECT_EQ(offsetof(rove_create_qp_resp, recv_ring), 32U);
+}
+
+TEST(Abi, TheReleaseOfLibibverbsIsInItsFileName)
+{
+	using rove::libibverbs::release_from_file_name;
+
+	EXPECT_EQ(release_from_file_name("/usr/lib/libibverbs.so.1.14.44.0"), 44);
+	EXPECT_EQ(release_from_file_name("libibverbs.so.1.15.61.1"), 61);
+	EXPECT_EQ(release_from_file_name("/opt/libibverbs.so.1.14.44.0/libibverbs.so.1"), 0);
+	EXPECT_EQ(release_from_file_name("libibverbs.so.1.14"), 0);
+	EXPECT_EQ(release_from_file_name("libibverbs.so.1.14."), 0);
+	EXPECT_EQ(release_from_file_name(""), 0);
+}
