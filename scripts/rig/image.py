@@ -90,3 +90,7 @@ def build(name: str) -> Image:
     _index_modules(kernel, release, staged)
     return Image(name, kernel / "vmlinuz", _write_initramfs(kernel, release, folder), staged,
                  BUILD / "module" / release)
+
+
+def applications() -> Path:
+    return Path(run(TOP / "scripts/applications").decode().strip())

@@ -53,6 +53,7 @@ class Guest:
     image: Image
     cpu: str = CLMUL_CPU
     clock: str = "wall"  # or "parallel", or "counted"
+    applications: Path | None = None  # a further layer of its root
     memory_mib: int = 2048
 
     def __str__(self) -> str:
@@ -77,13 +78,17 @@ class Guest:
             f"exec {shlex.join(command)}\n")
         (job / "staged").symlink_to(self.image.staged)
         (job / "init").symlink_to(TOP / "scripts/rig/guest-init")
+        settings = ("console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off "
+                    "cryptomgr.notests tsc=reliable")
+        shares = [*_share("host", Path("/"), "readonly=on,multidevs=remap"),
+                  *_share("job", job, "multidevs=remap")]
+        if self.applications:
+            settings += " ROVE_APPLICATIONS=1"
+            shares += _share("applications", self.applications, "readonly=on,multidevs=remap")
         return [
             *QEMU, *self._accelerator(), "-cpu", self.cpu, "-m", str(self.memory_mib),
             "-kernel", str(self.image.vmlinuz), "-initrd", str(self.image.initramfs),
-            "-append", "console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off "
-                       "cryptomgr.notests tsc=reliable",
-            *_share("host", Path("/"), "readonly=on,multidevs=remap"),
-            *_share("job", job, "multidevs=remap"),
+            "-append", settings, *shares,
             "-serial", f"file:{job}/kernel.log",
             "-chardev", f"stdio,id=terminal,{terminal}", "-serial", "chardev:terminal",
         ]
