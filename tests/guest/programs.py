@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Runs Debian's own verbs programs, unmodified, between two hosts."""
+import contextlib
 import itertools
+import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -12,6 +15,7 @@ PERFTESTS = ([f"ib_{op}_bw" for op in ("write", "read", "send", "atomic")]
 WITHOUT_CM = [(program, False) for program in PINGPONGS + PERFTESTS]
 WITH_CM = [(program, True) for program in ["rping"] + PERFTESTS]
 ITERATIONS = 5
+PATIENCE = 120  # seconds
 
 _ports = itertools.count(20000)
 
@@ -36,41 +40,82 @@ def _commands(program, cm, client, server, version, port):
     return command(client) + [server.address[4]], command(server)
 
 
-def _is_listening(server, process, cm, port):
-    assert process.poll() is None, process.stdout.read()
-    if cm:
+def next_port():
+    return next(_ports)
+
+
+@contextlib.contextmanager
+def running(host, words):
+    """Starts a program, and ends it and its children if they outlast the block."""
+    # These programs spin, and emulated CPUs take turns far more slowly than processes do.
+    with subprocess.Popen(["taskset", "1", *host.prefix, *map(str, words)], text=True,
+                          stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, start_new_session=True) as process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def output_of(process, status=0, patience=PATIENCE):
+    """Waits for a program, which must end with this status."""
+    try:
+        output = process.communicate(timeout=patience)[0]
+    except subprocess.TimeoutExpired as hang:
+        raise AssertionError(f"{process.args} hangs:\n{(hang.output or b'').decode()}") from None
+    assert process.returncode == status, f"{process.args}\n{output}"
+    return output
+
+
+def wait_while_running(process, condition, what):
+    def is_met():
+        assert process.poll() is None, f"{process.args} has ended:\n{process.stdout.read()}"
+        return condition()
+    wait_for(is_met, what, PATIENCE)
+
+
+def wait_for_listener(host, process, port, cm=False):
+    def by_cm():
         return any("LISTEN" in line and f":{port}" in line
-                   for line in server.sh("rdma resource show cm_id").splitlines())
-    tables = (Path(f"/proc/{process.pid}/net/{name}").read_text() for name in ("tcp", "tcp6"))
-    return any(f":{port:04X} " in table for table in tables)
+                   for line in host.sh("rdma resource show cm_id").splitlines())
+
+    def by_tcp():
+        with contextlib.suppress(OSError):  # it has just ended
+            return any(f":{port:04X} " in Path(f"/proc/{process.pid}/net/{table}").read_text()
+                       for table in ("tcp", "tcp6"))
+
+    wait_while_running(process, by_cm if cm else by_tcp, "the server")
+
+
+@contextlib.contextmanager
+def sending(*hosts, at_least=1):
+    """Each of these rove devices must send so many bytes in the block, and over its link."""
+    def sent(host):
+        link = host.sh(f"cat /sys/class/net/{host.netdev}/statistics/tx_bytes")
+        return host.counter("tx_bytes"), int(link)
+
+    before = [sent(host) for host in hosts]
+    yield
+    for host, (by_device, by_link) in zip(hosts, before):
+        now_by_device, now_by_link = sent(host)
+        assert now_by_device - by_device >= at_least
+        assert now_by_link - by_link >= at_least
+        assert host.counter("rx_icrc_encapsulated") == 0
+
+
+def run_pair(client, client_words, server, server_words, port, cm=False):
+    """Both ends must succeed. Returns what they printed, the client's first."""
+    with running(server, server_words) as serving:
+        wait_for_listener(server, serving, port, cm)
+        with running(client, client_words) as asking:
+            return output_of(asking) + output_of(serving)
 
 
 def run_between(program, cm, client, server, version=4):
     """Both ends must succeed, and RoCE packets must have crossed the link."""
-    port = next(_ports)
+    port = next_port()
     client_words, server_words = _commands(program, cm, client, server, version, port)
-    rove = client if client.driver == "rove" else server
-    frames, packets = rove.frames_sent(), rove.counter("tx_packets")
-
-    def start(host, words):
-        # These programs spin, and emulated CPUs take turns far more slowly than processes do.
-        return subprocess.Popen(["taskset", "1", *host.prefix, *map(str, words)], text=True,
-                                stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-
-    processes = [start(server, server_words)]
-    try:
-        wait_for(lambda: _is_listening(server, processes[0], cm, port), "the server")
-        processes.insert(0, start(client, client_words))
-        outputs = []
-        for process in processes:
-            outputs.append(process.communicate(timeout=120)[0])
-            assert process.returncode == 0, "\n".join(outputs)
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
-
-    assert "invalid data" not in "".join(outputs)
-    assert rove.counter("tx_packets") > packets
-    assert rove.frames_sent() > frames
-    assert rove.counter("rx_icrc_encapsulated") == 0
+    with sending(client if client.driver == "rove" else server):
+        output = run_pair(client, client_words, server, server_words, port, cm)
+    assert "invalid data" not in output
