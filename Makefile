@@ -18,6 +18,8 @@ WITHOUT_BTF := $(if $(shell command -v pahole),,CONFIG_DEBUG_INFO_BTF_MODULES=)
 LIBIBVERBS := $(realpath $(shell $(CXX) -print-file-name=libibverbs.so 2>/dev/null))
 PROVIDER_DIR ?= $(dir $(LIBIBVERBS))libibverbs
 PROVIDER := $(BUILD)/librove-rdmav34.so
+# libibverbs looks for its own private ABI in the name, and one build serves them all.
+LATER_ABIS := 57 59 64 65
 PROVIDER_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard providers/rove/*.cpp))
 
 .PHONY: all module provider install demo shell test bench lint clean help
@@ -56,11 +58,14 @@ $(BUILD)/providers/%.o: providers/%.cpp
 # Linked as C, so that any use of libstdc++ is an error.
 $(PROVIDER): $(PROVIDER_OBJECTS) providers/rove/exports.map
 	$(CC) -shared -Wl,-z,defs,--version-script=providers/rove/exports.map $(LDFLAGS) \
-		-o $@ $(PROVIDER_OBJECTS) -libverbs -ldl -pthread
+		-o $@ $(PROVIDER_OBJECTS) -ldl -pthread
 
 install: all
 	install -D -m 644 -t $(DESTDIR)/lib/modules/$(RELEASE)/updates $(MODULE_DIR)/rove.ko
 	install -D -m 644 -t $(DESTDIR)$(PROVIDER_DIR) $(PROVIDER)
+	for abi in $(LATER_ABIS); do \
+		ln -sf $(notdir $(PROVIDER)) $(DESTDIR)$(PROVIDER_DIR)/librove-rdmav$$abi.so; \
+	done
 	install -D -m 644 -t $(DESTDIR)/etc/libibverbs.d providers/rove/rove.driver
 	$(if $(DESTDIR),,depmod $(RELEASE))
 

@@ -43,7 +43,7 @@ enum rove_cq_arm {
 struct rove_ring_control {
 	__u32 tail;		/* the producer writes it */
 	__u32 reserved0[15];
-	__u32 head;		/* completion rings: the consumer writes it */
+	__u32 head;		/* the consumer writes it */
 	__u32 reserved1[15];
 	__u32 flags;		/* enum rove_ring_flag; the kernel writes it */
 	__u32 reserved2[15];
@@ -78,18 +78,49 @@ struct rove_send_datagram {
 	__u32 qkey;
 };
 
+struct rove_send_flush {
+	__aligned_u64 addr;
+	__u32 rkey;
+	__u8 placement;		/* enum ibv_placement_type */
+	__u8 selectivity;	/* enum ibv_selectivity_level */
+	__u16 reserved;
+	__aligned_u64 length;
+};
+
+/* Binds the memory window whose number is in @key, and gives it that key. */
+struct rove_send_bind {
+	__aligned_u64 addr;
+	__aligned_u64 length;
+	__u32 key;
+	__u32 mr_key;
+	__u32 access;		/* enum ib_uverbs_access_flags */
+	__u32 reserved;
+};
+
+/* Values of enum ibv_wr_opcode that the UAPI of older kernels lacks. */
+enum rove_wr_opcode {
+	ROVE_WR_FLUSH		= 14,
+	ROVE_WR_ATOMIC_WRITE	= 15,	/* its eight bytes are inline */
+};
+
 /* Followed by @count SGEs or, with ROVE_SEND_INLINE, @count bytes. */
 struct rove_send_wqe {
 	__aligned_u64 wr_id;
-	__u8 opcode;		/* enum ib_uverbs_wr_opcode */
+	__u8 opcode;		/* enum ibv_wr_opcode */
 	__u8 flags;		/* enum rove_send_flag */
 	__u16 count;
-	__be32 imm_data;
+	union {
+		__be32 imm_data;
+		__u32 invalidate_key;
+	};
 	union {
 		struct rove_send_remote remote;
 		struct rove_send_datagram datagram;
+		struct rove_send_flush flush;
+		struct rove_send_bind bind;
 	};
-	__aligned_u64 reserved[2];
+	__u32 srqn;		/* XRC */
+	__u32 reserved[3];
 };
 
 /* Followed by @num_sge SGEs. */
@@ -104,6 +135,8 @@ enum rove_cqe_flag {
 	ROVE_CQE_IMM	= 1 << 1,
 	ROVE_CQE_IPV4	= 1 << 2,	/* the GRH holds an IPv4 header */
 	ROVE_CQE_VLAN	= 1 << 3,
+	ROVE_CQE_INV	= 1 << 4,
+	ROVE_CQE_SRQ	= 1 << 5,	/* of a shared queue, so wqe_index means nothing */
 };
 
 struct rove_cqe {
@@ -112,13 +145,18 @@ struct rove_cqe {
 	__u32 wqe_index;	/* this WQE and all before it have left the ring */
 	__u32 qpn;
 	__u32 byte_len;
-	__be32 imm_data;
+	union {
+		__be32 imm_data;
+		__u32 invalidated_key;
+	};
 	__u32 src_qpn;
 	__u8 status;		/* enum ibv_wc_status */
 	__u8 opcode;		/* enum ibv_wc_opcode, valid for errors too */
 	__u16 flags;		/* enum rove_cqe_flag */
 	__u16 vlan_id;
-	__u16 reserved[11];
+	__u16 reserved0[3];
+	__aligned_u64 timestamp_ns;	/* CLOCK_MONOTONIC, if the CQ was made with timestamps */
+	__aligned_u64 reserved1;
 };
 
 /* The arguments for mmap() on the command file. */
@@ -144,7 +182,8 @@ struct rove_alloc_context_resp {
 	__aligned_u64 features;
 };
 
-struct rove_create_cq_resp {
+/* The response to creating or resizing a CQ or an SRQ. A resized queue's old ring is dead. */
+struct rove_queue_resp {
 	struct rove_mapping mapping;
 	struct rove_ring_layout ring;
 };

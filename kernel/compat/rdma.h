@@ -23,6 +23,13 @@
 #define rove_create_cq_udata(arg) (arg)
 #endif
 
+/* Device capabilities that user space can be told of only where ib_core knows them. */
+#ifdef HAVE_FLUSH
+#define ROVE_PLACEMENT_CAPS	(IB_DEVICE_FLUSH_GLOBAL | IB_DEVICE_ATOMIC_WRITE)
+#else
+#define ROVE_PLACEMENT_CAPS	0
+#endif
+
 #ifndef HAVE_NAME_ASSIGNED_BY_USER
 static inline void ib_mark_name_assigned_by_user(struct ib_device *ibdev)
 {

@@ -36,6 +36,7 @@ static const struct rdma_stat_desc descs[ROVE_COUNTERS] = {
 	[ROVE_SEND_FLUSHES].name	 = "req_cqe_flush_error",
 	[ROVE_RECV_ERRORS].name		 = "resp_cqe_error",
 	[ROVE_RECV_FLUSHES].name	 = "resp_cqe_flush_error",
+	[ROVE_PAGE_FAULTS].name		 = "page_faults",
 };
 
 static struct rdma_hw_stats *alloc_hw_port_stats(struct ib_device *ibdev, u32 port_num)

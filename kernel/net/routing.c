@@ -101,7 +101,7 @@ struct dst_entry *rove_route_get(struct rove_route *cache, const struct rove_pat
 	struct dst_entry *dst;
 	u32 cookie = 0;
 
-	if (!source)
+	if (!source || source->is_group)
 		return NULL;
 	/* A netdev that has moved keeps its old GIDs until ib_core catches up. */
 	*net = dev_net(source->ndev);

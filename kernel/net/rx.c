@@ -189,7 +189,7 @@ static const struct rove_source *find_addresses(const struct sk_buff *skb, struc
 		if (ipv6_addr_v4mapped(&local.ip) || ipv6_addr_v4mapped(remote))
 			return NULL;
 	}
-	return rove_source_find(&local, NULL);
+	return rove_source_find(&local, NULL) ?: rove_source_find_above(&local, skb->dev);
 }
 
 static void run_handler(struct rove_rx *rx, struct sk_buff *skb)

@@ -43,6 +43,12 @@ bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt);
 void rove_rx_read(struct rove_rx *rx, void *dst, u32 len);
 void rove_rx_grh(const struct rove_rx *rx, union rdma_network_hdr *grh);
 
+/* Lets the current packet's payload be read again. */
+static inline void rove_rx_rewind(struct rove_rx *rx, const struct rove_packet *pkt)
+{
+	rx->payload = rx->next - rx->wire_len + pkt->header_len;
+}
+
 /* Call before sending anything, so that the sender can use the FPU. */
 static inline void rove_rx_rest(struct rove_rx *rx)
 {

@@ -43,3 +43,21 @@ const struct rove_source *rove_source_find(const struct rove_address *address,
 			return source;
 	return NULL;
 }
+
+/*
+ * Call under RCU. Linux answers ARP for a macvlan's address on its parent too,
+ * so packets for a GID may arrive on a netdev below the one that has it.
+ */
+const struct rove_source *rove_source_find_above(const struct rove_address *address,
+						 struct net_device *lower)
+{
+	const struct rove_source *source;
+
+	hlist_for_each_entry_rcu(source, bucket(address), link)
+		if (ipv6_addr_equal(&source->address.ip, &address->ip) &&
+		    source->address.net_cookie == address->net_cookie && !source->is_group &&
+		    source->vlan_id == ROVE_NO_VLAN &&
+		    netdev_has_upper_dev_all_rcu(lower, source->ndev))
+			return source;
+	return NULL;
+}

@@ -15,8 +15,9 @@ struct rove_source {
 	struct hlist_node link;
 	struct rove_address address;
 	struct rove_port *port;
-	struct net_device *ndev;
 	u16 vlan_id;
+	bool is_group;		/* a multicast address, which has neither of the next two */
+	struct net_device *ndev;
 	struct rove_endpoint *endpoint;
 	struct rcu_head rcu;
 };
@@ -25,5 +26,7 @@ void rove_source_add(struct rove_source *source);
 void rove_source_remove(struct rove_source *source);
 const struct rove_source *rove_source_find(const struct rove_address *address,
 					   const struct rove_port *port);
+const struct rove_source *rove_source_find_above(const struct rove_address *address,
+						 struct net_device *lower);
 
 #endif /* ROVE_NET_SOURCE_H */

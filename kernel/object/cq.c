@@ -1,23 +1,76 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "object/cq.h"
 
+static void send_event(struct rove_cq *cq)
+{
+	cq->held = 0;
+	if (xchg(&cq->ring.control->arm, 0) && cq->ibcq.comp_handler)
+		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
+}
+
+static enum hrtimer_restart period_ended(struct hrtimer *timer)
+{
+	struct rove_cq *cq = container_of(timer, struct rove_cq, timer);
+
+	spin_lock(&cq->push_lock);
+	if (cq->held)
+		send_event(cq);
+	spin_unlock(&cq->push_lock);
+	return HRTIMER_NORESTART;
+}
+
 int rove_cq_init(struct rove_cq *cq, struct ib_ucontext *ucontext, u32 entries)
 {
-	size_t size = 0;
-
 	spin_lock_init(&cq->push_lock);
 	spin_lock_init(&cq->poll_lock);
-	rove_ring_plan(&cq->ring, &size, entries, sizeof(struct rove_cqe));
-	cq->region = rove_region_create(ucontext, size);
-	if (!cq->region)
+	mutex_init(&cq->resize_lock);
+	hrtimer_init(&cq->timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
+	cq->timer.function = period_ended;
+	cq->region = rove_region_for_ring(ucontext, &cq->ring, entries, sizeof(struct rove_cqe));
+	return cq->region ? 0 : -ENOMEM;
+}
+
+/* For a user's CQ, whose provider neither polls nor arms it meanwhile. */
+int rove_cq_resize(struct rove_cq *cq, struct ib_ucontext *ucontext, u32 entries)
+{
+	struct rove_region *region;
+	struct rove_ring ring;
+	int err = -EINVAL;
+	u32 head;
+
+	lockdep_assert_held(&cq->resize_lock);
+
+	region = rove_region_for_ring(ucontext, &ring, entries, sizeof(struct rove_cqe));
+	if (!region)
 		return -ENOMEM;
-	rove_ring_attach(&cq->ring, cq->region->base);
-	return 0;
+
+	spin_lock_bh(&cq->push_lock);
+	head = rove_ring_head(&cq->ring);
+	if (!cq->ring.flags && cq->tail - head <= min(entries, cq->ring.layout.depth)) {
+		rove_ring_move(&ring, &cq->ring, head, cq->tail);
+		ring.control->arm = READ_ONCE(cq->ring.control->arm);
+		rove_ring_kill(&cq->ring);
+		cq->ring = ring;
+		swap(cq->region, region);
+		err = 0;
+	}
+	spin_unlock_bh(&cq->push_lock);
+	rove_region_destroy(region);
+	return err;
+}
+
+void rove_cq_moderate(struct rove_cq *cq, u16 count, u16 period_us)
+{
+	spin_lock_bh(&cq->push_lock);
+	cq->event_count = count;
+	cq->event_period_us = period_us;
+	spin_unlock_bh(&cq->push_lock);
 }
 
 /* ib_core has destroyed the CQ's queue pairs, so nothing pushes any more. */
 void rove_cq_release(struct rove_cq *cq)
 {
+	hrtimer_cancel(&cq->timer);
 	rove_ring_kill(&cq->ring);
 	rove_region_destroy(cq->region);
 }
@@ -25,12 +78,17 @@ void rove_cq_release(struct rove_cq *cq)
 static void notify(struct rove_cq *cq, bool solicited)
 {
 	u32 wanted = ROVE_ARM_NEXT | (solicited ? ROVE_ARM_SOLICITED : 0);
-	u32 *arm = &cq->ring.control->arm;
 
 	/* Pairs with the fence after arming: we see the arm, or its next poll sees the tail. */
 	smp_mb();
-	if ((READ_ONCE(*arm) & wanted) && xchg(arm, 0) && cq->ibcq.comp_handler)
-		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
+	if (!(READ_ONCE(cq->ring.control->arm) & wanted))
+		return;
+
+	if (!cq->event_period_us || ++cq->held >= cq->event_count)
+		send_event(cq);
+	else if (cq->held == 1)
+		hrtimer_start(&cq->timer, cq->event_period_us * NSEC_PER_USEC,
+			      HRTIMER_MODE_REL_SOFT);
 }
 
 static void overrun(struct rove_cq *cq)
@@ -47,16 +105,15 @@ static void overrun(struct rove_cq *cq)
 }
 
 /* Call with BHs off. Return: false if the CQ has overrun, now or before. */
-bool rove_cq_push(struct rove_cq *cq, const struct rove_cqe *cqe, bool solicited)
+bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqe, bool solicited)
 {
 	struct rove_ring *ring = &cq->ring;
 	bool pushed;
-	u32 head;
 
 	spin_lock(&cq->push_lock);
-	/* Pairs with the consumer's release: it has finished with the slots before. */
-	head = smp_load_acquire(&ring->control->head);
-	if (unlikely(cq->tail - head >= ring->layout.depth) && !ring->flags)
+	if (cq->timestamps)
+		cqe->timestamp_ns = ktime_get_ns();
+	if (unlikely(cq->tail - rove_ring_head(ring) >= ring->layout.depth) && !ring->flags)
 		overrun(cq);
 
 	pushed = !ring->flags;
@@ -67,12 +124,6 @@ bool rove_cq_push(struct rove_cq *cq, const struct rove_cqe *cqe, bool solicited
 	}
 	spin_unlock(&cq->push_lock);
 	return pushed;
-}
-
-static void set_head(struct rove_cq *cq, u32 head)
-{
-	/* Pairs with rove_cq_push(). */
-	smp_store_release(&cq->ring.control->head, head);
 }
 
 /* Return: 1, 0 if the queue is empty, or -EOVERFLOW if it will stay so. */
@@ -86,7 +137,7 @@ int rove_cq_pop(struct rove_cq *cq, struct rove_cqe *cqe)
 	if (head == rove_ring_tail(ring))
 		return READ_ONCE(ring->control->flags) ? -EOVERFLOW : 0;
 	*cqe = *(struct rove_cqe *)rove_ring_slot(ring, head);
-	set_head(cq, head + 1);
+	rove_ring_consume(ring, head + 1);
 	return 1;
 }
 
@@ -119,6 +170,6 @@ void rove_cq_purge(struct rove_cq *cq, u64 qp_cookie)
 		if (cqe->qp_cookie != qp_cookie && to-- != from)
 			*(struct rove_cqe *)rove_ring_slot(ring, to) = *cqe;
 	}
-	set_head(cq, to);
+	rove_ring_consume(ring, to);
 	spin_unlock_irqrestore(&cq->poll_lock, flags);
 }

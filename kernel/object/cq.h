@@ -3,6 +3,7 @@
 #ifndef ROVE_OBJECT_CQ_H
 #define ROVE_OBJECT_CQ_H
 
+#include <linux/hrtimer.h>
 #include <rdma/ib_verbs.h>
 
 #include "object/region.h"
@@ -10,15 +11,22 @@
 
 struct rove_cq {
 	struct ib_cq ibcq;
+	bool timestamps;
+
+	/* Taken with BHs off. Guards all below, and serializes the handlers. */
+	spinlock_t push_lock;
 	struct rove_region *region;
 	struct rove_ring ring;
-
-	/* Taken with BHs off. Guards tail and ring.flags, and serializes the handlers. */
-	spinlock_t push_lock;
 	u32 tail;
+	/* Moderation: an event waits for this many completions, but no longer than this. */
+	u16 event_count;
+	u16 event_period_us;
+	u16 held;		/* completions whose event is waiting */
+	struct hrtimer timer;
 
 	/* Taken with IRQs off, by kernel consumers only. Guards the shared head. */
 	spinlock_t poll_lock;
+	struct mutex resize_lock;	/* keeps the region until its mapping is reported */
 };
 
 static inline struct rove_cq *to_rove_cq(struct ib_cq *ibcq)
@@ -27,8 +35,10 @@ static inline struct rove_cq *to_rove_cq(struct ib_cq *ibcq)
 }
 
 int rove_cq_init(struct rove_cq *cq, struct ib_ucontext *ucontext, u32 entries);
+int rove_cq_resize(struct rove_cq *cq, struct ib_ucontext *ucontext, u32 entries);
+void rove_cq_moderate(struct rove_cq *cq, u16 count, u16 period_us);
 void rove_cq_release(struct rove_cq *cq);
-bool rove_cq_push(struct rove_cq *cq, const struct rove_cqe *cqe, bool solicited);
+bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqe, bool solicited);
 
 /* The consumer's side, for kernel clients. The ring is then out of user space's reach. */
 int rove_cq_pop(struct rove_cq *cq, struct rove_cqe *cqe);

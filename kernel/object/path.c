@@ -5,7 +5,7 @@
 
 #define DEFAULT_HOP_LIMIT	64
 
-/* Call under RCU, which keeps the netdev's namespace from being freed. */
+/* Call under RCU or RTNL, which keep the netdev's namespace from being freed. */
 void rove_address_init(struct rove_address *address, const union ib_gid *gid,
 		       const struct net_device *ndev)
 {

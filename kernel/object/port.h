@@ -21,9 +21,14 @@ struct rove_qp;
 
 struct rove_port {
 	struct rove_counters __percpu *counters;
-	struct rove_table mrs;
+	struct rove_table keys;
 	struct rove_table ahs;
+	struct rove_table xrc_srqs;
 	struct rove_qp __rcu *gsi_qp;
+
+	struct mutex groups_lock;	/* guards the multicast groups and their members */
+	struct list_head groups;
+	u32 group_count;
 
 	/* These follow the netdev: written under RTNL, read with READ_ONCE(). */
 	enum ib_mtu mtu;

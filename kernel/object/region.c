@@ -34,6 +34,21 @@ struct rove_region *rove_region_create(struct ib_ucontext *ucontext, size_t size
 	return region;
 }
 
+/* The same, for a region that has just this one new ring. */
+struct rove_region *rove_region_for_ring(struct ib_ucontext *ucontext, struct rove_ring *ring,
+					 u32 entries, u32 stride)
+{
+	struct rove_region *region;
+	size_t size = 0;
+
+	*ring = (struct rove_ring){};
+	rove_ring_plan(ring, &size, entries, stride);
+	region = rove_region_create(ucontext, size);
+	if (region)
+		rove_ring_attach(ring, region->base);
+	return region;
+}
+
 void rove_region_destroy(struct rove_region *region)
 {
 	/* An mmap() may be under way. The last to let go calls rove_region_mmap_free(). */

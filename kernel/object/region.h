@@ -4,7 +4,8 @@
 #define ROVE_OBJECT_REGION_H
 
 #include <rdma/ib_verbs.h>
-#include <rove/abi.h>
+
+#include "object/ring.h"
 
 struct rove_region {
 	void *base;
@@ -14,6 +15,8 @@ struct rove_region {
 };
 
 struct rove_region *rove_region_create(struct ib_ucontext *ucontext, size_t size);
+struct rove_region *rove_region_for_ring(struct ib_ucontext *ucontext, struct rove_ring *ring,
+					 u32 entries, u32 stride);
 void rove_region_destroy(struct rove_region *region);
 struct rove_mapping rove_region_mapping(const struct rove_region *region);
 

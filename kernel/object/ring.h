@@ -11,6 +11,7 @@
 #include <linux/atomic.h>
 #include <linux/kernel.h>
 #include <linux/log2.h>
+#include <linux/string.h>
 #include <rove/abi.h>
 
 /* Slots begin on a cache line. */
@@ -58,6 +59,18 @@ static inline void rove_ring_publish(struct rove_ring *ring, u32 tail)
 	smp_store_release(&ring->control->tail, tail);
 }
 
+static inline u32 rove_ring_head(const struct rove_ring *ring)
+{
+	/* Pairs with the consumer's release: it has finished with the slots before. */
+	return smp_load_acquire(&ring->control->head);
+}
+
+static inline void rove_ring_consume(struct rove_ring *ring, u32 head)
+{
+	/* Pairs with the producer's acquire, here rove_ring_head(). */
+	smp_store_release(&ring->control->head, head);
+}
+
 static inline void rove_ring_set_flags(struct rove_ring *ring, u32 flags)
 {
 	if (ring->flags == flags)
@@ -93,6 +106,18 @@ static inline bool rove_ring_wants_doorbell(const struct rove_ring *ring)
 static inline void rove_ring_kill(struct rove_ring *ring)
 {
 	rove_ring_set_flags(ring, ring->flags | ROVE_RING_DEAD);
+}
+
+/* Copies the entries from @head to @tail into a new ring, of the same stride, that has room. */
+static inline void rove_ring_move(struct rove_ring *to, const struct rove_ring *from, u32 head,
+				  u32 tail)
+{
+	u32 index;
+
+	for (index = head; index != tail; index++)
+		memcpy(rove_ring_slot(to, index), rove_ring_slot(from, index), to->layout.stride);
+	rove_ring_consume(to, head);
+	rove_ring_publish(to, tail);
 }
 
 #endif /* ROVE_OBJECT_RING_H */

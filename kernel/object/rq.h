@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* A receive queue: the shared ring, and a private copy of the request being filled. */
+/* A ring of receive requests, be it a QP's own or a shared one. Its owner does the locking. */
 #ifndef ROVE_OBJECT_RQ_H
 #define ROVE_OBJECT_RQ_H
 
@@ -7,34 +7,36 @@
 
 #include "object/ring.h"
 
+/* The private copy of a request, while a message fills it. */
 struct rove_recv {
 	u64 wr_id;
+	u32 index;			/* in its ring */
 	enum ib_wc_status status;	/* with which it completes */
 	u32 capacity;			/* bytes, but no more than a message can have */
 	u32 filled;
 	struct rove_sge sges[];
 };
 
-/* The responder's lock guards all that changes. */
 struct rove_rq {
 	struct rove_ring ring;
 	u32 max_sge;
-
-	struct rove_recv *recv;
-	bool claimed;		/* recv is the request at retired */
-	u32 retired;		/* kernel producers read it without the lock */
+	u32 fetched;
 };
 
-int rove_rq_init(struct rove_rq *rq, size_t *region_size, const struct ib_qp_cap *cap);
-void rove_rq_release(struct rove_rq *rq);
 void rove_rq_reset(struct rove_rq *rq);
-struct rove_recv *rove_rq_claim(struct rove_rq *rq);
+bool rove_rq_fetch(struct rove_rq *rq, struct rove_recv *recv);
 
-static inline void rove_rq_retire(struct rove_rq *rq)
+static inline u32 rove_rq_stride(u32 max_sge)
 {
-	rq->claimed = false;
-	/* Pairs with a kernel producer's acquire: the slot has been copied. */
-	smp_store_release(&rq->retired, rq->retired + 1);
+	return sizeof(struct rove_recv_wqe) + max_sge * sizeof(struct rove_sge);
+}
+
+/* An impossible tail makes the ring look empty, which harms only its producer. */
+static inline u32 rove_rq_posted(const struct rove_rq *rq)
+{
+	u32 posted = rove_ring_tail(&rq->ring) - rq->fetched;
+
+	return posted > rq->ring.layout.depth ? 0 : posted;
 }
 
 #endif /* ROVE_OBJECT_RQ_H */

@@ -9,29 +9,44 @@
 #define KNOWN_FLAGS \
 	(ROVE_SEND_FENCE | ROVE_SEND_SIGNALED | ROVE_SEND_SOLICITED | ROVE_SEND_INLINE)
 
+/* Values of enum ibv_wc_opcode that kernels lack, or number otherwise. */
+#define WC_FLUSH	8
+#define WC_ATOMIC_WRITE	9
+
 static const struct rove_wr_kind kinds[] = {
-	[IB_WR_SEND] = { ROVE_IS_SEND, ROVE_OP_SEND_FIRST, IB_WC_SEND },
-	[IB_WR_SEND_WITH_IMM] = { ROVE_IS_SEND | ROVE_HAS_IMM, ROVE_OP_SEND_FIRST, IB_WC_SEND },
-	[IB_WR_RDMA_WRITE] = { ROVE_IS_WRITE, ROVE_OP_WRITE_FIRST, IB_WC_RDMA_WRITE },
-	[IB_WR_RDMA_WRITE_WITH_IMM] = {
-		ROVE_IS_WRITE | ROVE_HAS_IMM, ROVE_OP_WRITE_FIRST, IB_WC_RDMA_WRITE
-	},
-	[IB_WR_RDMA_READ] = { ROVE_IS_READ, ROVE_OP_READ_REQUEST, IB_WC_RDMA_READ },
-	[IB_WR_ATOMIC_CMP_AND_SWP] = { ROVE_IS_ATOMIC, ROVE_OP_COMPARE_SWAP, IB_WC_COMP_SWAP },
+	[IB_WR_SEND]		     = { ROVE_IS_SEND, 0, IB_WC_SEND },
+	[IB_WR_SEND_WITH_IMM]	     = { ROVE_IS_SEND | ROVE_HAS_IMM, 0, IB_WC_SEND },
+	[IB_WR_SEND_WITH_INV]	     = { ROVE_IS_SEND | ROVE_HAS_IETH, 0, IB_WC_SEND },
+	[IB_WR_RDMA_WRITE]	     = { ROVE_IS_WRITE, 0, IB_WC_RDMA_WRITE },
+	[IB_WR_RDMA_WRITE_WITH_IMM]  = { ROVE_IS_WRITE | ROVE_HAS_IMM, 0, IB_WC_RDMA_WRITE },
+	[IB_WR_RDMA_READ]	     = { ROVE_IS_READ, ROVE_OP_READ_REQUEST, IB_WC_RDMA_READ },
+	[IB_WR_ATOMIC_CMP_AND_SWP]   = { ROVE_IS_ATOMIC, ROVE_OP_COMPARE_SWAP, IB_WC_COMP_SWAP },
 	[IB_WR_ATOMIC_FETCH_AND_ADD] = { ROVE_IS_ATOMIC, ROVE_OP_FETCH_ADD, IB_WC_FETCH_ADD },
+	[ROVE_WR_FLUSH]		     = { ROVE_IS_CONFIRMED, ROVE_OP_FLUSH, WC_FLUSH },
+	[ROVE_WR_ATOMIC_WRITE]	     = { ROVE_IS_CONFIRMED, ROVE_OP_ATOMIC_WRITE, WC_ATOMIC_WRITE },
+	[IB_WR_LOCAL_INV]	     = { ROVE_IS_LOCAL, 0, IB_WC_LOCAL_INV },
+	[IB_WR_BIND_MW]		     = { ROVE_IS_LOCAL, 0, IB_WC_BIND_MW },
+	[IB_WR_REG_MR]		     = { ROVE_IS_LOCAL, 0, IB_WC_REG_MR },
 };
 
 /* Return: a kind without traits if such a QP cannot do @opcode. */
-struct rove_wr_kind rove_wr_kind(u32 opcode, bool datagram)
+struct rove_wr_kind rove_wr_kind(u32 opcode, u8 service)
 {
-	if (opcode >= ARRAY_SIZE(kinds) || (datagram && !(kinds[opcode].traits & ROVE_IS_SEND)))
+	u32 allowed = U32_MAX;
+
+	if (service == ROVE_SERVICE_UD)
+		allowed = ROVE_IS_SEND | ROVE_HAS_IMM;
+	else if (service == ROVE_SERVICE_UC)
+		allowed = ROVE_IS_SEND | ROVE_IS_WRITE | ROVE_HAS_IMM | ROVE_IS_LOCAL;
+
+	if (opcode >= ARRAY_SIZE(kinds) || (kinds[opcode].traits & ~allowed))
 		return (struct rove_wr_kind){};
 	return kinds[opcode];
 }
 
 /* Plans the ring, which the caller then attaches. @cap is within the limits. */
 int rove_sq_init(struct rove_sq *sq, size_t *region_size, const struct ib_qp_cap *cap,
-		 bool datagram)
+		 u8 service)
 {
 	u32 data_size = max_t(u32, cap->max_send_sge * sizeof(struct rove_sge),
 			      cap->max_inline_data);
@@ -41,10 +56,11 @@ int rove_sq_init(struct rove_sq *sq, size_t *region_size, const struct ib_qp_cap
 		       sizeof(struct rove_send_wqe) + data_size);
 	sq->max_sge = data_size / sizeof(struct rove_sge);
 	sq->max_inline = data_size;
-	sq->datagram = datagram;
+	sq->service = service;
 
-	/* A datagram is done once it is sent; any other request takes a PSN of the window. */
-	sq->wqe_count = datagram ? 1 : min(sq->ring.layout.depth, ROVE_WINDOW_MAX);
+	/* An unreliable request is done once it is sent, and no more fit in the window. */
+	sq->wqe_count = service == ROVE_SERVICE_UD || service == ROVE_SERVICE_UC ?
+			1 : min(sq->ring.layout.depth, ROVE_WINDOW_MAX);
 	sq->wqe_size = sizeof(struct rove_wqe) + data_size;
 	sq->wqes = kvmalloc_array(sq->wqe_count, sq->wqe_size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	return sq->wqes ? 0 : -ENOMEM;
@@ -59,7 +75,14 @@ void rove_sq_release(struct rove_sq *sq)
 void rove_sq_reset(struct rove_sq *sq)
 {
 	sq->fetched = rove_ring_tail(&sq->ring);
-	WRITE_ONCE(sq->retired, sq->fetched);
+	sq->retired = sq->fetched;
+	rove_ring_consume(&sq->ring, sq->retired);
+}
+
+static bool flush_is_valid(const struct rove_send_flush *flush)
+{
+	return flush->placement && flush->placement <= ROVE_PLACEMENT_MAX &&
+	       flush->selectivity <= ROVE_SELECT_WHOLE_MR && flush->length <= U32_MAX;
 }
 
 static enum ib_wc_status copy_data(const struct rove_sq *sq, struct rove_wqe *wqe,
@@ -68,8 +91,16 @@ static enum ib_wc_status copy_data(const struct rove_sq *sq, struct rove_wqe *wq
 	u32 i, count = wqe->wr.count;
 	u64 length = 0;
 
+	if (wqe->kind.traits & ROVE_IS_LOCAL)
+		return IB_WC_SUCCESS;
+	if (wqe->wr.opcode == ROVE_WR_FLUSH)
+		return flush_is_valid(&wqe->wr.flush) ? IB_WC_SUCCESS : IB_WC_LOC_QP_OP_ERR;
+	if (wqe->wr.opcode == ROVE_WR_ATOMIC_WRITE &&
+	    (!(wqe->wr.flags & ROVE_SEND_INLINE) || count != sizeof(u64)))
+		return IB_WC_LOC_LEN_ERR;
+
 	if (wqe->wr.flags & ROVE_SEND_INLINE) {
-		if (count > sq->max_inline || !(wqe->kind.traits & (ROVE_IS_SEND | ROVE_IS_WRITE)))
+		if (count > sq->max_inline || (wqe->kind.traits & (ROVE_IS_READ | ROVE_IS_ATOMIC)))
 			return IB_WC_LOC_QP_OP_ERR;
 		memcpy(wqe->sges, data, count);
 		wqe->length = count;
@@ -109,7 +140,8 @@ struct rove_wqe *rove_sq_fetch(struct rove_sq *sq)
 
 	wqe->wr = *slot;
 	barrier();	/* what follows reads the copy */
-	wqe->kind = rove_wr_kind(wqe->wr.opcode, sq->datagram);
+	wqe->kind = rove_wr_kind(wqe->wr.opcode, sq->service);
+	wqe->executed = false;
 	wqe->length = 0;
 	if (!wqe->kind.traits || (wqe->wr.flags & ~KNOWN_FLAGS))
 		wqe->status = IB_WC_LOC_QP_OP_ERR;

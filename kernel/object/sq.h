@@ -9,15 +9,19 @@
 
 /* What a work request's opcode implies. */
 struct rove_wr_kind {
-	u16 traits;		/* ROVE_IS_SEND, _WRITE, _READ or _ATOMIC, and ROVE_HAS_IMM */
-	u8 operation;		/* enum rove_operation, of the first of several packets */
+	u32 traits;		/* its kind, and ROVE_HAS_IMM or ROVE_HAS_IETH */
+	u8 operation;		/* enum rove_operation, unless it is a SEND or a WRITE */
 	u8 wc_opcode;
 };
+
+/* One more kind: a change to a key, which sends nothing and takes no PSN. */
+#define ROVE_IS_LOCAL	BIT(31)
 
 struct rove_wqe {
 	struct rove_wr_kind kind;
 	/* Anything but success stops the queue here, to fail in turn. */
 	enum ib_wc_status status;
+	bool executed;		/* a local one */
 	u32 length;
 	u32 first_psn;
 	u32 end_psn;		/* one past the last */
@@ -30,18 +34,18 @@ struct rove_sq {
 	struct rove_ring ring;
 	u32 max_sge;
 	u32 max_inline;
-	bool datagram;
+	u8 service;		/* enum rove_service */
 
 	void *wqes;
 	u32 wqe_count;		/* a power of two */
 	u32 wqe_size;
 	u32 fetched;		/* at most wqe_count ahead of retired */
-	u32 retired;		/* kernel producers read it without the lock */
+	u32 retired;
 };
 
-struct rove_wr_kind rove_wr_kind(u32 opcode, bool datagram);
+struct rove_wr_kind rove_wr_kind(u32 opcode, u8 service);
 int rove_sq_init(struct rove_sq *sq, size_t *region_size, const struct ib_qp_cap *cap,
-		 bool datagram);
+		 u8 service);
 void rove_sq_release(struct rove_sq *sq);
 void rove_sq_reset(struct rove_sq *sq);
 struct rove_wqe *rove_sq_fetch(struct rove_sq *sq);
@@ -64,8 +68,7 @@ static inline bool rove_sq_can_fetch(const struct rove_sq *sq)
 
 static inline void rove_sq_retire(struct rove_sq *sq)
 {
-	/* Pairs with a kernel producer's acquire: the slot has been copied. */
-	smp_store_release(&sq->retired, sq->retired + 1);
+	rove_ring_consume(&sq->ring, ++sq->retired);
 }
 
 #endif /* ROVE_OBJECT_SQ_H */

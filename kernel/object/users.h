@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
  * Counts the users that found an object under RCU, so that its destroyer can
- * wait for them. A user stays for one train and never sleeps.
+ * wait for them. A user stays for one train, or for one page fault.
  */
 #ifndef ROVE_OBJECT_USERS_H
 #define ROVE_OBJECT_USERS_H

@@ -13,6 +13,8 @@
 #define BTH0_PKEY	GENMASK(15, 0)
 #define BTH2_ACK_REQ	BIT(31)
 #define AETH_SYNDROME	GENMASK(31, 24)
+#define FETH_PLACEMENT	GENMASK(3, 0)
+#define FETH_SELECT	GENMASK(5, 4)
 #define LOW_24		GENMASK(23, 0)
 
 #define ONLY		(ROVE_IS_FIRST | ROVE_IS_LAST)
@@ -22,7 +24,7 @@
 #define ACK		(ROVE_IS_RESPONSE | ROVE_HAS_AETH | ONLY)
 #define ATOMIC		(ROVE_IS_ATOMIC | ROVE_HAS_ATOMIC_ETH | ONLY)
 
-static const u16 operation_traits[ROVE_OP_COUNT] = {
+static const u32 operation_traits[ROVE_OP_COUNT] = {
 	[ROVE_OP_SEND_FIRST]	 = SEND | ROVE_IS_FIRST,
 	[ROVE_OP_SEND_MIDDLE]	 = SEND,
 	[ROVE_OP_SEND_LAST]	 = SEND | ROVE_IS_LAST,
@@ -46,8 +48,8 @@ static const u16 operation_traits[ROVE_OP_COUNT] = {
 	[ROVE_OP_ATOMIC_ACK]	 = ACK | ROVE_IS_ATOMIC | ROVE_HAS_ATOMIC_ACK,
 	[ROVE_OP_COMPARE_SWAP]	 = ATOMIC,
 	[ROVE_OP_FETCH_ADD]	 = ATOMIC,
-	[ROVE_OP_FLUSH]		 = ONLY | ROVE_HAS_FETH | ROVE_HAS_RETH,
-	[ROVE_OP_ATOMIC_WRITE]	 = ONLY | ROVE_HAS_RETH | ROVE_HAS_PAYLOAD,
+	[ROVE_OP_FLUSH]		 = ROVE_IS_CONFIRMED | ONLY | ROVE_HAS_FETH | ROVE_HAS_RETH,
+	[ROVE_OP_ATOMIC_WRITE]	 = ROVE_IS_CONFIRMED | ONLY | ROVE_HAS_RETH | ROVE_HAS_PAYLOAD,
 };
 
 /* Return: a set of enum rove_trait, which is empty for an unknown opcode. */
@@ -59,6 +61,8 @@ u32 rove_opcode_traits(u8 opcode)
 	switch (opcode & ROVE_SERVICE_MASK) {
 	case ROVE_SERVICE_RC:
 		return traits;
+	case ROVE_SERVICE_XRC:
+		return !traits || (traits & ROVE_IS_RESPONSE) ? traits : traits | ROVE_HAS_XRCETH;
 	case ROVE_SERVICE_UC:
 		return operation < ROVE_OP_READ_REQUEST ? traits : 0;
 	case ROVE_SERVICE_UD:
@@ -74,7 +78,7 @@ u32 rove_opcode_traits(u8 opcode)
 u32 rove_header_len(u32 traits)
 {
 	/* In the order of the ROVE_HAS_ bits. */
-	static const u8 extension_len[] = { 8, 4, 16, 28, 4, 8, 4, 4 };
+	static const u8 extension_len[] = { 8, 4, 4, 16, 28, 4, 8, 4, 4 };
 	u32 extensions = traits & GENMASK(ARRAY_SIZE(extension_len) - 1, 0);
 	u32 len = ROVE_BTH_LEN;
 
@@ -94,7 +98,7 @@ static void put64(__be32 **word, u64 value)
 	put32(word, lower_32_bits(value));
 }
 
-/* Writes header_len bytes. rove sends neither an FETH nor an IETH. */
+/* Writes header_len bytes. */
 void rove_packet_write(const struct rove_packet *pkt, __be32 *header)
 {
 	put32(&header, FIELD_PREP(BTH0_OPCODE, pkt->opcode) | BTH0_MIGRATED |
@@ -102,11 +106,18 @@ void rove_packet_write(const struct rove_packet *pkt, __be32 *header)
 		       FIELD_PREP(BTH0_PAD, rove_pad_len(pkt->payload_len)) | pkt->pkey);
 	put32(&header, pkt->dest_qpn & LOW_24);
 	put32(&header, (pkt->ack_request ? BTH2_ACK_REQ : 0) | (pkt->psn & LOW_24));
+	if (pkt->header_len == ROVE_BTH_LEN)
+		return;
 
 	if (pkt->traits & ROVE_HAS_DETH) {
 		put32(&header, pkt->qkey);
 		put32(&header, pkt->src_qpn & LOW_24);
 	}
+	if (pkt->traits & ROVE_HAS_XRCETH)
+		put32(&header, pkt->srqn & LOW_24);
+	if (pkt->traits & ROVE_HAS_FETH)
+		put32(&header, FIELD_PREP(FETH_PLACEMENT, pkt->placement) |
+			       FIELD_PREP(FETH_SELECT, pkt->selectivity));
 	if (pkt->traits & (ROVE_HAS_RETH | ROVE_HAS_ATOMIC_ETH)) {
 		put64(&header, pkt->addr);
 		put32(&header, pkt->rkey);
@@ -123,6 +134,8 @@ void rove_packet_write(const struct rove_packet *pkt, __be32 *header)
 		put64(&header, pkt->original);
 	if (pkt->traits & ROVE_HAS_IMM)
 		*header = pkt->imm;
+	if (pkt->traits & ROVE_HAS_IETH)
+		put32(&header, pkt->invalidate_key);
 }
 
 static u32 get32(const __be32 **word)
@@ -143,8 +156,14 @@ static void parse_extensions(struct rove_packet *pkt, const __be32 *header)
 		pkt->qkey = get32(&header);
 		pkt->src_qpn = get32(&header) & LOW_24;
 	}
-	if (pkt->traits & ROVE_HAS_FETH)
-		header++;
+	if (pkt->traits & ROVE_HAS_XRCETH)
+		pkt->srqn = get32(&header) & LOW_24;
+	if (pkt->traits & ROVE_HAS_FETH) {
+		u32 feth = get32(&header);
+
+		pkt->placement = FIELD_GET(FETH_PLACEMENT, feth);
+		pkt->selectivity = FIELD_GET(FETH_SELECT, feth);
+	}
 	if (pkt->traits & (ROVE_HAS_RETH | ROVE_HAS_ATOMIC_ETH)) {
 		pkt->addr = get64(&header);
 		pkt->rkey = get32(&header);
@@ -165,6 +184,8 @@ static void parse_extensions(struct rove_packet *pkt, const __be32 *header)
 		pkt->original = get64(&header);
 	if (pkt->traits & ROVE_HAS_IMM)
 		pkt->imm = *header;
+	if (pkt->traits & ROVE_HAS_IETH)
+		pkt->invalidate_key = get32(&header);
 }
 
 /**
@@ -204,6 +225,7 @@ bool rove_packet_parse(struct rove_packet *pkt, const __be32 *header, u32 wire_l
 	word = get32(&header);
 	pkt->ack_request = word & BTH2_ACK_REQ;
 	pkt->psn = word & LOW_24;
-	parse_extensions(pkt, header);
+	if (pkt->header_len > ROVE_BTH_LEN)
+		parse_extensions(pkt, header);
 	return true;
 }

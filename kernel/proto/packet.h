@@ -8,9 +8,10 @@
 
 #define ROVE_BTH_LEN		12
 #define ROVE_ICRC_LEN		4
-#define ROVE_MAX_HEADER_WORDS	10	/* BTH and AtomicETH */
+#define ROVE_MAX_HEADER_WORDS	11	/* BTH, XRCETH and AtomicETH */
 #define ROVE_MAX_MESSAGE	BIT(31)
 #define ROVE_QPN_MASK		0xffffffU
+#define ROVE_MULTICAST_QPN	0xffffffU
 #define ROVE_DEFAULT_PKEY	0xffff
 
 /* The top three bits of an opcode. */
@@ -19,6 +20,7 @@ enum rove_service {
 	ROVE_SERVICE_UC		= 0x20,
 	ROVE_SERVICE_UD		= 0x60,
 	ROVE_SERVICE_CNP	= 0x80,
+	ROVE_SERVICE_XRC	= 0xa0,
 	ROVE_SERVICE_MASK	= 0xe0,
 };
 
@@ -58,23 +60,28 @@ enum rove_operation {
 enum rove_trait {
 	/* Its extension headers, in wire order. */
 	ROVE_HAS_DETH		= BIT(0),
-	ROVE_HAS_FETH		= BIT(1),
-	ROVE_HAS_RETH		= BIT(2),
-	ROVE_HAS_ATOMIC_ETH	= BIT(3),
-	ROVE_HAS_AETH		= BIT(4),
-	ROVE_HAS_ATOMIC_ACK	= BIT(5),
-	ROVE_HAS_IMM		= BIT(6),
-	ROVE_HAS_IETH		= BIT(7),
-	ROVE_HAS_PAYLOAD	= BIT(8),
+	ROVE_HAS_XRCETH		= BIT(1),
+	ROVE_HAS_FETH		= BIT(2),
+	ROVE_HAS_RETH		= BIT(3),
+	ROVE_HAS_ATOMIC_ETH	= BIT(4),
+	ROVE_HAS_AETH		= BIT(5),
+	ROVE_HAS_ATOMIC_ACK	= BIT(6),
+	ROVE_HAS_IMM		= BIT(7),
+	ROVE_HAS_IETH		= BIT(8),
+	ROVE_HAS_PAYLOAD	= BIT(9),
 	/* Its place in a message. */
-	ROVE_IS_FIRST		= BIT(9),
-	ROVE_IS_LAST		= BIT(10),
-	/* Its kind. FLUSH, ATOMIC WRITE and the CNP have none. */
-	ROVE_IS_SEND		= BIT(11),
-	ROVE_IS_WRITE		= BIT(12),
-	ROVE_IS_READ		= BIT(13),
-	ROVE_IS_ATOMIC		= BIT(14),
-	ROVE_IS_RESPONSE	= BIT(15),
+	ROVE_IS_FIRST		= BIT(10),
+	ROVE_IS_LAST		= BIT(11),
+	/* Its kind. The CNP has none. */
+	ROVE_IS_SEND		= BIT(12),
+	ROVE_IS_WRITE		= BIT(13),
+	ROVE_IS_READ		= BIT(14),
+	ROVE_IS_ATOMIC		= BIT(15),
+	ROVE_IS_CONFIRMED	= BIT(16),	/* FLUSH, ATOMIC WRITE: by an empty READ response */
+	ROVE_IS_RESPONSE	= BIT(17),
+
+	/* The requests that an ACK does not complete. */
+	ROVE_NEEDS_REPLY	= ROVE_IS_READ | ROVE_IS_ATOMIC | ROVE_IS_CONFIRMED,
 };
 
 /* An AETH syndrome is a class in the top three bits and a detail in the rest. */
@@ -88,7 +95,14 @@ enum rove_syndrome {
 	ROVE_NAK_INVALID	= 0x61,
 	ROVE_NAK_ACCESS		= 0x62,
 	ROVE_NAK_OPERATION	= 0x63,
+	ROVE_NAK_INVALID_XRC	= 0x64,
 };
+
+/* The two fields of an FETH. */
+#define ROVE_PLACEMENT_GLOBAL	BIT(0)
+#define ROVE_PLACEMENT_MAX	15
+#define ROVE_SELECT_RANGE	0
+#define ROVE_SELECT_WHOLE_MR	1
 
 /* Fields of headers that the opcode lacks are neither read nor written. */
 struct rove_packet {
@@ -99,13 +113,17 @@ struct rove_packet {
 	bool solicited;
 	bool ack_request;
 	u8 syndrome;
+	u8 placement;
+	u8 selectivity;
 	u16 pkey;
 	u32 dest_qpn;
 	u32 psn;
 	u32 msn;
 	u32 qkey;
 	u32 src_qpn;
+	u32 srqn;
 	u32 rkey;
+	u32 invalidate_key;
 	u32 dma_len;
 	__be32 imm;
 	u64 addr;
@@ -144,15 +162,24 @@ static inline void rove_packet_init(struct rove_packet *pkt, u8 opcode, u32 dest
 	pkt->psn = psn;
 }
 
-/* @base is ROVE_OP_SEND_FIRST or ROVE_OP_WRITE_FIRST: both series run alike. */
-static inline u8 rove_data_opcode(u8 base, bool first, bool last, bool imm)
+static inline enum rove_operation rove_packet_operation(const struct rove_packet *pkt)
 {
-	if (!last)
-		return base + (first ? ROVE_OP_SEND_FIRST : ROVE_OP_SEND_MIDDLE);
-	return base + (first ? ROVE_OP_SEND_ONLY : ROVE_OP_SEND_LAST) + imm;
+	return pkt->opcode % ROVE_OP_COUNT;
 }
 
-static inline u8 rove_read_response_opcode(bool first, bool last)
+/* For a packet of a message with these @traits. SENDs and WRITEs are numbered alike. */
+static inline u8 rove_data_operation(u32 traits, bool first, bool last)
+{
+	u8 base = traits & ROVE_IS_WRITE ? ROVE_OP_WRITE_FIRST : 0;
+
+	if (!last)
+		return base + (first ? ROVE_OP_SEND_FIRST : ROVE_OP_SEND_MIDDLE);
+	if (traits & ROVE_HAS_IETH)
+		return first ? ROVE_OP_SEND_ONLY_INV : ROVE_OP_SEND_LAST_INV;
+	return base + (first ? ROVE_OP_SEND_ONLY : ROVE_OP_SEND_LAST) + !!(traits & ROVE_HAS_IMM);
+}
+
+static inline u8 rove_read_response_operation(bool first, bool last)
 {
 	if (!last)
 		return first ? ROVE_OP_READ_FIRST : ROVE_OP_READ_MIDDLE;

@@ -26,6 +26,19 @@ static void go_back(struct rove_requester *req)
 	req->ack_deadline_ns = 0;
 }
 
+/* Local requests take no PSN, so they complete as soon as they are the oldest. */
+void rove_completer_retire_local(struct rove_qp *qp)
+{
+	struct rove_requester *req = &qp->req;
+	const struct rove_wqe *wqe;
+
+	while ((wqe = rove_sq_oldest(&req->sq)) && wqe->executed) {
+		if (req->sending == req->sq.retired)
+			req->sending++;
+		rove_complete_send(qp, IB_WC_SUCCESS);
+	}
+}
+
 /* Moves acked_psn forward to @psn, which is within the oldest request or at its end. */
 static void progress(struct rove_qp *qp, const struct rove_wqe *wqe, u32 psn)
 {
@@ -40,6 +53,7 @@ static void progress(struct rove_qp *qp, const struct rove_wqe *wqe, u32 psn)
 	/* An answer to packets from before the last go_back(): do not resend those. */
 	if (rove_psn_before(req->next_psn, psn))
 		go_back(req);
+	rove_completer_retire_local(qp);
 }
 
 /*
@@ -53,11 +67,17 @@ static bool acknowledge(struct rove_qp *qp, u32 end_psn)
 	while (rove_psn_before(req->acked_psn, end_psn)) {
 		const struct rove_wqe *wqe = rove_sq_oldest(&req->sq);
 
-		if (rove_wqe_awaits_data(wqe))
+		if (rove_wqe_needs_reply(wqe))
 			return false;
 		progress(qp, wqe, rove_psn_before(end_psn, wqe->end_psn) ? end_psn : wqe->end_psn);
 	}
 	return true;
+}
+
+/* UC: what has been sent is done. */
+void rove_completer_assume_delivery(struct rove_qp *qp)
+{
+	acknowledge(qp, qp->req.next_psn);
 }
 
 static void retry(struct rove_qp *qp, enum rove_counter reason)
@@ -134,6 +154,9 @@ static void receive_nak(struct rove_qp *qp, u8 syndrome)
 	case ROVE_NAK_OPERATION:
 		rove_fail_send(qp, IB_WC_REM_OP_ERR);
 		break;
+	case ROVE_NAK_INVALID_XRC:
+		rove_fail_send(qp, IB_WC_REM_INV_RD_REQ_ERR);
+		break;
 	default:
 		if (!qp->req.rnr_deadline_ns)
 			receiver_not_ready(qp, syndrome & ROVE_SYNDROME_DETAIL);
@@ -143,6 +166,8 @@ static void receive_nak(struct rove_qp *qp, u8 syndrome)
 static bool is_expected_data(const struct rove_qp *qp, const struct rove_wqe *wqe,
 			     const struct rove_packet *pkt, u32 psn, u32 offset)
 {
+	if (wqe->kind.traits & ROVE_IS_CONFIRMED)
+		return rove_packet_operation(pkt) == ROVE_OP_READ_ONLY && !pkt->payload_len;
 	if (!(wqe->kind.traits & pkt->traits & (ROVE_IS_READ | ROVE_IS_ATOMIC)))
 		return false;
 	if (pkt->traits & ROVE_IS_ATOMIC)
@@ -160,7 +185,7 @@ static void receive_data(struct rove_qp *qp, struct rove_memory *memory, struct 
 	const struct rove_wqe *wqe = rove_sq_oldest(&req->sq);
 	u32 psn = req->acked_psn;
 	u32 offset = (psn - wqe->first_psn) * qp->mtu;
-	bool placed;
+	int err;
 
 	if (unlikely(!is_expected_data(qp, wqe, pkt, psn, offset))) {
 		rove_fail_send(qp, IB_WC_BAD_RESP_ERR);
@@ -168,11 +193,18 @@ static void receive_data(struct rove_qp *qp, struct rove_memory *memory, struct 
 	}
 
 	if (pkt->traits & ROVE_IS_ATOMIC)
-		placed = rove_memory_store(memory, wqe->sges, &pkt->original, sizeof(u64));
+		err = rove_memory_store(memory, wqe->sges, &pkt->original, sizeof(u64));
 	else
-		placed = rove_memory_scatter(memory, wqe->sges, offset, pkt->payload_len,
-					     IB_ACCESS_LOCAL_WRITE, rx);
-	if (unlikely(!placed)) {
+		err = rove_memory_scatter(memory, wqe->sges, offset, pkt->payload_len,
+					  IB_ACCESS_LOCAL_WRITE, rx);
+	if (unlikely(err == -EAGAIN)) {
+		/* Ask again once the page is in. That is no loss, and so costs no retry. */
+		go_back(req);
+		req->gap_reported = true;
+		req->gap_psn = psn;
+		return;
+	}
+	if (unlikely(err)) {
 		rove_fail_send(qp, IB_WC_LOC_PROT_ERR);
 		return;
 	}
@@ -183,15 +215,16 @@ static void receive_data(struct rove_qp *qp, struct rove_memory *memory, struct 
 	progress(qp, wqe, psn + 1);
 }
 
-static bool syndrome_is_valid(const struct rove_packet *pkt)
+static bool syndrome_is_valid(const struct rove_qp *qp, const struct rove_packet *pkt)
 {
+	u8 last_nak = qp->service == ROVE_SERVICE_XRC ? ROVE_NAK_INVALID_XRC : ROVE_NAK_OPERATION;
 	u8 class = rove_syndrome_class(pkt->syndrome);
 
 	if (class == ROVE_CLASS_ACK)
 		return true;
-	return pkt->opcode == ROVE_OP_ACK &&
+	return rove_packet_operation(pkt) == ROVE_OP_ACK &&
 	       (class == ROVE_CLASS_RNR ||
-		(pkt->syndrome >= ROVE_NAK_SEQUENCE && pkt->syndrome <= ROVE_NAK_OPERATION));
+		(pkt->syndrome >= ROVE_NAK_SEQUENCE && pkt->syndrome <= last_nak));
 }
 
 /* The QP is in RTS or SQD. Run the requester's engine afterwards. */
@@ -200,11 +233,12 @@ void rove_completer_receive(struct rove_qp *qp, struct rove_memory *memory, stru
 {
 	struct rove_requester *req = &qp->req;
 	u32 psn = rove_psn_widen(pkt->psn, req->acked_psn);
+	bool has_data = rove_packet_operation(pkt) != ROVE_OP_ACK;
 	bool is_ack;
 
 	lockdep_assert_held(&req->lock);
 
-	if ((pkt->traits & ROVE_HAS_AETH) && unlikely(!syndrome_is_valid(pkt))) {
+	if ((pkt->traits & ROVE_HAS_AETH) && unlikely(!syndrome_is_valid(qp, pkt))) {
 		rove_count(qp->port, ROVE_RX_MALFORMED);
 		return;
 	}
@@ -213,10 +247,10 @@ void rove_completer_receive(struct rove_qp *qp, struct rove_memory *memory, stru
 		return;
 
 	/* An ACK covers its own PSN; any other response only those before it. */
-	is_ack = pkt->opcode == ROVE_OP_ACK && rove_syndrome_class(pkt->syndrome) == ROVE_CLASS_ACK;
+	is_ack = !has_data && rove_syndrome_class(pkt->syndrome) == ROVE_CLASS_ACK;
 	if (!acknowledge(qp, psn + is_ack))
 		implied_nak(qp, psn);
-	else if (pkt->opcode != ROVE_OP_ACK)
+	else if (has_data)
 		receive_data(qp, memory, rx, pkt);
 	else if (!is_ack)
 		receive_nak(qp, pkt->syndrome);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The RC completer: acts on responses and on their absence. Under the requester's lock. */
+/* The completer: acts on responses and on their absence. Under the requester's lock. */
 #ifndef ROVE_TRANSPORT_COMPLETER_H
 #define ROVE_TRANSPORT_COMPLETER_H
 
@@ -16,6 +16,8 @@ void rove_completer_restart(struct rove_qp *qp);
 void rove_completer_receive(struct rove_qp *qp, struct rove_memory *memory, struct rove_rx *rx,
 			    const struct rove_packet *pkt);
 void rove_completer_timeout(struct rove_qp *qp);
+void rove_completer_retire_local(struct rove_qp *qp);
+void rove_completer_assume_delivery(struct rove_qp *qp);
 
 static inline u32 rove_read_chunk_end(const struct rove_wqe *wqe, u32 psn)
 {

@@ -3,6 +3,7 @@
 
 #include "object/ah.h"
 #include "transport/datagram.h"
+#include "transport/recvq.h"
 #include "transport/report.h"
 #include "transport/sendq.h"
 
@@ -19,30 +20,28 @@ static u32 port_mtu(const struct rove_qp *qp)
 	return ib_mtu_enum_to_int(READ_ONCE(qp->port->mtu));
 }
 
-static enum ib_wc_status load(struct rove_qp *qp, struct rove_memory *memory,
-			      struct rove_wqe *wqe, struct rove_train *train)
+/* Return: as rove_sendq_load(). Every error but -EAGAIN leaves a bad status. */
+static int load(struct rove_qp *qp, struct rove_memory *memory, struct rove_wqe *wqe,
+		struct rove_train *train)
 {
 	const struct rove_send_datagram *dest = &wqe->wr.datagram;
-	u8 operation = rove_data_opcode(ROVE_OP_SEND_FIRST, true, true,
-					wqe->kind.traits & ROVE_HAS_IMM);
+	u8 opcode = ROVE_SERVICE_UD | rove_data_operation(wqe->kind.traits, true, true);
 	struct rove_flow *flow = &qp->req.sender.flow;
 	struct rove_packet pkt;
 
+	if (wqe->status == IB_WC_SUCCESS && wqe->length > port_mtu(qp))
+		wqe->status = IB_WC_LOC_LEN_ERR;
+	if (wqe->status == IB_WC_SUCCESS && !rove_ah_copy_path(qp->port, qp->pd, dest->ah, &flow->path))
+		wqe->status = IB_WC_LOC_QP_OP_ERR;
 	if (wqe->status != IB_WC_SUCCESS)
-		return wqe->status;
-	if (wqe->length > port_mtu(qp))
-		return IB_WC_LOC_LEN_ERR;
-	if (!rove_ah_copy_path(qp->port, qp->pd, dest->ah, &flow->path))
-		return IB_WC_LOC_QP_OP_ERR;
+		return -EINVAL;
 	rove_flow_aim(flow, qp->qpn, dest->qpn & ROVE_QPN_MASK);
 
-	rove_packet_init(&pkt, ROVE_SERVICE_UD | operation, dest->qpn, qp->req.next_psn++,
-			 wqe->length);
+	rove_packet_init(&pkt, opcode, dest->qpn, qp->req.next_psn++, wqe->length);
 	rove_sendq_describe(wqe, &pkt);
 	pkt.qkey = dest->qkey & QKEY_OWN ? own_qkey(qp) : dest->qkey;
 	pkt.src_qpn = qp->qpn;
-	rove_sendq_load(memory, wqe, 0, &pkt, train);
-	return wqe->status;
+	return rove_sendq_load(memory, wqe, 0, &pkt, train);
 }
 
 /* Nothing acknowledges a datagram, so each goes as a single frame and completes at once. */
@@ -50,21 +49,24 @@ static enum rove_verdict build(struct rove_qp *qp, struct rove_memory *memory,
 			       struct rove_train *train, struct rove_turn *turn)
 {
 	enum rove_verdict verdict;
-	struct rove_wqe *wqe = rove_sendq_fetch(qp, memory, &verdict);
-	enum ib_wc_status status;
+	struct rove_wqe *wqe;
+	int err;
 
+	wqe = rove_sq_oldest(&qp->req.sq) ?: rove_sendq_fetch(qp, memory, &verdict);
 	if (!wqe)
 		return verdict;
 
 	rove_train_open(train, qp->port, &qp->req.sender.flow, 1);
-	status = load(qp, memory, wqe, train);
+	err = load(qp, memory, wqe, train);
 	rove_train_close(train, false);
 	rove_turn_charge(turn, 1, train->bytes);
 
-	if (likely(status == IB_WC_SUCCESS))
-		rove_complete_send(qp, status);
+	if (unlikely(err == -EAGAIN))
+		return ROVE_BLOCKED;
+	if (unlikely(err))
+		rove_fail_send(qp, wqe->status);
 	else
-		rove_fail_send(qp, status);
+		rove_complete_send(qp, IB_WC_SUCCESS);
 	return ROVE_MORE;
 }
 
@@ -73,13 +75,18 @@ enum rove_verdict rove_datagram_step(struct rove_engine *engine, struct rove_tur
 	return rove_sendq_step(engine, turn, build);
 }
 
-static bool place(struct rove_memory *memory, const struct rove_recv *recv, struct rove_rx *rx,
-		  const struct rove_packet *pkt)
+static int place(struct rove_memory *memory, const struct rove_recv *recv, struct rove_rx *rx,
+		 const struct rove_packet *pkt)
 {
 	union rdma_network_hdr grh;
 
+	if (recv->status != IB_WC_SUCCESS)
+		return -EINVAL;
+	if (sizeof(grh) + pkt->payload_len > recv->capacity)
+		return -EMSGSIZE;
+
 	rove_rx_grh(rx, &grh);
-	return rove_memory_store(memory, recv->sges, &grh, sizeof(grh)) &&
+	return rove_memory_store(memory, recv->sges, &grh, sizeof(grh)) ?:
 	       rove_memory_scatter(memory, recv->sges, sizeof(grh), pkt->payload_len,
 				   IB_ACCESS_LOCAL_WRITE, rx);
 }
@@ -109,19 +116,28 @@ void rove_datagram_receive(struct rove_qp *qp, struct rove_memory *memory, struc
 		rove_count(qp->port, ROVE_RX_MALFORMED);
 		return;
 	}
-	recv = rove_rq_claim(&qp->resp.rq);
+	recv = rove_recvq_claim(qp);
 	if (!recv) {
 		rove_count(qp->port, ROVE_OUT_OF_BUFFER);
 		return;
 	}
 
-	if (recv->status == IB_WC_SUCCESS && cqe.byte_len > recv->capacity) {
+	if (qp->srq)
+		memory->pd = qp->srq->pd;
+	switch (place(memory, recv, rx, pkt)) {
+	case 0:
+		rove_recvq_complete(qp, &cqe, pkt);
+		break;
+	case -EAGAIN:
+		/* This datagram is lost, and the next gets the same buffer. */
+		rove_count(qp->port, ROVE_OUT_OF_BUFFER);
+		break;
+	case -EMSGSIZE:
 		/* Anyone can send a long datagram, so this does not fail the QP. */
-		rove_fail_recv(qp, IB_WC_LOC_LEN_ERR);
-	} else if (recv->status == IB_WC_SUCCESS && place(memory, recv, rx, pkt)) {
-		rove_complete_recv(qp, &cqe, pkt);
-	} else {
+		rove_recvq_fail(qp, IB_WC_LOC_LEN_ERR);
+		break;
+	default:
 		rove_qp_fail(qp);
-		rove_fail_recv(qp, recv->status ?: IB_WC_LOC_PROT_ERR);
+		rove_recvq_fail(qp, recv->status ?: IB_WC_LOC_PROT_ERR);
 	}
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "net/group.h"
 #include "transport/completer.h"
 #include "transport/datagram.h"
 #include "transport/dispatch.h"
@@ -40,6 +41,13 @@ static void enter(struct visit *visit, u32 qpn)
 	*visit = (struct visit){ .rx = rx, .qp = qp, .memory.qp = qp };
 }
 
+static struct rove_memory *memory_for(struct visit *visit, struct rove_fault *fault)
+{
+	visit->memory.pd = visit->qp->pd;
+	visit->memory.fault = fault;
+	return &visit->memory;
+}
+
 static bool is_from_peer(const struct rove_sender *sender, const struct rove_rx *rx)
 {
 	const struct rove_path *path = &sender->flow.path;
@@ -60,7 +68,7 @@ static bool deliver_response(struct visit *visit, const struct rove_packet *pkt)
 	taken = (state == IB_QPS_RTS || state == IB_QPS_SQD) &&
 		is_from_peer(&qp->req.sender, visit->rx);
 	if (likely(taken))
-		rove_completer_receive(qp, &visit->memory, visit->rx, pkt);
+		rove_completer_receive(qp, memory_for(visit, &qp->req.fault), visit->rx, pkt);
 	spin_unlock(&qp->req.lock);
 	visit->run_requester |= taken;
 	return taken;
@@ -72,9 +80,9 @@ static bool deliver_request(struct visit *visit, const struct rove_packet *pkt)
 	bool taken;
 
 	spin_lock(&qp->resp.lock);
-	taken = rove_qp_receives(qp) && is_from_peer(&qp->resp.sender, visit->rx);
+	taken = qp->responds && rove_qp_receives(qp) && is_from_peer(&qp->resp.sender, visit->rx);
 	if (likely(taken)) {
-		rove_responder_receive(qp, &visit->memory, visit->rx, pkt);
+		rove_responder_receive(qp, memory_for(visit, &qp->resp.fault), visit->rx, pkt);
 		visit->run_responder = rove_replies_due(&qp->resp);
 	}
 	spin_unlock(&qp->resp.lock);
@@ -93,28 +101,42 @@ static bool deliver_datagram(struct visit *visit, const struct rove_packet *pkt)
 	spin_lock(&qp->resp.lock);
 	taken = rove_qp_receives(qp);
 	if (likely(taken))
-		rove_datagram_receive(qp, &visit->memory, visit->rx, pkt);
+		rove_datagram_receive(qp, memory_for(visit, &qp->resp.fault), visit->rx, pkt);
 	spin_unlock(&qp->resp.lock);
 	return taken;
 }
 
-static bool deliver(struct visit *visit, const struct rove_packet *pkt)
+static bool deliver_to(struct visit *visit, u32 qpn, const struct rove_packet *pkt)
 {
-	u8 service = pkt->opcode & ROVE_SERVICE_MASK;
-
-	if (!visit->qp || visit->qp->qpn != pkt->dest_qpn) {
+	if (!visit->qp || visit->qp->qpn != qpn) {
 		leave(visit);
-		enter(visit, pkt->dest_qpn);
-		if (!visit->qp)
-			return false;
+		enter(visit, qpn);
 	}
-
-	if (visit->qp->is_datagram)
-		return service == ROVE_SERVICE_UD && deliver_datagram(visit, pkt);
-	if (service != ROVE_SERVICE_RC)
+	if (!visit->qp || visit->qp->service != (pkt->opcode & ROVE_SERVICE_MASK))
 		return false;
+
+	if (visit->qp->service == ROVE_SERVICE_UD)
+		return deliver_datagram(visit, pkt);
 	return pkt->traits & ROVE_IS_RESPONSE ? deliver_response(visit, pkt) :
 						deliver_request(visit, pkt);
+}
+
+static bool deliver(struct visit *visit, const struct rove_packet *pkt)
+{
+	const struct rove_group *group = rove_source_group(visit->rx->source);
+	const struct rove_member *member;
+	bool taken = false;
+
+	if (likely(!group))
+		return deliver_to(visit, pkt->dest_qpn, pkt);
+	if (pkt->dest_qpn != ROVE_MULTICAST_QPN)
+		return false;
+
+	list_for_each_entry_rcu(member, &group->members, link) {
+		rove_rx_rewind(visit->rx, pkt);
+		taken |= deliver_to(visit, member->qpn, pkt);
+	}
+	return taken;
 }
 
 void rove_dispatch(struct rove_rx *rx)

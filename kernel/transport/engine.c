@@ -128,7 +128,6 @@ void rove_engine_init(struct rove_engine *engine, rove_engine_step *step)
 /*
  * Call once only the timer and the worker can run it. A run that began before
  * STOPPED was set may start the other of the two, but that one does nothing.
- * It may also kick another engine, so stop engines that know each other twice.
  */
 void rove_engine_stop(struct rove_engine *engine)
 {

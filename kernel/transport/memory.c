@@ -1,45 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "transport/memory.h"
 
-/* A position in a scatter list. */
-struct walk {
-	struct rove_memory *memory;
-	const struct rove_sge *sge;
-	u32 offset;	/* from the start of *sge, and perhaps beyond it */
-	u32 left;
-	u32 access;
-};
+/* Does something with @len contiguous bytes, which @left more follow. Return: 0 or an error. */
+typedef int piece_action(void *bytes, u32 len, u32 left, void *arg);
 
-static const struct rove_mr *find(struct rove_memory *memory, u32 key, u64 addr, u32 len,
-				  u32 access)
+static struct rove_key *find(struct rove_memory *memory, u32 value)
 {
-	if (!memory->mr || memory->mr->key != key) {
+	struct rove_key *key = memory->key;
+
+	if (!key || READ_ONCE(key->value) != value || key->pd != memory->pd) {
 		rove_memory_release(memory);
-		memory->mr = rove_mr_get(memory->qp->port, memory->qp->pd, key);
+		memory->key = rove_key_get(memory->qp->port, memory->pd, value);
 	}
-	return memory->mr && rove_mr_allows(memory->mr, addr, len, access) ? memory->mr : NULL;
+	return memory->key;
 }
 
-/* Call while bytes are left. Return: the next *@len of them, or NULL if refused. */
-static __always_inline void *walk_next(struct walk *walk, u32 *len)
+static bool allows(const struct rove_memory *memory, const struct rove_key *key,
+		   const struct rove_sge *range, u32 access)
 {
-	const struct rove_mr *mr;
-	void *bytes;
-	u64 addr;
+	return rove_key_grants(key, range->key, access, memory->qp->qpn) &&
+	       (!range->length || rove_key_covers(key, range->addr, range->length));
+}
 
-	while (walk->offset >= walk->sge->length)
-		walk->offset -= walk->sge++->length;
+static bool check(struct rove_memory *memory, const struct rove_sge *range, u32 access)
+{
+	struct rove_key *key = find(memory, range->key);
+	bool allowed;
 
-	addr = walk->sge->addr + walk->offset;
-	*len = min(walk->left, walk->sge->length - walk->offset);
-	mr = find(walk->memory, walk->sge->key, addr, *len, walk->access);
-	if (unlikely(!mr))
-		return NULL;
+	if (!key)
+		return false;
+	if (likely(rove_key_is_fixed(key)))
+		return allows(memory, key, range, access);
 
-	bytes = rove_mr_map(mr, addr, len);
-	walk->offset += *len;
-	walk->left -= *len;
-	return bytes;
+	read_lock(&key->lock);
+	allowed = allows(memory, key, range, access);
+	read_unlock(&key->lock);
+	return allowed;
 }
 
 /* @len is the sum of the SGEs. An empty SGE needs no key. */
@@ -47,24 +43,76 @@ bool rove_memory_check(struct rove_memory *memory, const struct rove_sge *sges, 
 		       u32 access)
 {
 	for (; len; len -= sges++->length)
-		if (sges->length && !find(memory, sges->key, sges->addr, sges->length, access))
+		if (sges->length && !check(memory, sges, access))
 			return false;
 	return true;
 }
 
-bool rove_memory_gather(struct rove_memory *memory, const struct rove_sge *sges, u32 offset,
-			u32 len, u32 access, struct rove_train *train)
+bool rove_memory_check_key(struct rove_memory *memory, u32 key, u32 access)
 {
-	struct walk walk = { memory, sges, offset, len, access };
+	return check(memory, &(struct rove_sge){ .key = key }, access);
+}
 
-	while (walk.left) {
-		const void *bytes = walk_next(&walk, &len);
+/* Acts on the start of @piece, and cuts its length to that. */
+static __always_inline int use_piece(const struct rove_memory *memory, const struct rove_key *key,
+				     struct rove_sge *piece, u32 left, u32 access,
+				     piece_action *action, void *arg)
+{
+	void *bytes;
 
-		if (unlikely(!bytes))
-			return false;
-		rove_train_append(train, bytes, len);
+	if (unlikely(!allows(memory, key, piece, access)))
+		return -EACCES;
+	bytes = rove_key_map(key, piece->addr, &piece->length, access & ROVE_ACCESS_WRITES);
+	return likely(bytes) ? action(bytes, piece->length, left - piece->length, arg) : -EAGAIN;
+}
+
+static __always_inline int walk(struct rove_memory *memory, const struct rove_sge *sge, u32 offset,
+				u32 left, u32 access, piece_action *action, void *arg)
+{
+	while (left) {
+		struct rove_sge piece;
+		struct rove_key *key;
+		int err;
+
+		while (offset >= sge->length)
+			offset -= sge++->length;
+		piece = (struct rove_sge){
+			sge->addr + offset, min(left, sge->length - offset), sge->key
+		};
+		key = find(memory, sge->key);
+		if (unlikely(!key))
+			return -EACCES;
+
+		if (likely(rove_key_is_fixed(key))) {
+			err = use_piece(memory, key, &piece, left, access, action, arg);
+		} else {
+			read_lock(&key->lock);
+			err = use_piece(memory, key, &piece, left, access, action, arg);
+			read_unlock(&key->lock);
+		}
+		if (unlikely(err == -EAGAIN)) {
+			piece.length = sge->length - offset;
+			return rove_fault_raise(memory->fault, memory->pd, &piece,
+						access & ROVE_ACCESS_WRITES);
+		}
+		if (unlikely(err))
+			return err;
+		offset += piece.length;
+		left -= piece.length;
 	}
-	return true;
+	return 0;
+}
+
+static int append_piece(void *bytes, u32 len, u32 left, void *train)
+{
+	rove_train_append(train, bytes, len);
+	return 0;
+}
+
+int rove_memory_gather(struct rove_memory *memory, const struct rove_sge *sges, u32 offset,
+		       u32 len, u32 access, struct rove_train *train)
+{
+	return walk(memory, sges, offset, len, access, append_piece, train);
 }
 
 /*
@@ -99,45 +147,64 @@ static void place_in_order(struct rove_rx *rx, void *dst, u32 len)
 		WRITE_ONCE(*(u8 *)dst, last.byte);
 }
 
-bool rove_memory_scatter(struct rove_memory *memory, const struct rove_sge *sges, u32 offset,
-			 u32 len, u32 access, struct rove_rx *rx)
+static int place_piece(void *bytes, u32 len, u32 left, void *rx)
 {
-	struct walk walk = { memory, sges, offset, len, access };
+	if (left)
+		rove_rx_read(rx, bytes, len);
+	else
+		place_in_order(rx, bytes, len);
+	return 0;
+}
 
-	while (walk.left) {
-		void *bytes = walk_next(&walk, &len);
+int rove_memory_scatter(struct rove_memory *memory, const struct rove_sge *sges, u32 offset,
+			u32 len, u32 access, struct rove_rx *rx)
+{
+	return walk(memory, sges, offset, len, access, place_piece, rx);
+}
 
-		if (unlikely(!bytes))
-			return false;
-		if (walk.left)
-			rove_rx_read(rx, bytes, len);
-		else
-			place_in_order(rx, bytes, len);
-	}
-	return true;
+static int store_piece(void *bytes, u32 len, u32 left, void *data_end)
+{
+	memcpy(bytes, data_end - left - len, len);
+	return 0;
 }
 
 /* Fills the start of a local list from a kernel buffer. */
-bool rove_memory_store(struct rove_memory *memory, const struct rove_sge *sges, const void *data,
-		       u32 len)
+int rove_memory_store(struct rove_memory *memory, const struct rove_sge *sges, const void *data,
+		      u32 len)
 {
-	struct walk walk = { memory, sges, 0, len, IB_ACCESS_LOCAL_WRITE };
-
-	for (; walk.left; data += len) {
-		void *bytes = walk_next(&walk, &len);
-
-		if (unlikely(!bytes))
-			return false;
-		memcpy(bytes, data, len);
-	}
-	return true;
+	return walk(memory, sges, 0, len, IB_ACCESS_LOCAL_WRITE, store_piece, (void *)data + len);
 }
 
-/* @addr is aligned, and so is the result: an iova keeps its offset in the page. */
-atomic64_t *rove_memory_atomic(struct rove_memory *memory, u32 rkey, u64 addr)
-{
-	u32 len = sizeof(atomic64_t);
-	const struct rove_mr *mr = find(memory, rkey, addr, len, IB_ACCESS_REMOTE_ATOMIC);
+struct atomic_request {
+	const struct rove_packet *pkt;
+	u64 *value;
+};
 
-	return mr ? rove_mr_map(mr, addr, &len) : NULL;
+static int change_word(void *bytes, u32 len, u32 left, void *arg)
+{
+	const struct atomic_request *request = arg;
+	const struct rove_packet *pkt = request->pkt;
+	atomic64_t *word = bytes;
+
+	/* An aligned iova need not be aligned in memory, if its key is zero-based. */
+	if (!IS_ALIGNED((uintptr_t)word, sizeof(*word)) || left)
+		return -EACCES;
+
+	if (rove_packet_operation(pkt) == ROVE_OP_FETCH_ADD)
+		*request->value = atomic64_fetch_add(pkt->swap_add, word);
+	else if (rove_packet_operation(pkt) == ROVE_OP_COMPARE_SWAP)
+		*request->value = atomic64_cmpxchg(word, pkt->compare, pkt->swap_add);
+	else
+		atomic64_set_release(word, *request->value);
+	return 0;
+}
+
+/* Executes an atomic, whose result goes in *@value; or an ATOMIC WRITE of *@value. */
+int rove_memory_atomic(struct rove_memory *memory, const struct rove_packet *pkt, u64 *value)
+{
+	u32 access = pkt->traits & ROVE_IS_ATOMIC ? IB_ACCESS_REMOTE_ATOMIC : IB_ACCESS_REMOTE_WRITE;
+	struct rove_sge word = { pkt->addr, sizeof(*value), pkt->rkey };
+	struct atomic_request request = { pkt, value };
+
+	return walk(memory, &word, 0, word.length, access, change_word, &request);
 }

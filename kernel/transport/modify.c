@@ -3,6 +3,7 @@
 
 #include "proto/psn.h"
 #include "transport/modify.h"
+#include "transport/recvq.h"
 #include "transport/replies.h"
 #include "transport/requester.h"
 #include "transport/responder.h"
@@ -87,9 +88,12 @@ static void enter_state(struct rove_qp *qp, const struct change *change, enum ib
 
 	if (state == IB_QPS_RESET) {
 		rove_sq_reset(&qp->req.sq);
-		rove_rq_reset(&qp->resp.rq);
+		rove_recvq_reset(qp);
 		rove_replies_reset(qp);
 	}
+	/* The flush has taken away the request that was being sent. */
+	if (qp->state == IB_QPS_SQE && state == IB_QPS_RTS)
+		qp->req.sending = qp->req.sq.retired;
 	if (change->mask & IB_QP_RQ_PSN)
 		rove_responder_start(qp, attr->rq_psn);
 	if (change->mask & IB_QP_SQ_PSN)

@@ -2,6 +2,7 @@
 /* The lifetime of a queue pair, and how packets find it. */
 #include <linux/slab.h>
 
+#include "object/limits.h"
 #include "transport/datagram.h"
 #include "transport/qp.h"
 #include "transport/replies.h"
@@ -18,27 +19,68 @@ static void qp_free(struct rove_qp *qp)
 	if (qp->region)
 		rove_region_destroy(qp->region);
 	kfree(qp->resp.replies);
-	rove_rq_release(&qp->resp.rq);
+	kfree(qp->resp.recv);
 	rove_sq_release(&qp->req.sq);
 	kfree_rcu(qp, rcu);
 }
 
-/* Both rings are in one region, as a process may only have so many mappings. */
+/*
+ * Both rings are in one region, as a process may only have so many mappings.
+ * A queue that the QP does not use has a ring all the same, of one slot.
+ */
 static int create_queues(struct rove_qp *qp, const struct ib_qp_cap *cap,
 			 struct ib_ucontext *ucontext)
 {
+	bool shared = qp->srq || qp->service == ROVE_SERVICE_XRC;
+	struct rove_rq *rq = &qp->resp.rq;
 	size_t size = 0;
 
-	if (rove_sq_init(&qp->req.sq, &size, cap, qp->is_datagram) ||
-	    rove_rq_init(&qp->resp.rq, &size, cap))
+	if (rove_sq_init(&qp->req.sq, &size, qp->xrcd ? &(struct ib_qp_cap){} : cap, qp->service))
+		return -ENOMEM;
+	rq->max_sge = shared ? 0 : max(cap->max_recv_sge, 1U);
+	rove_ring_plan(&rq->ring, &size, shared ? 0 : cap->max_recv_wr, rove_rq_stride(rq->max_sge));
+	qp->resp.recv = kmalloc(struct_size(qp->resp.recv, sges, rq->max_sge ?: ROVE_MAX_SGE),
+				GFP_KERNEL_ACCOUNT);
+	qp->region = rove_region_create(ucontext, size);
+	if (!qp->resp.recv || !qp->region)
 		return -ENOMEM;
 
-	qp->region = rove_region_create(ucontext, size);
-	if (!qp->region)
-		return -ENOMEM;
 	rove_ring_attach(&qp->req.sq.ring, qp->region->base);
-	rove_ring_attach(&qp->resp.rq.ring, qp->region->base);
+	rove_ring_attach(&rq->ring, qp->region->base);
 	return 0;
+}
+
+static enum rove_service service_of(enum ib_qp_type type)
+{
+	switch (type) {
+	case IB_QPT_RC:
+		return ROVE_SERVICE_RC;
+	case IB_QPT_UC:
+		return ROVE_SERVICE_UC;
+	case IB_QPT_XRC_INI:
+	case IB_QPT_XRC_TGT:
+		return ROVE_SERVICE_XRC;
+	default:
+		return ROVE_SERVICE_UD;
+	}
+}
+
+static void take_attributes(struct rove_qp *qp, const struct ib_qp_init_attr *init)
+{
+	qp->service = service_of(init->qp_type);
+	qp->responds = init->qp_type != IB_QPT_XRC_INI;
+	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
+	if (init->qp_type == IB_QPT_XRC_TGT) {
+		qp->xrcd = init->xrcd;
+		return;
+	}
+
+	qp->pd = qp->ibqp->pd;
+	qp->send_cq = to_rove_cq(init->send_cq);
+	if (qp->responds) {
+		qp->recv_cq = to_rove_cq(init->recv_cq);
+		qp->srq = init->srq ? to_rove_srq(init->srq) : NULL;
+	}
 }
 
 static int publish(struct rove_qp *qp, enum ib_qp_type type)
@@ -70,19 +112,17 @@ struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
 
 	qp->ibqp = ibqp;
 	qp->port = port;
-	qp->pd = ibqp->pd;
-	qp->send_cq = to_rove_cq(init->send_cq);
-	qp->recv_cq = to_rove_cq(init->recv_cq);
 	qp->cookie = cookie;
-	qp->is_datagram = init->qp_type != IB_QPT_RC;
-	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
+	take_attributes(qp, init);
 	qp->state = IB_QPS_RESET;
 	rove_users_init(&qp->users);
 	spin_lock_init(&qp->req.lock);
 	spin_lock_init(&qp->resp.lock);
 	rove_engine_init(&qp->req.engine,
-			 qp->is_datagram ? rove_datagram_step : rove_requester_step);
+			 qp->service == ROVE_SERVICE_UD ? rove_datagram_step : rove_requester_step);
 	rove_engine_init(&qp->resp.engine, rove_replies_step);
+	rove_fault_init(&qp->req.fault, port, &qp->req.engine);
+	rove_fault_init(&qp->resp.fault, port, &qp->resp.engine);
 
 	err = create_queues(qp, &init->cap, ucontext) ?: publish(qp, init->qp_type);
 	if (err) {
@@ -100,10 +140,13 @@ void rove_qp_destroy(struct rove_qp *qp)
 		rove_table_remove(&qps, qp->qpn);
 	rove_users_drain(&qp->users);
 
-	/* An engine that fails the QP kicks the other, even as that one is stopped. */
+	/* Twice, as a fault or the other engine may kick one just as it is stopped. */
 	rove_engine_stop(&qp->req.engine);
 	rove_engine_stop(&qp->resp.engine);
+	rove_fault_stop(&qp->req.fault);
+	rove_fault_stop(&qp->resp.fault);
 	rove_engine_stop(&qp->req.engine);
+	rove_engine_stop(&qp->resp.engine);
 
 	rove_route_reset(&qp->req.sender.flow.route);
 	rove_route_reset(&qp->resp.sender.flow.route);

@@ -8,11 +8,12 @@
 #define ROVE_TRANSPORT_QP_H
 
 #include "object/cq.h"
-#include "object/rq.h"
 #include "object/sq.h"
+#include "object/srq.h"
 #include "object/users.h"
 #include "proto/window.h"
 #include "transport/engine.h"
+#include "transport/fault.h"
 #include "transport/sender.h"
 
 #define ROVE_GSI_QPN		1
@@ -24,6 +25,7 @@ struct rove_requester {
 
 	spinlock_t lock;	/* BHs off; guards all below */
 	struct rove_sq sq;
+	struct rove_fault fault;
 	struct rove_sender sender;
 	u32 sending;		/* the WQE that next_psn is in; sq.fetched if none */
 	u32 acked_psn;		/* the oldest that is not acknowledged */
@@ -43,7 +45,7 @@ struct rove_requester {
 	bool drain_event_due;
 };
 
-/* A READ or an atomic, kept after it is answered in case it is asked again. */
+/* The answer to a request that needs a reply, kept after it is answered in case it is asked again. */
 struct rove_reply {
 	u32 first_psn;
 	u32 end_psn;
@@ -52,6 +54,7 @@ struct rove_reply {
 	bool answered;		/* in full, at least once */
 	bool pending;
 	bool starting;		/* the next packet opens a response */
+	const struct ib_pd *pd;	/* only ever compared */
 	u64 original;		/* the result of an atomic */
 	struct rove_sge range;	/* of a READ as first asked */
 	struct rove_sge unsent;	/* what is left of it to send now */
@@ -63,7 +66,12 @@ struct rove_responder {
 	struct rove_engine engine;
 
 	spinlock_t lock;	/* BHs off, after the requester's; guards all below */
-	struct rove_rq rq;
+	struct rove_rq rq;	/* unused with an SRQ */
+	struct rove_recv *recv;
+	bool claimed;		/* recv holds a request that is not yet completed */
+	bool last_wqe_reported;
+	u32 srqn;		/* XRC: where the latest request went */
+	struct rove_fault fault;
 	struct rove_sender sender;
 	u32 expected_psn;
 	u32 msn;
@@ -95,10 +103,13 @@ struct rove_qp {
 	const struct ib_pd *pd;
 	struct rove_cq *send_cq;
 	struct rove_cq *recv_cq;
+	struct rove_srq *srq;
+	const struct ib_xrcd *xrcd;	/* an XRC target has this, and none of the four above */
 	struct rove_region *region;
 	u64 cookie;		/* marks its completions for their consumer */
 	u32 qpn;
-	bool is_datagram;
+	u8 service;		/* enum rove_service */
+	bool responds;		/* all but an XRC initiator do */
 	bool signal_all;
 	struct rove_users users;
 
@@ -139,6 +150,17 @@ static inline void rove_qp_put(struct rove_qp *qp)
 static inline enum ib_qp_state rove_qp_state(const struct rove_qp *qp)
 {
 	return READ_ONCE(qp->state);
+}
+
+static inline bool rove_qp_is_reliable(const struct rove_qp *qp)
+{
+	return qp->service == ROVE_SERVICE_RC || qp->service == ROVE_SERVICE_XRC;
+}
+
+/* Call under RCU. Return: the shared queue that its receives come from, or NULL. */
+static inline struct rove_srq *rove_qp_srq(const struct rove_qp *qp)
+{
+	return qp->xrcd ? rove_srq_find(qp->port, qp->xrcd, qp->resp.srqn) : qp->srq;
 }
 
 /* RTR, RTS, SQD and SQE: the states in which packets are accepted. */

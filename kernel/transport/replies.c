@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "proto/psn.h"
 #include "transport/memory.h"
+#include "transport/recvq.h"
 #include "transport/replies.h"
 #include "transport/report.h"
 
@@ -68,10 +69,13 @@ static struct rove_reply *add_reply(struct rove_qp *qp, u32 psns)
 	return reply;
 }
 
-void rove_replies_add_read(struct rove_qp *qp, const struct rove_sge *range)
+/* An empty range also confirms a FLUSH or an ATOMIC WRITE. */
+void rove_replies_add_read(struct rove_qp *qp, const struct ib_pd *pd,
+			   const struct rove_sge *range)
 {
 	struct rove_reply *reply = add_reply(qp, rove_psn_count(range->length, qp->mtu));
 
+	reply->pd = pd;
 	reply->range = *range;
 	reply->unsent = *range;
 }
@@ -93,13 +97,13 @@ static bool repeats(const struct rove_qp *qp, const struct rove_reply *reply,
 		return reply->is_atomic;
 	if (reply->is_atomic)
 		return false;
-	if (!pkt->dma_len)
+	if (!pkt->dma_len || (pkt->traits & ROVE_IS_CONFIRMED))
 		return !reply->range.length;
 	return skipped <= reply->range.length && pkt->dma_len <= reply->range.length - skipped &&
 	       rove_psn_count(pkt->dma_len, qp->mtu) <= reply->end_psn - psn;
 }
 
-/* Answers a duplicate READ or atomic again, if it is one that is still kept. */
+/* Answers a duplicate again, if it is one that is still kept. */
 void rove_replies_repeat(struct rove_qp *qp, const struct rove_packet *pkt, u32 psn)
 {
 	struct rove_responder *resp = &qp->resp;
@@ -120,7 +124,7 @@ void rove_replies_repeat(struct rove_qp *qp, const struct rove_packet *pkt, u32 
 		rove_trial_delivered(&resp->sender.trial, psn);
 	rove_sender_lost(&resp->sender, qp->port, psn);
 
-	if (!reply->is_atomic)
+	if (pkt->traits & ROVE_IS_READ)
 		reply->unsent = (struct rove_sge){ pkt->addr, pkt->dma_len, pkt->rkey };
 	reply->next_psn = psn;
 	reply->pending = true;
@@ -145,33 +149,42 @@ static void describe(const struct rove_qp *qp, const struct rove_reply *reply,
 		     struct rove_packet *pkt)
 {
 	u32 len = min(reply->unsent.length, qp->mtu);
-	u8 opcode = reply->is_atomic ? ROVE_OP_ATOMIC_ACK :
-		    rove_read_response_opcode(reply->starting, len == reply->unsent.length);
+	u8 operation = reply->is_atomic ? ROVE_OP_ATOMIC_ACK :
+		       rove_read_response_operation(reply->starting, len == reply->unsent.length);
 
-	rove_packet_init(pkt, opcode, qp->dest_qpn, reply->next_psn, len);
+	rove_packet_init(pkt, qp->service | operation, qp->dest_qpn, reply->next_psn, len);
 	pkt->syndrome = ROVE_ACK;
 	pkt->msn = reply->msn;
 	pkt->original = reply->original;
 }
 
-/* Return: false if the train is full. */
+/* The key or its pages have gone since the request was checked. */
+static void refuse_reply(struct rove_qp *qp, const struct rove_reply *reply)
+{
+	qp->resp.reply_next = qp->resp.reply_end;
+	rove_replies_acknowledge(qp, ROVE_NAK_ACCESS, reply->next_psn);
+}
+
+/* Return: false if the train can take no more. */
 static bool load_reply(struct rove_qp *qp, struct rove_memory *memory, struct rove_reply *reply,
 		       struct rove_train *train)
 {
+	memory->pd = reply->pd;
 	while (reply->pending) {
 		struct rove_packet pkt;
+		int err;
 
 		describe(qp, reply, &pkt);
 		if (!rove_train_fits(train, &pkt))
 			return false;
 
 		rove_train_add(train, &pkt);
-		if (unlikely(!rove_memory_gather(memory, &reply->unsent, 0, pkt.payload_len,
-						 IB_ACCESS_REMOTE_READ, train))) {
-			/* The key was withdrawn since the request was checked. */
+		err = rove_memory_gather(memory, &reply->unsent, 0, pkt.payload_len,
+					 IB_ACCESS_REMOTE_READ, train);
+		if (unlikely(err)) {
 			rove_train_cancel(train);
-			qp->resp.reply_next = qp->resp.reply_end;
-			rove_replies_acknowledge(qp, ROVE_NAK_ACCESS, reply->next_psn);
+			if (err != -EAGAIN)
+				refuse_reply(qp, reply);
 			return false;
 		}
 		rove_train_seal(train);
@@ -189,11 +202,11 @@ static bool load_reply(struct rove_qp *qp, struct rove_memory *memory, struct ro
 /* The QP fails only now, so that the responses before the fatal NAK still left. */
 static void fail_after_nak(struct rove_qp *qp)
 {
-	const struct rove_rq *rq = &qp->resp.rq;
+	const struct rove_recv *recv = qp->resp.recv;
 
-	if (rq->claimed && rq->recv->status != IB_WC_SUCCESS) {
+	if (qp->resp.claimed && recv->status != IB_WC_SUCCESS) {
 		rove_qp_fail(qp);
-		rove_fail_recv(qp, rq->recv->status);
+		rove_recvq_fail(qp, recv->status);
 	} else {
 		rove_qp_fail_with_event(qp, qp->resp.ack.syndrome == ROVE_NAK_ACCESS ?
 					    IB_EVENT_QP_ACCESS_ERR : IB_EVENT_QP_REQ_ERR);
@@ -205,7 +218,7 @@ static void load_ack(struct rove_qp *qp, struct rove_train *train)
 	struct rove_responder *resp = &qp->resp;
 	struct rove_packet pkt;
 
-	rove_packet_init(&pkt, ROVE_OP_ACK, qp->dest_qpn, resp->ack.psn, 0);
+	rove_packet_init(&pkt, qp->service | ROVE_OP_ACK, qp->dest_qpn, resp->ack.psn, 0);
 	pkt.syndrome = resp->ack.syndrome;
 	pkt.msn = resp->ack.msn;
 	rove_train_add(train, &pkt);
@@ -219,7 +232,7 @@ static void load_ack(struct rove_qp *qp, struct rove_train *train)
 static void fill(struct rove_qp *qp, struct rove_train *train, struct rove_turn *turn)
 {
 	struct rove_responder *resp = &qp->resp;
-	struct rove_memory memory = { .qp = qp };
+	struct rove_memory memory = { .qp = qp, .fault = &resp->fault };
 	bool resending = resp->reply_next != resp->reply_end &&
 			 reply_at(resp, resp->reply_next)->answered;
 
@@ -237,6 +250,14 @@ static void fill(struct rove_qp *qp, struct rove_train *train, struct rove_turn 
 	rove_memory_release(&memory);
 }
 
+/* A READ may be waiting for a page. An ACK alone never is, and may be the RNR NAK for one. */
+static bool can_send(const struct rove_responder *resp)
+{
+	if (resp->reply_next == resp->reply_end)
+		return resp->ack.pending;
+	return !rove_fault_is_busy(&resp->fault);
+}
+
 enum rove_verdict rove_replies_step(struct rove_engine *engine, struct rove_turn *turn)
 {
 	struct rove_qp *qp = container_of(engine, struct rove_qp, resp.engine);
@@ -252,13 +273,15 @@ enum rove_verdict rove_replies_step(struct rove_engine *engine, struct rove_turn
 	 */
 	if (unlikely(rove_qp_state(qp) == IB_QPS_ERR) && resp->reply_next != resp->reply_end)
 		rove_replies_reset(qp);
-	if (rove_replies_due(resp))
+	if (can_send(resp))
 		fill(qp, &train, turn);
 
 	if (unlikely(rove_qp_state(qp) == IB_QPS_ERR))
-		verdict = rove_flush_recvs(qp, turn);
+		verdict = rove_recvq_flush(qp, turn);
+	else if (can_send(resp))
+		verdict = ROVE_MORE;
 	else
-		verdict = rove_replies_due(resp) ? ROVE_MORE : ROVE_IDLE;
+		verdict = rove_replies_due(resp) ? ROVE_BLOCKED : ROVE_IDLE;
 	spin_unlock(&resp->lock);
 
 	rove_train_send(&train);

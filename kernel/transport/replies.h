@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* What the RC responder sends back. All but the step run under its lock. */
+/* What a reliable responder sends back. All but the step run under its lock. */
 #ifndef ROVE_TRANSPORT_REPLIES_H
 #define ROVE_TRANSPORT_REPLIES_H
 
@@ -12,7 +12,8 @@ struct rove_reply *rove_replies_move(struct rove_qp *qp, struct rove_reply *repl
 
 /* A reply is for the request at expected_psn, which has not yet counted in the MSN. */
 bool rove_replies_have_room(const struct rove_qp *qp);
-void rove_replies_add_read(struct rove_qp *qp, const struct rove_sge *range);
+void rove_replies_add_read(struct rove_qp *qp, const struct ib_pd *pd,
+			   const struct rove_sge *range);
 void rove_replies_add_atomic(struct rove_qp *qp, u64 original);
 void rove_replies_repeat(struct rove_qp *qp, const struct rove_packet *pkt, u32 psn);
 void rove_replies_acknowledge(struct rove_qp *qp, u8 syndrome, u32 psn);

@@ -5,7 +5,11 @@
 
 #include "transport/qp.h"
 
+#define ROVE_FLUSHES_A_STEP	64
+
 /* With either lock held. */
+bool rove_report_completion(struct rove_qp *qp, struct rove_cq *cq, struct rove_cqe *cqe,
+			    bool solicited);
 void rove_report_event(struct rove_qp *qp, enum ib_event_type type);
 void rove_qp_fail(struct rove_qp *qp);
 void rove_qp_fail_with_event(struct rove_qp *qp, enum ib_event_type type);
@@ -15,10 +19,5 @@ void rove_complete_send(struct rove_qp *qp, enum ib_wc_status status);
 void rove_fail_send(struct rove_qp *qp, enum ib_wc_status status);
 enum rove_verdict rove_flush_sends(struct rove_qp *qp, struct rove_turn *turn);
 void rove_report_if_drained(struct rove_qp *qp);
-
-/* With the responder's lock held. */
-bool rove_complete_recv(struct rove_qp *qp, struct rove_cqe *cqe, const struct rove_packet *pkt);
-void rove_fail_recv(struct rove_qp *qp, enum ib_wc_status status);
-enum rove_verdict rove_flush_recvs(struct rove_qp *qp, struct rove_turn *turn);
 
 #endif /* ROVE_TRANSPORT_REPORT_H */

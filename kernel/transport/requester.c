@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "object/mr.h"
+#include "object/mw.h"
 #include "proto/psn.h"
 #include "proto/timing.h"
 #include "transport/completer.h"
@@ -17,7 +19,7 @@ void rove_requester_start(struct rove_qp *qp, u32 psn)
 	req->highest_psn = psn;
 	req->unrequested = 0;
 	req->reads = 0;
-	if (!qp->is_datagram)
+	if (qp->service != ROVE_SERVICE_UD)
 		rove_window_init(&req->window, qp->mtu);
 	rove_completer_restart(qp);
 }
@@ -47,7 +49,9 @@ static struct rove_wqe *current_wqe(struct rove_qp *qp, struct rove_memory *memo
 	wqe = rove_sendq_fetch(qp, memory, verdict);
 	if (wqe) {
 		wqe->first_psn = req->next_psn;
-		wqe->end_psn = req->next_psn + rove_psn_count(wqe->length, qp->mtu);
+		wqe->end_psn = req->next_psn;
+		if (!(wqe->kind.traits & ROVE_IS_LOCAL))
+			wqe->end_psn += rove_psn_count(wqe->length, qp->mtu);
 	}
 	return wqe;
 }
@@ -66,7 +70,7 @@ static bool must_wait(const struct rove_qp *qp, const struct rove_wqe *wqe, u32 
 	if (req->reads) {
 		if ((wqe->wr.flags & ROVE_SEND_FENCE) && req->next_psn == wqe->first_psn)
 			return true;
-		if (rove_wqe_awaits_data(wqe) && req->reads >= qp->max_rd_atomic)
+		if (rove_wqe_needs_reply(wqe) && req->reads >= qp->max_rd_atomic)
 			return true;
 	}
 	return !window_admits(req, psns);
@@ -77,14 +81,15 @@ static void describe_data(const struct rove_qp *qp, const struct rove_wqe *wqe, 
 {
 	const struct rove_requester *req = &qp->req;
 	bool last = req->next_psn + 1 == wqe->end_psn;
-	u8 opcode = rove_data_opcode(wqe->kind.operation, !offset, last,
-				     wqe->kind.traits & ROVE_HAS_IMM);
+	u8 opcode = qp->service | rove_data_operation(wqe->kind.traits, !offset, last);
 
 	rove_packet_init(pkt, opcode, qp->dest_qpn, req->next_psn,
 			 last ? wqe->length - offset : qp->mtu);
 	pkt->dma_len = wqe->length;
 	if (last)
 		rove_sendq_describe(wqe, pkt);
+	if (qp->service == ROVE_SERVICE_UC)
+		return;
 	/* A responder may stay silent unless asked, so ask well before the window closes. */
 	pkt->ack_request = last || req->rnr_probing ||
 			   req->unrequested + 1 >= req->window.packets / 4 ||
@@ -99,14 +104,21 @@ static void describe(const struct rove_qp *qp, const struct rove_wqe *wqe, u32 o
 
 	pkt->addr = remote->addr + offset;
 	pkt->rkey = remote->rkey;
-	if (!rove_wqe_awaits_data(wqe)) {
+	pkt->srqn = wqe->wr.srqn;
+	if (!rove_wqe_needs_reply(wqe)) {
 		describe_data(qp, wqe, offset, pkt);
 		return;
 	}
 
-	rove_packet_init(pkt, wqe->kind.operation, qp->dest_qpn, qp->req.next_psn, 0);
+	rove_packet_init(pkt, qp->service | wqe->kind.operation, qp->dest_qpn, qp->req.next_psn,
+			 wqe->kind.operation == ROVE_OP_ATOMIC_WRITE ? wqe->length : 0);
 	pkt->ack_request = true;
 	pkt->dma_len = min(wqe->length - offset, psns * qp->mtu);
+	if (pkt->traits & ROVE_HAS_FETH) {
+		pkt->dma_len = wqe->wr.flush.length;
+		pkt->placement = wqe->wr.flush.placement;
+		pkt->selectivity = wqe->wr.flush.selectivity;
+	}
 	pkt->swap_add = adds ? remote->compare_add : remote->swap;
 	pkt->compare = adds ? 0 : remote->compare_add;
 }
@@ -119,7 +131,7 @@ static void advance(struct rove_requester *req, const struct rove_wqe *wqe,
 		req->highest_psn = req->next_psn;
 	if (req->next_psn == wqe->end_psn)
 		req->sending++;
-	req->reads += rove_wqe_awaits_data(wqe);
+	req->reads += rove_wqe_needs_reply(wqe);
 	req->unrequested = pkt->ack_request ? 0 : req->unrequested + 1;
 }
 
@@ -129,6 +141,37 @@ static enum rove_verdict stop_at_bad_wqe(struct rove_qp *qp, const struct rove_w
 	if (qp->req.sending != qp->req.sq.retired)
 		return ROVE_BLOCKED;
 	rove_fail_send(qp, wqe->status);
+	return ROVE_MORE;
+}
+
+static bool change_key(struct rove_qp *qp, const struct rove_send_wqe *wr)
+{
+	if (wr->opcode == IB_WR_LOCAL_INV)
+		return rove_key_invalidate(qp->port, qp->pd, wr->invalidate_key, 0);
+	if (wr->opcode == IB_WR_BIND_MW)
+		return rove_mw_bind(qp->port, qp->pd, qp->qpn, &wr->bind);
+	return rove_mr_register(qp->port, qp->pd, &wr->bind);
+}
+
+/*
+ * A local request is executed once, however often those around it are resent.
+ * With a fence it waits for them, as they may still need the key that it changes.
+ */
+static enum rove_verdict execute_local(struct rove_qp *qp, struct rove_wqe *wqe)
+{
+	struct rove_requester *req = &qp->req;
+
+	if (!wqe->executed) {
+		if ((wqe->wr.flags & ROVE_SEND_FENCE) && req->sending != req->sq.retired)
+			return ROVE_BLOCKED;
+		if (!change_key(qp, &wqe->wr)) {
+			wqe->status = IB_WC_MW_BIND_ERR;
+			return stop_at_bad_wqe(qp, wqe);
+		}
+		wqe->executed = true;
+	}
+	req->sending++;
+	rove_completer_retire_local(qp);
 	return ROVE_MORE;
 }
 
@@ -143,18 +186,26 @@ static enum rove_verdict fill(struct rove_qp *qp, struct rove_memory *memory,
 		u32 offset = (req->next_psn - wqe->first_psn) * qp->mtu;
 		u32 psns = psns_of_next(req, wqe);
 		struct rove_packet pkt;
+		int err;
 
 		if (unlikely(wqe->status != IB_WC_SUCCESS))
 			return stop_at_bad_wqe(qp, wqe);
+		if (wqe->kind.traits & ROVE_IS_LOCAL) {
+			rove_turn_charge(turn, 1, 0);
+			return execute_local(qp, wqe);
+		}
 		if (must_wait(qp, wqe, psns))
 			return ROVE_BLOCKED;
 
 		describe(qp, wqe, offset, psns, &pkt);
 		if (!rove_train_fits(train, &pkt))
 			return ROVE_MORE;
-		if (unlikely(!rove_sendq_load(memory, wqe, offset, &pkt, train)))
-			return stop_at_bad_wqe(qp, wqe);
+		err = rove_sendq_load(memory, wqe, offset, &pkt, train);
+		if (unlikely(err))
+			return err == -EAGAIN ? ROVE_BLOCKED : stop_at_bad_wqe(qp, wqe);
 		advance(req, wqe, &pkt, psns);
+		if (qp->service == ROVE_SERVICE_UC)
+			rove_completer_assume_delivery(qp);
 
 		/* The response is this CPU's work too, when it comes straight back. */
 		if (pkt.traits & ROVE_IS_READ)
@@ -165,6 +216,8 @@ static enum rove_verdict fill(struct rove_qp *qp, struct rove_memory *memory,
 
 static enum rove_cargo next_cargo(const struct rove_qp *qp)
 {
+	if (qp->service == ROVE_SERVICE_UC)
+		return ROVE_CARGO_UNRELIABLE;
 	if (!qp->timeout || !qp->retry_count)
 		return ROVE_CARGO_UNINSURED;
 	return qp->req.next_psn == qp->req.highest_psn ? ROVE_CARGO_NEW : ROVE_CARGO_RESENT;

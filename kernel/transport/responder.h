@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The RC responder: executes requests, each once and in order. Under its lock. */
+/* A connected QP's responder: lets each request be executed once, in order. Under its lock. */
 #ifndef ROVE_TRANSPORT_RESPONDER_H
 #define ROVE_TRANSPORT_RESPONDER_H
 

@@ -16,6 +16,8 @@ static bool may_use_trains(struct rove_sender *sender, const struct rove_port *p
 {
 	enum rove_segmentation setting = READ_ONCE(port->segmentation);
 
+	if (cargo == ROVE_CARGO_UNRELIABLE)
+		return false;
 	if (setting != ROVE_SEGMENTATION_AUTO)
 		return setting == ROVE_SEGMENTATION_ON;
 	if (unlikely(sender->trial.state == ROVE_TRIAL_FAILED) && cargo == ROVE_CARGO_NEW)

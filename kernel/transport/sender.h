@@ -19,6 +19,7 @@ enum rove_cargo {
 	ROVE_CARGO_RESENT,
 	/* Nothing would reveal or repair its loss, so there could be no fallback. */
 	ROVE_CARGO_UNINSURED,
+	ROVE_CARGO_UNRELIABLE,	/* never in trains, whatever the setting */
 };
 
 void rove_sender_connect(struct rove_sender *sender, const struct rove_path *path, u32 local_qpn,

@@ -6,7 +6,7 @@ enum rove_verdict rove_sendq_step(struct rove_engine *engine, struct rove_turn *
 				  rove_train_builder *build)
 {
 	struct rove_qp *qp = container_of(engine, struct rove_qp, req.engine);
-	struct rove_memory memory = { .qp = qp };
+	struct rove_memory memory = { .qp = qp, .pd = qp->pd, .fault = &qp->req.fault };
 	enum rove_verdict verdict = ROVE_BLOCKED;
 	struct rove_train train;
 
@@ -18,7 +18,8 @@ enum rove_verdict rove_sendq_step(struct rove_engine *engine, struct rove_turn *
 	switch (rove_qp_state(qp)) {
 	case IB_QPS_RTS:
 	case IB_QPS_SQD:
-		verdict = build(qp, &memory, &train, turn);
+		if (likely(!rove_fault_is_busy(&qp->req.fault)))
+			verdict = build(qp, &memory, &train, turn);
 		rove_report_if_drained(qp);
 		break;
 	case IB_QPS_SQE:
@@ -38,7 +39,7 @@ enum rove_verdict rove_sendq_step(struct rove_engine *engine, struct rove_turn *
 /* Checking every key first means that a bad request sends nothing at all. */
 static void check_keys(struct rove_memory *memory, struct rove_wqe *wqe)
 {
-	u32 access = rove_wqe_awaits_data(wqe) ? IB_ACCESS_LOCAL_WRITE : 0;
+	u32 access = rove_wqe_needs_reply(wqe) ? IB_ACCESS_LOCAL_WRITE : ROVE_ACCESS_LOCAL_READ;
 
 	if (wqe->status == IB_WC_SUCCESS && !(wqe->wr.flags & ROVE_SEND_INLINE) &&
 	    !rove_memory_check(memory, wqe->sges, wqe->length, access))
@@ -73,22 +74,33 @@ struct rove_wqe *rove_sendq_fetch(struct rove_qp *qp, struct rove_memory *memory
 void rove_sendq_describe(const struct rove_wqe *wqe, struct rove_packet *pkt)
 {
 	pkt->imm = wqe->wr.imm_data;
+	pkt->invalidate_key = wqe->wr.invalidate_key;
 	pkt->solicited = (wqe->wr.flags & ROVE_SEND_SOLICITED) &&
 			 (pkt->traits & (ROVE_IS_SEND | ROVE_HAS_IMM));
 }
 
-/* Puts @pkt on the train. Return: false, and a bad status, if its memory has gone. */
-bool rove_sendq_load(struct rove_memory *memory, struct rove_wqe *wqe, u32 offset,
-		     const struct rove_packet *pkt, struct rove_train *train)
+/*
+ * Puts @pkt on the train. Return: 0; -EAGAIN if it must wait for a page; or
+ * -EACCES, and a bad status, if its memory has gone.
+ */
+int rove_sendq_load(struct rove_memory *memory, struct rove_wqe *wqe, u32 offset,
+		    const struct rove_packet *pkt, struct rove_train *train)
 {
+	int err = 0;
+
 	rove_train_add(train, pkt);
-	if (wqe->wr.flags & ROVE_SEND_INLINE) {
+	if (wqe->wr.flags & ROVE_SEND_INLINE)
 		rove_train_append(train, (u8 *)wqe->sges + offset, pkt->payload_len);
-	} else if (!rove_memory_gather(memory, wqe->sges, offset, pkt->payload_len, 0, train)) {
-		rove_train_cancel(train);
-		wqe->status = IB_WC_LOC_PROT_ERR;
-		return false;
+	else
+		err = rove_memory_gather(memory, wqe->sges, offset, pkt->payload_len,
+					 ROVE_ACCESS_LOCAL_READ, train);
+	if (likely(!err)) {
+		rove_train_seal(train);
+		return 0;
 	}
-	rove_train_seal(train);
-	return true;
+
+	rove_train_cancel(train);
+	if (err != -EAGAIN)
+		wqe->status = IB_WC_LOC_PROT_ERR;
+	return err;
 }

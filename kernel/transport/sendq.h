@@ -17,13 +17,12 @@ enum rove_verdict rove_sendq_step(struct rove_engine *engine, struct rove_turn *
 struct rove_wqe *rove_sendq_fetch(struct rove_qp *qp, struct rove_memory *memory,
 				  enum rove_verdict *verdict);
 void rove_sendq_describe(const struct rove_wqe *wqe, struct rove_packet *pkt);
-bool rove_sendq_load(struct rove_memory *memory, struct rove_wqe *wqe, u32 offset,
-		     const struct rove_packet *pkt, struct rove_train *train);
+int rove_sendq_load(struct rove_memory *memory, struct rove_wqe *wqe, u32 offset,
+		    const struct rove_packet *pkt, struct rove_train *train);
 
-/* Are the request's SGEs filled by a response? */
-static inline bool rove_wqe_awaits_data(const struct rove_wqe *wqe)
+static inline bool rove_wqe_needs_reply(const struct rove_wqe *wqe)
 {
-	return wqe->kind.traits & (ROVE_IS_READ | ROVE_IS_ATOMIC);
+	return wqe->kind.traits & ROVE_NEEDS_REPLY;
 }
 
 #endif /* ROVE_TRANSPORT_SENDQ_H */

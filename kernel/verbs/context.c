@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* User contexts and protection domains. ib_core's structures are all that either needs. */
+/* User contexts, and protection and XRC domains. ib_core's structures are all they need. */
 #include "object/region.h"
 #include "verbs/device.h"
 #include "verbs/udata.h"
@@ -11,6 +11,12 @@ static int alloc_ucontext(struct ib_ucontext *ucontext, struct ib_udata *udata)
 
 	return rove_udata_read(udata, &req, sizeof(req), sizeof(resp)) ?:
 	       rove_udata_write(udata, &resp, sizeof(resp));
+}
+
+/* Lets another process import the context. */
+static int query_ucontext(struct ib_ucontext *ucontext, struct uverbs_attr_bundle *attrs)
+{
+	return 0;
 }
 
 /* As disassociate_ucontext, this tells ib_core to remove the device under running programs. */
@@ -30,14 +36,28 @@ static int dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)
 	return 0;
 }
 
+static int alloc_xrcd(struct ib_xrcd *xrcd, struct ib_udata *udata)
+{
+	return rove_udata_read(udata, NULL, 0, 0);
+}
+
+static int dealloc_xrcd(struct ib_xrcd *xrcd, struct ib_udata *udata)
+{
+	return 0;
+}
+
 const struct ib_device_ops rove_context_ops = {
 	.alloc_ucontext = alloc_ucontext,
+	.query_ucontext = query_ucontext,
 	.dealloc_ucontext = release_ucontext,
 	.disassociate_ucontext = release_ucontext,
 	.mmap = rove_region_mmap,
 	.mmap_free = rove_region_mmap_free,
 	.alloc_pd = alloc_pd,
 	.dealloc_pd = dealloc_pd,
+	.alloc_xrcd = alloc_xrcd,
+	.dealloc_xrcd = dealloc_xrcd,
+	.size_ib_xrcd = sizeof(struct ib_xrcd),
 	.size_ib_ucontext = sizeof(struct ib_ucontext),
 	.size_ib_pd = sizeof(struct ib_pd),
 };

@@ -17,14 +17,13 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 {
 	struct ib_udata *udata = rove_create_cq_udata(arg);
 	struct rove_cq *cq = to_rove_cq(ibcq);
-	struct rove_create_cq_resp resp;
 	int err;
 
-	if (attr->flags)
+	if (attr->flags & ~IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION)
 		return -EOPNOTSUPP;
 	if (!attr->cqe || attr->cqe > ROVE_MAX_CQE)
 		return -EINVAL;
-	err = rove_udata_read(udata, NULL, 0, sizeof(resp)) ?:
+	err = rove_udata_read(udata, NULL, 0, sizeof(struct rove_queue_resp)) ?:
 	      rove_resource_take(ibcq->device, ROVE_RESOURCE_CQ);
 	if (err)
 		return err;
@@ -34,14 +33,42 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		rove_resource_return(ibcq->device, ROVE_RESOURCE_CQ);
 		return err;
 	}
+	cq->timestamps = attr->flags;
 	ibcq->cqe = cq->ring.layout.depth;
 
-	resp.mapping = rove_region_mapping(cq->region);
-	resp.ring = cq->ring.layout;
-	err = rove_udata_write(udata, &resp, sizeof(resp));
+	err = rove_udata_write_queue(udata, cq->region, &cq->ring);
 	if (err)
 		destroy_cq(ibcq, udata);
 	return err;
+}
+
+static int resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata)
+{
+	struct rove_cq *cq = to_rove_cq(ibcq);
+	int err;
+
+	if (!udata)
+		return -EOPNOTSUPP;
+	if (entries < 1 || entries > ROVE_MAX_CQE)
+		return -EINVAL;
+	err = rove_udata_read(udata, NULL, 0, sizeof(struct rove_queue_resp));
+	if (err)
+		return err;
+
+	mutex_lock(&cq->resize_lock);
+	err = rove_cq_resize(cq, rove_udata_context(udata), entries);
+	if (!err) {
+		ibcq->cqe = cq->ring.layout.depth;
+		err = rove_udata_write_queue(udata, cq->region, &cq->ring);
+	}
+	mutex_unlock(&cq->resize_lock);
+	return err;
+}
+
+static int modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us)
+{
+	rove_cq_moderate(to_rove_cq(ibcq), count, period_us);
+	return 0;
 }
 
 static void make_wc(struct ib_wc *wc, const struct rove_cqe *cqe)
@@ -59,6 +86,8 @@ static void make_wc(struct ib_wc *wc, const struct rove_cqe *cqe)
 	};
 	if (cqe->flags & ROVE_CQE_IMM)
 		wc->wc_flags |= IB_WC_WITH_IMM;
+	if (cqe->flags & ROVE_CQE_INV)
+		wc->wc_flags |= IB_WC_WITH_INVALIDATE;
 	if (cqe->flags & ROVE_CQE_VLAN)
 		wc->wc_flags |= IB_WC_WITH_VLAN;
 	if (cqe->flags & ROVE_CQE_GRH) {
@@ -94,6 +123,8 @@ static int req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 
 const struct ib_device_ops rove_cq_ops = {
 	.create_cq = create_cq,
+	.resize_cq = resize_cq,
+	.modify_cq = modify_cq,
 	.destroy_cq = destroy_cq,
 	.poll_cq = poll_cq,
 	.req_notify_cq = req_notify_cq,

@@ -10,6 +10,8 @@ void rove_verbs_attach(struct ib_device *ibdev)
 	ib_set_device_ops(ibdev, &rove_ah_ops);
 	ib_set_device_ops(ibdev, &rove_cq_ops);
 	ib_set_device_ops(ibdev, &rove_qp_ops);
+	ib_set_device_ops(ibdev, &rove_srq_ops);
+	ib_set_device_ops(ibdev, &rove_multicast_ops);
 	ib_set_device_ops(ibdev, &rove_post_ops);
 	ibdev->driver_def = rove_doorbell_uapi;
 }
@@ -19,9 +21,11 @@ int rove_resource_take(struct ib_device *ibdev, enum rove_resource kind)
 	static const int limits[ROVE_RESOURCES] = {
 		[ROVE_RESOURCE_PD] = ROVE_MAX_PD,
 		[ROVE_RESOURCE_MR] = ROVE_MAX_MR,
+		[ROVE_RESOURCE_MW] = ROVE_MAX_MW,
 		[ROVE_RESOURCE_AH] = ROVE_MAX_AH,
 		[ROVE_RESOURCE_CQ] = ROVE_MAX_CQ,
 		[ROVE_RESOURCE_QP] = ROVE_MAX_QP,
+		[ROVE_RESOURCE_SRQ] = ROVE_MAX_SRQ,
 	};
 
 	return atomic_add_unless(&to_rove_device(ibdev)->in_use[kind], 1, limits[kind]) ? 0 :

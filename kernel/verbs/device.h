@@ -12,9 +12,11 @@
 enum rove_resource {
 	ROVE_RESOURCE_PD,
 	ROVE_RESOURCE_MR,
+	ROVE_RESOURCE_MW,
 	ROVE_RESOURCE_AH,
 	ROVE_RESOURCE_CQ,
 	ROVE_RESOURCE_QP,
+	ROVE_RESOURCE_SRQ,
 	ROVE_RESOURCES
 };
 
@@ -48,6 +50,8 @@ extern const struct ib_device_ops rove_mr_ops;
 extern const struct ib_device_ops rove_ah_ops;
 extern const struct ib_device_ops rove_cq_ops;
 extern const struct ib_device_ops rove_qp_ops;
+extern const struct ib_device_ops rove_srq_ops;
+extern const struct ib_device_ops rove_multicast_ops;
 extern const struct ib_device_ops rove_post_ops;
 extern const struct uapi_definition rove_doorbell_uapi[];
 

@@ -13,7 +13,8 @@ static int UVERBS_HANDLER(ROVE_METHOD_QP_DOORBELL)(struct uverbs_attr_bundle *at
 {
 	struct ib_qp *ibqp = uverbs_attr_get_obj(attrs, ROVE_ATTR_DOORBELL_QP);
 
-	rove_qp_doorbell(to_rove_ib_qp(ibqp)->qp);
+	/* The handle of an XRC target is ib_core's own structure, which points to ours. */
+	rove_qp_doorbell(to_rove_ib_qp(ibqp->real_qp)->qp);
 	return 0;
 }
 

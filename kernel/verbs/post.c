@@ -14,17 +14,13 @@ static_assert((int)IB_SEND_SOLICITED == (int)ROVE_SEND_SOLICITED);
 static_assert((int)IB_SEND_INLINE == (int)ROVE_SEND_INLINE);
 
 /* Return: the slot at @tail, or NULL if the ring is full. */
-static void *free_slot(const struct rove_ring *ring, u32 tail, const u32 *retired)
+static void *free_slot(const struct rove_ring *ring, u32 tail)
 {
-	/* Pairs with rove_sq_retire() and rove_rq_retire(). */
-	if (tail - smp_load_acquire(retired) >= ring->layout.depth)
-		return NULL;
-	return rove_ring_slot(ring, tail);
+	return tail - rove_ring_head(ring) < ring->layout.depth ? rove_ring_slot(ring, tail) : NULL;
 }
 
-static void publish(struct rove_ring *ring, u32 tail, struct rove_engine *engine)
+static void ring_doorbell(const struct rove_ring *ring, struct rove_engine *engine)
 {
-	rove_ring_publish(ring, tail);
 	if (rove_ring_wants_doorbell(ring))
 		rove_engine_kick(engine);
 }
@@ -57,13 +53,15 @@ static int write_inline(struct rove_send_wqe *wqe, u32 max_inline, const struct 
 static int write_destination(const struct rove_qp *qp, struct rove_send_wqe *wqe,
 			     const struct ib_send_wr *wr)
 {
-	u32 traits = rove_wr_kind(wr->opcode, qp->is_datagram).traits;
+	u32 traits = rove_wr_kind(wr->opcode, qp->service).traits;
 
 	/* ib_drain_sq() posts a WRITE to a QP of any type, to see it flushed. */
 	if (!traits)
 		return rove_qp_state(qp) == IB_QPS_ERR ? 0 : -EINVAL;
+	if ((traits & ROVE_IS_CONFIRMED) || wr->opcode == IB_WR_BIND_MW)
+		return -EINVAL;
 
-	if (qp->is_datagram) {
+	if (qp->service == ROVE_SERVICE_UD) {
 		if (!ud_wr(wr)->ah)
 			return -EINVAL;
 		wqe->datagram.ah = to_rove_ib_ah(ud_wr(wr)->ah)->ah->id;
@@ -74,7 +72,12 @@ static int write_destination(const struct rove_qp *qp, struct rove_send_wqe *wqe
 		wqe->remote.rkey = atomic_wr(wr)->rkey;
 		wqe->remote.compare_add = atomic_wr(wr)->compare_add;
 		wqe->remote.swap = atomic_wr(wr)->swap;
-	} else if (!(traits & ROVE_IS_SEND)) {
+	} else if (wr->opcode == IB_WR_REG_MR) {
+		wqe->bind.addr = reg_wr(wr)->mr->iova;
+		wqe->bind.length = reg_wr(wr)->mr->length;
+		wqe->bind.key = reg_wr(wr)->key;
+		wqe->bind.access = reg_wr(wr)->access;
+	} else if (traits & (ROVE_IS_WRITE | ROVE_IS_READ)) {
 		wqe->remote.addr = rdma_wr(wr)->remote_addr;
 		wqe->remote.rkey = rdma_wr(wr)->rkey;
 	}
@@ -84,7 +87,7 @@ static int write_destination(const struct rove_qp *qp, struct rove_send_wqe *wqe
 static int write_send(const struct rove_qp *qp, u32 tail, const struct ib_send_wr *wr)
 {
 	const struct rove_sq *sq = &qp->req.sq;
-	struct rove_send_wqe *wqe = free_slot(&sq->ring, tail, &sq->retired);
+	struct rove_send_wqe *wqe = free_slot(&sq->ring, tail);
 	int err;
 
 	if (rove_qp_state(qp) < IB_QPS_RTS || wr->send_flags >= IB_SEND_IP_CSUM)
@@ -99,23 +102,22 @@ static int write_send(const struct rove_qp *qp, u32 tail, const struct ib_send_w
 		.count = wr->num_sge,
 		.imm_data = wr->ex.imm_data,
 	};
-	if (wr->send_flags & IB_SEND_INLINE)
+	/* Clients leave the scatter list of these two uninitialized. */
+	if (wr->opcode == IB_WR_REG_MR || wr->opcode == IB_WR_LOCAL_INV)
+		err = 0;
+	else if (wr->send_flags & IB_SEND_INLINE)
 		err = write_inline(wqe, sq->max_inline, wr);
 	else
 		err = write_sges((void *)(wqe + 1), sq->max_sge, wr->sg_list, wr->num_sge);
 	return err ?: write_destination(qp, wqe, wr);
 }
 
-static int write_recv(const struct rove_qp *qp, u32 tail, const struct ib_recv_wr *wr)
+static int write_recv(const struct rove_rq *rq, u32 tail, const struct ib_recv_wr *wr)
 {
-	const struct rove_rq *rq = &qp->resp.rq;
-	struct rove_recv_wqe *wqe = free_slot(&rq->ring, tail, &rq->retired);
+	struct rove_recv_wqe *wqe = free_slot(&rq->ring, tail);
 
-	if (rove_qp_state(qp) == IB_QPS_RESET)
-		return -EINVAL;
 	if (!wqe)
 		return -ENOMEM;
-
 	wqe->wr_id = wr->wr_id;
 	wqe->num_sge = wr->num_sge;
 	return write_sges((void *)(wqe + 1), rq->max_sge, wr->sg_list, wr->num_sge);
@@ -134,8 +136,28 @@ static int post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	tail = req->sq.ring.control->tail;
 	for (; wr && !(err = write_send(owner->qp, tail, wr)); wr = wr->next)
 		tail++;
-	publish(&req->sq.ring, tail, &req->engine);
+	rove_ring_publish(&req->sq.ring, tail);
 	spin_unlock_irqrestore(&owner->post_send_lock, flags);
+	ring_doorbell(&req->sq.ring, &req->engine);
+
+	if (err)
+		*bad_wr = wr;
+	return err;
+}
+
+static int post_to_rq(struct rove_rq *rq, spinlock_t *lock, const struct ib_recv_wr *wr,
+		      const struct ib_recv_wr **bad_wr)
+{
+	unsigned long flags;
+	int err = 0;
+	u32 tail;
+
+	spin_lock_irqsave(lock, flags);
+	tail = rq->ring.control->tail;
+	for (; wr && !(err = write_recv(rq, tail, wr)); wr = wr->next)
+		tail++;
+	rove_ring_publish(&rq->ring, tail);
+	spin_unlock_irqrestore(lock, flags);
 
 	if (err)
 		*bad_wr = wr;
@@ -147,24 +169,28 @@ static int post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 {
 	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
 	struct rove_responder *resp = &owner->qp->resp;
-	unsigned long flags;
-	int err = 0;
-	u32 tail;
+	int err;
 
-	spin_lock_irqsave(&owner->post_recv_lock, flags);
-	tail = resp->rq.ring.control->tail;
-	for (; wr && !(err = write_recv(owner->qp, tail, wr)); wr = wr->next)
-		tail++;
-	publish(&resp->rq.ring, tail, &resp->engine);
-	spin_unlock_irqrestore(&owner->post_recv_lock, flags);
-
-	if (err)
+	if (rove_qp_state(owner->qp) == IB_QPS_RESET || !resp->rq.max_sge) {
 		*bad_wr = wr;
+		return -EINVAL;
+	}
+	err = post_to_rq(&resp->rq, &owner->post_recv_lock, wr, bad_wr);
+	ring_doorbell(&resp->rq.ring, &resp->engine);
 	return err;
+}
+
+static int post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
+			 const struct ib_recv_wr **bad_wr)
+{
+	struct rove_srq *srq = to_rove_srq(ibsrq);
+
+	return post_to_rq(&srq->rq, &srq->post_lock, wr, bad_wr);
 }
 
 /* User space cannot reach these: they are not in uverbs_cmd_mask. */
 const struct ib_device_ops rove_post_ops = {
 	.post_send = post_send,
 	.post_recv = post_recv,
+	.post_srq_recv = post_srq_recv,
 };

@@ -12,14 +12,32 @@ static int check_init_attr(const struct ib_qp_init_attr *init, bool is_user)
 {
 	const struct ib_qp_cap *cap = &init->cap;
 
-	if (init->qp_type != IB_QPT_RC && init->qp_type != IB_QPT_UD &&
-	    (init->qp_type != IB_QPT_GSI || is_user))
+	if (init->create_flags || init->rwq_ind_tbl)
 		return -EOPNOTSUPP;
-	if (init->create_flags || init->srq || init->rwq_ind_tbl)
+
+	switch (init->qp_type) {
+	case IB_QPT_XRC_TGT:
+		/* It comes without udata even from user space, and has no queues. */
+		return 0;
+	case IB_QPT_XRC_INI:
+		break;
+	case IB_QPT_GSI:
+		if (is_user)
+			return -EOPNOTSUPP;
+		fallthrough;
+	case IB_QPT_RC:
+	case IB_QPT_UC:
+	case IB_QPT_UD:
+		if (!init->recv_cq || (init->srq && init->srq->srq_type != IB_SRQT_BASIC))
+			return -EINVAL;
+		if (!init->srq && (cap->max_recv_wr > ROVE_MAX_WR || cap->max_recv_sge > ROVE_MAX_SGE))
+			return -EINVAL;
+		break;
+	default:
 		return -EOPNOTSUPP;
-	if (!init->send_cq || !init->recv_cq ||
-	    cap->max_send_wr > ROVE_MAX_WR || cap->max_recv_wr > ROVE_MAX_WR ||
-	    cap->max_send_sge > ROVE_MAX_SGE || cap->max_recv_sge > ROVE_MAX_SGE ||
+	}
+
+	if (!init->send_cq || cap->max_send_wr > ROVE_MAX_WR || cap->max_send_sge > ROVE_MAX_SGE ||
 	    cap->max_inline_data > ROVE_MAX_INLINE)
 		return -EINVAL;
 	return 0;
@@ -27,20 +45,23 @@ static int check_init_attr(const struct ib_qp_init_attr *init, bool is_user)
 
 static void get_capacities(const struct rove_qp *qp, struct ib_qp_cap *cap)
 {
-	cap->max_send_wr = qp->req.sq.ring.layout.depth;
-	cap->max_send_sge = qp->req.sq.max_sge;
-	cap->max_inline_data = qp->req.sq.max_inline;
-	cap->max_recv_wr = qp->resp.rq.ring.layout.depth;
+	bool sends = !qp->xrcd;
+
+	cap->max_send_wr = sends ? qp->req.sq.ring.layout.depth : 0;
+	cap->max_send_sge = sends ? qp->req.sq.max_sge : 0;
+	cap->max_inline_data = sends ? qp->req.sq.max_inline : 0;
 	cap->max_recv_sge = qp->resp.rq.max_sge;
+	cap->max_recv_wr = cap->max_recv_sge ? qp->resp.rq.ring.layout.depth : 0;
 }
 
 /* A kernel client's completions point at its ib_qp. The provider does this for its own. */
 static void purge_kernel_cqs(struct ib_qp *ibqp)
 {
-	if (ibqp->uobject)
+	if (ibqp->uobject || ibqp->qp_type == IB_QPT_XRC_TGT)
 		return;
 	rove_cq_purge(to_rove_cq(ibqp->send_cq), (uintptr_t)ibqp);
-	rove_cq_purge(to_rove_cq(ibqp->recv_cq), (uintptr_t)ibqp);
+	if (ibqp->qp_type != IB_QPT_XRC_INI)
+		rove_cq_purge(to_rove_cq(ibqp->recv_cq), (uintptr_t)ibqp);
 }
 
 static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
@@ -68,8 +89,11 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	if (err)
 		return err;
 
+	/* An XRC target completes to users' CQs, which must not see a kernel address. */
+	if (!udata && init->qp_type != IB_QPT_XRC_TGT)
+		req.cookie = (uintptr_t)ibqp;
 	qp = rove_qp_create(to_rove_port(ibqp->device), ibqp, init, rove_udata_context(udata),
-			    udata ? req.cookie : (uintptr_t)ibqp);
+			    req.cookie);
 	if (IS_ERR(qp)) {
 		rove_resource_return(ibqp->device, ROVE_RESOURCE_QP);
 		return PTR_ERR(qp);
@@ -161,6 +185,7 @@ static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		.qp_context = ibqp->qp_context,
 		.send_cq = ibqp->send_cq,
 		.recv_cq = ibqp->recv_cq,
+		.srq = ibqp->srq,
 		.cap = attr->cap,
 		.sq_sig_type = owner->qp->signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
 		.qp_type = ibqp->qp_type,

@@ -2,6 +2,7 @@
 /* What the device and its port say of themselves. */
 #include <rdma/ib_mad.h>
 
+#include "compat/rdma.h"
 #include "object/limits.h"
 #include "proto/packet.h"
 #include "proto/timing.h"
@@ -11,6 +12,20 @@
 /* "rov". Its first byte has the local bit set, so no vendor can have this OUI. */
 #define VENDOR_ID	0x726f76
 #define PART_ID		1
+
+/* An unreliable QP would lose the packet that met a missing page, so those only send. */
+static void offer_paging(struct ib_device_attr *attr)
+{
+	u32 reliable = IB_ODP_SUPPORT_SEND | IB_ODP_SUPPORT_WRITE | IB_ODP_SUPPORT_READ |
+		       IB_ODP_SUPPORT_ATOMIC | IB_ODP_SUPPORT_SRQ_RECV;
+
+	attr->kernel_cap_flags |= IBK_ON_DEMAND_PAGING;
+	attr->odp_caps.general_caps = IB_ODP_SUPPORT;
+	attr->odp_caps.per_transport_caps.rc_odp_caps = reliable | IB_ODP_SUPPORT_RECV;
+	attr->odp_caps.per_transport_caps.xrc_odp_caps = reliable;
+	attr->odp_caps.per_transport_caps.uc_odp_caps = IB_ODP_SUPPORT_SEND;
+	attr->odp_caps.per_transport_caps.ud_odp_caps = IB_ODP_SUPPORT_SEND;
+}
 
 static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 			struct ib_udata *udata)
@@ -26,12 +41,17 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 		.vendor_part_id = PART_ID,
 		.device_cap_flags = IB_DEVICE_BAD_PKEY_CNTR | IB_DEVICE_BAD_QKEY_CNTR |
 				    IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID |
-				    IB_DEVICE_RC_RNR_NAK_GEN,
+				    IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_SRQ_RESIZE |
+				    IB_DEVICE_XRC | IB_DEVICE_MEM_MGT_EXTENSIONS |
+				    IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B |
+				    ROVE_PLACEMENT_CAPS,
 		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
 		.max_mr_size = U64_MAX,
 		.page_size_cap = (u64)PAGE_MASK,
 		.max_pd = ROVE_MAX_PD,
 		.max_mr = ROVE_MAX_MR,
+		.max_mw = ROVE_MAX_MW,
+		.max_fast_reg_page_list_len = ROVE_MAX_FAST_PAGES,
 		.max_ah = ROVE_MAX_AH,
 		.max_cq = ROVE_MAX_CQ,
 		.max_cqe = ROVE_MAX_CQE,
@@ -40,6 +60,16 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 		.max_send_sge = ROVE_MAX_SGE,
 		.max_recv_sge = ROVE_MAX_SGE,
 		.max_sge_rd = ROVE_MAX_SGE,
+		.max_srq = ROVE_MAX_SRQ,
+		.max_srq_wr = ROVE_MAX_WR,
+		.max_srq_sge = ROVE_MAX_SGE,
+		.max_mcast_grp = ROVE_MAX_GROUPS,
+		.max_mcast_qp_attach = ROVE_MAX_GROUP_QPS,
+		.max_total_mcast_qp_attach = ROVE_MAX_GROUPS * ROVE_MAX_GROUP_QPS,
+		.cq_caps = { U16_MAX, U16_MAX },
+		/* Timestamps are nanoseconds, and this is in kHz. */
+		.hca_core_clock = NSEC_PER_MSEC,
+		.timestamp_mask = U64_MAX,
 		.max_qp_rd_atom = ROVE_MAX_RD_ATOMIC,
 		.max_qp_init_rd_atom = ROVE_MAX_RD_ATOMIC,
 		.max_res_rd_atom = ROVE_MAX_RD_ATOMIC * ROVE_MAX_QP,
@@ -48,6 +78,8 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 		.max_pkeys = 1,
 		.local_ca_ack_delay = ROVE_ACK_TIMEOUT_FLOOR,
 	};
+	if (IS_ENABLED(CONFIG_INFINIBAND_ON_DEMAND_PAGING))
+		offer_paging(attr);
 	return 0;
 }
 

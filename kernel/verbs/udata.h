@@ -6,6 +6,8 @@
 #include <rdma/ib_verbs.h>
 #include <rdma/uverbs_ioctl.h>
 
+#include "object/region.h"
+
 /*
  * Reads the request, and checks that the response will fit. A newer provider's
  * longer request is accepted as long as it leaves the unknown part zero.
@@ -26,6 +28,15 @@ static inline int rove_udata_read(struct ib_udata *udata, void *req, size_t req_
 static inline int rove_udata_write(struct ib_udata *udata, void *resp, size_t resp_size)
 {
 	return udata ? ib_copy_to_udata(udata, resp, resp_size) : 0;
+}
+
+/* Tells the provider where the one ring of a CQ or an SRQ is. */
+static inline int rove_udata_write_queue(struct ib_udata *udata, const struct rove_region *region,
+					 const struct rove_ring *ring)
+{
+	struct rove_queue_resp resp = { rove_region_mapping(region), ring->layout };
+
+	return rove_udata_write(udata, &resp, sizeof(resp));
 }
 
 static inline struct ib_ucontext *rove_udata_context(struct ib_udata *udata)

@@ -34,12 +34,10 @@ ibv_ah *create_ah(ibv_pd *pd, ibv_ah_attr *attr)
 int destroy_ah(ibv_ah *ah)
 {
 	const ib_uverbs_destroy_ah request{ah->handle};
-	const int error =
-		destroy_command(ah->context, IB_USER_VERBS_CMD_DESTROY_AH, Input{request});
 
-	if (!error)
-		Release{}(&object_of<Ah>(ah));
-	return error;
+	return release_unless(
+		destroy_command(ah->context, IB_USER_VERBS_CMD_DESTROY_AH, Input{request}),
+		&object_of<Ah>(ah));
 }
 
 } // namespace

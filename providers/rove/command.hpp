@@ -2,17 +2,21 @@
 // Commands to the kernel, through the stable uverbs UAPI. Each gives 0 or an errno.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
 #include <infiniband/verbs.h>
+#include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/ib_user_verbs.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
 
 namespace rove
 {
 
 struct Input {
 	Input() = default;
+	Input(const void *from, size_t bytes) : data{from}, size{bytes} {}
 	template <typename T> explicit Input(const T &from) : data{&from}, size{sizeof(T)} {}
 
 	const void *data = nullptr;
@@ -26,6 +30,33 @@ struct Output {
 	void *data = nullptr;
 	size_t size = 0;
 };
+
+// One ioctl: a header, and then up to five attributes.
+class Method
+{
+public:
+	Method(uint16_t object, uint16_t method) : object_{object}, method_{method} {}
+
+	void add_handle(uint16_t id, uint32_t handle) { add(id, handle, 0); }
+	void add_constant(uint16_t id, uint64_t value) { add(id, value, sizeof(value)); }
+	void add(uint16_t id, Input input);
+	void add(uint16_t id, Output output);
+	int call(const ibv_context *context);
+
+private:
+	void add(uint16_t id, uint64_t value, size_t size);
+
+	alignas(uint64_t) std::array<std::byte, sizeof(ib_uverbs_ioctl_hdr) +
+							5 * sizeof(ib_uverbs_attr)> buffer_;
+	uint16_t length_ = sizeof(ib_uverbs_ioctl_hdr);
+	uint16_t object_;
+	uint16_t method_;
+};
+
+constexpr uint32_t extended(uint32_t opcode)
+{
+	return opcode | IB_USER_VERBS_CMD_FLAG_EXTENDED;
+}
 
 // The "core" parts are ib_core's structures, and the "driver" parts are from rove/abi.h.
 int command(const ibv_context *context, uint32_t opcode, Input core_in, Output core_out = {},

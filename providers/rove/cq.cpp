@@ -2,6 +2,8 @@
 #include "cq.hpp"
 
 #include "command.hpp"
+#include "domains.hpp"
+#include "events.hpp"
 #include "owned.hpp"
 #include "verbs.hpp"
 
@@ -19,34 +21,102 @@ int destroy_in_kernel(const ibv_cq &cq, ib_uverbs_destroy_cq_resp &response)
 			       Output{response});
 }
 
-ibv_cq *create_cq(ibv_context *context, int entries, ibv_comp_channel *channel, int vector)
+constexpr uint64_t timestamp_fields =
+	IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK;
+
+int map_ring(Cq &cq, const rove_queue_resp &response)
 {
-	ib_uverbs_create_cq core_in{};
-	ib_uverbs_create_cq_resp core_out{};
-	rove_create_cq_resp response{};
+	if (const int error = cq.mapping.map(cq.verbs.context->cmd_fd, response.mapping))
+		return error;
+	cq.queue.attach(cq.mapping.base(), response.ring);
+	return 0;
+}
+
+int create_in_kernel(Cq &cq, const ibv_cq_init_attr_ex &attr)
+{
+	ib_uverbs_ex_create_cq core_in{};
+	ib_uverbs_ex_create_cq_resp core_out{};
+	ib_uverbs_destroy_cq_resp no_events{};
+	rove_queue_resp response{};
+
+	core_in.user_handle = reinterpret_cast<uintptr_t>(&cq.verbs);
+	core_in.cqe = attr.cqe;
+	core_in.comp_vector = attr.comp_vector;
+	core_in.comp_channel = attr.channel ? attr.channel->fd : -1;
+	core_in.flags =
+		attr.wc_flags & timestamp_fields ? IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION : 0;
+	if (const int error = command(cq.verbs.context, extended(IB_USER_VERBS_EX_CMD_CREATE_CQ),
+				      Input{core_in}, Output{core_out}, {}, Output{response}))
+		return error;
+
+	cq.verbs.handle = core_out.base.cq_handle;
+	cq.verbs.cqe = static_cast<int>(core_out.base.cqe);
+
+	const int error = map_ring(cq, response);
+
+	if (error)
+		destroy_in_kernel(cq.verbs, no_events);
+	return error;
+}
+
+ibv_cq_ex *create_cq_ex(ibv_context *context, ibv_cq_init_attr_ex *attr)
+{
+	const uint32_t flags = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? attr->flags : 0;
+	ibv_pd *domain = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD ? attr->parent_domain : nullptr;
+
+	if ((attr->comp_mask & ~(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD)) ||
+	    (flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED) ||
+	    (attr->wc_flags & ~(IBV_WC_STANDARD_FLAGS | timestamp_fields)))
+		return fail(EOPNOTSUPP);
+
 	auto cq = make_owned<Cq>();
 
 	if (!cq)
 		return nullptr;
-	core_in.user_handle = reinterpret_cast<uintptr_t>(&cq->verbs);
-	core_in.cqe = entries;
-	core_in.comp_vector = vector;
-	core_in.comp_channel = channel ? channel->fd : -1;
-	if (const int error = command(context, IB_USER_VERBS_CMD_CREATE_CQ, Input{core_in},
-				      Output{core_out}, {}, Output{response}))
-		return fail(error);
-
 	cq->verbs.context = context;
-	cq->verbs.handle = core_out.cq_handle;
-	cq->verbs.cqe = static_cast<int>(core_out.cqe);
-	if (const int error = cq->mapping.map(context->cmd_fd, response.mapping)) {
-		ib_uverbs_destroy_cq_resp no_events{};
-
-		destroy_in_kernel(cq->verbs, no_events);
+	if (const int error = create_in_kernel(*cq, *attr))
 		return fail(error);
-	}
-	cq->queue.attach(cq->mapping.base(), response.ring);
-	return &cq.release()->verbs;
+	if (flags || (domain && is_single_threaded(domain)))
+		cq->queue.lock().disable();
+	enable_extended_polling(cq->extended);
+	return &cq.release()->extended;
+}
+
+ibv_cq *create_cq(ibv_context *context, int entries, ibv_comp_channel *channel, int vector)
+{
+	ibv_cq_init_attr_ex attr{};
+
+	attr.cqe = entries;
+	attr.channel = channel;
+	attr.comp_vector = vector;
+	return ibv_cq_ex_to_cq(create_cq_ex(context, &attr));
+}
+
+int resize_cq(ibv_cq *verbs, int entries)
+{
+	Cq &cq = object_of<Cq>(verbs);
+	const std::lock_guard guard{cq.queue.lock()};
+	ib_uverbs_resize_cq core_in{};
+	ib_uverbs_resize_cq_resp core_out{};
+	rove_queue_resp response{};
+
+	core_in.cq_handle = verbs->handle;
+	core_in.cqe = entries;
+	if (const int error = command(verbs->context, IB_USER_VERBS_CMD_RESIZE_CQ, Input{core_in},
+				      Output{core_out}, {}, Output{response}))
+		return error;
+	verbs->cqe = static_cast<int>(core_out.cqe);
+	return map_ring(cq, response);
+}
+
+int modify_cq(ibv_cq *cq, ibv_modify_cq_attr *attr)
+{
+	const ib_uverbs_ex_modify_cq request{cq->handle,
+					     attr->attr_mask,
+					     {attr->moderate.cq_count, attr->moderate.cq_period},
+					     0};
+
+	return command(cq->context, extended(IB_USER_VERBS_EX_CMD_MODIFY_CQ), Input{request});
 }
 
 int destroy_cq(ibv_cq *cq)
@@ -76,6 +146,9 @@ int req_notify_cq(ibv_cq *cq, int solicited_only)
 void add_cq_verbs(libibverbs::Operations &operations)
 {
 	operations.set(libibverbs::Op::create_cq, create_cq);
+	operations.set(libibverbs::Op::create_cq_ex, create_cq_ex);
+	operations.set(libibverbs::Op::resize_cq, resize_cq);
+	operations.set(libibverbs::Op::modify_cq, modify_cq);
 	operations.set(libibverbs::Op::destroy_cq, destroy_cq);
 	operations.set(libibverbs::Op::poll_cq, poll_cq);
 	operations.set(libibverbs::Op::req_notify_cq, req_notify_cq);

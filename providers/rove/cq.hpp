@@ -8,20 +8,16 @@ namespace rove
 {
 
 struct Cq {
-	ibv_cq verbs{};
+	union {
+		ibv_cq_ex extended{};
+		ibv_cq verbs;
+	};
 	CompletionQueue queue;
 	Mapping mapping;
+	rove_cqe current{}; // between ibv_start_poll() and ibv_end_poll()
 };
 
-// Destroying a CQ or a QP waits until the program has acknowledged the events that it has read.
-template <typename Object>
-void await_acknowledgements(Object &object, const uint32_t &acknowledged, uint32_t reported)
-{
-	pthread_mutex_lock(&object.mutex);
-	// The counts wrap. After the device has gone, the kernel reports none at all.
-	while (reported && acknowledged != reported)
-		pthread_cond_wait(&object.cond, &object.mutex);
-	pthread_mutex_unlock(&object.mutex);
-}
+// Sets the ibv_start_poll() family of functions.
+void enable_extended_polling(ibv_cq_ex &cq);
 
 } // namespace rove

@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // Registers the provider with libibverbs, and opens and closes devices.
-#include <climits>
-#include <cstdio>
-
-#include <dlfcn.h>
 #include <rove/abi.h>
 
 #include "command.hpp"
@@ -16,14 +12,6 @@ namespace
 {
 
 using namespace libibverbs;
-
-void free_context(ibv_context *public_context)
-{
-	verbs_context *context = verbs_get_ctx(public_context);
-
-	verbs_uninit_context(context);
-	std::free(context);
-}
 
 int create_kernel_context(ibv_context &context)
 {
@@ -40,27 +28,48 @@ int create_kernel_context(ibv_context &context)
 	return 0;
 }
 
-verbs_context *alloc_context(ibv_device *device, int command_fd, void * /*private_data*/)
+// libibverbs makes the file for asynchronous events afterwards.
+int join_kernel_context(ibv_context &context)
 {
-	auto *context = static_cast<verbs_context *>(_verbs_init_and_alloc_context(
-		device, command_fd, sizeof(verbs_context), nullptr, ROVE_DRIVER_ID));
+	Method query{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT};
+
+	query.add(UVERBS_ATTR_QUERY_CONTEXT_NUM_COMP_VECTORS, Output{context.num_comp_vectors});
+	return query.call(&context);
+}
+
+Context *open_context(ibv_device *device, int command_fd, int (*attach)(ibv_context &))
+{
+	ibv_context *context = make_context(device, command_fd, ROVE_DRIVER_ID);
 	Operations operations;
 
 	if (!context)
 		return nullptr;
-	if (const int error = create_kernel_context(context->context)) {
-		free_context(&context->context);
+	if (const int error = attach(*context)) {
+		free_context(context);
 		return fail(error);
 	}
 
 	operations.set(Op::free_context, free_context);
 	add_query_verbs(operations);
+	add_domain_verbs(operations);
 	add_memory_verbs(operations);
 	add_ah_verbs(operations);
 	add_cq_verbs(operations);
+	add_srq_verbs(operations);
 	add_qp_verbs(operations);
-	verbs_set_ops(context, &operations);
-	return context;
+	add_post_verbs(operations);
+	operations.install(*context);
+	return private_context(context);
+}
+
+Context *alloc_context(ibv_device *device, int command_fd, void * /*private_data*/)
+{
+	return open_context(device, command_fd, create_kernel_context);
+}
+
+Context *import_context(ibv_device *device, int command_fd)
+{
+	return open_context(device, command_fd, join_kernel_context);
 }
 
 Device *alloc_device(void * /*sysfs_device*/)
@@ -87,29 +96,14 @@ constexpr Driver driver{
 	.newest_kernel_abi = ROVE_ABI_VERSION,
 	.match_rules = match_rules.data(),
 	.alloc_context = alloc_context,
+	.import_context = import_context,
 	.alloc_device = alloc_device,
 	.free_device = free_device,
 };
 
-// The private ABI's number does not pin its layout, so the library's real file name decides.
-[[gnu::constructor]] void register_driver()
+[[gnu::constructor]] void on_load()
 {
-	std::array<char, PATH_MAX> path{};
-	Dl_info library{};
-	int release = 0;
-
-	if (dladdr(reinterpret_cast<void *>(verbs_set_ops), &library) &&
-	    realpath(library.dli_fname, path.data()))
-		release = release_from_file_name(path.data());
-
-	if (release >= oldest_release && release <= newest_release)
-		verbs_register_driver_34(&driver);
-	else
-		std::fprintf(
-			stderr,
-			"rove: the provider needs libibverbs of rdma-core %d to %d, and %s is not "
-			"one; rove devices will not be listed\n",
-			oldest_release, newest_release, path.data());
+	register_driver(driver);
 }
 
 } // namespace

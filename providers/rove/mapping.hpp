@@ -18,12 +18,9 @@ public:
 	Mapping(const Mapping &) = delete;
 	Mapping &operator=(const Mapping &) = delete;
 
-	~Mapping()
-	{
-		if (base_)
-			munmap(base_, length_);
-	}
+	~Mapping() { unmap(); }
 
+	// Replaces the pages that it had, unless it fails.
 	int map(int command_fd, const rove_mapping &where)
 	{
 		void *base = mmap(nullptr, where.length, PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -31,6 +28,7 @@ public:
 
 		if (base == MAP_FAILED)
 			return errno;
+		unmap();
 		base_ = base;
 		length_ = where.length;
 		return 0;
@@ -39,6 +37,12 @@ public:
 	[[nodiscard]] void *base() const { return base_; }
 
 private:
+	void unmap()
+	{
+		if (base_)
+			munmap(base_, length_);
+	}
+
 	void *base_ = nullptr;
 	size_t length_ = 0;
 };

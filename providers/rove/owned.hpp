@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cerrno>
+#include <cstddef>
 #include <cstdlib>
 #include <memory>
 #include <type_traits>
@@ -31,6 +32,14 @@ template <typename T> Owned<T> make_owned()
 	void *memory = std::calloc(1, sizeof(T));
 
 	return Owned<T>{memory ? std::construct_at(static_cast<T *>(memory)) : nullptr};
+}
+
+// Ends a destroy verb, whose command gave `error`.
+template <typename T> int release_unless(int error, T *object)
+{
+	if (!error)
+		Release{}(object);
+	return error;
 }
 
 // For the verbs that report an error through errno.

@@ -1,21 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "qp.hpp"
+
+#include <cstring>
+
 #include "attributes.hpp"
 #include "command.hpp"
 #include "cq.hpp"
+#include "domains.hpp"
+#include "events.hpp"
 #include "owned.hpp"
 #include "verbs.hpp"
-#include "wqe.hpp"
 
 namespace rove
 {
 namespace
 {
-
-struct Qp {
-	libibverbs::Qp base{};
-	WorkQueues queues;
-	Mapping mapping;
-};
 
 // The later ones, such as IBV_QP_RATE_LIMIT, need the extended command.
 constexpr int known_attributes = (IBV_QP_DEST_QPN << 1) - 1;
@@ -29,7 +28,21 @@ int destroy_in_kernel(const ibv_qp &qp, ib_uverbs_destroy_qp_resp &response)
 			       Output{response});
 }
 
-int create_in_kernel(Qp &qp, ibv_qp_init_attr &attr, rove_create_qp_resp &response)
+Owned<Qp> make_qp(ibv_context *context, ibv_qp_type type, void *user_context)
+{
+	auto qp = make_owned<Qp>();
+
+	if (qp) {
+		qp->base.verbs.context = context;
+		qp->base.verbs.qp_type = type;
+		qp->base.verbs.qp_context = user_context;
+		prepare_for_events(qp->base.verbs);
+	}
+	return qp;
+}
+
+// An XRC target has no rings, and the kernel ignores the driver's parts of its command.
+int create_in_kernel(Qp &qp, ibv_qp_init_attr_ex &attr, rove_create_qp_resp &response)
 {
 	ibv_qp &verbs = qp.base.verbs;
 	ib_uverbs_create_qp core_in{};
@@ -37,9 +50,11 @@ int create_in_kernel(Qp &qp, ibv_qp_init_attr &attr, rove_create_qp_resp &respon
 	const rove_create_qp_req request{qp.queues.cookie()};
 
 	core_in.user_handle = reinterpret_cast<uintptr_t>(&verbs);
-	core_in.pd_handle = verbs.pd->handle;
-	core_in.send_cq_handle = attr.send_cq->handle;
-	core_in.recv_cq_handle = attr.recv_cq->handle;
+	core_in.pd_handle = verbs.pd ? verbs.pd->handle : object_of<Xrcd>(attr.xrcd).handle;
+	core_in.send_cq_handle = verbs.send_cq ? verbs.send_cq->handle : 0;
+	core_in.recv_cq_handle = verbs.recv_cq ? verbs.recv_cq->handle : 0;
+	core_in.srq_handle = verbs.srq ? verbs.srq->handle : 0;
+	core_in.is_srq = verbs.srq != nullptr;
 	core_in.sq_sig_all = attr.sq_sig_all != 0;
 	core_in.qp_type = attr.qp_type;
 	copy_capacities(attr.cap, core_in);
@@ -53,42 +68,122 @@ int create_in_kernel(Qp &qp, ibv_qp_init_attr &attr, rove_create_qp_resp &respon
 	return 0;
 }
 
-ibv_qp *create_qp(ibv_pd *pd, ibv_qp_init_attr *attr)
+int map_rings(Qp &qp, const rove_create_qp_resp &response)
 {
-	if ((attr->qp_type != IBV_QPT_RC && attr->qp_type != IBV_QPT_UD) || attr->srq)
-		return fail(EOPNOTSUPP);
-	// A handle means nothing, or some other object, in another context.
-	if (!attr->send_cq || attr->send_cq->context != pd->context || !attr->recv_cq ||
-	    attr->recv_cq->context != pd->context)
-		return fail(EINVAL);
+	const ibv_qp &verbs = qp.base.verbs;
 
-	rove_create_qp_resp response{};
-	auto qp = make_owned<Qp>();
-
-	if (!qp)
-		return nullptr;
-	ibv_qp &verbs = qp->base.verbs;
-
-	verbs.context = pd->context;
-	verbs.qp_context = attr->qp_context;
-	verbs.pd = pd;
-	verbs.send_cq = attr->send_cq;
-	verbs.recv_cq = attr->recv_cq;
-	verbs.qp_type = attr->qp_type;
-	verbs.state = IBV_QPS_RESET;
-	pthread_mutex_init(&verbs.mutex, nullptr);
-	pthread_cond_init(&verbs.cond, nullptr);
-
-	if (const int error = create_in_kernel(*qp, *attr, response))
-		return fail(error);
-	if (const int error = qp->mapping.map(pd->context->cmd_fd, response.mapping)) {
+	if (const int error = qp.mapping.map(verbs.context->cmd_fd, response.mapping)) {
 		ib_uverbs_destroy_qp_resp no_events{};
 
 		destroy_in_kernel(verbs, no_events);
-		return fail(error);
+		return error;
 	}
-	qp->queues.send.attach(qp->mapping.base(), response.send_ring);
-	qp->queues.recv.attach(qp->mapping.base(), response.recv_ring);
+	qp.queues.send.attach(qp.mapping.base(), response.send_ring);
+	if (verbs.recv_cq && !verbs.srq)
+		qp.queues.recv.attach(qp.mapping.base(), response.recv_ring);
+	if (is_single_threaded(verbs.pd)) {
+		qp.queues.send.lock().disable();
+		qp.queues.recv.lock().disable();
+	}
+	return 0;
+}
+
+bool is_supported(const ibv_qp_init_attr_ex &attr)
+{
+	constexpr uint32_t known = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD |
+				   IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+	const uint64_t operations = send_operations_of(attr.qp_type);
+
+	return !(attr.comp_mask & ~known) && (operations || attr.qp_type == IBV_QPT_XRC_RECV) &&
+	       !((attr.comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && attr.create_flags) &&
+	       !((attr.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) &&
+		 (attr.send_ops_flags & ~operations));
+}
+
+// Takes the objects that this type of QP uses. A handle means nothing in another context.
+bool take_objects(const ibv_qp_init_attr_ex &attr, ibv_qp &qp)
+{
+	const auto is_ours = [&qp](const auto *object) {
+		return object && object->context == qp.context;
+	};
+
+	if (qp.qp_type == IBV_QPT_XRC_RECV)
+		return (attr.comp_mask & IBV_QP_INIT_ATTR_XRCD) && is_ours(attr.xrcd);
+	if (!(attr.comp_mask & IBV_QP_INIT_ATTR_PD) || !is_ours(attr.pd) || !is_ours(attr.send_cq))
+		return false;
+	qp.pd = attr.pd;
+	qp.send_cq = attr.send_cq;
+	if (qp.qp_type == IBV_QPT_XRC_SEND)
+		return true;
+	qp.recv_cq = attr.recv_cq;
+	qp.srq = attr.srq;
+	return is_ours(qp.recv_cq) && (!qp.srq || is_ours(qp.srq));
+}
+
+ibv_qp *create_qp_ex(ibv_context *context, ibv_qp_init_attr_ex *attr)
+{
+	if (!is_supported(*attr))
+		return fail(EOPNOTSUPP);
+
+	rove_create_qp_resp response{};
+	auto qp = make_qp(context, attr->qp_type, attr->qp_context);
+
+	if (!qp)
+		return nullptr;
+	if (!take_objects(*attr, qp->base.verbs))
+		return fail(EINVAL);
+	if (const int error = create_in_kernel(*qp, *attr, response))
+		return fail(error);
+	if (const int error = qp->base.verbs.pd ? map_rings(*qp, response) : 0)
+		return fail(error);
+	if (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+		enable_extended_posting(*qp);
+	return &qp.release()->base.verbs;
+}
+
+ibv_qp *create_qp(ibv_pd *pd, ibv_qp_init_attr *attr)
+{
+	ibv_qp_init_attr_ex all{};
+
+	// The extended structure begins with the plain one, whose padding its next field takes.
+	std::memcpy(&all, attr, offsetof(ibv_qp_init_attr_ex, comp_mask));
+	all.comp_mask = IBV_QP_INIT_ATTR_PD;
+	all.pd = pd;
+
+	ibv_qp *qp = create_qp_ex(pd->context, &all);
+
+	attr->cap = all.cap;
+	return qp;
+}
+
+ibv_qp *open_qp(ibv_context *context, ibv_qp_open_attr *attr)
+{
+	constexpr uint32_t needed =
+		IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE;
+
+	if (attr->comp_mask & ~(needed | IBV_QP_OPEN_ATTR_CONTEXT))
+		return fail(EOPNOTSUPP);
+	if ((attr->comp_mask & needed) != needed || !attr->xrcd)
+		return fail(EINVAL);
+
+	ib_uverbs_open_qp request{};
+	ib_uverbs_create_qp_resp response{};
+	auto qp = make_qp(context, attr->qp_type,
+			  attr->comp_mask & IBV_QP_OPEN_ATTR_CONTEXT ? attr->qp_context : nullptr);
+
+	if (!qp)
+		return nullptr;
+	request.user_handle = reinterpret_cast<uintptr_t>(&qp->base.verbs);
+	request.pd_handle = object_of<Xrcd>(attr->xrcd).handle;
+	request.qpn = attr->qp_num;
+	request.qp_type = attr->qp_type;
+	if (const int error =
+		    command(context, IB_USER_VERBS_CMD_OPEN_QP, Input{request}, Output{response}))
+		return fail(error);
+
+	qp->base.verbs.handle = response.qp_handle;
+	qp->base.verbs.qp_num = response.qpn;
+	qp->base.verbs.state = IBV_QPS_UNKNOWN;
 	return &qp.release()->base.verbs;
 }
 
@@ -96,9 +191,9 @@ void forget_work(ibv_qp *qp)
 {
 	WorkQueues &queues = object_of<Qp>(qp).queues;
 
-	object_of<Cq>(qp->send_cq).queue.purge(queues);
-	if (qp->recv_cq != qp->send_cq)
-		object_of<Cq>(qp->recv_cq).queue.purge(queues);
+	for (ibv_cq *cq : {qp->send_cq, qp->recv_cq})
+		if (cq)
+			object_of<Cq>(cq).queue.purge(queues);
 	queues.send.reset();
 	queues.recv.reset();
 }
@@ -136,20 +231,21 @@ int query_qp(ibv_qp *qp, ibv_qp_attr *attr, int mask, ibv_qp_init_attr *init)
 	ib_uverbs_query_qp request{};
 	ib_uverbs_query_qp_resp response{};
 
-	if (mask & ~known_attributes)
-		return EOPNOTSUPP;
+	// The mask is only a hint, and programs set every bit of it.
 	request.qp_handle = qp->handle;
-	request.attr_mask = mask;
+	request.attr_mask = mask & known_attributes;
 	if (const int error = command(qp->context, IB_USER_VERBS_CMD_QUERY_QP, Input{request},
 				      Output{response}))
 		return error;
 
 	from_kernel(response, *attr);
+	if (mask & IBV_QP_RATE_LIMIT)
+		attr->rate_limit = 0;
 	*init = {
 		.qp_context = qp->qp_context,
 		.send_cq = qp->send_cq,
 		.recv_cq = qp->recv_cq,
-		.srq = nullptr,
+		.srq = qp->srq,
 		.cap = attr->cap,
 		.qp_type = qp->qp_type,
 		.sq_sig_all = response.sq_sig_all,
@@ -157,41 +253,16 @@ int query_qp(ibv_qp *qp, ibv_qp_attr *attr, int mask, ibv_qp_init_attr *init)
 	return 0;
 }
 
-template <typename Entry, typename Request, typename Encode>
-int post(ibv_qp &qp, WorkQueue &queue, Request *first, Request **bad, const Encode &encode)
+template <uint32_t opcode> int change_membership(ibv_qp *qp, const ibv_gid *gid, uint16_t lid)
 {
-	Request *next = first;
-	const WorkQueue::Posted posted = queue.post<Entry>(next, encode);
+	ib_uverbs_attach_mcast request{};
 
-	// Only a device that has gone refuses the doorbell, and then nothing was sent.
-	if (const int error = posted.ring_doorbell ? ring_doorbell(qp) : 0) {
-		*bad = first;
-		return error;
-	}
-	if (posted.error)
-		*bad = next;
-	return posted.error;
-}
-
-// qp->state may lag, but the kernel moves a QP only between states that allow posting.
-int post_send(ibv_qp *qp, ibv_send_wr *list, ibv_send_wr **bad)
-{
-	return post<rove_send_wqe>(*qp, object_of<Qp>(qp).queues.send, list, bad,
-				   [qp](const ibv_send_wr &wr, rove_send_wqe &wqe, size_t room) {
-					   return qp->state < IBV_QPS_RTS ?
-							  EINVAL :
-							  encode_send(wr, qp->qp_type, wqe, room);
-				   });
-}
-
-int post_recv(ibv_qp *qp, ibv_recv_wr *list, ibv_recv_wr **bad)
-{
-	return post<rove_recv_wqe>(*qp, object_of<Qp>(qp).queues.recv, list, bad,
-				   [qp](const ibv_recv_wr &wr, rove_recv_wqe &wqe, size_t room) {
-					   return qp->state == IBV_QPS_RESET ?
-							  EINVAL :
-							  encode_recv(wr, wqe, room);
-				   });
+	std::memcpy(request.gid, gid->raw, sizeof(request.gid));
+	request.qp_handle = qp->handle;
+	request.mlid = lid;
+	return opcode == IB_USER_VERBS_CMD_ATTACH_MCAST ?
+		       command(qp->context, opcode, Input{request}) :
+		       destroy_command(qp->context, opcode, Input{request});
 }
 
 } // namespace
@@ -199,11 +270,15 @@ int post_recv(ibv_qp *qp, ibv_recv_wr *list, ibv_recv_wr **bad)
 void add_qp_verbs(libibverbs::Operations &operations)
 {
 	operations.set(libibverbs::Op::create_qp, create_qp);
+	operations.set(libibverbs::Op::create_qp_ex, create_qp_ex);
+	operations.set(libibverbs::Op::open_qp, open_qp);
 	operations.set(libibverbs::Op::destroy_qp, destroy_qp);
 	operations.set(libibverbs::Op::modify_qp, modify_qp);
 	operations.set(libibverbs::Op::query_qp, query_qp);
-	operations.set(libibverbs::Op::post_send, post_send);
-	operations.set(libibverbs::Op::post_recv, post_recv);
+	operations.set(libibverbs::Op::attach_mcast,
+		       change_membership<IB_USER_VERBS_CMD_ATTACH_MCAST>);
+	operations.set(libibverbs::Op::detach_mcast,
+		       change_membership<IB_USER_VERBS_CMD_DETACH_MCAST>);
 }
 
 } // namespace rove

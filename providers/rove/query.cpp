@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 
+#include "clock.hpp"
 #include "command.hpp"
 #include "verbs.hpp"
 
@@ -28,43 +30,71 @@ void copy_limits(const ib_uverbs_query_device_resp &from, ibv_device_attr &to)
 	to.max_qp_rd_atom = static_cast<int>(from.max_qp_rd_atom);
 	to.max_res_rd_atom = static_cast<int>(from.max_res_rd_atom);
 	to.max_qp_init_rd_atom = static_cast<int>(from.max_qp_init_rd_atom);
+	to.max_mw = static_cast<int>(from.max_mw);
+	to.max_srq = static_cast<int>(from.max_srq);
+	to.max_srq_wr = static_cast<int>(from.max_srq_wr);
+	to.max_srq_sge = static_cast<int>(from.max_srq_sge);
+	to.max_mcast_grp = static_cast<int>(from.max_mcast_grp);
+	to.max_mcast_qp_attach = static_cast<int>(from.max_mcast_qp_attach);
+	to.max_total_mcast_qp_attach = static_cast<int>(from.max_total_mcast_qp_attach);
 	to.max_pkeys = from.max_pkeys;
+}
+
+void copy_base(const ib_uverbs_query_device_resp &from, ibv_device_attr &to)
+{
+	std::snprintf(to.fw_ver, sizeof(to.fw_ver), "%u.%u.%u",
+		      static_cast<uint16_t>(from.fw_ver >> 32),
+		      static_cast<uint16_t>(from.fw_ver >> 16), static_cast<uint16_t>(from.fw_ver));
+	to.node_guid = from.node_guid;
+	to.sys_image_guid = from.sys_image_guid;
+	to.vendor_id = from.vendor_id;
+	to.vendor_part_id = from.vendor_part_id;
+	to.hw_ver = from.hw_ver;
+	to.device_cap_flags = from.device_cap_flags;
+	to.atomic_cap = static_cast<ibv_atomic_cap>(from.atomic_cap);
+	to.local_ca_ack_delay = from.local_ca_ack_delay;
+	to.phys_port_cnt = from.phys_port_cnt;
+	copy_limits(from, to);
 }
 
 // `size` is that of the structure in the caller's release, and may be just orig_attr's.
 int query_device_ex(ibv_context *context, const ibv_query_device_ex_input *input,
 		    ibv_device_attr_ex *attr, size_t size)
 {
-	const ib_uverbs_query_device request{};
-	ib_uverbs_query_device_resp response{};
-	ibv_device_attr &base = attr->orig_attr;
+	const ib_uverbs_ex_query_device request{};
+	ib_uverbs_ex_query_device_resp response{};
+	const auto &paging = response.odp_caps.per_transport_caps;
+	const auto &moderation = response.cq_moderation_caps;
+	ibv_device_attr_ex all{};
 
-	if ((input && input->comp_mask) || size < sizeof(base))
+	if ((input && input->comp_mask) || size < sizeof(all.orig_attr))
 		return EINVAL;
-	if (const int error = command(context, IB_USER_VERBS_CMD_QUERY_DEVICE, Input{request},
-				      Output{response}))
+	if (const int error = command(context, extended(IB_USER_VERBS_EX_CMD_QUERY_DEVICE),
+				      Input{request}, Output{response}))
 		return error;
 
-	std::memset(attr, 0, size);
-	std::snprintf(base.fw_ver, sizeof(base.fw_ver), "%u.%u.%u",
-		      static_cast<uint16_t>(response.fw_ver >> 32),
-		      static_cast<uint16_t>(response.fw_ver >> 16),
-		      static_cast<uint16_t>(response.fw_ver));
-	base.node_guid = response.node_guid;
-	base.sys_image_guid = response.sys_image_guid;
-	base.vendor_id = response.vendor_id;
-	base.vendor_part_id = response.vendor_part_id;
-	base.hw_ver = response.hw_ver;
-	base.device_cap_flags = response.device_cap_flags;
-	base.atomic_cap = static_cast<ibv_atomic_cap>(response.atomic_cap);
-	base.local_ca_ack_delay = response.local_ca_ack_delay;
-	base.phys_port_cnt = response.phys_port_cnt;
-	copy_limits(response, base);
+	copy_base(response.base, all.orig_attr);
+	all.odp_caps = {response.odp_caps.general_caps,
+			{paging.rc_odp_caps, paging.uc_odp_caps, paging.ud_odp_caps}};
+	all.xrc_odp_caps = response.xrc_odp_caps;
+	all.completion_timestamp_mask = response.timestamp_mask;
+	all.hca_core_clock = response.hca_core_clock;
+	all.device_cap_flags_ex = response.device_cap_flags_ex;
+	all.cq_mod_caps = {moderation.max_cq_moderation_count, moderation.max_cq_moderation_period};
+	all.phys_port_cnt_ex = response.base.phys_port_cnt;
 
-	if (size > offsetof(ibv_device_attr_ex, device_cap_flags_ex))
-		attr->device_cap_flags_ex = response.device_cap_flags;
-	if (size > offsetof(ibv_device_attr_ex, phys_port_cnt_ex))
-		attr->phys_port_cnt_ex = response.phys_port_cnt;
+	std::memset(attr, 0, size);
+	std::memcpy(attr, &all, std::min(size, sizeof(all)));
+	return 0;
+}
+
+// The clock of completion timestamps. As on hardware, all of its count is in tv_nsec.
+int query_rt_values(ibv_context * /*context*/, ibv_values_ex *values)
+{
+	if (values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK)
+		return EINVAL;
+	if (values->comp_mask)
+		values->raw_clock = {0, static_cast<long>(now_ns(CLOCK_MONOTONIC))};
 	return 0;
 }
 
@@ -102,6 +132,7 @@ int query_port(ibv_context *context, uint8_t port, ibv_port_attr *attr)
 void add_query_verbs(libibverbs::Operations &operations)
 {
 	operations.set(libibverbs::Op::query_device_ex, query_device_ex);
+	operations.set(libibverbs::Op::query_rt_values, query_rt_values);
 	operations.set(libibverbs::Op::query_port, query_port);
 }
 

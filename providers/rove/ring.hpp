@@ -24,6 +24,7 @@ public:
 		stride_ = layout.stride;
 	}
 
+	[[nodiscard]] bool is_attached() const { return control_ != nullptr; }
 	[[nodiscard]] uint32_t depth() const { return depth_; }
 	[[nodiscard]] uint32_t stride() const { return stride_; }
 

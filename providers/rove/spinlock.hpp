@@ -15,11 +15,24 @@ public:
 	Spinlock(const Spinlock &) = delete;
 	Spinlock &operator=(const Spinlock &) = delete;
 
-	void lock() { pthread_spin_lock(&lock_); }
-	void unlock() { pthread_spin_unlock(&lock_); }
+	// For a program that has promised to use one thread at a time.
+	void disable() { needed_ = false; }
+
+	void lock()
+	{
+		if (needed_)
+			pthread_spin_lock(&lock_);
+	}
+
+	void unlock()
+	{
+		if (needed_)
+			pthread_spin_unlock(&lock_);
+	}
 
 private:
 	pthread_spinlock_t lock_{};
+	bool needed_ = true;
 };
 
 } // namespace rove

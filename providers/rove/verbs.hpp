@@ -8,9 +8,12 @@ namespace rove
 {
 
 void add_query_verbs(libibverbs::Operations &operations);
+void add_domain_verbs(libibverbs::Operations &operations);
 void add_memory_verbs(libibverbs::Operations &operations);
 void add_ah_verbs(libibverbs::Operations &operations);
 void add_cq_verbs(libibverbs::Operations &operations);
+void add_srq_verbs(libibverbs::Operations &operations);
 void add_qp_verbs(libibverbs::Operations &operations);
+void add_post_verbs(libibverbs::Operations &operations);
 
 } // namespace rove

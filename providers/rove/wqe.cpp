@@ -2,7 +2,6 @@
 #include "wqe.hpp"
 
 #include <cstring>
-#include <span>
 
 #include "owned.hpp"
 
@@ -22,90 +21,133 @@ static_assert(int{IBV_SEND_FENCE} == ROVE_SEND_FENCE &&
 constexpr unsigned known_flags =
 	IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE;
 
-int copy_sges(const ibv_sge *sges, int count, void *to, size_t room)
+int copy_sges(const ibv_sge *sges, size_t count, void *to, size_t room)
 {
-	if (count < 0 || static_cast<size_t>(count) > room / sizeof(rove_sge))
+	if (count > room / sizeof(rove_sge))
 		return EINVAL;
 	if (count)
 		std::memcpy(to, sges, count * sizeof(rove_sge));
 	return 0;
 }
 
-int copy_inline(const ibv_send_wr &wr, rove_send_wqe &wqe, size_t room)
+bool can_do(ibv_qp_type type, ibv_wr_opcode opcode)
 {
-	auto *data = reinterpret_cast<std::byte *>(&wqe + 1);
-	size_t length = 0;
-
-	if (wr.num_sge < 0)
-		return EINVAL;
-	for (const ibv_sge &sge : std::span{wr.sg_list, static_cast<size_t>(wr.num_sge)}) {
-		if (sge.length > room - length)
-			return EINVAL;
-		if (sge.length)
-			std::memcpy(
-				data + length,
-				reinterpret_cast<const void *>(static_cast<uintptr_t>(sge.addr)),
-				sge.length);
-		length += sge.length;
-	}
-	wqe.count = length;
-	return 0;
-}
-
-int encode_datagram(const ibv_send_wr &wr, rove_send_wqe &wqe)
-{
-	if ((wr.opcode != IBV_WR_SEND && wr.opcode != IBV_WR_SEND_WITH_IMM) || !wr.wr.ud.ah)
-		return EINVAL;
-	wqe.datagram = {object_of<Ah>(wr.wr.ud.ah).id, wr.wr.ud.remote_qpn, wr.wr.ud.remote_qkey};
-	return 0;
-}
-
-int encode_connected(const ibv_send_wr &wr, rove_send_wqe &wqe)
-{
-	const bool is_inline = wr.send_flags & IBV_SEND_INLINE;
-
-	switch (wr.opcode) {
+	switch (opcode) {
 	case IBV_WR_SEND:
 	case IBV_WR_SEND_WITH_IMM:
-		return 0;
+		return true;
 	case IBV_WR_RDMA_WRITE:
 	case IBV_WR_RDMA_WRITE_WITH_IMM:
+	case IBV_WR_LOCAL_INV:
+	case IBV_WR_BIND_MW:
+		return type != IBV_QPT_UD;
+	case IBV_WR_SEND_WITH_INV:
 	case IBV_WR_RDMA_READ:
-		wqe.remote.addr = wr.wr.rdma.remote_addr;
-		wqe.remote.rkey = wr.wr.rdma.rkey;
-		return is_inline && wr.opcode == IBV_WR_RDMA_READ ? EINVAL : 0;
 	case IBV_WR_ATOMIC_CMP_AND_SWP:
 	case IBV_WR_ATOMIC_FETCH_AND_ADD:
-		wqe.remote.addr = wr.wr.atomic.remote_addr;
-		wqe.remote.rkey = wr.wr.atomic.rkey;
-		wqe.remote.compare_add = wr.wr.atomic.compare_add;
-		wqe.remote.swap = wr.wr.atomic.swap;
-		return is_inline ? EINVAL : 0;
+		return type != IBV_QPT_UD && type != IBV_QPT_UC;
 	default:
-		return EINVAL;
+		return false;
 	}
+}
+
+bool is_atomic(unsigned opcode)
+{
+	return opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
+}
+
+// Only the low byte of a window's key is the program's to choose.
+int encode_bind(const ibv_send_wr &wr, rove_send_bind &bind)
+{
+	const ibv_mw_bind_info &info = wr.bind_mw.bind_info;
+
+	if (!wr.bind_mw.mw || (!info.mr && info.length))
+		return EINVAL;
+	bind.addr = info.addr;
+	bind.length = info.length;
+	bind.key = (wr.bind_mw.mw->rkey & ~0xffU) | (wr.bind_mw.rkey & 0xffU);
+	bind.mr_key = info.mr ? info.mr->lkey : 0;
+	bind.access = info.mw_access_flags;
+	return 0;
+}
+
+int encode_data(const ibv_send_wr &wr, rove_send_wqe &wqe, size_t room)
+{
+	if (wr.num_sge < 0)
+		return EINVAL;
+
+	const std::span<const ibv_sge> sges{wr.sg_list, static_cast<size_t>(wr.num_sge)};
+
+	if (!(wr.send_flags & IBV_SEND_INLINE))
+		return encode_sges(sges, wqe, room);
+	for (const ibv_sge &sge : sges)
+		if (const int error = append_inline(
+			    reinterpret_cast<const void *>(static_cast<uintptr_t>(sge.addr)),
+			    sge.length, wqe, room))
+			return error;
+	return 0;
 }
 
 } // namespace
 
-int encode_send(const ibv_send_wr &wr, ibv_qp_type type, rove_send_wqe &wqe, size_t room)
+int encode_operation(const ibv_send_wr &wr, ibv_qp_type type, rove_send_wqe &wqe)
 {
-	if (wr.send_flags & ~known_flags)
+	if ((wr.send_flags & ~known_flags) || !can_do(type, wr.opcode))
 		return EINVAL;
 
 	wqe = {};
 	wqe.wr_id = wr.wr_id;
 	wqe.opcode = wr.opcode;
-	wqe.flags = wr.send_flags;
+	wqe.flags = wr.send_flags & ~IBV_SEND_INLINE;
 	wqe.imm_data = wr.imm_data;
-	if (const int error =
-		    type == IBV_QPT_UD ? encode_datagram(wr, wqe) : encode_connected(wr, wqe))
-		return error;
+	if (wr.opcode == IBV_WR_BIND_MW)
+		return encode_bind(wr, wqe.bind);
+	if (is_atomic(wr.opcode))
+		wqe.remote = {wr.wr.atomic.remote_addr, wr.wr.atomic.rkey, 0,
+			      wr.wr.atomic.compare_add, wr.wr.atomic.swap};
+	else if (type != IBV_QPT_UD)
+		wqe.remote = {wr.wr.rdma.remote_addr, wr.wr.rdma.rkey, 0, 0, 0};
+	return 0;
+}
 
-	if (wr.send_flags & IBV_SEND_INLINE)
-		return copy_inline(wr, wqe, room);
-	wqe.count = wr.num_sge;
-	return copy_sges(wr.sg_list, wr.num_sge, &wqe + 1, room);
+int encode_sges(std::span<const ibv_sge> sges, rove_send_wqe &wqe, size_t room)
+{
+	wqe.count = sges.size();
+	return copy_sges(sges.data(), sges.size(), &wqe + 1, room);
+}
+
+int append_inline(const void *data, size_t length, rove_send_wqe &wqe, size_t room)
+{
+	if (length > room - wqe.count || wqe.opcode == IBV_WR_RDMA_READ || is_atomic(wqe.opcode))
+		return EINVAL;
+	if (length)
+		std::memcpy(reinterpret_cast<std::byte *>(&wqe + 1) + wqe.count, data, length);
+	wqe.flags |= ROVE_SEND_INLINE;
+	wqe.count += length;
+	return 0;
+}
+
+void encode_destination(ibv_ah *ah, uint32_t qpn, uint32_t qkey, rove_send_wqe &wqe)
+{
+	wqe.datagram = {object_of<Ah>(ah).id, qpn, qkey};
+}
+
+int encode_send(const ibv_send_wr &wr, ibv_qp_type type, rove_send_wqe &wqe, size_t room)
+{
+	if (const int error = encode_operation(wr, type, wqe))
+		return error;
+	// These two have no scatter list, and programs leave that field as it is.
+	if (wr.opcode == IBV_WR_BIND_MW || wr.opcode == IBV_WR_LOCAL_INV)
+		return 0;
+
+	if (type == IBV_QPT_XRC_SEND)
+		wqe.srqn = wr.qp_type.xrc.remote_srqn;
+	if (type == IBV_QPT_UD) {
+		if (!wr.wr.ud.ah)
+			return EINVAL;
+		encode_destination(wr.wr.ud.ah, wr.wr.ud.remote_qpn, wr.wr.ud.remote_qkey, wqe);
+	}
+	return encode_data(wr, wqe, room);
 }
 
 int encode_recv(const ibv_recv_wr &wr, rove_recv_wqe &wqe, size_t room)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 #include <infiniband/verbs.h>
 #include <rove/abi.h>
@@ -15,6 +16,12 @@ struct Ah {
 	ibv_ah verbs;
 	uint32_t id;
 };
+
+// The parts of encode_send(), for the ibv_wr_*() calls, which supply them one by one.
+int encode_operation(const ibv_send_wr &wr, ibv_qp_type type, rove_send_wqe &wqe);
+int encode_sges(std::span<const ibv_sge> sges, rove_send_wqe &wqe, size_t room);
+int append_inline(const void *data, size_t length, rove_send_wqe &wqe, size_t room);
+void encode_destination(ibv_ah *ah, uint32_t qpn, uint32_t qkey, rove_send_wqe &wqe);
 
 int encode_send(const ibv_send_wr &wr, ibv_qp_type type, rove_send_wqe &wqe, size_t room);
 int encode_recv(const ibv_recv_wr &wr, rove_recv_wqe &wqe, size_t room);

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <linux/if_vlan.h>
+#include <linux/igmp.h>
+#include <linux/inetdevice.h>
+#include <net/addrconf.h>
+
+#include "net/group.h"
+#include "object/limits.h"
+
+/* The netdev's own list takes care of reports, queries and the MAC filter. */
+static int join(struct rove_group *group, struct net_device *ndev, const union ib_gid *gid)
+{
+	struct rove_address *address = &group->source.address;
+	struct in_device *in_dev;
+	int err = -EAFNOSUPPORT;
+
+	rtnl_lock();
+	rove_address_init(address, gid, ndev);
+	in_dev = __in_dev_get_rtnl(ndev);
+	if (!ipv6_addr_v4mapped(&address->ip)) {
+		if (IS_ENABLED(CONFIG_IPV6) && __in6_dev_get(ndev))
+			err = ipv6_dev_mc_inc(ndev, &address->ip);
+	} else if (in_dev) {
+		ip_mc_inc_group(in_dev, address->ip.s6_addr32[3]);
+		err = 0;
+	}
+	rtnl_unlock();
+	return err;
+}
+
+static void leave(const struct rove_group *group, struct net_device *ndev)
+{
+	const struct rove_address *address = &group->source.address;
+	struct in_device *in_dev;
+
+	rtnl_lock();
+	/* A netdev forgets its groups when it changes namespace. */
+	if (dev_net(ndev)->net_cookie == address->net_cookie) {
+		in_dev = __in_dev_get_rtnl(ndev);
+		if (!ipv6_addr_v4mapped(&address->ip)) {
+			if (IS_ENABLED(CONFIG_IPV6))
+				ipv6_dev_mc_dec(ndev, &address->ip);
+		} else if (in_dev) {
+			ip_mc_dec_group(in_dev, address->ip.s6_addr32[3]);
+		}
+	}
+	rtnl_unlock();
+}
+
+static struct rove_group *group_create(struct rove_port *port, struct net_device *ndev,
+				       const union ib_gid *gid)
+{
+	struct rove_group *group;
+	int err;
+
+	if (port->group_count == ROVE_MAX_GROUPS)
+		return ERR_PTR(-ENOMEM);
+	group = kzalloc(sizeof(*group), GFP_KERNEL_ACCOUNT);
+	if (!group)
+		return ERR_PTR(-ENOMEM);
+	err = join(group, ndev, gid);
+	if (err) {
+		kfree(group);
+		return ERR_PTR(err);
+	}
+
+	INIT_LIST_HEAD(&group->members);
+	group->source.port = port;
+	group->source.is_group = true;
+	group->source.vlan_id = is_vlan_dev(ndev) ? vlan_dev_vlan_id(ndev) : ROVE_NO_VLAN;
+	rove_source_add(&group->source);
+	list_add(&group->link, &port->groups);
+	port->group_count++;
+	return group;
+}
+
+static void group_destroy(struct rove_port *port, struct net_device *ndev, struct rove_group *group)
+{
+	port->group_count--;
+	list_del(&group->link);
+	rove_source_remove(&group->source);
+	leave(group, ndev);
+	kfree_rcu(group, source.rcu);
+}
+
+static struct rove_group *find_group(struct rove_port *port, const union ib_gid *gid)
+{
+	struct rove_group *group;
+
+	list_for_each_entry(group, &port->groups, link)
+		if (!memcmp(&group->source.address.ip, gid->raw, sizeof(gid->raw)))
+			return group;
+	return NULL;
+}
+
+static struct rove_member *find_member(struct rove_group *group, u32 qpn)
+{
+	struct rove_member *member;
+
+	list_for_each_entry(member, &group->members, link)
+		if (member->qpn == qpn)
+			return member;
+	return NULL;
+}
+
+static int add_member(struct rove_group *group, u32 qpn)
+{
+	struct rove_member *member;
+
+	if (find_member(group, qpn))
+		return 0;
+	if (group->member_count == ROVE_MAX_GROUP_QPS)
+		return -ENOMEM;
+	member = kmalloc(sizeof(*member), GFP_KERNEL_ACCOUNT);
+	if (!member)
+		return -ENOMEM;
+
+	member->qpn = qpn;
+	list_add_tail_rcu(&member->link, &group->members);
+	group->member_count++;
+	return 0;
+}
+
+/* @ndev is the port's own. */
+int rove_group_attach(struct rove_port *port, struct net_device *ndev, const union ib_gid *gid,
+		      u32 qpn)
+{
+	struct rove_group *group;
+	int err;
+
+	mutex_lock(&port->groups_lock);
+	group = find_group(port, gid) ?: group_create(port, ndev, gid);
+	err = PTR_ERR_OR_ZERO(group) ?: add_member(group, qpn);
+	if (!IS_ERR(group) && !group->member_count)
+		group_destroy(port, ndev, group);
+	mutex_unlock(&port->groups_lock);
+	return err;
+}
+
+int rove_group_detach(struct rove_port *port, struct net_device *ndev, const union ib_gid *gid,
+		      u32 qpn)
+{
+	struct rove_member *member;
+	struct rove_group *group;
+	int err = -EINVAL;
+
+	mutex_lock(&port->groups_lock);
+	group = find_group(port, gid);
+	member = group ? find_member(group, qpn) : NULL;
+	if (member) {
+		list_del_rcu(&member->link);
+		kfree_rcu(member, rcu);
+		if (!--group->member_count)
+			group_destroy(port, ndev, group);
+		err = 0;
+	}
+	mutex_unlock(&port->groups_lock);
+	return err;
+}

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "object/limits.h"
+#include "object/srq.h"
+#include "verbs/device.h"
+#include "verbs/udata.h"
+
+static int destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
+{
+	rove_srq_release(to_rove_srq(ibsrq), to_rove_port(ibsrq->device));
+	rove_resource_return(ibsrq->device, ROVE_RESOURCE_SRQ);
+	return 0;
+}
+
+static int create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct ib_udata *udata)
+{
+	struct rove_srq *srq = to_rove_srq(ibsrq);
+	int err;
+
+	/* A kernel client's completions name their QP, and an XRC target's cannot. */
+	if (init->srq_type != IB_SRQT_BASIC && (init->srq_type != IB_SRQT_XRC || !udata))
+		return -EOPNOTSUPP;
+	if (!init->attr.max_wr || init->attr.max_wr > ROVE_MAX_WR || init->attr.max_sge > ROVE_MAX_SGE)
+		return -EINVAL;
+	err = rove_udata_read(udata, NULL, 0, sizeof(struct rove_queue_resp)) ?:
+	      rove_resource_take(ibsrq->device, ROVE_RESOURCE_SRQ);
+	if (err)
+		return err;
+
+	err = rove_srq_init(srq, to_rove_port(ibsrq->device), rove_udata_context(udata), init);
+	if (err) {
+		rove_resource_return(ibsrq->device, ROVE_RESOURCE_SRQ);
+		return err;
+	}
+	if (srq->xrcd)
+		ibsrq->ext.xrc.srq_num = srq->srqn;
+	rove_srq_query(srq, &init->attr);
+
+	err = rove_udata_write_queue(udata, srq->region, &srq->rq.ring);
+	if (err)
+		destroy_srq(ibsrq, udata);
+	return err;
+}
+
+static int modify(struct rove_srq *srq, const struct ib_srq_attr *attr, int mask,
+		  struct ib_udata *udata)
+{
+	u32 entries = mask & IB_SRQ_MAX_WR ? attr->max_wr : srq->rq.ring.layout.depth;
+	int err;
+
+	if (!entries || entries > ROVE_MAX_WR || ((mask & IB_SRQ_LIMIT) && attr->srq_limit > entries))
+		return -EINVAL;
+	if (mask & IB_SRQ_MAX_WR) {
+		err = rove_srq_resize(srq, rove_udata_context(udata), entries) ?:
+		      rove_udata_write_queue(udata, srq->region, &srq->rq.ring);
+		if (err)
+			return err;
+	}
+	if (mask & IB_SRQ_LIMIT)
+		rove_srq_set_limit(srq, attr->srq_limit);
+	return 0;
+}
+
+static int modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_srq_attr_mask mask,
+		      struct ib_udata *udata)
+{
+	struct rove_srq *srq = to_rove_srq(ibsrq);
+	bool resizing = mask & IB_SRQ_MAX_WR;
+	int err;
+
+	if ((mask & ~(IB_SRQ_MAX_WR | IB_SRQ_LIMIT)) || (resizing && !udata))
+		return -EOPNOTSUPP;
+	err = rove_udata_read(udata, NULL, 0, resizing ? sizeof(struct rove_queue_resp) : 0);
+	if (err)
+		return err;
+
+	mutex_lock(&srq->resize_lock);
+	err = modify(srq, attr, mask, udata);
+	mutex_unlock(&srq->resize_lock);
+	return err;
+}
+
+static int query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
+{
+	rove_srq_query(to_rove_srq(ibsrq), attr);
+	return 0;
+}
+
+const struct ib_device_ops rove_srq_ops = {
+	.create_srq = create_srq,
+	.modify_srq = modify_srq,
+	.query_srq = query_srq,
+	.destroy_srq = destroy_srq,
+	INIT_RDMA_OBJ_SIZE(ib_srq, rove_srq, ibsrq),
+};

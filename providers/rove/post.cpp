@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// Posting lists of work requests.
+#include "command.hpp"
+#include "owned.hpp"
+#include "qp.hpp"
+#include "verbs.hpp"
+#include "wqe.hpp"
+
+namespace rove
+{
+namespace
+{
+
+template <typename Entry, typename Request, typename Encode>
+int post(ibv_qp &qp, WorkQueue &queue, Request *first, Request **bad, const Encode &encode)
+{
+	Request *next = first;
+	const WorkQueue::Posted posted = queue.post<Entry>(next, encode);
+
+	// Only a device that has gone refuses the doorbell, and then nothing was sent.
+	if (const int error = posted.ring_doorbell ? ring_doorbell(qp) : 0) {
+		*bad = first;
+		return error;
+	}
+	if (posted.error)
+		*bad = next;
+	return posted.error;
+}
+
+// A window of type 1 is bound by ibv_bind_mw(), and one of type 2 by posting.
+int post_sends(ibv_qp *qp, ibv_send_wr *list, ibv_send_wr **bad, ibv_mw_type window_type)
+{
+	const auto encode = [=](const ibv_send_wr &wr, rove_send_wqe &wqe, size_t room) {
+		if (!may_send(*qp) || (wr.opcode == IBV_WR_BIND_MW && wr.bind_mw.mw &&
+				       wr.bind_mw.mw->type != window_type))
+			return EINVAL;
+		return encode_send(wr, qp->qp_type, wqe, room);
+	};
+
+	return post<rove_send_wqe>(*qp, object_of<Qp>(qp).queues.send, list, bad, encode);
+}
+
+int post_send(ibv_qp *qp, ibv_send_wr *list, ibv_send_wr **bad)
+{
+	return post_sends(qp, list, bad, IBV_MW_TYPE_2);
+}
+
+int bind_mw(ibv_qp *qp, ibv_mw *mw, ibv_mw_bind *bind)
+{
+	ibv_send_wr wr{};
+	ibv_send_wr *bad = nullptr;
+
+	if (bind->bind_info.mw_access_flags & IBV_ACCESS_ZERO_BASED)
+		return EINVAL;
+	wr.wr_id = bind->wr_id;
+	wr.opcode = IBV_WR_BIND_MW;
+	wr.send_flags = bind->send_flags;
+	wr.bind_mw = {mw, ibv_inc_rkey(mw->rkey), bind->bind_info};
+
+	const int error = post_sends(qp, &wr, &bad, IBV_MW_TYPE_1);
+
+	if (!error)
+		mw->rkey = wr.bind_mw.rkey;
+	return error;
+}
+
+int post_recv(ibv_qp *qp, ibv_recv_wr *list, ibv_recv_wr **bad)
+{
+	const auto encode = [=](const ibv_recv_wr &wr, rove_recv_wqe &wqe, size_t room) {
+		return qp->state == IBV_QPS_RESET ? EINVAL : encode_recv(wr, wqe, room);
+	};
+
+	return post<rove_recv_wqe>(*qp, object_of<Qp>(qp).queues.recv, list, bad, encode);
+}
+
+} // namespace
+
+void add_post_verbs(libibverbs::Operations &operations)
+{
+	operations.set(libibverbs::Op::post_send, post_send);
+	operations.set(libibverbs::Op::bind_mw, bind_mw);
+	operations.set(libibverbs::Op::post_recv, post_recv);
+}
+
+} // namespace rove

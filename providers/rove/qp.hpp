@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#pragma once
+
+#include "libibverbs.hpp"
+#include "mapping.hpp"
+#include "work_queue.hpp"
+
+namespace rove
+{
+
+struct Qp {
+	libibverbs::Qp base{};
+	WorkQueues queues;
+	Mapping mapping;
+
+	// From ibv_wr_start() to ibv_wr_complete(), under the send queue's lock.
+	rove_send_wqe *building = nullptr;
+	int batch_error = 0;
+};
+
+// qp.state may lag, but the kernel moves a QP only between states that allow posting.
+inline bool may_send(const ibv_qp &qp)
+{
+	return qp.state >= IBV_QPS_RTS;
+}
+
+// The ibv_qp_create_send_ops_flags that a QP of this type can have.
+uint64_t send_operations_of(ibv_qp_type type);
+// Sets the ibv_wr_*() family of functions.
+void enable_extended_posting(Qp &qp);
+
+} // namespace rove
