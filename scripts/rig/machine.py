@@ -79,7 +79,7 @@ class Guest:
         (job / "staged").symlink_to(self.image.staged)
         (job / "init").symlink_to(TOP / "scripts/rig/guest-init")
         settings = ("console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off "
-                    "cryptomgr.notests tsc=reliable")
+                    "cryptomgr.notests tsc=reliable pci=noacpi kunit.enable=1")
         shares = [*_share("host", Path("/"), "readonly=on,multidevs=remap"),
                   *_share("job", job, "multidevs=remap")]
         if self.applications:
