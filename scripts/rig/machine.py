@@ -74,12 +74,14 @@ class Guest:
             f"cd {shlex.quote(str(TOP))}\n"
             f"export ROVE_MODULE_DIR={shlex.quote(str(self.image.module_dir))}\n"
             f"export ROVE_CAPTURES={shlex.quote(os.environ.get('ROVE_CAPTURES', ''))}\n"
+            f"export ROVE_RDMA_CORE={shlex.quote(os.environ.get('ROVE_RDMA_CORE', ''))}\n"
             f"export ROVE_CLOCK={self.clock}\n"
             f"exec {shlex.join(command)}\n")
         (job / "staged").symlink_to(self.image.staged)
         (job / "init").symlink_to(TOP / "scripts/rig/guest-init")
+        # Without norandmaps, the emulator translates every new process's code all over again.
         settings = ("console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off "
-                    "cryptomgr.notests tsc=reliable pci=noacpi kunit.enable=1")
+                    "cryptomgr.notests tsc=reliable pci=noacpi kunit.enable=1 norandmaps")
         shares = [*_share("host", Path("/"), "readonly=on,multidevs=remap"),
                   *_share("job", job, "multidevs=remap")]
         if self.applications:

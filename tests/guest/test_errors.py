@@ -200,7 +200,7 @@ def test_queue_limits_hold_exactly(hosts, endpoint):
     for name, limit in greatest.items():
         create(**{name: limit})
         assert refused(errno.EINVAL, create, **{name: limit + 1})
-    assert refused(errno.EOPNOTSUPP, create, e.IBV_QPT_UC)
+    assert refused(errno.EOPNOTSUPP, create, e.IBV_QPT_RAW_PACKET)
     assert refused(errno.EINVAL, CQ, a.context, limits.max_cqe + 1)
     assert refused(errno.EINVAL, CQ, a.context, 0)
     assert refused(errno.EINVAL, CQ, a.context, 1, comp_vector=a.context.num_comp_vectors)
@@ -210,4 +210,4 @@ def test_registrations_that_are_refused(hosts, endpoint):
     a = endpoint(hosts[0])
     assert refused(errno.EINVAL, MR, a.pd, 64, e.IBV_ACCESS_REMOTE_WRITE)
     assert refused(errno.EFAULT, MR, a.pd, 64, 0, address=4096)
-    assert refused(errno.EOPNOTSUPP, MR, a.pd, 64, e.IBV_ACCESS_ZERO_BASED)
+    assert refused(errno.EINVAL, MR, a.pd, 64, 1 << 15)

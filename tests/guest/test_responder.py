@@ -130,7 +130,7 @@ INVALID = {
     "more_than_the_reth": lambda t: [(Op.WRITE_ONLY, reth(t, 4) + b"12345")],
     "less_than_the_reth": lambda t: [(Op.WRITE_ONLY, reth(t, 6) + b"12345")],
     "first_past_the_reth": lambda t: [(Op.WRITE_FIRST, reth(t, 4) + FULL)],
-    "send_with_invalidate": lambda t: [(0x17, bytes(4))],
+    "short_atomic_write": lambda t: [(0x1d, reth(t, 4) + b"1234")],
 }
 
 

@@ -7,9 +7,10 @@ import pytest
 from network import BUILD, sh
 
 SOURCES = sorted((Path(__file__).resolve().parents[1] / "verbs").glob("*.cpp"))
-CASES = [pytest.param(f"{suite}.{name}", marks=[pytest.mark.huge] if suite == "Huge" else [])
+CASES = [pytest.param(f"{suite}.{name}", marks=[pytest.mark.huge] if "Huge" in suite else [])
          for source in SOURCES
-         for suite, name in re.findall(r"^TEST_F\((\w+), (\w+)\)", source.read_text(), re.M)]
+         for suite, name in re.findall(r"^TEST_F\((\w+), (\w+)\)", source.read_text(), re.M)
+         if not suite.startswith("DISABLED_")]
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstring>
 #include <stdexcept>
-#include <system_error>
 
 #include <arpa/inet.h>
 #include <sys/mman.h>
@@ -13,13 +12,6 @@ namespace verbs
 {
 namespace
 {
-
-template <typename T> T *checked(T *object, const char *what)
-{
-	if (!object)
-		throw std::system_error{errno, std::generic_category(), what};
-	return object;
-}
 
 ibv_context *open_device(const std::string &name)
 {
@@ -63,6 +55,22 @@ void check(int error, const char *what)
 {
 	if (error)
 		throw std::system_error{error, std::generic_category(), what};
+}
+
+ibv_send_wr make_request(ibv_wr_opcode opcode, ibv_sge &local, const ibv_sge &remote,
+			 unsigned flags)
+{
+	ibv_send_wr wr{};
+
+	wr.sg_list = &local;
+	wr.num_sge = 1;
+	wr.opcode = opcode;
+	wr.send_flags = flags;
+	if (opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
+		wr.wr.atomic = {remote.addr, 1, 0, remote.lkey};
+	else
+		wr.wr.rdma = {remote.addr, remote.lkey};
+	return wr;
 }
 
 Device::Device(const std::string &spec)
@@ -133,15 +141,26 @@ void Cq::take_event() const
 	ibv_ack_cq_events(source, 1);
 }
 
-Qp::Qp(const Device &owner, const Cq &cq, uint32_t depth, uint32_t sges) : device{owner}
+Qp::Qp(const Device &owner, const Cq &cq, uint32_t depth, uint32_t sges)
+    : Qp{owner, cq, [=](ibv_qp_init_attr_ex &init) {
+		 init.cap = {depth, depth, sges, sges, 0};
+	 }}
 {
-	ibv_qp_init_attr init{};
+}
+
+Qp::Qp(const Device &owner, const Cq &cq, const std::function<void(ibv_qp_init_attr_ex &)> &adjust)
+    : device{owner}
+{
+	ibv_qp_init_attr_ex init{};
 
 	init.send_cq = cq.cq.get();
 	init.recv_cq = cq.cq.get();
-	init.cap = {depth, depth, sges, sges, 0};
+	init.cap = {16, 16, 1, 1, 0};
 	init.qp_type = IBV_QPT_RC;
-	qp.reset(checked(ibv_create_qp(device.pd.get(), &init), "ibv_create_qp"));
+	init.comp_mask = IBV_QP_INIT_ATTR_PD;
+	init.pd = device.pd.get();
+	adjust(init);
+	qp.reset(checked(ibv_create_qp_ex(device.context.get(), &init), "ibv_create_qp_ex"));
 	to_init();
 }
 
@@ -159,6 +178,7 @@ void Qp::to_init() const
 
 void Qp::to_rtr(const Qp &peer, const Settings &settings) const
 {
+	constexpr int for_responder = IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
 	ibv_qp_attr attr{};
 
 	attr.qp_state = IBV_QPS_RTR;
@@ -174,13 +194,14 @@ void Qp::to_rtr(const Qp &peer, const Settings &settings) const
 	attr.ah_attr.grh.hop_limit = 64;
 	check(ibv_modify_qp(qp.get(), &attr,
 			    IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
-				    IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
-				    IBV_QP_MIN_RNR_TIMER),
+				    IBV_QP_RQ_PSN |
+				    (qp->qp_type == IBV_QPT_XRC_SEND ? 0 : for_responder)),
 	      "to RTR");
 }
 
 void Qp::to_rts(const Settings &settings) const
 {
+	constexpr int for_requester = IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
 	ibv_qp_attr attr{};
 
 	attr.qp_state = IBV_QPS_RTS;
@@ -190,8 +211,8 @@ void Qp::to_rts(const Settings &settings) const
 	attr.rnr_retry = settings.rnr_retry;
 	attr.max_rd_atomic = settings.rd_atomic;
 	check(ibv_modify_qp(qp.get(), &attr,
-			    IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-				    IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC),
+			    IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT |
+				    (qp->qp_type == IBV_QPT_XRC_RECV ? 0 : for_requester)),
 	      "to RTS");
 }
 
@@ -218,18 +239,10 @@ ibv_qp_state Qp::state() const
 int Qp::post_send(ibv_wr_opcode opcode, uint64_t id, ibv_sge local, const ibv_sge &remote,
 		  unsigned flags) const
 {
-	ibv_send_wr wr{};
+	ibv_send_wr wr = make_request(opcode, local, remote, flags);
 	ibv_send_wr *bad = nullptr;
 
 	wr.wr_id = id;
-	wr.sg_list = &local;
-	wr.num_sge = 1;
-	wr.opcode = opcode;
-	wr.send_flags = flags;
-	if (opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
-		wr.wr.atomic = {remote.addr, 1, 0, remote.lkey};
-	else
-		wr.wr.rdma = {remote.addr, remote.lkey};
 	return ibv_post_send(qp.get(), &wr, &bad);
 }
 

@@ -3,9 +3,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
+#include <system_error>
 
 #include <infiniband/verbs.h>
 
@@ -22,6 +24,17 @@ constexpr int all_access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
 			   IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
 
 void check(int error, const char *what);
+
+template <typename T> T *checked(T *object, const char *what)
+{
+	if (!object)
+		throw std::system_error{errno, std::generic_category(), what};
+	return object;
+}
+
+// `remote` matters to READ, WRITE and atomics, which add one.
+ibv_send_wr make_request(ibv_wr_opcode opcode, ibv_sge &local, const ibv_sge &remote,
+			 unsigned flags = IBV_SEND_SIGNALED);
 
 struct Device {
 	// "NAME,ADDRESS", such as "rove0,192.0.2.1". The address chooses the GID.
@@ -77,9 +90,11 @@ struct Settings {
 	uint8_t min_rnr_timer = 12;
 };
 
-// An RC queue pair, in INIT.
+// A connected queue pair, in INIT. It is RC, unless `adjust` changes that.
 struct Qp {
 	Qp(const Device &owner, const Cq &cq, uint32_t depth, uint32_t sges = 1);
+	Qp(const Device &owner, const Cq &cq,
+	   const std::function<void(ibv_qp_init_attr_ex &)> &adjust);
 
 	void to_init() const;
 	void to_rtr(const Qp &peer, const Settings &settings = {}) const;
@@ -87,7 +102,7 @@ struct Qp {
 	void to_state(ibv_qp_state state) const;
 	[[nodiscard]] ibv_qp_state state() const;
 
-	// These return post's errno. `remote` matters to READ, WRITE and atomics, which add one.
+	// These return post's errno.
 	[[nodiscard]] int post_send(ibv_wr_opcode opcode, uint64_t id, ibv_sge local,
 				    const ibv_sge &remote = {},
 				    unsigned flags = IBV_SEND_SIGNALED) const;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// Messages of exactly 2 GiB, in a guest that has less memory than two of them.
+// The largest messages and queues, and very many QPs, in a guest with 2 GiB of memory.
 #include <algorithm>
+#include <deque>
+#include <fstream>
 #include <random>
 
 #include <sys/mman.h>
@@ -55,6 +57,42 @@ protected:
 	verbs::Memory local{a.device, map_folded(1)};
 	verbs::Memory remote{b.device, map_folded(2)};
 };
+
+using HugeQueues = Connected;
+
+TEST_F(HugeQueues, AllEntriesOfTheDeepestQueuesAreUsable)
+{
+	constexpr uint32_t depth = 32768;
+	const verbs::Cq cq{a.device, 1 << 22};
+	const verbs::Qp qp{a.device, cq, depth};
+	std::vector<ibv_wc> wcs(2 * size_t{depth});
+	int flushed = 0;
+
+	qp.to_rtr(b.qp);
+	qp.to_rts();
+	qp.to_state(IBV_QPS_SQD);
+	for (uint32_t id = 0; id < depth; id++)
+		ASSERT_EQ(qp.post_recv(id, {}) | qp.post_send(IBV_WR_SEND, id, {}), 0);
+	EXPECT_EQ(qp.post_recv(0, {}), ENOMEM);
+	qp.to_state(IBV_QPS_ERR);
+	for (int waited = 0; flushed < 2 * int{depth} && waited < End::patience_ms; waited++) {
+		flushed += ibv_poll_cq(cq.cq.get(), 2 * depth, wcs.data());
+		poll(nullptr, 0, 1);
+	}
+	EXPECT_EQ(flushed, 2 * depth);
+}
+
+TEST_F(HugeQueues, MoreThan65536Qps)
+{
+	std::deque<verbs::Qp> qps;
+
+	ASSERT_TRUE(std::ofstream{"/proc/sys/vm/max_map_count"} << 100'000 << std::flush);
+	while (qps.size() < 65536)
+		qps.emplace_back(a.device, a.cq, 1);
+	verbs::connect(qps.front(), qps.back());
+	ASSERT_EQ(qps.back().post_send(IBV_WR_RDMA_WRITE, 0, {}), 0);
+	EXPECT_EQ(a.completion().status, IBV_WC_SUCCESS);
+}
 
 TEST_F(Huge, Write)
 {
