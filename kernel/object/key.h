@@ -89,7 +89,8 @@ static inline bool rove_key_is_fixed(const struct rove_key *key)
 
 static inline bool rove_key_covers(const struct rove_key *key, u64 iova, u64 length)
 {
-	return iova >= key->iova && length <= key->length && iova - key->iova <= key->length - length;
+	return iova >= key->iova && length <= key->length &&
+	       iova - key->iova <= key->length - length;
 }
 
 static inline bool rove_key_grants(const struct rove_key *key, u32 value, u32 access, u32 qpn)

@@ -33,10 +33,12 @@ void rove_mw_release(struct rove_mw *mw, struct rove_port *port)
 /* On success the MR has one more window, and so cannot be destroyed. */
 static bool borrow(struct rove_key *mr, const struct rove_send_bind *request)
 {
-	u32 needs = IB_ACCESS_MW_BIND |
-		    (request->access & REMOTE_ACCESS & ROVE_ACCESS_WRITES ? IB_ACCESS_LOCAL_WRITE : 0);
+	u32 needs = IB_ACCESS_MW_BIND;
 
-	return mr && mr->kind == ROVE_KEY_PINNED && rove_key_grants(mr, request->mr_key, needs, 0) &&
+	if (request->access & REMOTE_ACCESS & ROVE_ACCESS_WRITES)
+		needs |= IB_ACCESS_LOCAL_WRITE;
+	return mr && mr->kind == ROVE_KEY_PINNED &&
+	       rove_key_grants(mr, request->mr_key, needs, 0) &&
 	       rove_key_covers(mr, request->addr, request->length) &&
 	       atomic_inc_unless_negative(&mr->windows);
 }

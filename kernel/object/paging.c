@@ -55,7 +55,8 @@ struct rove_paging *rove_paging_create(u64 start, u64 length, rwlock_t *copy_loc
 	paging->copy_lock = copy_lock;
 	xa_init_flags(&paging->pages, XA_FLAGS_ACCOUNT);
 	err = mmu_interval_notifier_insert(&paging->notifier, current->mm, paging->start,
-					   PAGE_ALIGN(start + length) - paging->start, &notifier_ops);
+					   PAGE_ALIGN(start + length) - paging->start,
+					   &notifier_ops);
 	if (err) {
 		kfree(paging);
 		return ERR_PTR(err);
@@ -142,7 +143,8 @@ int rove_paging_fault(struct rove_paging *paging, u64 offset, u64 length,
 	old_memcg = set_active_memcg(memcg);
 
 	for (; page < end && !err; page += PAGES_A_BATCH) {
-		err = fault_batch(paging, page, min_t(unsigned long, end - page, PAGES_A_BATCH), kind);
+		err = fault_batch(paging, page, min_t(unsigned long, end - page, PAGES_A_BATCH),
+				  kind);
 		if (fatal_signal_pending(current))
 			err = -EINTR;
 		cond_resched();

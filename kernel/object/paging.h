@@ -52,7 +52,9 @@ static inline void *rove_paging_find(struct rove_paging *paging, unsigned long i
 {
 	void *entry = xa_load(&paging->pages, index);
 
-	return write && xa_pointer_tag(entry) != ROVE_PAGE_WRITABLE ? NULL : xa_untag_pointer(entry);
+	if (write && xa_pointer_tag(entry) != ROVE_PAGE_WRITABLE)
+		return NULL;
+	return xa_untag_pointer(entry);
 }
 
 #endif /* ROVE_OBJECT_PAGING_H */

@@ -31,7 +31,8 @@ static int load(struct rove_qp *qp, struct rove_memory *memory, struct rove_wqe 
 
 	if (wqe->status == IB_WC_SUCCESS && wqe->length > port_mtu(qp))
 		wqe->status = IB_WC_LOC_LEN_ERR;
-	if (wqe->status == IB_WC_SUCCESS && !rove_ah_copy_path(qp->port, qp->pd, dest->ah, &flow->path))
+	if (wqe->status == IB_WC_SUCCESS &&
+	    !rove_ah_copy_path(qp->port, qp->pd, dest->ah, &flow->path))
 		wqe->status = IB_WC_LOC_QP_OP_ERR;
 	if (wqe->status != IB_WC_SUCCESS)
 		return -EINVAL;

@@ -10,6 +10,7 @@ static int bring_in(const struct rove_fault *fault, const struct rove_key *key)
 {
 	enum rove_fault_kind kind = fault->write ? ROVE_FAULT_WRITE : ROVE_FAULT_READ;
 	u64 skipped = fault->range.addr - key->iova;
+	u64 ahead = min_t(u64, fault->range.length, READ_AHEAD);
 	int err;
 
 	/* The number may belong to another key by now. */
@@ -19,8 +20,7 @@ static int bring_in(const struct rove_fault *fault, const struct rove_key *key)
 	err = rove_paging_fault(key->paging, key->offset + skipped, 1, kind);
 	if (!err)
 		rove_paging_fault(key->paging, key->offset + skipped,
-				  min3((u64)fault->range.length, key->length - skipped, (u64)READ_AHEAD),
-				  kind);
+				  min(ahead, key->length - skipped), kind);
 	return err;
 }
 
@@ -38,8 +38,11 @@ static void resolve(struct work_struct *work)
 		rove_key_put(key);
 	}
 
-	/* Pairs with rove_fault_is_busy(). After -EBUSY, the next attempt faults again. */
-	smp_store_release(&fault->state, err && err != -EBUSY ? ROVE_FAULT_FAILED : ROVE_FAULT_IDLE);
+	/* These two say nothing of the address, and the next attempt faults again. */
+	if (err == -EBUSY || err == -ENOMEM)
+		err = 0;
+	/* Pairs with rove_fault_is_busy(). */
+	smp_store_release(&fault->state, err ? ROVE_FAULT_FAILED : ROVE_FAULT_IDLE);
 	rove_engine_kick(fault->engine);
 }
 

@@ -202,7 +202,8 @@ static int change_word(void *bytes, u32 len, u32 left, void *arg)
 /* Executes an atomic, whose result goes in *@value; or an ATOMIC WRITE of *@value. */
 int rove_memory_atomic(struct rove_memory *memory, const struct rove_packet *pkt, u64 *value)
 {
-	u32 access = pkt->traits & ROVE_IS_ATOMIC ? IB_ACCESS_REMOTE_ATOMIC : IB_ACCESS_REMOTE_WRITE;
+	u32 access = pkt->traits & ROVE_IS_ATOMIC ? IB_ACCESS_REMOTE_ATOMIC :
+						    IB_ACCESS_REMOTE_WRITE;
 	struct rove_sge word = { pkt->addr, sizeof(*value), pkt->rkey };
 	struct atomic_request request = { pkt, value };
 

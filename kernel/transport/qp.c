@@ -38,7 +38,8 @@ static int create_queues(struct rove_qp *qp, const struct ib_qp_cap *cap,
 	if (rove_sq_init(&qp->req.sq, &size, qp->xrcd ? &(struct ib_qp_cap){} : cap, qp->service))
 		return -ENOMEM;
 	rq->max_sge = shared ? 0 : max(cap->max_recv_sge, 1U);
-	rove_ring_plan(&rq->ring, &size, shared ? 0 : cap->max_recv_wr, rove_rq_stride(rq->max_sge));
+	rove_ring_plan(&rq->ring, &size, shared ? 0 : cap->max_recv_wr,
+		       rove_rq_stride(rq->max_sge));
 	qp->resp.recv = kmalloc(struct_size(qp->resp.recv, sges, rq->max_sge ?: ROVE_MAX_SGE),
 				GFP_KERNEL_ACCOUNT);
 	qp->region = rove_region_create(ucontext, size);

@@ -45,7 +45,7 @@ struct rove_requester {
 	bool drain_event_due;
 };
 
-/* The answer to a request that needs a reply, kept after it is answered in case it is asked again. */
+/* The answer to a request that needs more than an ACK, kept in case it is asked again. */
 struct rove_reply {
 	u32 first_psn;
 	u32 end_psn;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The requester of a connected QP: turns work requests into packets, as far as the window allows. */
+/* A connected QP's requester: turns work requests into packets, as far as the window allows. */
 #ifndef ROVE_TRANSPORT_REQUESTER_H
 #define ROVE_TRANSPORT_REQUESTER_H
 

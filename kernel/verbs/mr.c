@@ -119,7 +119,8 @@ static int prefetch_key(const struct rove_key *key, const struct ib_sge *sge,
 		return -EPERM;
 	if (!rove_key_covers(key, sge->addr, sge->length))
 		return -EFAULT;
-	return rove_paging_fault(key->paging, sge->addr - key->iova + key->offset, sge->length, kind);
+	return rove_paging_fault(key->paging, sge->addr - key->iova + key->offset, sge->length,
+				 kind);
 }
 
 static int prefetch_sge(struct ib_pd *pd, const struct ib_sge *sge, enum rove_fault_kind kind)

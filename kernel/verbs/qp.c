@@ -30,7 +30,8 @@ static int check_init_attr(const struct ib_qp_init_attr *init, bool is_user)
 	case IB_QPT_UD:
 		if (!init->recv_cq || (init->srq && init->srq->srq_type != IB_SRQT_BASIC))
 			return -EINVAL;
-		if (!init->srq && (cap->max_recv_wr > ROVE_MAX_WR || cap->max_recv_sge > ROVE_MAX_SGE))
+		if (!init->srq &&
+		    (cap->max_recv_wr > ROVE_MAX_WR || cap->max_recv_sge > ROVE_MAX_SGE))
 			return -EINVAL;
 		break;
 	default:

@@ -19,7 +19,8 @@ static int create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struc
 	/* A kernel client's completions name their QP, and an XRC target's cannot. */
 	if (init->srq_type != IB_SRQT_BASIC && (init->srq_type != IB_SRQT_XRC || !udata))
 		return -EOPNOTSUPP;
-	if (!init->attr.max_wr || init->attr.max_wr > ROVE_MAX_WR || init->attr.max_sge > ROVE_MAX_SGE)
+	if (!init->attr.max_wr || init->attr.max_wr > ROVE_MAX_WR ||
+	    init->attr.max_sge > ROVE_MAX_SGE)
 		return -EINVAL;
 	err = rove_udata_read(udata, NULL, 0, sizeof(struct rove_queue_resp)) ?:
 	      rove_resource_take(ibsrq->device, ROVE_RESOURCE_SRQ);
@@ -47,7 +48,8 @@ static int modify(struct rove_srq *srq, const struct ib_srq_attr *attr, int mask
 	u32 entries = mask & IB_SRQ_MAX_WR ? attr->max_wr : srq->rq.ring.layout.depth;
 	int err;
 
-	if (!entries || entries > ROVE_MAX_WR || ((mask & IB_SRQ_LIMIT) && attr->srq_limit > entries))
+	if (!entries || entries > ROVE_MAX_WR ||
+	    ((mask & IB_SRQ_LIMIT) && attr->srq_limit > entries))
 		return -EINVAL;
 	if (mask & IB_SRQ_MAX_WR) {
 		err = rove_srq_resize(srq, rove_udata_context(udata), entries) ?:
