@@ -32,10 +32,20 @@ int rove_key_publish(struct rove_port *port, struct rove_key *key)
 	return 0;
 }
 
+/* Publishes @key with the value of @old, which is an MR's and is then to be unpublished. */
+void rove_key_supersede(struct rove_port *port, struct rove_key *key, const struct rove_key *old)
+{
+	key->value = old->value;
+	rove_table_publish(&port->keys, key->value >> ROVE_KEY_TAG_BITS, key);
+}
+
 /* No skb refers to registered memory, so the wait does not depend on the network. */
 void rove_key_unpublish(struct rove_port *port, struct rove_key *key)
 {
-	rove_table_remove(&port->keys, READ_ONCE(key->value) >> ROVE_KEY_TAG_BITS);
+	u32 id = READ_ONCE(key->value) >> ROVE_KEY_TAG_BITS;
+
+	if (rove_table_find(&port->keys, id) == key)
+		rove_table_remove(&port->keys, id);
 	rove_users_drain(&key->users);
 }
 

@@ -67,6 +67,7 @@ struct rove_key {
 
 struct rove_key *rove_key_create(const struct ib_pd *pd, enum rove_key_kind kind);
 int rove_key_publish(struct rove_port *port, struct rove_key *key);
+void rove_key_supersede(struct rove_port *port, struct rove_key *key, const struct rove_key *old);
 void rove_key_unpublish(struct rove_port *port, struct rove_key *key);
 struct rove_key *rove_key_get(struct rove_port *port, const struct ib_pd *pd, u32 value);
 void rove_key_revoke(struct rove_key *key);

@@ -35,10 +35,17 @@ static void mr_free(struct rove_mr *mr)
 	kfree(mr);
 }
 
-/* Ends a creation whose result so far is @err. Return: @mr, or an ERR_PTR() with @mr freed. */
-static struct rove_mr *mr_finish(struct rove_port *port, struct rove_mr *mr, int err)
+/*
+ * Ends a creation whose result so far is @err. The new MR takes over the key of
+ * @old, if there is one. Return: @mr, or an ERR_PTR() with @mr freed.
+ */
+static struct rove_mr *mr_finish(struct rove_port *port, struct rove_mr *mr,
+				 const struct rove_mr *old, int err)
 {
-	err = err ?: rove_key_publish(port, mr->key);
+	if (!err && old)
+		rove_key_supersede(port, mr->key, old->key);
+	else if (!err)
+		err = rove_key_publish(port, mr->key);
 	if (err) {
 		mr_free(mr);
 		return ERR_PTR(err);
@@ -82,7 +89,7 @@ static int start_paging(struct rove_mr *mr)
 }
 
 struct rove_mr *rove_mr_create_user(struct rove_port *port, struct ib_pd *pd, u64 start,
-				    u64 length, u64 iova, u32 access)
+				    u64 length, u64 iova, u32 access, const struct rove_mr *old)
 {
 	bool paged = access & IB_ACCESS_ON_DEMAND;
 	struct rove_mr *mr = mr_alloc(pd, paged ? ROVE_KEY_PAGED : ROVE_KEY_PINNED);
@@ -96,7 +103,8 @@ struct rove_mr *rove_mr_create_user(struct rove_port *port, struct ib_pd *pd, u6
 	mr->key->iova = iova;
 	mr->key->length = length;
 	mr->key->offset = offset_in_page(start);
-	return mr_finish(port, mr, paged ? start_paging(mr) : pin_pages(mr, pd->device, access));
+	return mr_finish(port, mr, old,
+			 paged ? start_paging(mr) : pin_pages(mr, pd->device, access));
 }
 
 /* It spans all kernel memory, and only the QPs of its kernel PD can name it. */
@@ -108,7 +116,7 @@ struct rove_mr *rove_mr_create_dma(struct rove_port *port, struct ib_pd *pd, u32
 		return ERR_PTR(-ENOMEM);
 	mr->key->access = access | ROVE_ACCESS_LOCAL_READ;
 	mr->key->length = U64_MAX;
-	return mr_finish(port, mr, 0);
+	return mr_finish(port, mr, NULL, 0);
 }
 
 struct rove_mr *rove_mr_create_fast(struct rove_port *port, struct ib_pd *pd, u32 max_pages)
@@ -122,7 +130,7 @@ struct rove_mr *rove_mr_create_fast(struct rove_port *port, struct ib_pd *pd, u3
 	if (staged)
 		staged->capacity = max_pages;
 	mr->key->staged = staged;
-	return mr_finish(port, mr, staged ? alloc_pages_array(mr->key, max_pages) : -ENOMEM);
+	return mr_finish(port, mr, NULL, staged ? alloc_pages_array(mr->key, max_pages) : -ENOMEM);
 }
 
 /* After rove_mr_forbid_windows(). */

@@ -20,7 +20,7 @@ static inline struct rove_mr *to_rove_mr(struct ib_mr *ibmr)
 }
 
 struct rove_mr *rove_mr_create_user(struct rove_port *port, struct ib_pd *pd, u64 start,
-				    u64 length, u64 iova, u32 access);
+				    u64 length, u64 iova, u32 access, const struct rove_mr *old);
 struct rove_mr *rove_mr_create_dma(struct rove_port *port, struct ib_pd *pd, u32 access);
 struct rove_mr *rove_mr_create_fast(struct rove_port *port, struct ib_pd *pd, u32 max_pages);
 void rove_mr_destroy(struct rove_port *port, struct rove_mr *mr);

@@ -20,9 +20,6 @@ int rove_path_init(struct rove_path *path, const struct rdma_ah_attr *attr)
 	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
 	const struct net_device *ndev;
 
-	if (grh->flow_label > IB_GRH_FLOWLABEL_MASK)
-		return -EINVAL;
-
 	rcu_read_lock();
 	ndev = rdma_read_gid_attr_ndev_rcu(grh->sgid_attr);
 	if (!IS_ERR(ndev))
@@ -32,7 +29,8 @@ int rove_path_init(struct rove_path *path, const struct rdma_ah_attr *attr)
 		return PTR_ERR(ndev);
 
 	memcpy(&path->remote, grh->dgid.raw, sizeof(path->remote));
-	path->flow_label = grh->flow_label;
+	/* UCX sets all 32 bits, and adapters take the low 20. */
+	path->flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK;
 	path->traffic_class = grh->traffic_class;
 	path->hop_limit = grh->hop_limit ?: DEFAULT_HOP_LIMIT;
 	return rove_path_is_ipv4(path) == ipv6_addr_v4mapped(&path->local.ip) ? 0 : -EINVAL;

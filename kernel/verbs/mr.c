@@ -19,8 +19,8 @@ static struct ib_mr *hand_over(struct ib_pd *pd, struct rove_mr *mr)
 	return ERR_CAST(mr);
 }
 
-static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
-				 struct ib_udata *udata)
+static struct ib_mr *register_range(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
+				    struct ib_udata *udata, const struct rove_mr *old)
 {
 	bool implicit = (access & IB_ACCESS_ON_DEMAND) && !start && length == U64_MAX;
 	int err;
@@ -37,10 +37,16 @@ static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 io
 		return ERR_PTR(err);
 
 	return hand_over(pd, rove_mr_create_user(to_rove_port(pd->device), pd, start, length, iova,
-						 access));
+						 access, old));
 }
 
-/* It makes a new MR, with new keys, and ib_core destroys the old one. A failure leaves that. */
+static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
+				 struct ib_udata *udata)
+{
+	return register_range(pd, start, length, iova, access, udata, NULL);
+}
+
+/* It makes a new MR with the same key, and ib_core destroys the old. A failure leaves that. */
 static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
 				   int access, struct ib_pd *pd, struct ib_udata *udata)
 {
@@ -58,7 +64,7 @@ static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64
 	/* ib_core could not cope with the old one refusing to go. */
 	if (!rove_mr_forbid_windows(old))
 		return ERR_PTR(-EBUSY);
-	new = reg_user_mr(pd, start, length, iova, access, udata);
+	new = register_range(pd, start, length, iova, access, udata, old);
 	if (IS_ERR(new))
 		rove_mr_allow_windows(old);
 	return new;

@@ -43,7 +43,6 @@ int dereg_mr(Mr *mr)
 		destroy_command(mr->verbs.context, IB_USER_VERBS_CMD_DEREG_MR, Input{request}), mr);
 }
 
-// The kernel makes a new MR under the same handle, so the keys change.
 int rereg_mr(Mr *mr, int flags, ibv_pd *pd, void *address, size_t length, int access)
 {
 	ib_uverbs_rereg_mr request{};

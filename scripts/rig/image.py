@@ -86,7 +86,8 @@ def build(name: str) -> Image:
     staged = folder / "staged"
 
     say(f"building rove for {release}")
-    make("install", f"KDIR={kernel}/build", f"DESTDIR={staged}", "ROVE_KUNIT=y")
+    make("install", f"KDIR={kernel}/build", f"DESTDIR={staged}", "ROVE_KUNIT=y", "W=1",
+         "KCFLAGS=-Werror")
     _index_modules(kernel, release, staged)
     return Image(name, kernel / "vmlinuz", _write_initramfs(kernel, release, folder), staged,
                  BUILD / "module" / release)

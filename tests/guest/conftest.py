@@ -26,8 +26,9 @@ def kernel_log(kmsg):
             while record := os.read(kmsg, 8192).decode():
                 if int(record.split(",")[0]) % 8 <= KERN_WARNING:
                     lines.append(record.split(";", 1)[1].splitlines()[0])
-        # The first comes of loading any module from outside the tree, the rest of a slow emulator.
-        expected = ("taint", "hrtimer: interrupt took", "clocksource", "RT throttling")
+        # Of any module from outside the tree, of the debug kernel's options, of a slow emulator.
+        expected = ("taint", "CONFIG_NVME_MULTIPATH", "hrtimer: interrupt took", "clocksource",
+                    "min_delta_ns", "RT throttling")
         return [line for line in lines if not any(text in line for text in expected)]
 
     yield complaints

@@ -55,7 +55,7 @@ def test_every_frame_has_the_right_icrc(hosts, connect, tap, version, mtu):
 
 @pytest.mark.parametrize("version", [4, 6])
 def test_headers_follow_the_address_vector(hosts, connect, endpoint, tap, version):
-    route = dict(traffic_class=0x68, flow_label=0x5ba59)
+    route = dict(traffic_class=0x68, flow_label=0xfff5ba59)  # only 20 bits count
     a, b = connect(version=version, **route)
     a.post(e.IBV_WR_RDMA_WRITE, [a.sge(0, 3 * MTU)], b.target())
     ud = endpoint(hosts[0], e.IBV_QPT_UD, version=version).start_datagrams()

@@ -11,6 +11,7 @@ from network import BUILD, sh
 CASES = "Extended.*:Shared.*:Windows.*:Datagrams.*:Paging.Prefetch*:Events.AnArmed*"
 
 
+@pytest.mark.stock_kernel
 @pytest.mark.parametrize("release", [56, 61, 63, 65])
 def test_release(hosts, release):
     library = Path(os.environ["ROVE_RDMA_CORE"]) / str(release) / "lib"

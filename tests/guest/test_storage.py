@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """The kernel's storage clients and servers, with fio to check what they store."""
 import json
+import random
 import signal
 
 import pytest
@@ -57,10 +58,21 @@ class TestNvme:
     def target(self, pair, setup):
         storage.serve_nvme(setup, pair[1])
 
+    def test_reads_back_what_it_wrote(self, pair, setup):
+        """Without fio, which needs System V IPC."""
+        _, disk = storage.connect_nvme(setup, pair[1])
+        data = setup.folder() / "data"
+        data.write_bytes(random.randbytes(MIB))
+        with sending(*pair, at_least=MIB):
+            sh(f"dd if={data} of={disk} bs=256k oflag=direct\n"
+               f"dd if={disk} bs=64k count=16 iflag=direct | cmp - {data}")
+
+    @pytest.mark.stock_kernel
     def test_stores_blocks_of_every_size(self, pair, setup):
         _, disk = storage.connect_nvme(setup, pair[1])
         write_and_verify(pair, disk)
 
+    @pytest.mark.stock_kernel
     def test_survives_resets_under_load(self, pair, setup, kernel_log):
         client, server = pair
         controller, disk = storage.connect_nvme(setup, server)
@@ -83,6 +95,7 @@ class TestNvme:
         assert [line for line in kernel_log() if "requeuing I/O" not in line] == [
             f"nvme {controller.name}: resetting controller"] * resets
 
+    @pytest.mark.stock_kernel
     def test_discovery_without_a_pause_is_never_refused(self, pair):
         """A QP number that came round again too soon would look like a stale connection."""
         count = 20

@@ -136,7 +136,10 @@ TEST_F(Windows, ReregistrationChangesTheRights)
 	ASSERT_EQ(ibv_rereg_mr(lent.mr.get(), IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0,
 			       verbs::all_access),
 		  0);
-	EXPECT_TRUE(can(IBV_WR_RDMA_WRITE, start, lent.mr->rkey));
+	EXPECT_EQ(lent.mr->rkey, old);
+	EXPECT_TRUE(can(IBV_WR_RDMA_WRITE, start, old));
+	ASSERT_EQ(ibv_rereg_mr(lent.mr.get(), IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0, 0),
+		  0);
 	EXPECT_FALSE(can(IBV_WR_RDMA_WRITE, start, old));
 }
 
