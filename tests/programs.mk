@@ -3,9 +3,12 @@
 
 objects_in = $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard $(addsuffix /*.cpp,$(1))))
 
+# Optimizing GoogleTest cases takes far longer than running them.
+$(call objects_in,tests/verbs tests/provider): QUICKLY := -Og -g0
+
 $(BUILD)/tests/%.o: tests/%.cpp
 	@mkdir -p $(@D)
-	$(CXX) $(ROVE_CXXFLAGS) -Itests -Iproviders $(CPPFLAGS) $(CXXFLAGS) -c -o $@ $<
+	$(CXX) $(ROVE_CXXFLAGS) -Itests -Iproviders $(CPPFLAGS) $(CXXFLAGS) $(QUICKLY) -c -o $@ $<
 
 $(BUILD)/rove-load: $(call objects_in,tests/bench tests/support)
 	$(CXX) $(LDFLAGS) -o $@ $^ -libverbs

@@ -18,14 +18,23 @@ inline bool is_readable(int fd, int timeout_ms)
 	return poll(&request, 1, timeout_ms) == 1;
 }
 
+inline std::string from_environment(const char *variable)
+{
+	const char *value = std::getenv(variable);
+
+	if (!value)
+		throw std::runtime_error{std::string{variable} + " is not set"};
+	return value;
+}
+
 // One end of a connection, on the device that an environment variable names as DEVICE,ADDRESS.
 struct End {
 	static constexpr int patience_ms = 30'000;
 	static constexpr int glance_ms = 100;
 
 	explicit End(const char *variable, int cq_entries = 128)
-	    : device{std::getenv(variable) ? std::getenv(variable) : variable},
-	      memory{device, 65536}, cq{device, cq_entries}, qp{device, cq, 64, 32}
+	    : device{from_environment(variable)}, memory{device, 65536}, cq{device, cq_entries},
+	      qp{device, cq, 64, 32}
 	{
 	}
 

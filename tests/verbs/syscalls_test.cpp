@@ -57,7 +57,7 @@ protected:
 TEST_F(SystemCalls, TheCountIsTrue)
 {
 	EXPECT_EQ(count_system_calls([] { return true; }), 0);
-	EXPECT_EQ(count_system_calls([] { return getppid() && getppid(); }), 2);
+	EXPECT_EQ(count_system_calls([] { return getppid() && getpid(); }), 2);
 }
 
 TEST_F(SystemCalls, ReceivingPollingAndArmingMakeNone)
@@ -70,7 +70,8 @@ TEST_F(SystemCalls, ReceivingPollingAndArmingMakeNone)
 			  ibv_cq *cq = b.cq.cq.get();
 			  ibv_wc wc{};
 
-			  return ibv_poll_cq(cq, 1, &wc) == 1 && ibv_poll_cq(cq, 1, &wc) == 0 &&
+			  return ibv_poll_cq(cq, 1, &wc) == 1 &&
+				 ibv_poll_cq(b.cq.cq.get(), 1, &wc) == 0 &&
 				 !ibv_req_notify_cq(cq, 0) && !ibv_req_notify_cq(cq, 1) &&
 				 !receive() && !receive();
 		  }),
