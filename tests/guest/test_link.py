@@ -110,7 +110,9 @@ def test_rping_to_the_own_address_on_a_dummy_netdev(hosts):
 
 
 @pytest.mark.parametrize("kind", ["vlan id 7", "macvlan mode bridge", "bridge"])
-@pytest.mark.parametrize("devices_on", ["lower", "upper", "both"])
+@pytest.mark.parametrize("devices_on", [
+    pytest.param("lower", marks=pytest.mark.stock_kernel),
+    pytest.param("upper", marks=pytest.mark.stock_kernel), "both"])
 def test_stacked_netdevs(hosts, kind, devices_on):
     for host in hosts:
         host.address[4] = f"198.51.100.{host.number}"

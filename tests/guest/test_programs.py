@@ -6,7 +6,8 @@ from programs import WITH_CM, WITHOUT_CM, case_name, run_between
 
 
 class TestRoveWithRove:
-    @pytest.fixture(scope="class", params=["own_namespaces", "first_namespace"])
+    @pytest.fixture(scope="class", params=[
+        "own_namespaces", pytest.param("first_namespace", marks=pytest.mark.stock_kernel)])
     def pair(self, request):
         first = request.param == "first_namespace"
         with linked(Host("a", 1, "rove", first), Host("b", 2, "rove", first)) as hosts:
@@ -17,6 +18,7 @@ class TestRoveWithRove:
         run_between(*case, *pair)
 
 
+@pytest.mark.stock_kernel
 @pytest.mark.parametrize("role", ["client", "server"])
 class TestRoveWithRxe:
     @pytest.fixture(scope="class")

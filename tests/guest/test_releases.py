@@ -25,7 +25,7 @@ def test_release(hosts, release):
            f"DEVICE_A={hosts[0].spec()} DEVICE_B={hosts[1].spec()}")
     assert str(library) in sh(f"{run} ldd {BUILD}/verbs-tests | grep libibverbs")
     output = sh(f"{run} {BUILD}/verbs-tests --gtest_also_run_disabled_tests --gtest_filter={cases}")
-    assert "[  PASSED  ]" in output and ("Flush" in output) == has_flush
+    assert "[  PASSED  ]" in output and ("DISABLED_Flush" in output) == has_flush
 
 
 def test_an_unknown_release_is_refused_by_name(hosts, tmp_path):
