@@ -2,6 +2,7 @@
 #include <net/ip.h>
 #include <net/route.h>
 
+#include "compat/compiler.h"
 #include "net/rx.h"
 
 static rove_rx_handler *rx_handler __read_mostly;
@@ -47,7 +48,7 @@ static __always_inline void consume_piece(struct rove_rx *rx, const u8 *bytes, u
 {
 	if (!dst)
 		rove_crc32_update(&rx->crc, bytes, len);
-	else if (__builtin_constant_p(len))
+	else if (__builtin_constant_p(len) || !rx->crc.in_fpu)
 		memcpy(dst, bytes, len);
 	else
 		rove_crc32_move(&rx->crc, dst, bytes, len);
@@ -88,7 +89,7 @@ static bool icrc_matches(struct rove_rx *rx, u32 header_len)
 	u32 icrc_offset = rx->next - ROVE_ICRC_LEN;
 	__le32 icrc;
 
-	rx->crc.value = rove_icrc_start(&rx->headers, header_len, rx->wire_len, current_ip_id(rx));
+	rove_icrc_start(&rx->crc, &rx->headers, header_len, rx->wire_len, current_ip_id(rx));
 	return consume(rx, rx->payload, icrc_offset - rx->payload, NULL) &&
 	       consume(rx, icrc_offset, sizeof(icrc), &icrc) &&
 	       icrc == rove_icrc_finish(rx->crc.value);
@@ -217,7 +218,7 @@ static void run_handler(struct rove_rx *rx, struct sk_buff *skb)
 /* Consumes @skb, which has passed the checks of IP and UDP. Call under RCU. */
 void rove_rx_deliver(struct sk_buff *skb, struct net *net)
 {
-	struct rove_rx rx;
+	struct rove_rx rx __uninitialized;
 
 	rx.source = find_addresses(skb, net, &rx.remote);
 	if (unlikely(!rx.source)) {

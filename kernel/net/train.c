@@ -9,6 +9,8 @@
 
 /* A first packet up to this size goes in the skb's head and needs no page. */
 #define LINEAR_MAX	256
+/* Keeps the head within a page. A device that needs more makes room for itself. */
+#define HEADROOM_MAX	1024
 
 /* Call when flow->path has been set. */
 void rove_flow_aim(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn)
@@ -57,6 +59,18 @@ static void steer(struct sk_buff *skb, const struct rove_flow *flow)
 #endif
 }
 
+/* The head comes from this CPU's page of fragments: most kernels would zero a kmalloc(). */
+static struct sk_buff *new_skb(u32 len)
+{
+	u32 size = SKB_DATA_ALIGN(len) + SKB_DATA_ALIGN(sizeof(struct skb_shared_info));
+	void *head = napi_alloc_frag(size);
+	struct sk_buff *skb = head ? napi_build_skb(head, size) : NULL;
+
+	if (head && !skb)
+		skb_free_frag(head);
+	return skb;
+}
+
 static void start_skb(struct rove_train *train)
 {
 	u32 linear = train->wire_len <= LINEAR_MAX ? train->wire_len : 0;
@@ -70,9 +84,9 @@ static void start_skb(struct rove_train *train)
 	if (unlikely(!dst))
 		return;
 
-	headroom = LL_RESERVED_SPACE(READ_ONCE(dst->dev)) + dst->header_len;
-	skb = alloc_skb(headroom + sizeof(struct ipv6hdr) + sizeof(struct udphdr) + linear,
-			GFP_ATOMIC | __GFP_NOWARN);
+	headroom = min_t(u32, LL_RESERVED_SPACE(READ_ONCE(dst->dev)) + dst->header_len,
+			 HEADROOM_MAX);
+	skb = new_skb(headroom + sizeof(struct ipv6hdr) + sizeof(struct udphdr) + linear);
 	if (unlikely(!skb)) {
 		dst_release(dst);
 		return;
@@ -185,8 +199,8 @@ void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
 
 	rove_packet_write(pkt, train->headers.transport);
 	put_bytes(train, train->headers.transport, header_len);
-	train->crc.value = rove_icrc_start(&train->headers, header_len, train->wire_len,
-					   train->flow->ip_id);
+	rove_icrc_start(&train->crc, &train->headers, header_len, train->wire_len,
+			train->flow->ip_id);
 }
 
 /* Adds to the payload, until it has the length that the packet stated. */

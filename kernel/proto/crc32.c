@@ -51,16 +51,20 @@ static size_t crc32_arch(struct rove_crc32 *crc, void *dst, const void *src, siz
 }
 
 /* Without fast string moves, memcpy() takes eight bytes at a time; SSE takes sixteen. */
-static size_t move_arch(const struct rove_crc32 *crc, void *dst, const void *src, size_t len)
+static bool move_arch(const struct rove_crc32 *crc, void *dst, const void *src, size_t len)
 {
-	if (len < ROVE_SSE_MOVE_BLOCK || !crc->in_fpu || static_cpu_has(X86_FEATURE_FSRM))
-		return 0;
+	size_t last = len - ROVE_SSE_MOVE_BLOCK;
 
-	len = round_down(len, ROVE_SSE_MOVE_BLOCK);
+	if (len < ROVE_SSE_MOVE_BLOCK || !crc->in_fpu || static_cpu_has(X86_FEATURE_FSRM))
+		return false;
+
 	kasan_check_read(src, len);
 	kasan_check_write(dst, len);
-	rove_sse_move(dst, src, len);
-	return len;
+	rove_sse_move(dst, src, round_down(len, ROVE_SSE_MOVE_BLOCK));
+	/* The rest, as one more block that overlaps the others. */
+	if (len % ROVE_SSE_MOVE_BLOCK)
+		rove_sse_move(dst + last, src + last, ROVE_SSE_MOVE_BLOCK);
+	return true;
 }
 
 void rove_crc32_rest(struct rove_crc32 *crc)
@@ -75,9 +79,9 @@ static size_t crc32_arch(struct rove_crc32 *crc, void *dst, const void *src, siz
 	return 0;
 }
 
-static size_t move_arch(const struct rove_crc32 *crc, void *dst, const void *src, size_t len)
+static bool move_arch(const struct rove_crc32 *crc, void *dst, const void *src, size_t len)
 {
-	return 0;
+	return false;
 }
 
 void rove_crc32_rest(struct rove_crc32 *crc)
@@ -107,7 +111,6 @@ void rove_crc32_copy(struct rove_crc32 *crc, void *dst, const void *src, size_t 
 /* A memcpy() of bytes that have just been checked. It profits from an open FPU section. */
 void rove_crc32_move(const struct rove_crc32 *crc, void *dst, const void *src, size_t len)
 {
-	size_t done = move_arch(crc, dst, src, len);
-
-	memcpy(dst + done, src + done, len - done);
+	if (!move_arch(crc, dst, src, len))
+		memcpy(dst, src, len);
 }

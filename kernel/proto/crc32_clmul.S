@@ -61,6 +61,13 @@
 	fold	\lane, DATA
 .endm
 
+.macro	round	copy, offset
+	fold_in	\copy, \offset, %xmm0
+	fold_in	\copy, (\offset+16), %xmm1
+	fold_in	\copy, (\offset+32), %xmm2
+	fold_in	\copy, (\offset+48), %xmm3
+.endm
+
 /* %eax = the CRC of the 128 bits in %xmm0. FACTORS holds .Lby_128_bits. */
 .macro	reduce
 	movdqa	.Llow32(%rip), LOW32
@@ -95,25 +102,30 @@
 	movd	CRC, SCRATCH
 	pxor	SCRATCH, %xmm0
 
-	/* LEN runs 64 short of what is left, so that a borrow ends the loop. */
+	/* In the loop LEN runs 128 short of what is left, so that a borrow ends it. */
 	movdqa	.Lby_512_bits(%rip), FACTORS
+	sub	$192, LEN
+	jb	.Llast_round\@
+.Ltwo_rounds\@:
+	round	\copy, 0
+	round	\copy, 64
+	advance	\copy, 128
 	sub	$128, LEN
+	jae	.Ltwo_rounds\@
+.Llast_round\@:
+	add	$128, LEN
+	cmp	$64, LEN
 	jb	.Lmerge\@
-.Lfour_lanes\@:
-	fold_in	\copy, 0, %xmm0
-	fold_in	\copy, 16, %xmm1
-	fold_in	\copy, 32, %xmm2
-	fold_in	\copy, 48, %xmm3
+	round	\copy, 0
 	advance	\copy, 64
 	sub	$64, LEN
-	jae	.Lfour_lanes\@
 
 .Lmerge\@:
 	movdqa	.Lby_128_bits(%rip), FACTORS
 	fold	%xmm0, %xmm1
 	fold	%xmm0, %xmm2
 	fold	%xmm0, %xmm3
-	add	$64, LEN
+	test	LEN, LEN
 	jz	.Lreduce\@
 .Lone_lane\@:
 	fold_in	\copy, 0, %xmm0

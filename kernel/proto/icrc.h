@@ -10,6 +10,7 @@
 #include <linux/ipv6.h>
 #include <linux/udp.h>
 
+#include "proto/crc32.h"
 #include "proto/packet.h"
 
 /*
@@ -17,9 +18,10 @@
  * the IP and UDP parts, apart from the lengths and the IP ID.
  */
 struct rove_icrc_headers {
+	u8 lead[16];
 	union {
 		struct {
-			u8 unused[sizeof(struct ipv6hdr) - sizeof(struct iphdr)];
+			u8 more_lead[sizeof(struct ipv6hdr) - sizeof(struct iphdr)];
 			struct iphdr ipv4;
 		};
 		struct ipv6hdr ipv6;
@@ -30,8 +32,8 @@ struct rove_icrc_headers {
 };
 
 void rove_icrc_init(struct rove_icrc_headers *headers, const void *ip_and_udp, bool is_ipv4);
-u32 rove_icrc_start(struct rove_icrc_headers *headers, u32 transport_len, u32 wire_len,
-		    u16 ip_id);
+void rove_icrc_start(struct rove_crc32 *crc, struct rove_icrc_headers *headers, u32 transport_len,
+		     u32 wire_len, u16 ip_id);
 
 static inline __le32 rove_icrc_finish(u32 crc)
 {

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "compat/compiler.h"
 #include "proto/psn.h"
 #include "transport/memory.h"
 #include "transport/recvq.h"
@@ -263,7 +264,7 @@ enum rove_verdict rove_replies_step(struct rove_engine *engine, struct rove_turn
 	struct rove_qp *qp = container_of(engine, struct rove_qp, resp.engine);
 	struct rove_responder *resp = &qp->resp;
 	enum rove_verdict verdict;
-	struct rove_train train;
+	struct rove_train train __uninitialized;
 
 	train.packets = 0;
 	spin_lock(&resp->lock);

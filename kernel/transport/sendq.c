@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "compat/compiler.h"
 #include "transport/report.h"
 #include "transport/sendq.h"
 
@@ -8,7 +9,7 @@ enum rove_verdict rove_sendq_step(struct rove_engine *engine, struct rove_turn *
 	struct rove_qp *qp = container_of(engine, struct rove_qp, req.engine);
 	struct rove_memory memory = { .qp = qp, .pd = qp->pd, .fault = &qp->req.fault };
 	enum rove_verdict verdict = ROVE_BLOCKED;
-	struct rove_train train;
+	struct rove_train train __uninitialized;
 
 	train.packets = 0;
 	spin_lock(&qp->req.lock);

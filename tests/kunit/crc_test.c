@@ -73,29 +73,42 @@ static void crc32_works_while_the_fpu_is_taken(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, inner.value, crc32_le(0, data, 1024));
 }
 
-/* Over IP, UDP and BTH, as part of a train: 256 bytes of UDP payload, and ID 0x1234. */
-static u32 icrc_of(const u8 *packet, bool is_ipv4)
+/* Over the headers of a packet with 256 bytes of UDP payload, and ID 0x1234. */
+static u32 icrc_of(const u8 *packet, bool is_ipv4, u32 transport_len, bool in_train)
 {
 	size_t ip_len = is_ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+	static const u8 earlier_payload[1024];
 	struct rove_icrc_headers headers;
+	struct rove_crc32 crc = {};
 
+	memset(&headers, GUARD, sizeof(headers));
 	rove_icrc_init(&headers, packet, is_ipv4);
-	memcpy(headers.transport, packet + ip_len + sizeof(struct udphdr), ROVE_BTH_LEN);
-	return rove_icrc_start(&headers, ROVE_BTH_LEN, 0x100, 0x1234);
+	memcpy(headers.transport, packet + ip_len + sizeof(struct udphdr), transport_len);
+	rove_crc32_update(&crc, earlier_payload, in_train ? sizeof(earlier_payload) : 0);
+	rove_icrc_start(&crc, &headers, transport_len, 0x100, 0x1234);
+	rove_crc32_rest(&crc);
+	return crc.value;
 }
 
 /* Straight from the definition. @set has offsets, the bits to keep and those to set. */
 static void expect_icrc(struct kunit *test, bool is_ipv4, const u8 (*set)[3], size_t count)
 {
-	size_t i, len = (is_ipv4 ? 20 : 40) + sizeof(struct udphdr) + ROVE_BTH_LEN;
+	size_t i, before = (is_ipv4 ? 20 : 40) + sizeof(struct udphdr);
+	size_t len = before + 4 * ROVE_MAX_HEADER_WORDS;
 	const u8 *packet = random_bytes(test, len);
-	u8 masked[8 + 60];
+	u8 masked[8 + 48 + 4 * ROVE_MAX_HEADER_WORDS];
 
 	memset(masked, 0xff, 8);
 	memcpy(masked + 8, packet, len);
 	for (i = 0; i < count; i++)
 		masked[8 + set[i][0]] = (masked[8 + set[i][0]] & set[i][1]) | set[i][2];
-	KUNIT_EXPECT_EQ(test, icrc_of(packet, is_ipv4), crc32_le(~0, masked, 8 + len));
+
+	for (i = ROVE_BTH_LEN; before + i <= len; i += 4) {
+		u32 expected = crc32_le(~0, masked, 8 + before + i);
+
+		KUNIT_EXPECT_EQ(test, icrc_of(packet, is_ipv4, i, false), expected);
+		KUNIT_EXPECT_EQ(test, icrc_of(packet, is_ipv4, i, true), expected);
+	}
 }
 
 static void icrc_masks_and_predicts_ipv4(struct kunit *test)
