@@ -22,18 +22,17 @@ PROVIDER := $(BUILD)/librove-rdmav34.so
 LATER_ABIS := 57 59 64 65
 PROVIDER_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard providers/rove/*.cpp))
 
-.PHONY: all module provider install demo shell test bench lint clean help
+.PHONY: all module provider install demo shell test lint clean help
 .DELETE_ON_ERROR:
 
 all: module provider
 
-help:
+help::
 	@echo 'make [KDIR=dir]                         build the module and the provider'
 	@echo 'make install [KDIR=dir] [DESTDIR=dir]   build and install, or stage, them'
 	@echo 'make demo [KERNEL=6.1|6.12|debug]       show stock programs running in a guest'
 	@echo 'make shell [KERNEL=6.1|6.12|debug]      open a shell in such a guest'
 	@echo 'make test [LAYERS=list] [ONLY=pattern]  run every test, or some'
-	@echo 'make bench [KERNEL=6.1|6.12]            compare with rxe, in counted time'
 	@echo 'make lint                               run the linters'
 	@echo 'make clean                              remove $(BUILD)/; cached kernels stay'
 
@@ -81,11 +80,6 @@ test:
 	@scripts/deps build guest test
 	@scripts/run-tests $(if $(ONLY),--only '$(ONLY)') $(LAYERS)
 
-bench:
-	@scripts/deps build guest
-	@$(MAKE) -s $(BUILD)/rove-load
-	@scripts/guest --kernel $(KERNEL) --counted -- tests/bench/compare
-
 lint:
 	@scripts/deps build test lint
 	@scripts/lint
@@ -93,5 +87,5 @@ lint:
 clean:
 	rm -rf $(BUILD)
 
-include tests/programs.mk
+include tests/programs.mk $(wildcard tests/*/targets.mk)
 -include $(wildcard $(BUILD)/*/*/*.d)

@@ -220,19 +220,44 @@ void Load::sleep()
 	}
 }
 
-void Load::run(uint64_t messages)
+void Load::start(uint64_t messages)
 {
-	const bool receives = work_.opcode == IBV_WR_SEND;
-
 	goal_ += messages;
-	awaited_ += messages * work_.qps * (receives ? 2 : 1);
+	awaited_ += messages * work_.qps * (work_.opcode == IBV_WR_SEND ? 2 : 1);
 	for (uint32_t qp = 0; qp < work_.qps; qp++)
 		post_requests(qp);
+}
 
-	while (awaited_) {
-		const bool received = receives && poll(remote_);
+void Load::take_completions()
+{
+	const bool received = work_.opcode == IBV_WR_SEND && poll(remote_);
 
-		if (!poll(local_) && !received)
-			sleep();
+	if (!poll(local_) && !received)
+		sleep();
+}
+
+void Load::run(uint64_t messages)
+{
+	start(messages);
+	while (awaited_)
+		take_completions();
+}
+
+void Load::run_while(const std::function<bool(uint64_t)> &wanted)
+{
+	uint64_t completed = 0;
+
+	while (wanted(completed)) {
+		uint64_t furthest = 0;
+
+		completed = 0;
+		for (const Connection &c : connections_) {
+			completed += c.completed;
+			furthest = std::max(furthest, c.completed);
+		}
+		if (goal_ < furthest + 2ULL * work_.depth)
+			start(work_.depth);
+		take_completions();
 	}
+	run(0);
 }

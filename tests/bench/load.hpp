@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 
 #include "support/verbs.hpp"
 
@@ -25,6 +26,8 @@ public:
 
 	// Completes this many more messages on each QP. It sleeps, and never spins.
 	void run(uint64_t messages);
+	// Keeps every QP busy while `wanted`, which is told how many messages have completed.
+	void run_while(const std::function<bool(uint64_t)> &wanted);
 	void verify_buffers() const;
 
 private:
@@ -54,6 +57,8 @@ private:
 	void on_completion(const ibv_wc &wc);
 	bool poll(const Side &side);
 	void sleep();
+	void start(uint64_t messages);
+	void take_completions();
 
 	Workload work_;
 	Side local_;
