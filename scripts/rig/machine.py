@@ -55,6 +55,7 @@ class Guest:
     clock: str = "wall"  # or "parallel", or "counted"
     applications: Path | None = None  # a further layer of its root
     memory_mib: int = 2048
+    qemu_options: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         how = "KVM" if "kvm" in self._accelerator() else "emulated"
@@ -90,7 +91,7 @@ class Guest:
         return [
             *QEMU, *self._accelerator(), "-cpu", self.cpu, "-m", str(self.memory_mib),
             "-kernel", str(self.image.vmlinuz), "-initrd", str(self.image.initramfs),
-            "-append", settings, *shares,
+            "-append", settings, *shares, *self.qemu_options,
             "-serial", f"file:{job}/kernel.log",
             "-chardev", f"stdio,id=terminal,{terminal}", "-serial", "chardev:terminal",
         ]
