@@ -44,17 +44,8 @@ static const u8 *bytes_at(struct rove_rx *rx, u32 offset, u32 *len)
 	return rx->block + (offset - rx->block_start);
 }
 
-static __always_inline void consume_piece(struct rove_rx *rx, const u8 *bytes, u32 len, void *dst)
-{
-	if (!dst)
-		rove_crc32_update(&rx->crc, bytes, len);
-	else if (__builtin_constant_p(len) || !rx->crc.in_fpu)
-		memcpy(dst, bytes, len);
-	else
-		rove_crc32_move(&rx->crc, dst, bytes, len);
-}
-
-static bool consume_pieces(struct rove_rx *rx, u32 offset, u32 len, void *dst)
+/* Copies a range to @dst or, if that is NULL, adds it to the CRC. */
+bool rove_rx_consume_pieces(struct rove_rx *rx, u32 offset, u32 len, void *dst)
 {
 	u32 done, piece;
 
@@ -65,17 +56,11 @@ static bool consume_pieces(struct rove_rx *rx, u32 offset, u32 len, void *dst)
 		bytes = bytes_at(rx, offset + done, &piece);
 		if (unlikely(!piece))
 			return false;
-		consume_piece(rx, bytes, piece, dst ? dst + done : NULL);
+		if (dst)
+			rove_crc32_move(&rx->crc, dst + done, bytes, piece);
+		else
+			rove_crc32_update(&rx->crc, bytes, piece);
 	}
-	return true;
-}
-
-/* Copies a range to @dst or, if that is NULL, adds it to the CRC. */
-static __always_inline bool consume(struct rove_rx *rx, u32 offset, u32 len, void *dst)
-{
-	if (unlikely(offset < rx->block_start || offset + len > rx->block_end))
-		return consume_pieces(rx, offset, len, dst);
-	consume_piece(rx, rx->block + (offset - rx->block_start), len, dst);
 	return true;
 }
 
@@ -84,22 +69,27 @@ static u16 current_ip_id(const struct rove_rx *rx)
 	return ntohs(ip_hdr(rx->skb)->id) + rx->index * rx->ip_id_step;
 }
 
-static bool icrc_matches(struct rove_rx *rx, u32 header_len)
+static __always_inline bool icrc_matches(struct rove_rx *rx, u32 header_len)
 {
-	u32 icrc_offset = rx->next - ROVE_ICRC_LEN;
+	u32 len = rx->next - ROVE_ICRC_LEN - rx->payload;
 	__le32 icrc;
 
 	rove_icrc_start(&rx->crc, &rx->headers, header_len, rx->wire_len, current_ip_id(rx));
-	return consume(rx, rx->payload, icrc_offset - rx->payload, NULL) &&
-	       consume(rx, icrc_offset, sizeof(icrc), &icrc) &&
-	       icrc == rove_icrc_finish(rx->crc.value);
+	if (likely(rove_rx_in_block(rx, rx->payload, len + ROVE_ICRC_LEN))) {
+		const u8 *payload = rove_rx_at(rx, rx->payload);
+
+		rove_crc32_update(&rx->crc, payload, len);
+		memcpy(&icrc, payload + len, sizeof(icrc));
+	} else if (!rove_rx_consume_pieces(rx, rx->payload, len, NULL) ||
+		   !rove_rx_consume_pieces(rx, rx->payload + len, sizeof(icrc), &icrc)) {
+		return false;
+	}
+	return icrc == rove_icrc_finish(rx->crc.value);
 }
 
 /* GRO merges IP IDs that count up or that are all alike, and does not say which. */
-static bool icrc_good(struct rove_rx *rx, u32 header_len)
+static noinline bool icrc_matches_other_id(struct rove_rx *rx, u32 header_len)
 {
-	if (likely(icrc_matches(rx, header_len)))
-		return true;
 	if (!rx->index || !rx->headers.is_ipv4)
 		return false;
 
@@ -113,15 +103,21 @@ static bool icrc_good(struct rove_rx *rx, u32 header_len)
 /* Return: the counter that the packet at @start belongs in. */
 static enum rove_counter check_packet(struct rove_rx *rx, u32 start, struct rove_packet *pkt)
 {
+	const u32 longest = sizeof(rx->headers.transport);
 	__be32 *header = rx->headers.transport;
 
 	/* Parsing and the ICRC use one copy, as a fragment may be a user's page. */
-	if (!consume(rx, start, min_t(u32, rx->wire_len, sizeof(rx->headers.transport)), header) ||
-	    !rove_packet_parse(pkt, header, rx->wire_len))
+	if (likely(rove_rx_in_block(rx, start, longest)))
+		memcpy(header, rove_rx_at(rx, start), longest);
+	else if (!rove_rx_consume_pieces(rx, start, min(rx->wire_len, longest), header))
+		return ROVE_RX_MALFORMED;
+	if (unlikely(!rove_packet_parse(pkt, header, rx->wire_len)))
 		return ROVE_RX_MALFORMED;
 
 	rx->payload = start + pkt->header_len;
-	return icrc_good(rx, pkt->header_len) ? ROVE_RX_PACKETS : ROVE_RX_ICRC_ERRORS;
+	if (likely(icrc_matches(rx, pkt->header_len)) || icrc_matches_other_id(rx, pkt->header_len))
+		return ROVE_RX_PACKETS;
+	return ROVE_RX_ICRC_ERRORS;
 }
 
 /* Finds the next good packet, and counts the others. Return: false at the end. */
@@ -144,13 +140,6 @@ bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt)
 		}
 	}
 	return false;
-}
-
-/* Takes the next @len bytes of the payload, all of which the ICRC check has read. */
-void rove_rx_read(struct rove_rx *rx, void *dst, u32 len)
-{
-	consume(rx, rx->payload, len, dst);
-	rx->payload += len;
 }
 
 /* The current packet's IP header as it was on the wire, in the form of a UD receive. */
@@ -193,6 +182,21 @@ static const struct rove_source *find_addresses(const struct sk_buff *skb, struc
 	return rove_source_find(&local, NULL) ?: rove_source_find_above(&local, skb->dev);
 }
 
+/* The packets are mostly in the head or, if that holds only IP's and UDP's, in one fragment. */
+static void first_block(struct rove_rx *rx, const struct sk_buff *skb)
+{
+	const skb_frag_t *frag = skb_shinfo(skb)->frags;
+
+	rx->block = skb->data;
+	rx->block_start = 0;
+	rx->block_end = skb_headlen(skb);
+	if (rx->block_end <= rx->next && skb_shinfo(skb)->nr_frags && skb_frag_address_safe(frag)) {
+		rx->block = skb_frag_address(frag);
+		rx->block_start = rx->block_end;
+		rx->block_end += skb_frag_size(frag);
+	}
+}
+
 static void run_handler(struct rove_rx *rx, struct sk_buff *skb)
 {
 	rx->skb = skb;
@@ -203,10 +207,8 @@ static void run_handler(struct rove_rx *rx, struct sk_buff *skb)
 	}
 	rx->index = -1;
 	rx->ip_id_step = 1;
-	rx->block = skb->data;
-	rx->block_start = 0;
-	rx->block_end = skb_headlen(skb);
-	rx->crc.in_fpu = false;
+	first_block(rx, skb);
+	rx->crc = (struct rove_crc32){};
 	rove_icrc_init(&rx->headers, skb_network_header(skb), is_ipv4(skb));
 
 	skb_prepare_seq_read(skb, 0, skb->len, &rx->seq);

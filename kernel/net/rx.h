@@ -40,8 +40,42 @@ bool rove_rx_ip_is_plain(const struct sk_buff *skb);
 void rove_rx_deliver(struct sk_buff *skb, struct net *net);
 
 bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt);
-void rove_rx_read(struct rove_rx *rx, void *dst, u32 len);
+bool rove_rx_consume_pieces(struct rove_rx *rx, u32 offset, u32 len, void *dst);
 void rove_rx_grh(const struct rove_rx *rx, union rdma_network_hdr *grh);
+
+static inline bool rove_rx_in_block(const struct rove_rx *rx, u32 offset, u32 len)
+{
+	return offset >= rx->block_start && offset + len <= rx->block_end;
+}
+
+static inline const u8 *rove_rx_at(const struct rove_rx *rx, u32 offset)
+{
+	return rx->block + (offset - rx->block_start);
+}
+
+/* Takes the next @len bytes of the payload where they are. Return: NULL if they are in pieces. */
+static inline const u8 *rove_rx_take(struct rove_rx *rx, u32 len)
+{
+	u32 offset = rx->payload;
+
+	if (unlikely(!rove_rx_in_block(rx, offset, len)))
+		return NULL;
+	rx->payload += len;
+	return rove_rx_at(rx, offset);
+}
+
+/* Copies the next @len bytes of the payload, all of which the ICRC check has read. */
+static inline void rove_rx_read(struct rove_rx *rx, void *dst, u32 len)
+{
+	const u8 *bytes = rove_rx_take(rx, len);
+
+	if (likely(bytes)) {
+		rove_crc32_move(&rx->crc, dst, bytes, len);
+		return;
+	}
+	rove_rx_consume_pieces(rx, rx->payload, len, dst);
+	rx->payload += len;
+}
 
 /* Lets the current packet's payload be read again. */
 static inline void rove_rx_rewind(struct rove_rx *rx, const struct rove_packet *pkt)

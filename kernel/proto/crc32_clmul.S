@@ -4,7 +4,7 @@
  *
  * A 128-bit lane is moved n bits further along the message by multiplying its
  * halves by x^(n+32) and x^(n-32) modulo the polynomial P, and is then added
- * to the data found there. Four lanes run side by side to hide the multiplier's
+ * to the data found there. Lanes run side by side to hide the multiplier's
  * latency. At the end they fold into one, and Barrett reduction leaves 32 bits.
  *
  * The CRC is bit-reflected, so each constant is too, as a 33-bit number.
@@ -12,38 +12,34 @@
 #include <linux/linkage.h>
 
 #define CRC	%edi
-#define SRC	%rsi
-#define LEN	%rdx
+#define SRC	%rsi	/* these two are moved to the end of the data */
 #define DST	%rcx
+#define POS	%rdx	/* at first the length; then, from the end, where the next step ends */
 #define FACTORS	%xmm4
 #define SCRATCH	%xmm5
 #define DATA	%xmm6
-#define LOW32	%xmm7
+#define SHIFT	%xmm7
 
 	.section .rodata
 	.balign	16
+.Lby_1024_bits:
+	.quad	0x1e88ef372, 0x14a7fe880	/* x^1056, x^992 */
 .Lby_512_bits:
 	.quad	0x154442bd4, 0x1c6e41596	/* x^544, x^480 */
 .Lby_128_bits:
 	.quad	0x1751997d0, 0x0ccaa009e	/* x^160, x^96 */
-.Lby_64_bits:
-	.quad	0x163cd6124, 0			/* x^64 */
 .Lbarrett:
-	.quad	0x1f7011641, 0x1db710641	/* x^64 / P, P */
-.Llow32:
-	.quad	0xffffffff, 0
+	.quad	0xb4e5b025f7011641, 0x1db710641	/* x^95 / P in 64 bits, P */
+/* A window on this shifts a lane by whole bytes. */
+.Lshifts:
+	.fill	16, 1, 0x80
+	.byte	0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+	.fill	16, 1, 0x80
 
-.macro	take	copy, offset, reg
-	movdqu	\offset(SRC), \reg
+.macro	take	copy, offset, reg, move=movdqu
+	\move	\offset(SRC, POS), \reg
 .if \copy
-	movdqu	\reg, \offset(DST)
-.endif
-.endm
-
-.macro	advance	copy, bytes
-	add	$\bytes, SRC
-.if \copy
-	add	$\bytes, DST
+	\move	\reg, \offset(DST, POS)
 .endif
 .endm
 
@@ -68,96 +64,195 @@
 	fold_in	\copy, (\offset+48), %xmm3
 .endm
 
+.macro	fold_wide lane, addend
+	vpclmulqdq $0x11, %ymm4, \lane, %ymm5
+	vpclmulqdq $0x00, %ymm4, \lane, \lane
+	vpxor	\addend, %ymm5, %ymm5
+	vpxor	%ymm5, \lane, \lane
+.endm
+
+/* Takes 256 bytes or more with eight lanes, and leaves four, with POS behind what it took. */
+.macro	eight_lanes copy
+.irp n, 0, 1, 2, 3
+	take	\copy, (32*\n), %ymm\n, vmovdqu
+.endr
+	vmovd	CRC, %xmm5
+	vpxor	%ymm5, %ymm0, %ymm0
+	vbroadcasti128 .Lby_1024_bits(%rip), %ymm4
+	add	$256, POS
+.Lwide\@:
+.irp n, 0, 1, 2, 3
+	take	\copy, (32*\n-128), %ymm6, vmovdqu
+	fold_wide %ymm\n, %ymm6
+.endr
+	add	$128, POS
+	jle	.Lwide\@
+	sub	$128, POS
+
+	vbroadcasti128 .Lby_512_bits(%rip), %ymm4
+	fold_wide %ymm0, %ymm2
+	fold_wide %ymm1, %ymm3
+	vmovdqa	%xmm1, %xmm2
+	vextracti128 $1, %ymm1, %xmm3
+	vextracti128 $1, %ymm0, %xmm1
+	vzeroupper
+.endm
+
+/*
+ * Adds the last 16 - POS bytes, which are at the top of the 16 before @end. As
+ * many move out of the bottom of the lane, and are folded forward.
+ */
+.macro	odd_bytes end
+	lea	.Lshifts+16(%rip), %rax
+	sub	POS, %rax
+	movdqa	%xmm0, %xmm1
+	movdqu	(%rax), SHIFT
+	pshufb	SHIFT, %xmm0
+	movdqu	16(%rax), SHIFT
+	pshufb	SHIFT, %xmm1
+	pxor	%xmm2, %xmm2
+	pcmpgtb	SHIFT, %xmm2
+	movdqu	-16(\end), DATA
+	pand	%xmm2, DATA
+	por	%xmm1, DATA
+	fold	%xmm0, DATA
+.endm
+
 /* %eax = the CRC of the 128 bits in %xmm0. FACTORS holds .Lby_128_bits. */
 .macro	reduce
-	movdqa	.Llow32(%rip), LOW32
-
 	movdqa	%xmm0, SCRATCH			/* to 96 bits */
 	pclmulqdq $0x10, FACTORS, SCRATCH
 	psrldq	$8, %xmm0
 	pxor	SCRATCH, %xmm0
 
-	movdqa	%xmm0, SCRATCH			/* to 64 */
-	pand	LOW32, SCRATCH
-	pclmulqdq $0x00, .Lby_64_bits(%rip), SCRATCH
-	psrldq	$4, %xmm0
-	pxor	SCRATCH, %xmm0
-
 	movdqa	%xmm0, SCRATCH			/* the quotient by P */
-	pand	LOW32, SCRATCH
 	pclmulqdq $0x00, .Lbarrett(%rip), SCRATCH
-	pand	LOW32, SCRATCH
 	pclmulqdq $0x10, .Lbarrett(%rip), SCRATCH
 	pxor	SCRATCH, %xmm0			/* and the remainder */
-	movq	%xmm0, %rax
-	shr	$32, %rax
+	pextrd	$2, %xmm0, %eax
 .endm
 
-.macro	crc32_body copy
+.macro	crc32_body copy, lanes
+	add	POS, SRC
+.if \copy
+	/* Stored first and read back last, so that the CRC is that of the copy. */
+	add	POS, DST
+	movdqu	-16(SRC), DATA
+	movdqu	DATA, -16(DST)
+.endif
+	neg	POS
+.if \lanes == 8
+	cmp	$-256, POS
+	jg	.Lnarrow\@
+	eight_lanes \copy
+	add	$64, POS
+	jle	.Lone_round\@
+	jmp	.Lmerge\@
+.Lnarrow\@:
+.endif
 	take	\copy, 0, %xmm0
-	take	\copy, 16, %xmm1
-	take	\copy, 32, %xmm2
-	take	\copy, 48, %xmm3
-	advance	\copy, 64
 	movd	CRC, SCRATCH
 	pxor	SCRATCH, %xmm0
 
-	/* In the loop LEN runs 128 short of what is left, so that a borrow ends it. */
+.if \lanes > 1
+	cmp	$-64, POS
+	jg	.Lshort\@
+	take	\copy, 16, %xmm1
+	take	\copy, 32, %xmm2
+	take	\copy, 48, %xmm3
 	movdqa	.Lby_512_bits(%rip), FACTORS
-	sub	$192, LEN
-	jb	.Llast_round\@
-.Ltwo_rounds\@:
-	round	\copy, 0
-	round	\copy, 64
-	advance	\copy, 128
-	sub	$128, LEN
-	jae	.Ltwo_rounds\@
-.Llast_round\@:
-	add	$128, LEN
-	cmp	$64, LEN
-	jb	.Lmerge\@
-	round	\copy, 0
-	advance	\copy, 64
-	sub	$64, LEN
-
+	add	$64 + 256, POS
+.if \lanes == 4
+	jg	.Lrest\@
+.Lfour_rounds\@:
+.irp offset, -256, -192, -128, -64
+	round	\copy, \offset
+.endr
+	add	$256, POS
+	jle	.Lfour_rounds\@
+.endif
+.Lrest\@:
+	sub	$256 - 64, POS
+	jg	.Lmerge\@
+.Lone_round\@:
+	round	\copy, -64
+	add	$64, POS
+	jle	.Lone_round\@
 .Lmerge\@:
 	movdqa	.Lby_128_bits(%rip), FACTORS
 	fold	%xmm0, %xmm1
 	fold	%xmm0, %xmm2
 	fold	%xmm0, %xmm3
-	test	LEN, LEN
-	jz	.Lreduce\@
-.Lone_lane\@:
-	fold_in	\copy, 0, %xmm0
-	advance	\copy, 16
-	sub	$16, LEN
-	jnz	.Lone_lane\@
+	sub	$64 - 16, POS
+	jg	.Lend\@
+	jmp	.Lone_lane\@
+.endif
 
+.Lshort\@:
+	movdqa	.Lby_128_bits(%rip), FACTORS
+	add	$16 + 16, POS
+	jg	.Lend\@
+.Lone_lane\@:
+	fold_in	\copy, -16, %xmm0
+	add	$16, POS
+	jle	.Lone_lane\@
+.Lend\@:
+	cmp	$16, POS
+	je	.Lreduce\@
+.if \copy
+	odd_bytes DST
+.else
+	odd_bytes SRC
+.endif
 .Lreduce\@:
 	reduce
 	RET
 .endm
 
 	.text
-SYM_FUNC_START(rove_crc32_clmul)
-	crc32_body 0
-SYM_FUNC_END(rove_crc32_clmul)
+SYM_FUNC_START(rove_clmul_short)
+	crc32_body 0, 1
+SYM_FUNC_END(rove_clmul_short)
 
-SYM_FUNC_START(rove_crc32_clmul_copy)
-	crc32_body 1
-SYM_FUNC_END(rove_crc32_clmul_copy)
+SYM_FUNC_START(rove_clmul_crc)
+	crc32_body 0, 4
+SYM_FUNC_END(rove_clmul_crc)
 
+SYM_FUNC_START(rove_clmul_copy)
+	crc32_body 1, 4
+SYM_FUNC_END(rove_clmul_copy)
+
+SYM_FUNC_START(rove_vpclmul_crc)
+	crc32_body 0, 8
+SYM_FUNC_END(rove_vpclmul_crc)
+
+SYM_FUNC_START(rove_vpclmul_copy)
+	crc32_body 1, 8
+SYM_FUNC_END(rove_vpclmul_copy)
+
+.macro	move_block
+.irp half, 0, 128
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7
+	movdqu	\half + 16 * \n(SRC, %rax), %xmm\n
+.endr
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7
+	movdqu	%xmm\n, \half + 16 * \n(%rdi, %rax)
+.endr
+.endr
+.endm
+
+/* The last block overlaps the one before it. */
 SYM_FUNC_START(rove_sse_move)
-.Lmove:
-.irp n, 0, 1, 2, 3, 4, 5, 6, 7
-	movdqu	16 * \n(SRC), %xmm\n
-.endr
-.irp n, 0, 1, 2, 3, 4, 5, 6, 7
-	movdqu	%xmm\n, 16 * \n(%rdi)
-.endr
-	add	$128, SRC
-	add	$128, %rdi
-	sub	$128, LEN
-	jnz	.Lmove
+	xor	%eax, %eax
+	sub	$256, %rdx
+	jz	.Llast_block
+.Lblock:
+	move_block
+	add	$256, %rax
+	cmp	%rdx, %rax
+	jb	.Lblock
+	mov	%rdx, %rax
+.Llast_block:
+	move_block
 	RET
 SYM_FUNC_END(rove_sse_move)

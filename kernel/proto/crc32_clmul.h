@@ -1,20 +1,72 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* x86-64's vector routines. They need an open FPU section. */
 #ifndef ROVE_PROTO_CRC32_CLMUL_H
 #define ROVE_PROTO_CRC32_CLMUL_H
 
+#include <asm/cpufeature.h>
+#include <linux/kasan-checks.h>
 #include <linux/linkage.h>
 #include <linux/types.h>
 
-/* @len is a multiple of the block, and at least the minimum. */
-#define ROVE_CLMUL_BLOCK	16
-#define ROVE_CLMUL_MIN_LEN	64
+#define ROVE_CLMUL_MIN_LEN	16
+#define ROVE_SSE_MOVE_MIN_LEN	256
 
-asmlinkage u32 rove_crc32_clmul(u32 crc, const void *src, size_t len);
-asmlinkage u32 rove_crc32_clmul_copy(u32 crc, const void *src, size_t len, void *dst);
-
-/* @len is a multiple of the block, and not 0. */
-#define ROVE_SSE_MOVE_BLOCK	128
-
+asmlinkage u32 rove_clmul_short(u32 crc, const void *src, size_t len);
+asmlinkage u32 rove_clmul_crc(u32 crc, const void *src, size_t len);
+asmlinkage u32 rove_clmul_copy(u32 crc, const void *src, size_t len, void *dst);
+asmlinkage u32 rove_vpclmul_crc(u32 crc, const void *src, size_t len);
+asmlinkage u32 rove_vpclmul_copy(u32 crc, const void *src, size_t len, void *dst);
 asmlinkage void rove_sse_move(void *dst, const void *src, size_t len);
+
+static __always_inline bool rove_clmul_is_wide(void)
+{
+	return static_cpu_has(X86_FEATURE_VPCLMULQDQ) && static_cpu_has(X86_FEATURE_AVX2);
+}
+
+/* Each of these returns false, and does nothing, if it is not the best for @len bytes. */
+static __always_inline bool rove_vector_short(u32 *crc, const void *src, size_t len)
+{
+	if (len < ROVE_CLMUL_MIN_LEN)
+		return false;
+
+	kasan_check_read(src, len);
+	*crc = rove_clmul_short(*crc, src, len);
+	return true;
+}
+
+static __always_inline bool rove_vector_crc(u32 *crc, const void *src, size_t len)
+{
+	if (len < ROVE_CLMUL_MIN_LEN)
+		return false;
+
+	kasan_check_read(src, len);
+	*crc = rove_clmul_is_wide() ? rove_vpclmul_crc(*crc, src, len) :
+				      rove_clmul_crc(*crc, src, len);
+	return true;
+}
+
+static __always_inline bool rove_vector_copy(u32 *crc, void *dst, const void *src, size_t len)
+{
+	if (len < ROVE_CLMUL_MIN_LEN)
+		return false;
+
+	kasan_check_read(src, len);
+	kasan_check_write(dst, len);
+	*crc = rove_clmul_is_wide() ? rove_vpclmul_copy(*crc, src, len, dst) :
+				      rove_clmul_copy(*crc, src, len, dst);
+	return true;
+}
+
+/* Without fast string moves, memcpy() takes eight bytes at a time; SSE takes sixteen. */
+static __always_inline bool rove_vector_move(void *dst, const void *src, size_t len)
+{
+	if (len < ROVE_SSE_MOVE_MIN_LEN || static_cpu_has(X86_FEATURE_FSRM))
+		return false;
+
+	kasan_check_read(src, len);
+	kasan_check_write(dst, len);
+	rove_sse_move(dst, src, len);
+	return true;
+}
 
 #endif /* ROVE_PROTO_CRC32_CLMUL_H */

@@ -13,15 +13,19 @@
 #include "proto/crc32.h"
 #include "proto/packet.h"
 
+/* The register once the eight leading 0xff bytes have gone in. */
+#define ROVE_ICRC_SEED		0xdebb20e3
+/* FECN, BECN and six reserved bits, in the BTH's second word. */
+#define ROVE_BTH_VARIANT	cpu_to_be32(0xff000000)
+
 /*
  * One packet's headers as the ICRC sees them. The packets of a train share
  * the IP and UDP parts, apart from the lengths and the IP ID.
  */
 struct rove_icrc_headers {
-	u8 lead[16];
 	union {
 		struct {
-			u8 more_lead[sizeof(struct ipv6hdr) - sizeof(struct iphdr)];
+			u8 unused[sizeof(struct ipv6hdr) - sizeof(struct iphdr)];
 			struct iphdr ipv4;
 		};
 		struct ipv6hdr ipv6;
@@ -32,8 +36,36 @@ struct rove_icrc_headers {
 };
 
 void rove_icrc_init(struct rove_icrc_headers *headers, const void *ip_and_udp, bool is_ipv4);
-void rove_icrc_start(struct rove_crc32 *crc, struct rove_icrc_headers *headers, u32 transport_len,
-		     u32 wire_len, u16 ip_id);
+
+/**
+ * rove_icrc_start() - begin one packet's ICRC
+ * @crc: left ready for the payload and its padding
+ * @headers: with the packet's transport headers filled in; they gain ones
+ * @transport_len: the length of those
+ * @wire_len: the length of the UDP payload
+ * @ip_id: the ID that the packet has on the wire, if it is IPv4
+ */
+static __always_inline void rove_icrc_start(struct rove_crc32 *crc,
+					    struct rove_icrc_headers *headers, u32 transport_len,
+					    u32 wire_len, u16 ip_id)
+{
+	u32 end = offsetof(struct rove_icrc_headers, transport) + transport_len;
+	u32 udp_len = sizeof(struct udphdr) + wire_len;
+	u32 start = 0;
+
+	if (headers->is_ipv4) {
+		headers->ipv4.tot_len = htons(sizeof(struct iphdr) + udp_len);
+		headers->ipv4.id = htons(ip_id);
+		start = sizeof(headers->unused);
+	} else {
+		headers->ipv6.payload_len = htons(udp_len);
+	}
+	headers->udp.len = htons(udp_len);
+	headers->transport[1] |= ROVE_BTH_VARIANT;
+
+	crc->value = ROVE_ICRC_SEED;
+	rove_crc32_headers(crc, (u8 *)headers + start, end - start, wire_len - transport_len);
+}
 
 static inline __le32 rove_icrc_finish(u32 crc)
 {

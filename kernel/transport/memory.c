@@ -103,23 +103,58 @@ static __always_inline int walk(struct rove_memory *memory, const struct rove_sg
 	return 0;
 }
 
+/*
+ * Most packets lie in the first SGE, and in contiguous pages of the pinned MR
+ * that the one before used. Return: their address, or NULL to walk the list.
+ */
+static __always_inline void *map_whole(const struct rove_memory *memory,
+				       const struct rove_sge *sge, u32 offset, u32 len, u32 access)
+{
+	const struct rove_key *key = memory->key;
+	void *const *page;
+	u64 at;
+
+	if (unlikely(!key || key->kind != ROVE_KEY_PINNED || len - 1 >= PAGE_SIZE ||
+		     (u64)offset + len > sge->length || key->pd != memory->pd ||
+		     key->value != sge->key || (key->access & access) != access ||
+		     !rove_key_covers(key, sge->addr + offset, len)))
+		return NULL;
+
+	at = sge->addr + offset - key->iova + key->offset;
+	page = &key->pages[at >> PAGE_SHIFT];
+	if (offset_in_page(at) + len > PAGE_SIZE && page[1] != page[0] + PAGE_SIZE)
+		return NULL;
+	return page[0] + offset_in_page(at);
+}
+
 static int append_piece(void *bytes, u32 len, u32 left, void *train)
 {
 	rove_train_append(train, bytes, len);
 	return 0;
 }
 
+static noinline int gather_pieces(struct rove_memory *memory, const struct rove_sge *sges,
+				  u32 offset, u32 len, u32 access, struct rove_train *train)
+{
+	return walk(memory, sges, offset, len, access, append_piece, train);
+}
+
 int rove_memory_gather(struct rove_memory *memory, const struct rove_sge *sges, u32 offset,
 		       u32 len, u32 access, struct rove_train *train)
 {
-	return walk(memory, sges, offset, len, access, append_piece, train);
+	const void *bytes = map_whole(memory, sges, offset, len, access);
+
+	if (unlikely(!bytes))
+		return gather_pieces(memory, sges, offset, len, access, train);
+	rove_train_append(train, bytes, len);
+	return 0;
 }
 
 /*
  * Programs poll on the last byte or word of a WRITE, and memcpy() stores in any
  * order. So the end of each packet goes in last, as the widest aligned store.
  */
-static void place_in_order(struct rove_rx *rx, void *dst, u32 len)
+static noinline void place_any_end(struct rove_rx *rx, void *dst, u32 len)
 {
 	u32 width = 1U << __ffs((uintptr_t)(dst + len) | sizeof(long));
 	union {
@@ -147,6 +182,28 @@ static void place_in_order(struct rove_rx *rx, void *dst, u32 len)
 		WRITE_ONCE(*(u8 *)dst, last.byte);
 }
 
+static __always_inline void place_in_order(struct rove_rx *rx, void *dst, u32 len)
+{
+	unsigned long last;
+	const u8 *src;
+
+	if (unlikely(!IS_ALIGNED((uintptr_t)dst + len, sizeof(last)) || len < sizeof(last))) {
+		place_any_end(rx, dst, len);
+		return;
+	}
+	src = rove_rx_take(rx, len);
+	if (unlikely(!src)) {
+		place_any_end(rx, dst, len);
+		return;
+	}
+
+	len -= sizeof(last);
+	memcpy(&last, src + len, sizeof(last));
+	rove_crc32_move(&rx->crc, dst, src, len);
+	smp_wmb();	/* as in place_any_end() */
+	WRITE_ONCE(*(unsigned long *)(dst + len), last);
+}
+
 static int place_piece(void *bytes, u32 len, u32 left, void *rx)
 {
 	if (left)
@@ -156,10 +213,21 @@ static int place_piece(void *bytes, u32 len, u32 left, void *rx)
 	return 0;
 }
 
+static noinline int scatter_pieces(struct rove_memory *memory, const struct rove_sge *sges,
+				   u32 offset, u32 len, u32 access, struct rove_rx *rx)
+{
+	return walk(memory, sges, offset, len, access, place_piece, rx);
+}
+
 int rove_memory_scatter(struct rove_memory *memory, const struct rove_sge *sges, u32 offset,
 			u32 len, u32 access, struct rove_rx *rx)
 {
-	return walk(memory, sges, offset, len, access, place_piece, rx);
+	void *bytes = map_whole(memory, sges, offset, len, access);
+
+	if (unlikely(!bytes))
+		return scatter_pieces(memory, sges, offset, len, access, rx);
+	place_in_order(rx, bytes, len);
+	return 0;
 }
 
 static int store_piece(void *bytes, u32 len, u32 left, void *data_end)
