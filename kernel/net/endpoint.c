@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * Single packets arrive through UDP tunnel sockets. UDP would split a train
- * before showing it to such a socket, and a plain socket has one queue for all
- * CPUs, so a netfilter hook behind the firewall takes trains whole.
+ * UDP would split a train before showing it to a tunnel socket, and a plain
+ * socket has one queue for all CPUs. So a netfilter hook behind the firewall
+ * takes trains whole, and single packets too, which saves finding the socket.
+ * Whatever needs more checking than that goes on to UDP tunnel sockets.
  */
 #include <linux/netfilter.h>
 #include <net/udp_tunnel.h>
@@ -23,32 +24,35 @@ struct rove_endpoint {
 static LIST_HEAD(endpoints);
 static DEFINE_MUTEX(endpoints_lock);	/* guards the list and all of each endpoint */
 
-static int receive_single(struct sock *sk, struct sk_buff *skb)
+static int receive_from_udp(struct sock *sk, struct sk_buff *skb)
 {
 	rove_rx_deliver(skb, sock_net(sk));
 	return 0;
 }
 
 #ifdef CONFIG_NETFILTER
-/* Anything unusual is left to UDP, which splits it and checks each packet. */
-static bool is_plain_train(struct sk_buff *skb)
+/* Anything unusual is left to UDP, which splits trains and checks each packet. */
+static bool is_plain_roce(struct sk_buff *skb)
 {
 	int offset = skb_transport_offset(skb);
 	const struct udphdr *udp;
 
-	if (!skb_is_gso(skb) || (skb_shinfo(skb)->gso_type & ~SKB_GSO_DODGY) != SKB_GSO_UDP_L4 ||
-	    !skb_csum_unnecessary(skb) || !pskb_may_pull(skb, offset + sizeof(*udp)))
+	if (!rove_rx_ip_is_plain(skb) || !pskb_may_pull(skb, offset + sizeof(*udp)))
 		return false;
 
 	udp = udp_hdr(skb);
-	return rove_rx_ip_is_plain(skb) && udp->dest == htons(ROVE_UDP_PORT) &&
-	       ntohs(udp->len) == skb->len - offset;
+	if (udp->dest != htons(ROVE_UDP_PORT) || ntohs(udp->len) != skb->len - offset)
+		return false;
+	if (!skb_is_gso(skb))
+		return !udp->check || skb_csum_unnecessary(skb);
+	return (skb_shinfo(skb)->gso_type & ~SKB_GSO_DODGY) == SKB_GSO_UDP_L4 &&
+	       skb_csum_unnecessary(skb);
 }
 
-static unsigned int receive_train(void *priv, struct sk_buff *skb,
+static unsigned int receive_plain(void *priv, struct sk_buff *skb,
 				  const struct nf_hook_state *state)
 {
-	if (!is_plain_train(skb))
+	if (!is_plain_roce(skb))
 		return NF_ACCEPT;
 	if (!xfrm_policy_check(NULL, XFRM_POLICY_IN, skb,
 			       state->pf == NFPROTO_IPV4 ? AF_INET : AF_INET6))
@@ -58,22 +62,22 @@ static unsigned int receive_train(void *priv, struct sk_buff *skb,
 	return NF_STOLEN;
 }
 
-#define TRAIN_HOOK(family) \
-	{ .hook = receive_train, .pf = family, .hooknum = NF_INET_LOCAL_IN, .priority = INT_MAX }
+#define INPUT_HOOK(family) \
+	{ .hook = receive_plain, .pf = family, .hooknum = NF_INET_LOCAL_IN, .priority = INT_MAX }
 
-static const struct nf_hook_ops train_hooks[] = {
-	TRAIN_HOOK(NFPROTO_IPV4),
-	TRAIN_HOOK(NFPROTO_IPV6),
+static const struct nf_hook_ops input_hooks[] = {
+	INPUT_HOOK(NFPROTO_IPV4),
+	INPUT_HOOK(NFPROTO_IPV6),
 };
 
 static int hooks_add(struct net *net)
 {
-	return nf_register_net_hooks(net, train_hooks, ARRAY_SIZE(train_hooks));
+	return nf_register_net_hooks(net, input_hooks, ARRAY_SIZE(input_hooks));
 }
 
 static void hooks_remove(struct net *net)
 {
-	nf_unregister_net_hooks(net, train_hooks, ARRAY_SIZE(train_hooks));
+	nf_unregister_net_hooks(net, input_hooks, ARRAY_SIZE(input_hooks));
 }
 #else
 static int hooks_add(struct net *net)
@@ -96,7 +100,7 @@ static int socket_open(struct net *net, u8 family, struct socket **result)
 	};
 	struct udp_tunnel_sock_cfg tunnel = {
 		.encap_type = 1,
-		.encap_rcv = receive_single,
+		.encap_rcv = receive_from_udp,
 	};
 	struct socket *sock = NULL;
 	int on = 1;
