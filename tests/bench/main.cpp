@@ -3,10 +3,12 @@
 #include <chrono>
 #include <iostream>
 #include <map>
+#include <sstream>
 #include <string_view>
 #include <vector>
 
 #include "load.hpp"
+#include "marks.hpp"
 
 namespace
 {
@@ -19,6 +21,7 @@ It checks the data, and prints the time that an operation took, as JSON.
   op=write        write, read, send or add (which is always 8 bytes)
   size=65536      bytes in a message
   count=1000      messages on each QP, after a tenth as many to warm up
+  runs=1          how often to time that many
   qps=1           connections
   depth=32        requests outstanding on each
   signal=1        signal every so many requests
@@ -104,6 +107,29 @@ Workload read_workload(Options &options)
 	return work;
 }
 
+template <typename AnyLoad> void time(AnyLoad &load, uint64_t count, uint32_t qps, uint64_t runs)
+{
+	std::ostringstream each;
+	uint64_t sum = 0;
+
+	load.run(count / 10);
+	for (uint64_t run = 0; run < runs; run++) {
+		const auto start = std::chrono::steady_clock::now();
+
+		mark<Mark::start>();
+		load.run(count);
+		mark<Mark::stop>();
+
+		const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - start;
+
+		each << (run ? ", " : "") << elapsed.count() / (count * qps);
+		sum += elapsed.count();
+	}
+	load.verify_buffers();
+	std::cout << R"({"operations": )" << count * qps << R"(, "ns_per_operation": )"
+		  << sum / (runs * count * qps) << R"(, "runs": [)" << each.str() << "]}\n";
+}
+
 void measure(const std::vector<std::string> &arguments)
 {
 	if (arguments.size() < 2)
@@ -112,20 +138,14 @@ void measure(const std::vector<std::string> &arguments)
 	Options options{std::span{arguments}.subspan(2)};
 	const Workload work = read_workload(options);
 	const uint64_t count = options.number("count", 1000, 1, 1ULL << 40);
+	const uint64_t runs = options.number("runs", 1, 1, 1000);
 
 	options.refuse_the_rest();
 	const verbs::Device requester{arguments[0]};
 	const verbs::Device responder{arguments[1]};
 	Load load{requester, responder, work};
 
-	load.run(count / 10);
-	const auto start = std::chrono::steady_clock::now();
-	load.run(count);
-	const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - start;
-	load.verify_buffers();
-
-	std::cout << R"({"operations": )" << count * work.qps << R"(, "ns_per_operation": )"
-		  << elapsed.count() / (count * work.qps) << "}\n";
+	time(load, count, work.qps, runs);
 }
 
 } // namespace

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 # The benchmarks of speed. The top Makefile includes this.
 
-.PHONY: bench bench-speed
+.PHONY: bench bench-speed bench-profile
 
 help::
 	@echo 'make bench [KERNEL=6.1|6.12]            compare with rxe, in counted time'
@@ -12,3 +12,34 @@ bench-speed:
 	@scripts/deps build guest
 	@$(MAKE) -s $(BUILD)/rove-load
 	@scripts/guest --kernel $(KERNEL) --counted -- tests/bench/compare
+
+bench-profile:
+	@scripts/deps build guest
+	@$(MAKE) -s $(BUILD)/rove-load $(BUILD)/instruction-counter.so
+	@tests/bench/profile --kernel $(KERNEL) $(LOADS)
+
+$(BUILD)/instruction-counter.so: tests/bench/counter/plugin.cpp tests/bench/marks.hpp
+	$(CXX) $(ROVE_CXXFLAGS) -Itests $(CPPFLAGS) $(CXXFLAGS) -fPIC -shared $(LDFLAGS) -o $@ $<
+
+# The module's CRC routines in a program. kernel.h stands in for all of the kernel's headers.
+NATIVE := $(BUILD)/tests/bench/native
+NATIVE_X86 := $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null))
+NATIVE_CRC := $(NATIVE)/crc.o $(if $(NATIVE_X86),$(NATIVE)/crc32_clmul.o)
+NATIVE_HEADERS := $(addprefix $(NATIVE)/include/, asm/cpufeature.h asm/fpu/api.h \
+	$(patsubst %,linux/%.h,crc32 kasan-checks kernel linkage string types))
+NATIVE_CC = $(CC) -O2 -Wall -Wa,--noexecstack $(if $(NATIVE_X86),-DCONFIG_X86_64) -Itests \
+	-Ikernel -I$(NATIVE)/include -include tests/bench/native/kernel.h -MMD -MP -c -o $@ $<
+
+$(NATIVE_HEADERS):
+	@mkdir -p $(@D) && touch $@
+$(NATIVE)/crc.o: tests/bench/native/crc.c | $(NATIVE_HEADERS)
+	$(NATIVE_CC)
+$(NATIVE)/crc32_clmul.o: kernel/proto/crc32_clmul.S | $(NATIVE_HEADERS)
+	$(NATIVE_CC)
+-include $(wildcard $(NATIVE)/*.d)
+
+$(NATIVE)/crc_test.o: QUICKLY := -Og -g0
+$(BUILD)/provider-tests: $(NATIVE)/crc_test.o $(NATIVE_CRC)
+
+$(BUILD)/crc-bench: $(NATIVE)/crc_bench.o $(NATIVE_CRC)
+	$(CXX) $(LDFLAGS) -o $@ $^ -lbenchmark -lisal -pthread

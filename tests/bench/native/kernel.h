@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* As much of the kernel as the CRC routines need, so that a program can hold them unchanged. */
+#ifdef __ASSEMBLER__
+#define SYM_FUNC_START(name)	.globl name; .type name, @function; .balign 16; name:
+#define SYM_FUNC_END(name)	.size name, . - name
+#define RET			ret
+#else
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "bench/native/crc.h"
+
+typedef uint32_t u32;
+
+#define asmlinkage
+#define likely(condition)		__builtin_expect(!!(condition), 1)
+#define kasan_check_read(bytes, len)	((void)0)
+#define kasan_check_write(bytes, len)	((void)0)
+#define irq_fpu_usable()		true
+#define kernel_fpu_begin()		((void)0)
+#define kernel_fpu_end()		((void)0)
+#define crc32_le			crc_by_table
+
+/* The CPU seems to have just what the chosen variant needs. */
+extern enum crc_variant crc_variant;
+
+#define static_cpu_has(feature)		(feature)
+#define boot_cpu_has(feature)		(feature)
+#define X86_FEATURE_PCLMULQDQ		(crc_variant >= CRC_CLMUL)
+#define X86_FEATURE_XMM4_1		(crc_variant >= CRC_CLMUL)
+#define X86_FEATURE_VPCLMULQDQ		(crc_variant >= CRC_VPCLMUL)
+#define X86_FEATURE_AVX2		(crc_variant >= CRC_VPCLMUL)
+#define X86_FEATURE_FSRM		(crc_variant >= CRC_VPCLMUL)
+#endif
