@@ -7,8 +7,8 @@
 
 #include "net/pages.h"
 
-/* Of 32 KiB each, if such are to be had: what an engine sends in one go. */
-#define KEPT_PAGES	8
+/* Of 32 KiB each, if such are to be had: more than an engine sends in one go. */
+#define KEPT_PAGES	16
 
 struct pages {
 	struct page_frag kept[KEPT_PAGES];

@@ -9,10 +9,25 @@
 #ifdef CONFIG_X86_64
 #include "proto/crc32_clmul.h"
 #else
-#define rove_vector_short(crc, src, len)	false
-#define rove_vector_crc(crc, src, len)		false
-#define rove_vector_copy(crc, dst, src, len)	false
-#define rove_vector_move(dst, src, len)		false
+static inline bool rove_vector_short(u32 *crc, const void *src, size_t len)
+{
+	return false;
+}
+
+static inline bool rove_vector_crc(u32 *crc, const void *src, size_t len)
+{
+	return false;
+}
+
+static inline bool rove_vector_copy(u32 *crc, void *dst, const void *src, size_t len)
+{
+	return false;
+}
+
+static inline bool rove_vector_move(void *dst, const void *src, size_t len)
+{
+	return false;
+}
 #endif
 
 /*
