@@ -11,7 +11,7 @@ $(BUILD)/tests/%.o: tests/%.cpp
 	$(CXX) $(ROVE_CXXFLAGS) -Itests -Iproviders $(CPPFLAGS) $(CXXFLAGS) $(QUICKLY) -c -o $@ $<
 
 $(BUILD)/rove-load: $(call objects_in,tests/bench tests/support)
-	$(CXX) $(LDFLAGS) -o $@ $^ -libverbs
+	$(CXX) $(LDFLAGS) -o $@ $^ -libverbs -lrdmacm
 
 # These need a device, so tests/guest/ runs them.
 $(BUILD)/verbs-tests: $(call objects_in,tests/verbs tests/support)

@@ -21,8 +21,15 @@ uint64_t make_id(uint32_t qp, uint64_t message)
 	return message << qp_bits | qp;
 }
 
-// No two words are alike, within a message or between messages.
-void fill(std::span<uint8_t> bytes, uint64_t seed)
+[[noreturn]] void mismatch(const char *what, uint32_t qp, uint64_t message)
+{
+	throw std::runtime_error{"message " + std::to_string(message) + " on QP " +
+				 std::to_string(qp) + " " + what};
+}
+
+} // namespace
+
+void fill_distinctly(std::span<uint8_t> bytes, uint64_t seed)
 {
 	uint64_t value = (seed + 1) * 0x9e3779b97f4a7c15;
 
@@ -31,14 +38,6 @@ void fill(std::span<uint8_t> bytes, uint64_t seed)
 		value = value * 6364136223846793005 + 1442695040888963407;
 	}
 }
-
-[[noreturn]] void mismatch(const char *what, uint32_t qp, uint64_t message)
-{
-	throw std::runtime_error{"message " + std::to_string(message) + " on QP " +
-				 std::to_string(qp) + " " + what};
-}
-
-} // namespace
 
 Load::Side::Side(const verbs::Device &device, const Workload &work)
     : memory{device, work.size * work.depth * work.qps}, cq{device,
@@ -50,13 +49,14 @@ Load::Load(const verbs::Device &requester, const verbs::Device &responder, const
     : work_{work}, local_{requester, work}, remote_{responder, work}
 {
 	if (work.opcode != IBV_WR_ATOMIC_FETCH_AND_ADD)
-		fill((work.opcode == IBV_WR_RDMA_READ ? remote_ : local_).memory.bytes, ~0ULL << 1);
+		fill_distinctly((work.opcode == IBV_WR_RDMA_READ ? remote_ : local_).memory.bytes,
+				~0ULL << 1);
 
 	for (uint32_t qp = 0; qp < work.qps; qp++) {
 		connections_.push_back({verbs::Qp{requester, local_.cq, work.depth},
 					verbs::Qp{responder, remote_.cq, work.depth}});
-		verbs::connect(connections_.back().requester, connections_.back().responder,
-			       work.settings);
+		work.connect(connections_.back().requester, connections_.back().responder,
+			     work.settings);
 		for (uint32_t slot = 0; work.opcode == IBV_WR_SEND && slot < work.depth; slot++)
 			post_receive(qp, slot);
 	}
@@ -86,10 +86,10 @@ void Load::prepare(uint32_t qp, uint64_t message) const
 	const auto bytes = source(qp, message);
 
 	if (work_.check_every_byte || bytes.size() < 2 * word) {
-		fill(bytes, make_id(qp, message));
+		fill_distinctly(bytes, make_id(qp, message));
 	} else {
-		fill(bytes.first(word), make_id(qp, message));
-		fill(bytes.last(word), ~make_id(qp, message));
+		fill_distinctly(bytes.first(word), make_id(qp, message));
+		fill_distinctly(bytes.last(word), ~make_id(qp, message));
 	}
 }
 
@@ -174,7 +174,7 @@ void Load::on_completion(const ibv_wc &wc)
 		if (message - c.completed >= work_.signal_every || message >= c.posted)
 			mismatch("completed out of turn", qp, message);
 		for (; c.completed <= message; c.completed++, awaited_--)
-			if (work_.opcode != IBV_WR_SEND)
+			if (work_.opcode != IBV_WR_SEND && !work_.writes_complete_early)
 				verify(qp, c.completed);
 	}
 	post_requests(qp);

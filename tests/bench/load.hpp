@@ -17,7 +17,14 @@ struct Workload {
 	// next to nothing, and verify_buffers() checks the rest.
 	bool check_every_byte = false;
 	verbs::Settings settings;
+	std::function<void(const verbs::Qp &, const verbs::Qp &, const verbs::Settings &)> connect =
+		verbs::connect;
+	// On iWARP a WRITE completes once it is sent, so only verify_buffers() can check it.
+	bool writes_complete_early = false;
 };
+
+// No two words are alike, within a message or between messages.
+void fill_distinctly(std::span<uint8_t> bytes, uint64_t seed);
 
 class Load
 {

@@ -58,6 +58,8 @@ HEADLINE = {
     "no-offloads": Load("write", 64 * KIB, mtu=1500, offloads=False),
 }
 
+WALL = [HEADLINE["write"], HEADLINE["read"], Load("write", 64, depth=1), HEADLINE["small-send"]]
+
 
 def streaming(op: str, size: int, mtu: int = 9000) -> Load:
     """32 outstanding, or as many as make 2 MiB."""

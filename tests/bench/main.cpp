@@ -3,12 +3,17 @@
 #include <chrono>
 #include <iostream>
 #include <map>
+#include <optional>
 #include <sstream>
 #include <string_view>
+#include <thread>
 #include <vector>
 
+#include "bare_load.hpp"
+#include "iwarp.hpp"
 #include "load.hpp"
 #include "marks.hpp"
+#include "tcp_load.hpp"
 
 namespace
 {
@@ -17,6 +22,8 @@ constexpr std::string_view usage = R"(usage: rove-load REQUESTER RESPONDER [NAME
 
 Runs a load between two RDMA devices of this host, each given as DEVICE,ADDRESS.
 It checks the data, and prints the time that an operation took, as JSON.
+For comparison, both may be tcp,ADDRESS; or bare, for nothing but the copies and
+CRCs of packets of mtu=4096 bytes.
 
   op=write        write, read, send or add (which is always 8 bytes)
   size=65536      bytes in a message
@@ -107,27 +114,55 @@ Workload read_workload(Options &options)
 	return work;
 }
 
-template <typename AnyLoad> void time(AnyLoad &load, uint64_t count, uint32_t qps, uint64_t runs)
+struct Timing {
+	uint64_t count;
+	uint64_t qps;
+	uint64_t runs;
+	std::chrono::milliseconds settling{0}; // before the buffers are checked
+};
+
+template <typename AnyLoad> void time(AnyLoad &load, const Timing &timing)
 {
+	const uint64_t operations = timing.count * timing.qps;
 	std::ostringstream each;
 	uint64_t sum = 0;
 
-	load.run(count / 10);
-	for (uint64_t run = 0; run < runs; run++) {
+	load.run(timing.count / 10);
+	for (uint64_t run = 0; run < timing.runs; run++) {
 		const auto start = std::chrono::steady_clock::now();
 
 		mark<Mark::start>();
-		load.run(count);
+		load.run(timing.count);
 		mark<Mark::stop>();
 
 		const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - start;
 
-		each << (run ? ", " : "") << elapsed.count() / (count * qps);
+		each << (run ? ", " : "") << elapsed.count() / operations;
 		sum += elapsed.count();
 	}
+	std::this_thread::sleep_for(timing.settling);
 	load.verify_buffers();
-	std::cout << R"({"operations": )" << count * qps << R"(, "ns_per_operation": )"
-		  << sum / (runs * count * qps) << R"(, "runs": [)" << each.str() << "]}\n";
+	std::cout << R"({"operations": )" << operations << R"(, "ns_per_operation": )"
+		  << sum / (timing.runs * operations) << R"(, "runs": [)" << each.str() << "]}\n";
+}
+
+void time_verbs(const verbs::Device &requester, const verbs::Device &responder, Workload work,
+		Timing timing)
+{
+	std::deque<verbs::Cq> fillers;
+	std::optional<Load> load;
+	std::optional<IwarpConnector> connector;
+
+	if (requester.context->device->transport_type == IBV_TRANSPORT_IWARP) {
+		// siw's provider takes a queue at mmap() offset 0x90000 for an error. These cover
+		// it.
+		fillers.emplace_back(requester, 1 << 15);
+		fillers.emplace_back(responder, 1 << 15);
+		work.connect = std::bind_front(&IwarpConnector::connect, &connector.emplace());
+		work.writes_complete_early = work.opcode == IBV_WR_RDMA_WRITE;
+		timing.settling = std::chrono::milliseconds{100};
+	}
+	time(load.emplace(requester, responder, work), timing);
 }
 
 void measure(const std::vector<std::string> &arguments)
@@ -135,17 +170,27 @@ void measure(const std::vector<std::string> &arguments)
 	if (arguments.size() < 2)
 		throw std::invalid_argument{"two devices are needed"};
 
+	constexpr std::string_view tcp = "tcp,";
+	const std::string &requester = arguments[0];
+	const std::string &responder = arguments[1];
 	Options options{std::span{arguments}.subspan(2)};
 	const Workload work = read_workload(options);
-	const uint64_t count = options.number("count", 1000, 1, 1ULL << 40);
-	const uint64_t runs = options.number("runs", 1, 1, 1000);
+	const Timing timing{options.number("count", 1000, 1, 1ULL << 40), work.qps,
+			    options.number("runs", 1, 1, 1000)};
+	const size_t path_mtu = requester == "bare" ? options.number("mtu", 4096, 256, 4096) : 0;
 
 	options.refuse_the_rest();
-	const verbs::Device requester{arguments[0]};
-	const verbs::Device responder{arguments[1]};
-	Load load{requester, responder, work};
+	if (requester == "bare" && responder == "bare") {
+		BareLoad load{work, path_mtu};
 
-	time(load, count, work.qps, runs);
+		time(load, timing);
+	} else if (requester.starts_with(tcp) && responder.starts_with(tcp)) {
+		TcpLoad load{requester.substr(tcp.size()), responder.substr(tcp.size()), work};
+
+		time(load, timing);
+	} else {
+		time_verbs(verbs::Device{requester}, verbs::Device{responder}, work, timing);
+	}
 }
 
 } // namespace

@@ -1,22 +1,48 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 # The benchmarks of speed. The top Makefile includes this.
 
-.PHONY: bench bench-speed bench-profile
+.PHONY: bench bench-speed bench-sweep bench-profile bench-wall bench-crc cross-arm64
 
 help::
-	@echo 'make bench [KERNEL=6.1|6.12]            compare with rxe, in counted time'
+	@echo 'make bench [KERNEL=6.1|6.12]            every benchmark in counted time but the sweep'
+	@echo 'make bench-speed [KERNEL=6.1|6.12]      compare with rxe, siw and TCP'
+	@echo 'make bench-sweep [KERNEL=6.1|6.12]      compare with rxe over sizes, MTUs and QPs'
+	@echo 'make bench-profile [LOADS=list]         count instructions by function'
+	@echo 'make bench-wall [LINK=veth|virtio]      compare with rxe under perftest, in wall time'
+	@echo 'make bench-crc                          time copy and CRC on this CPU, beside ISA-L'
+	@echo 'make cross-arm64                        compile the module for arm64'
 
 bench: bench-speed
 
 bench-speed:
+	@scripts/deps build guest bench
+	@$(MAKE) -s $(BUILD)/rove-load
+	@tests/bench/compare --kernel $(KERNEL)
+
+bench-sweep:
 	@scripts/deps build guest
 	@$(MAKE) -s $(BUILD)/rove-load
-	@scripts/guest --kernel $(KERNEL) --counted -- tests/bench/compare
+	@tests/bench/compare --kernel $(KERNEL) sweep
 
 bench-profile:
 	@scripts/deps build guest
 	@$(MAKE) -s $(BUILD)/rove-load $(BUILD)/instruction-counter.so
 	@tests/bench/profile --kernel $(KERNEL) $(LOADS)
+
+bench-wall:
+	@scripts/deps build guest
+	@tests/bench/wall --kernel $(KERNEL) $(or $(LINK),veth)
+
+bench-crc:
+	@scripts/deps build bench
+	@$(MAKE) -s $(BUILD)/crc-bench
+	@$(BUILD)/crc-bench --benchmark_repetitions=9 --benchmark_min_time=0.1 \
+		--benchmark_enable_random_interleaving --benchmark_display_aggregates_only \
+		--benchmark_out=$(BUILD)/crc-bench.json | grep -E '^Benchmark|_median|ERROR'
+
+cross-arm64:
+	@scripts/deps build cross
+	@scripts/cross-arm64
 
 $(BUILD)/instruction-counter.so: tests/bench/counter/plugin.cpp tests/bench/marks.hpp
 	$(CXX) $(ROVE_CXXFLAGS) -Itests $(CPPFLAGS) $(CXXFLAGS) -fPIC -shared $(LDFLAGS) -o $@ $<
@@ -37,6 +63,8 @@ $(NATIVE)/crc.o: tests/bench/native/crc.c | $(NATIVE_HEADERS)
 $(NATIVE)/crc32_clmul.o: kernel/proto/crc32_clmul.S | $(NATIVE_HEADERS)
 	$(NATIVE_CC)
 -include $(wildcard $(NATIVE)/*.d)
+
+$(BUILD)/rove-load: $(NATIVE_CRC)
 
 $(NATIVE)/crc_test.o: QUICKLY := -Og -g0
 $(BUILD)/provider-tests: $(NATIVE)/crc_test.o $(NATIVE_CRC)

@@ -85,6 +85,8 @@ Device::Device(const std::string &spec)
 	pd.reset(checked(ibv_alloc_pd(context.get()), "ibv_alloc_pd"));
 	check(ibv_query_port(context.get(), 1, &port), "ibv_query_port");
 	mtu = port.active_mtu;
+	if (context->device->transport_type == IBV_TRANSPORT_IWARP)
+		return;
 
 	for (; gid_index < port.gid_tbl_len; gid_index++) {
 		ibv_gid_entry entry{};
