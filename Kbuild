@@ -10,7 +10,8 @@ rove-y := kernel/main.o \
 	$(addprefix kernel/transport/, completer.o datagram.o dispatch.o engine.o execute.o \
 		fault.o memory.o modify.o qp.o recvq.o replies.o report.o requester.o responder.o \
 		sender.o sendq.o) \
-	$(addprefix kernel/net/, endpoint.o group.o pages.o routing.o rx.o source.o train.o) \
+	$(addprefix kernel/net/, endpoint.o group.o inroute.o pages.o routing.o rx.o source.o \
+		train.o) \
 	$(addprefix kernel/object/, ah.o cq.o key.o mr.o mw.o path.o port.o region.o rq.o sq.o \
 		srq.o table.o) \
 	$(addprefix kernel/proto/, crc32.o icrc.o packet.o trial.o)

@@ -6,10 +6,12 @@
  * Whatever needs more checking than that goes on to UDP tunnel sockets.
  */
 #include <linux/netfilter.h>
+#include <net/ip.h>
 #include <net/udp_tunnel.h>
 #include <net/xfrm.h>
 
 #include "net/endpoint.h"
+#include "net/inroute.h"
 #include "net/routing.h"
 #include "net/rx.h"
 
@@ -31,17 +33,27 @@ static int receive_from_udp(struct sock *sk, struct sk_buff *skb)
 }
 
 #ifdef CONFIG_NETFILTER
-/* Anything unusual is left to UDP, which splits trains and checks each packet. */
-static bool is_plain_roce(struct sk_buff *skb)
+static __always_inline bool is_roce(struct sk_buff *skb)
 {
-	int offset = skb_transport_offset(skb);
-	const struct udphdr *udp;
+	return rove_rx_ip_is_plain(skb) &&
+	       pskb_may_pull(skb, skb_transport_offset(skb) + sizeof(struct udphdr)) &&
+	       udp_hdr(skb)->dest == htons(ROVE_UDP_PORT);
+}
 
-	if (!rove_rx_ip_is_plain(skb) || !pskb_may_pull(skb, offset + sizeof(*udp)))
-		return false;
+static unsigned int route_known_flow(void *priv, struct sk_buff *skb,
+				     const struct nf_hook_state *state)
+{
+	if (!ip_is_fragment(ip_hdr(skb)) && is_roce(skb))
+		rove_inroute_apply(skb, state->net);
+	return NF_ACCEPT;
+}
 
-	udp = udp_hdr(skb);
-	if (udp->dest != htons(ROVE_UDP_PORT) || ntohs(udp->len) != skb->len - offset)
+/* Anything unusual is left to UDP, which splits trains and checks each packet. */
+static bool needs_no_udp(const struct sk_buff *skb)
+{
+	const struct udphdr *udp = udp_hdr(skb);
+
+	if (ntohs(udp->len) != skb->len - skb_transport_offset(skb))
 		return false;
 	if (!skb_is_gso(skb))
 		return !udp->check || skb_csum_unnecessary(skb);
@@ -52,7 +64,11 @@ static bool is_plain_roce(struct sk_buff *skb)
 static unsigned int receive_plain(void *priv, struct sk_buff *skb,
 				  const struct nf_hook_state *state)
 {
-	if (!is_plain_roce(skb))
+	if (!is_roce(skb))
+		return NF_ACCEPT;
+	if (state->pf == NFPROTO_IPV4)
+		rove_inroute_learn(skb, state->net);
+	if (!needs_no_udp(skb))
 		return NF_ACCEPT;
 	if (!xfrm_policy_check(NULL, XFRM_POLICY_IN, skb,
 			       state->pf == NFPROTO_IPV4 ? AF_INET : AF_INET6))
@@ -62,12 +78,13 @@ static unsigned int receive_plain(void *priv, struct sk_buff *skb,
 	return NF_STOLEN;
 }
 
-#define INPUT_HOOK(family) \
-	{ .hook = receive_plain, .pf = family, .hooknum = NF_INET_LOCAL_IN, .priority = INT_MAX }
+#define LAST_HOOK(function, family, number) \
+	{ .hook = function, .pf = family, .hooknum = number, .priority = INT_MAX }
 
 static const struct nf_hook_ops input_hooks[] = {
-	INPUT_HOOK(NFPROTO_IPV4),
-	INPUT_HOOK(NFPROTO_IPV6),
+	LAST_HOOK(route_known_flow, NFPROTO_IPV4, NF_INET_PRE_ROUTING),
+	LAST_HOOK(receive_plain, NFPROTO_IPV4, NF_INET_LOCAL_IN),
+	LAST_HOOK(receive_plain, NFPROTO_IPV6, NF_INET_LOCAL_IN),
 };
 
 static int hooks_add(struct net *net)
@@ -226,4 +243,5 @@ void rove_endpoints_exit(void)
 	unregister_pernet_subsys(&namespace_ops);
 	/* Removing a hook does not wait for the packets that are in it. */
 	synchronize_net();
+	rove_inroutes_exit();
 }

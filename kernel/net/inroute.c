@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Each CPU remembers which flows the stack has lately routed to this host. A
+ * flow is all that a routing rule or the reverse-path filter can see. A change
+ * of routes or rules takes effect at once, and any other within a jiffy.
+ *
+ * An IPv4 route holds up neither its netdev nor its namespace, so it can stay.
+ */
+#include <linux/hash.h>
+#include <linux/udp.h>
+#include <net/inet_ecn.h>
+#include <net/route.h>
+
+#include "net/inroute.h"
+
+#define SLOT_BITS	4
+
+struct flow {
+	u64 net_cookie;
+	__be32 saddr;
+	__be32 daddr;
+	int ifindex;
+	u32 mark;
+	__be16 source_port;
+	u8 dscp;
+};
+
+struct slot {
+	struct flow flow;
+	unsigned long jiffy;
+	struct dst_entry *dst;
+};
+
+static DEFINE_PER_CPU(struct slot [1 << SLOT_BITS], slots);
+
+static __always_inline struct flow flow_of(const struct sk_buff *skb, const struct net *net)
+{
+	return (struct flow){
+		.net_cookie = net->net_cookie,
+		.saddr = ip_hdr(skb)->saddr,
+		.daddr = ip_hdr(skb)->daddr,
+		.ifindex = skb->dev->ifindex,
+		.mark = skb->mark,
+		.source_port = udp_hdr(skb)->source,
+		.dscp = ip_hdr(skb)->tos & ~INET_ECN_MASK,
+	};
+}
+
+static __always_inline struct slot *slot_of(const struct flow *flow)
+{
+	u32 key = (__force u32)flow->saddr + (__force u32)flow->source_port;
+
+	return this_cpu_ptr(&slots[hash_32(key, SLOT_BITS)]);
+}
+
+static __always_inline bool is_fresh(const struct slot *slot, const struct flow *flow)
+{
+	const struct flow *known = &slot->flow;
+
+	return !time_after(jiffies, slot->jiffy) && known->source_port == flow->source_port &&
+	       known->saddr == flow->saddr && known->daddr == flow->daddr &&
+	       known->net_cookie == flow->net_cookie && known->ifindex == flow->ifindex &&
+	       known->mark == flow->mark && known->dscp == flow->dscp;
+}
+
+/* Just before routing. */
+void rove_inroute_apply(struct sk_buff *skb, const struct net *net)
+{
+	const struct flow flow = flow_of(skb, net);
+	const struct slot *slot = slot_of(&flow);
+
+	if (is_fresh(slot, &flow) && !skb_dst(skb) && dst_check(slot->dst, 0))
+		skb_dst_set_noref(skb, slot->dst);
+}
+
+/* Once it has been routed to this host. */
+void rove_inroute_learn(struct sk_buff *skb, const struct net *net)
+{
+	const struct flow flow = flow_of(skb, net);
+	struct slot *slot = slot_of(&flow);
+	struct rtable *route = skb_rtable(skb);
+
+	if (unlikely(!route))
+		return;
+	if (slot->dst != &route->dst) {
+		if (route->rt_type != RTN_LOCAL || !rt_is_input_route(route) ||
+		    !dst_hold_safe(&route->dst))
+			return;
+		dst_release(slot->dst);
+		slot->dst = &route->dst;
+	}
+	slot->flow = flow;
+	slot->jiffy = jiffies;
+}
+
+/* Call once no packet can come. */
+void rove_inroutes_exit(void)
+{
+	int cpu, i;
+
+	for_each_possible_cpu(cpu)
+		for (i = 0; i < 1 << SLOT_BITS; i++)
+			dst_release(per_cpu(slots, cpu)[i].dst);
+}
