@@ -4,6 +4,17 @@
 
 #include "object/key.h"
 
+/*
+ * Random numbers make a table four levels deep. So of all devices' keys, the
+ * newest for each value of the low bits is here too, for look-up under RCU.
+ */
+static struct rove_key __rcu *newest[1024];
+
+static struct rove_key __rcu **newest_slot(u32 value)
+{
+	return &newest[(value >> ROVE_KEY_TAG_BITS) % ARRAY_SIZE(newest)];
+}
+
 /* Return: a key that grants nothing yet, or NULL. */
 struct rove_key *rove_key_create(const struct ib_pd *pd, enum rove_key_kind kind)
 {
@@ -29,6 +40,7 @@ int rove_key_publish(struct rove_port *port, struct rove_key *key)
 		return err;
 	key->value = id << ROVE_KEY_TAG_BITS | get_random_u8();
 	rove_table_publish(&port->keys, id, key);
+	rcu_assign_pointer(*newest_slot(key->value), key);
 	return 0;
 }
 
@@ -37,13 +49,16 @@ void rove_key_supersede(struct rove_port *port, struct rove_key *key, const stru
 {
 	key->value = old->value;
 	rove_table_publish(&port->keys, key->value >> ROVE_KEY_TAG_BITS, key);
+	rcu_assign_pointer(*newest_slot(key->value), key);
 }
 
 /* No skb refers to registered memory, so the wait does not depend on the network. */
 void rove_key_unpublish(struct rove_port *port, struct rove_key *key)
 {
-	u32 id = READ_ONCE(key->value) >> ROVE_KEY_TAG_BITS;
+	u32 value = READ_ONCE(key->value);
+	u32 id = value >> ROVE_KEY_TAG_BITS;
 
+	cmpxchg((struct rove_key __force **)newest_slot(value), key, NULL);
 	if (rove_table_find(&port->keys, id) == key)
 		rove_table_remove(&port->keys, id);
 	rove_users_drain(&key->users);
@@ -52,8 +67,11 @@ void rove_key_unpublish(struct rove_port *port, struct rove_key *key)
 /* Call under RCU. The tag is not looked at. Return: a key to rove_key_put(), or NULL. */
 struct rove_key *rove_key_get(struct rove_port *port, const struct ib_pd *pd, u32 value)
 {
-	struct rove_key *key = rove_table_find(&port->keys, value >> ROVE_KEY_TAG_BITS);
+	struct rove_key *key = rcu_dereference(*newest_slot(value));
 
+	/* A PD is of one device. */
+	if (unlikely(!key || key->pd != pd || READ_ONCE(key->value) != value))
+		key = rove_table_find(&port->keys, value >> ROVE_KEY_TAG_BITS);
 	return key && key->pd == pd && rove_users_enter(&key->users) ? key : NULL;
 }
 
