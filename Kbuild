@@ -6,7 +6,7 @@ obj-m += rove.o
 rove-y := kernel/main.o \
 	$(addprefix kernel/device/, gid.o link.o netdev.o stats.o sysfs.o) \
 	$(addprefix kernel/verbs/, ah.o context.o cq.o device.o doorbell.o mr.o multicast.o \
-		post.o qp.o query.o srq.o) \
+		plug.o post.o qp.o query.o srq.o) \
 	$(addprefix kernel/transport/, completer.o datagram.o dispatch.o engine.o execute.o \
 		fault.o memory.o modify.o qp.o recvq.o replies.o report.o requester.o responder.o \
 		sender.o sendq.o) \

@@ -7,12 +7,14 @@
 #include "net/pages.h"
 #include "transport/dispatch.h"
 #include "transport/qp.h"
+#include "verbs/plug.h"
 
 static int __init rove_init(void)
 {
 	int err;
 
 	rove_qps_init();
+	rove_plugs_init();
 	rove_rx_set_handler(rove_dispatch);
 
 	err = rove_engines_init();
@@ -39,6 +41,7 @@ static void __exit rove_exit(void)
 	rove_links_exit();
 	rove_netdev_exit();
 	rove_endpoints_exit();
+	rove_plugs_exit();
 	rove_engines_exit();
 	rove_pages_exit();
 	rove_qps_exit();

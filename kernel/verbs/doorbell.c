@@ -4,6 +4,7 @@
 #include <rdma/uverbs_std_types.h>
 
 #include "verbs/device.h"
+#include "verbs/plug.h"
 #include "verbs/qp.h"
 
 #define UVERBS_MODULE_NAME rove
@@ -14,7 +15,7 @@ static int UVERBS_HANDLER(ROVE_METHOD_QP_DOORBELL)(struct uverbs_attr_bundle *at
 	struct ib_qp *ibqp = uverbs_attr_get_obj(attrs, ROVE_ATTR_DOORBELL_QP);
 
 	/* The handle of an XRC target is ib_core's own structure, which points to ours. */
-	rove_qp_doorbell(to_rove_ib_qp(ibqp->real_qp)->qp);
+	rove_plug_doorbell(to_rove_ib_qp(ibqp->real_qp)->qp);
 	return 0;
 }
 
