@@ -4,17 +4,17 @@ ccflags-y += -I$(src)/kernel -I$(src)/include -I$(obj)/generated
 
 obj-m += rove.o
 rove-y := kernel/main.o \
-	$(addprefix kernel/device/, gid.o link.o netdev.o stats.o sysfs.o) \
+	$(addprefix kernel/device/, gid.o link.o netdev.o pma.o stats.o sysfs.o) \
 	$(addprefix kernel/verbs/, ah.o context.o cq.o device.o doorbell.o mr.o multicast.o \
 		plug.o post.o qp.o query.o srq.o) \
-	$(addprefix kernel/transport/, completer.o datagram.o dispatch.o engine.o execute.o \
-		fault.o memory.o modify.o qp.o recvq.o replies.o report.o requester.o responder.o \
-		sender.o sendq.o) \
+	$(addprefix kernel/transport/, completer.o congestion.o datagram.o dispatch.o engine.o \
+		execute.o fault.o hold.o memory.o modify.o qp.o recvq.o replies.o report.o \
+		requester.o resend.o responder.o sender.o sendq.o throttle.o trace.o) \
 	$(addprefix kernel/net/, endpoint.o group.o inroute.o pages.o routing.o rx.o source.o \
 		train.o) \
-	$(addprefix kernel/object/, ah.o cq.o key.o mr.o mw.o path.o port.o region.o rq.o sq.o \
-		srq.o table.o) \
-	$(addprefix kernel/proto/, crc32.o icrc.o packet.o trial.o)
+	$(addprefix kernel/object/, ah.o counters.o cq.o key.o mr.o mw.o path.o port.o region.o \
+		rq.o settings.o sq.o srq.o table.o) \
+	$(addprefix kernel/proto/, crc32.o dcqcn.o icrc.o packet.o recovery.o sequence.o trial.o)
 rove-$(CONFIG_INFINIBAND_ON_DEMAND_PAGING) += kernel/object/paging.o
 rove-$(CONFIG_X86_64) += kernel/proto/crc32_clmul.o
 

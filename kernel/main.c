@@ -15,6 +15,7 @@ static int __init rove_init(void)
 
 	rove_qps_init();
 	rove_plugs_init();
+	rove_sysfs_init();
 	rove_rx_set_handler(rove_dispatch);
 
 	err = rove_engines_init();

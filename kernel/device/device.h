@@ -19,6 +19,9 @@ void rove_netdev_exit(void);
 void rove_netdev_read(struct rove_port *port, struct net_device *ndev);
 void rove_netdev_follow(struct net_device *ndev);
 
+/* sysfs.c */
+void rove_sysfs_init(void);
+
 extern const struct ib_device_ops rove_gid_ops;
 extern const struct ib_device_ops rove_stats_ops;
 extern const struct ib_device_ops rove_sysfs_ops;

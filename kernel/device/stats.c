@@ -1,9 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * The counters of "rdma statistic" and hw_counters/. Where mlx5 counts the same
- * thing the name is its, so that monitoring tools know it. Names never change.
+ * What "rdma statistic", "rdma resource" and hw_counters/ show. Where mlx5 counts the
+ * same thing the name is its, so that monitoring tools know it. Names never change.
  */
+#include <net/netlink.h>
+#include <rdma/rdma_counter.h>
+
 #include "device/device.h"
+#include "device/pma.h"
+#include "transport/congestion.h"
+#include "verbs/qp.h"
 
 static const struct rdma_stat_desc descs[ROVE_COUNTERS] = {
 	[ROVE_TX_PACKETS].name		 = "tx_packets",
@@ -19,7 +25,10 @@ static const struct rdma_stat_desc descs[ROVE_COUNTERS] = {
 	[ROVE_RX_NO_QP].name		 = "rx_no_qp",
 	[ROVE_RX_BAD_PKEY].name		 = "rx_bad_pkey",
 	[ROVE_RX_BAD_QKEY].name		 = "rx_bad_qkey",
-	[ROVE_RX_CNP_IGNORED].name	 = "rp_cnp_ignored",
+	[ROVE_RX_MARKED].name		 = "np_ecn_marked_roce_packets",
+	[ROVE_CNPS_SENT].name		 = "np_cnp_sent",
+	[ROVE_CNPS_HANDLED].name	 = "rp_cnp_handled",
+	[ROVE_CNPS_IGNORED].name	 = "rp_cnp_ignored",
 	[ROVE_RX_WRITE_REQUESTS].name	 = "rx_write_requests",
 	[ROVE_RX_READ_REQUESTS].name	 = "rx_read_requests",
 	[ROVE_RX_ATOMIC_REQUESTS].name	 = "rx_atomic_requests",
@@ -30,12 +39,19 @@ static const struct rdma_stat_desc descs[ROVE_COUNTERS] = {
 	[ROVE_IMPLIED_NAKS].name	 = "implied_nak_seq_err",
 	[ROVE_RNR_NAKS].name		 = "rnr_nak_retry_err",
 	[ROVE_ACK_TIMEOUTS].name	 = "local_ack_timeout_err",
+	[ROVE_PROBES].name		 = "roce_adp_retrans",
+	[ROVE_RESENT_PACKETS].name	 = "tx_resent_packets",
+	[ROVE_HELD_PACKETS].name	 = "rx_held_packets",
 	[ROVE_RETRIES_EXCEEDED].name	 = "req_transport_retries_exceeded",
 	[ROVE_RNR_RETRIES_EXCEEDED].name = "req_rnr_retries_exceeded",
 	[ROVE_SEND_ERRORS].name		 = "req_cqe_error",
 	[ROVE_SEND_FLUSHES].name	 = "req_cqe_flush_error",
 	[ROVE_RECV_ERRORS].name		 = "resp_cqe_error",
 	[ROVE_RECV_FLUSHES].name	 = "resp_cqe_flush_error",
+	[ROVE_SEND_ACCESS_ERRORS].name	 = "req_remote_access_errors",
+	[ROVE_SEND_INVALID].name	 = "req_remote_invalid_request",
+	[ROVE_RECV_ACCESS_ERRORS].name	 = "resp_remote_access_errors",
+	[ROVE_RECV_LENGTH_ERRORS].name	 = "resp_local_length_error",
 	[ROVE_PAGE_FAULTS].name		 = "page_faults",
 };
 
@@ -44,17 +60,121 @@ static struct rdma_hw_stats *alloc_hw_port_stats(struct ib_device *ibdev, u32 po
 	return rdma_alloc_hw_stats_struct(descs, ROVE_COUNTERS, RDMA_HW_STATS_DEFAULT_LIFESPAN);
 }
 
-static int get_hw_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, u32 port_num,
-			int index)
+static void read_set(const struct rove_counters __percpu *counters, struct rdma_hw_stats *stats)
 {
 	enum rove_counter counter;
 
 	for (counter = 0; counter < ROVE_COUNTERS; counter++)
-		stats->value[counter] = rove_port_counter(to_rove_port(ibdev), counter);
+		stats->value[counter] = rove_counters_read(counters, counter);
+}
+
+static struct rove_ledger *ledger_of(struct ib_device *ibdev)
+{
+	return &to_rove_port(ibdev)->ledger;
+}
+
+/* ib_core adds the sets that QPs are bound to. */
+static int get_hw_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, u32 port_num,
+			int index)
+{
+	read_set(ledger_of(ibdev)->common, stats);
 	return ROVE_COUNTERS;
+}
+
+static struct rdma_hw_stats *counter_alloc_stats(struct rdma_counter *counter)
+{
+	return alloc_hw_port_stats(counter->device, counter->port);
+}
+
+static int counter_update_stats(struct rdma_counter *counter)
+{
+	read_set(rove_ledger_set(ledger_of(counter->device), counter->id), counter->stats);
+	return 0;
+}
+
+static void count_in(struct ib_qp *ibqp, struct rove_counters __percpu *counters)
+{
+	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
+
+	mutex_lock(&owner->modify_lock);
+	if (owner->qp)
+		WRITE_ONCE(owner->qp->counters, counters);
+	mutex_unlock(&owner->modify_lock);
+}
+
+/* A counter gets its set, and with it its number, from its first QP. */
+static int counter_bind_qp(struct rdma_counter *counter, struct ib_qp *ibqp)
+{
+	struct rove_ledger *ledger = ledger_of(counter->device);
+	int err = counter->id ? 0 : rove_ledger_add_set(ledger, &counter->id);
+
+	if (err)
+		return err;
+	count_in(ibqp, rove_ledger_set(ledger, counter->id));
+	ibqp->counter = counter;
+	return 0;
+}
+
+static int counter_unbind_qp(struct ib_qp *ibqp)
+{
+	count_in(ibqp, ledger_of(ibqp->device)->common);
+	ibqp->counter = NULL;
+	return 0;
+}
+
+static int counter_dealloc(struct rdma_counter *counter)
+{
+	rove_ledger_remove_set(ledger_of(counter->device), counter->id);
+	return 0;
+}
+
+static int put_value(struct sk_buff *msg, const char *name, u64 value)
+{
+	return rdma_nl_put_driver_u64(msg, name, value);
+}
+
+static int put_rate(struct sk_buff *msg, const char *rate_name, const char *alpha_name,
+		    const struct rove_pace *pace)
+{
+	return put_value(msg, rate_name, div_u64(pace->rate * BITS_PER_BYTE, 1000)) ?:
+	       put_value(msg, alpha_name, pace->alpha / (ROVE_ALPHA_ONE / ROVE_ALPHA_SETTING_ONE));
+}
+
+/* For "rdma res show qp -dd". */
+static int fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
+{
+	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
+	struct rove_congestion_state state;
+	struct nlattr *table;
+	bool connected;
+
+	mutex_lock(&owner->modify_lock);
+	connected = owner->qp && rove_congestion_query(owner->qp, &state);
+	mutex_unlock(&owner->modify_lock);
+	if (!connected)
+		return 0;
+
+	table = nla_nest_start(msg, RDMA_NLDEV_ATTR_DRIVER);
+	if (!table)
+		return -EMSGSIZE;
+	if (put_rate(msg, "rate_kbps", "alpha", &state.requests) ||
+	    put_value(msg, "window", state.window) || put_value(msg, "rtt_ns", state.rtt_ns) ||
+	    put_rate(msg, "read_rate_kbps", "read_alpha", &state.responses)) {
+		nla_nest_cancel(msg, table);
+		return -EMSGSIZE;
+	}
+	nla_nest_end(msg, table);
+	return 0;
 }
 
 const struct ib_device_ops rove_stats_ops = {
 	.alloc_hw_port_stats = alloc_hw_port_stats,
 	.get_hw_stats = get_hw_stats,
+	.counter_alloc_stats = counter_alloc_stats,
+	.counter_update_stats = counter_update_stats,
+	.counter_bind_qp = counter_bind_qp,
+	.counter_unbind_qp = counter_unbind_qp,
+	.counter_dealloc = counter_dealloc,
+	.fill_res_qp_entry = fill_res_qp_entry,
+	.process_mad = rove_process_mad,
 };

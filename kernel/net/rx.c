@@ -133,11 +133,9 @@ bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt)
 		rx->next += rx->wire_len;
 		rx->index++;
 		verdict = check_packet(rx, start, pkt);
-		rove_count(port, verdict);
-		if (likely(verdict == ROVE_RX_PACKETS)) {
-			rove_count_add(port, ROVE_RX_BYTES, rx->wire_len);
+		if (likely(verdict == ROVE_RX_PACKETS))
 			return true;
-		}
+		rove_count(port, verdict);
 	}
 	return false;
 }

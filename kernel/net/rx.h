@@ -4,6 +4,7 @@
 #define ROVE_NET_RX_H
 
 #include <linux/skbuff.h>
+#include <net/dsfield.h>
 
 #include "net/source.h"
 #include "proto/crc32.h"
@@ -75,6 +76,21 @@ static inline void rove_rx_read(struct rove_rx *rx, void *dst, u32 len)
 	}
 	rove_rx_consume_pieces(rx, rx->payload, len, dst);
 	rx->payload += len;
+}
+
+/* Makes @rx give a payload that was copied earlier. It is good for nothing else. */
+static inline void rove_rx_replay(struct rove_rx *rx, const u8 *payload, u32 len)
+{
+	rx->block = payload;
+	rx->block_start = 0;
+	rx->block_end = len;
+	rx->payload = 0;
+	rx->crc = (struct rove_crc32){};
+}
+
+static inline u8 rove_rx_traffic_class(const struct rove_rx *rx)
+{
+	return rx->headers.is_ipv4 ? ip_hdr(rx->skb)->tos : ipv6_get_dsfield(ipv6_hdr(rx->skb));
 }
 
 /* Lets the current packet's payload be read again. */

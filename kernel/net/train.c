@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <linux/if_vlan.h>
 #include <net/ip.h>
 #include <net/ip6_checksum.h>
 #include <net/sock.h>
@@ -12,6 +13,22 @@
 /* Keeps the head within a page. A device that needs more makes room for itself. */
 #define HEADROOM_MAX	1024
 
+/*
+ * A socket that only counts the skbs charged to it. They may outlive their QP,
+ * its namespace and this module, so it is of the first namespace, and nothing
+ * of ours is called when they go. Return: one to sock_release(), or an ERR_PTR().
+ */
+struct socket *rove_account_open(void)
+{
+	struct socket *sock;
+	int err = sock_create_kern(&init_net, AF_INET, SOCK_DGRAM, IPPROTO_UDP, &sock);
+
+	if (err)
+		return ERR_PTR(err);
+	sock_set_flag(sock->sk, SOCK_USE_WRITE_QUEUE);
+	return sock;
+}
+
 /* Call when flow->path has been set. */
 void rove_flow_aim(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn)
 {
@@ -20,7 +37,7 @@ void rove_flow_aim(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn)
 }
 
 /* The IP layer fills in the length and, for IPv4, the checksum. */
-static void put_ip_header(struct sk_buff *skb, const struct rove_flow *flow)
+static void put_ip_header(struct sk_buff *skb, const struct rove_flow *flow, u8 traffic_class)
 {
 	const struct rove_path *path = &flow->path;
 
@@ -29,7 +46,7 @@ static void put_ip_header(struct sk_buff *skb, const struct rove_flow *flow)
 		*(struct iphdr *)__skb_put(skb, sizeof(struct iphdr)) = (struct iphdr){
 			.version = 4,
 			.ihl = sizeof(struct iphdr) / 4,
-			.tos = path->traffic_class,
+			.tos = traffic_class,
 			.id = htons(flow->ip_id),
 			.frag_off = htons(IP_DF),
 			.ttl = path->hop_limit,
@@ -40,7 +57,7 @@ static void put_ip_header(struct sk_buff *skb, const struct rove_flow *flow)
 	} else {
 		struct ipv6hdr *ip = __skb_put(skb, sizeof(*ip));
 
-		ip6_flow_hdr(ip, path->traffic_class, htonl(path->flow_label));
+		ip6_flow_hdr(ip, traffic_class, htonl(path->flow_label));
 		ip->nexthdr = IPPROTO_UDP;
 		ip->hop_limit = path->hop_limit;
 		ip->saddr = path->local.ip;
@@ -57,6 +74,22 @@ static void steer(struct sk_buff *skb, const struct rove_flow *flow)
 	/* The engine moves between CPUs, and packets in two queues would overtake. */
 	skb->sender_cpu = flow->cpu + 1;
 #endif
+}
+
+/* A VLAN takes the PCP from the skb's priority, through a map that is the operator's. */
+static u32 skb_priority(struct rove_class class, struct net_device *ndev)
+{
+	u32 i, priority;
+
+	if (likely(!class.priority_is_pcp) || !is_vlan_dev(ndev))
+		return class.priority;
+	for (i = 0; i <= TC_PRIO_MAX; i++) {
+		priority = (class.priority + i) % (TC_PRIO_MAX + 1);
+		if (vlan_dev_get_egress_qos_mask(ndev, priority) >> VLAN_PRIO_SHIFT ==
+		    class.priority)
+			return priority;
+	}
+	return class.priority;
 }
 
 /* The head comes from this CPU's page of fragments: most kernels would zero a kmalloc(). */
@@ -93,9 +126,10 @@ static void start_skb(struct rove_train *train)
 	}
 	skb_reserve(skb, headroom);
 	skb_dst_set(skb, dst);
+	skb->priority = skb_priority(train->class, READ_ONCE(dst->dev));
 	steer(skb, flow);
 
-	put_ip_header(skb, flow);
+	put_ip_header(skb, flow, train->class.traffic_class);
 	skb_set_transport_header(skb, skb->len);
 	*(struct udphdr *)__skb_put(skb, sizeof(struct udphdr)) = (struct udphdr){
 		.source = htons(flow->source_port),
@@ -188,6 +222,7 @@ void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
 	train->wire_len = rove_packet_wire_len(pkt);
 	if (!train->packets) {
 		train->segment_len = train->wire_len;
+		train->first_psn = pkt->psn;
 		start_skb(train);
 	} else if (train->packets == 1) {
 		train->second_psn = pkt->psn;
@@ -271,34 +306,35 @@ void rove_train_close(struct rove_train *train, bool checksum)
 	}
 	if (train->packets > 1 || checksum)
 		offload_checksum(skb, train->headers.is_ipv4, udp_len);
+	if (train->throttled)
+		skb_set_owner_w(skb, train->flow->account);
 }
 
 static int transmit(struct rove_train *train)
 {
 	if (!train->skb)
-		return NET_XMIT_DROP;
+		return -ENOMEM;
 	if (IS_ENABLED(CONFIG_IPV6) && !train->headers.is_ipv4)
 		return ip6_local_out(train->net, NULL, train->skb);
 	return ip_local_out(train->net, NULL, train->skb);
 }
 
-/* The flow may be changing by now, so this does not look at it. */
-void rove_train_send(struct rove_train *train)
+/* The flow may be changing, so this does not look at it. Return: false if a queue was full. */
+bool rove_train_send(struct rove_train *train)
 {
-	struct rove_port *port;
 	int result;
 
 	if (!train->packets)
-		return;
+		return true;
 
-	port = train->port;
 	result = transmit(train);
 	if (unlikely(net_xmit_eval(result))) {
-		rove_count_add(port, ROVE_TX_LOCAL_DROPS, train->packets);
-		return;
+		rove_counters_add(train->counters, ROVE_TX_LOCAL_DROPS, train->packets);
+		return result != NET_XMIT_DROP && result != -ENOBUFS;
 	}
-	rove_count_add(port, ROVE_TX_PACKETS, train->packets);
-	rove_count_add(port, ROVE_TX_BYTES, train->bytes);
+	rove_counters_add(train->counters, ROVE_TX_PACKETS, train->packets);
+	rove_counters_add(train->counters, ROVE_TX_BYTES, train->bytes);
 	if (train->packets > 1)
-		rove_count(port, ROVE_TX_TRAINS);
+		rove_counters_add(train->counters, ROVE_TX_TRAINS, 1);
+	return true;
 }

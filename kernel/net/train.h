@@ -15,6 +15,8 @@
 #ifndef ROVE_NET_TRAIN_H
 #define ROVE_NET_TRAIN_H
 
+#include <net/sock.h>
+
 #include "net/routing.h"
 #include "object/port.h"
 #include "proto/crc32.h"
@@ -31,16 +33,20 @@ struct rove_flow {
 	u16 ip_id;
 	bool connected;		/* the path stays, so its route is worth caching */
 	int cpu;		/* whose transmit queue it keeps to */
+	struct sock *account;	/* of its bytes that are still in this host's queues */
 	struct rove_route route;
 };
 
 struct rove_train {
-	struct rove_port *port;
+	struct rove_counters __percpu *counters;
 	struct rove_flow *flow;
+	struct rove_class class;
+	bool throttled;		/* so it is charged to its flow's account */
 	u32 packets;
 	u32 max_packets;
 	u32 bytes;		/* of sealed packets, from BTH to ICRC */
 	u32 segment_len;	/* of the first packet; only the last may be shorter */
+	u32 first_psn;
 	u32 second_psn;
 
 	/* Valid once a packet is added. skb is NULL if the train is lost. */
@@ -55,19 +61,28 @@ struct rove_train {
 	struct rove_crc32 crc;
 };
 
+struct socket *rove_account_open(void);
 void rove_flow_aim(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn);
 void rove_train_add(struct rove_train *train, const struct rove_packet *pkt);
 void rove_train_append(struct rove_train *train, const void *data, u32 len);
 void rove_train_seal(struct rove_train *train);
 void rove_train_cancel(struct rove_train *train);
 void rove_train_close(struct rove_train *train, bool checksum);
-void rove_train_send(struct rove_train *train);
+bool rove_train_send(struct rove_train *train);
 
-static inline void rove_train_open(struct rove_train *train, struct rove_port *port,
-				   struct rove_flow *flow, u32 max_packets)
+static inline u32 rove_flow_queued(const struct rove_flow *flow)
 {
-	train->port = port;
+	return sk_wmem_alloc_get(flow->account);
+}
+
+static inline void rove_train_open(struct rove_train *train, struct rove_flow *flow,
+				   struct rove_counters __percpu *counters,
+				   struct rove_class class, u32 max_packets)
+{
+	train->counters = counters;
 	train->flow = flow;
+	train->class = class;
+	train->throttled = false;
 	train->packets = 0;
 	train->max_packets = max_packets;
 	train->bytes = 0;

@@ -3,7 +3,9 @@
 #ifndef ROVE_OBJECT_COUNTERS_H
 #define ROVE_OBJECT_COUNTERS_H
 
-#include <linux/types.h>
+#include <linux/mutex.h>
+#include <linux/percpu.h>
+#include <linux/xarray.h>
 
 enum rove_counter {
 	ROVE_TX_PACKETS,
@@ -19,7 +21,10 @@ enum rove_counter {
 	ROVE_RX_NO_QP,
 	ROVE_RX_BAD_PKEY,
 	ROVE_RX_BAD_QKEY,
-	ROVE_RX_CNP_IGNORED,
+	ROVE_RX_MARKED,
+	ROVE_CNPS_SENT,
+	ROVE_CNPS_HANDLED,
+	ROVE_CNPS_IGNORED,
 	ROVE_RX_WRITE_REQUESTS,
 	ROVE_RX_READ_REQUESTS,
 	ROVE_RX_ATOMIC_REQUESTS,
@@ -30,12 +35,19 @@ enum rove_counter {
 	ROVE_IMPLIED_NAKS,
 	ROVE_RNR_NAKS,
 	ROVE_ACK_TIMEOUTS,
+	ROVE_PROBES,
+	ROVE_RESENT_PACKETS,
+	ROVE_HELD_PACKETS,
 	ROVE_RETRIES_EXCEEDED,
 	ROVE_RNR_RETRIES_EXCEEDED,
 	ROVE_SEND_ERRORS,
 	ROVE_SEND_FLUSHES,
 	ROVE_RECV_ERRORS,
 	ROVE_RECV_FLUSHES,
+	ROVE_SEND_ACCESS_ERRORS,
+	ROVE_SEND_INVALID,
+	ROVE_RECV_ACCESS_ERRORS,
+	ROVE_RECV_LENGTH_ERRORS,
 	ROVE_PAGE_FAULTS,
 	ROVE_COUNTERS
 };
@@ -43,5 +55,27 @@ enum rove_counter {
 struct rove_counters {
 	u64 value[ROVE_COUNTERS];
 };
+
+/* All of a port's counts. Each event is in one set: its QP's, if that is bound to one. */
+struct rove_ledger {
+	struct rove_counters __percpu *common;
+	struct mutex lock;	/* keeps a total whole while a set is retired */
+	struct xarray sets;
+	struct rove_counters retired;
+};
+
+int rove_ledger_init(struct rove_ledger *ledger);
+void rove_ledger_release(struct rove_ledger *ledger);
+int rove_ledger_add_set(struct rove_ledger *ledger, u32 *id);
+struct rove_counters __percpu *rove_ledger_set(struct rove_ledger *ledger, u32 id);
+void rove_ledger_remove_set(struct rove_ledger *ledger, u32 id);
+u64 rove_ledger_total(struct rove_ledger *ledger, enum rove_counter counter);
+u64 rove_counters_read(const struct rove_counters __percpu *counters, enum rove_counter counter);
+
+static inline void rove_counters_add(struct rove_counters __percpu *counters,
+				     enum rove_counter counter, u32 amount)
+{
+	this_cpu_add(counters->value[counter], amount);
+}
 
 #endif /* ROVE_OBJECT_COUNTERS_H */

@@ -32,6 +32,7 @@ int rove_path_init(struct rove_path *path, const struct rdma_ah_attr *attr)
 	/* UCX sets all 32 bits, and adapters take the low 20. */
 	path->flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK;
 	path->traffic_class = grh->traffic_class;
+	path->service_level = rdma_ah_get_sl(attr);
 	path->hop_limit = grh->hop_limit ?: DEFAULT_HOP_LIMIT;
 	return rove_path_is_ipv4(path) == ipv6_addr_v4mapped(&path->local.ip) ? 0 : -EINVAL;
 }

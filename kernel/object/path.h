@@ -19,6 +19,7 @@ struct rove_path {
 	u32 flow_label;
 	u8 traffic_class;
 	u8 hop_limit;
+	u8 service_level;
 };
 
 void rove_address_init(struct rove_address *address, const union ib_gid *gid,

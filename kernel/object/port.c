@@ -9,25 +9,14 @@ int rove_port_init(struct rove_port *port)
 	rove_table_init(&port->ahs, 1);
 	mutex_init(&port->groups_lock);
 	INIT_LIST_HEAD(&port->groups);
-	port->segmentation = ROVE_SEGMENTATION_AUTO;
-	port->counters = alloc_percpu(struct rove_counters);
-	return port->counters ? 0 : -ENOMEM;
+	rove_settings_init(&port->settings);
+	return rove_ledger_init(&port->ledger);
 }
 
 void rove_port_release(struct rove_port *port)
 {
-	free_percpu(port->counters);
+	rove_ledger_release(&port->ledger);
 	rove_table_release(&port->ahs);
 	rove_table_release(&port->xrc_srqs);
 	rove_table_release(&port->keys);
-}
-
-u64 rove_port_counter(const struct rove_port *port, enum rove_counter counter)
-{
-	u64 sum = 0;
-	int cpu;
-
-	for_each_possible_cpu(cpu)
-		sum += READ_ONCE(per_cpu_ptr(port->counters, cpu)->value[counter]);
-	return sum;
 }

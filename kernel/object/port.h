@@ -3,24 +3,19 @@
 #ifndef ROVE_OBJECT_PORT_H
 #define ROVE_OBJECT_PORT_H
 
-#include <linux/percpu.h>
 #include <rdma/ib_verbs.h>
 
 #include "object/counters.h"
+#include "object/settings.h"
 #include "object/table.h"
 
 #define ROVE_PORT_NUM	1
 
-enum rove_segmentation {
-	ROVE_SEGMENTATION_AUTO,
-	ROVE_SEGMENTATION_ON,
-	ROVE_SEGMENTATION_OFF,
-};
-
 struct rove_qp;
 
 struct rove_port {
-	struct rove_counters __percpu *counters;
+	struct rove_ledger ledger;
+	struct rove_settings settings;
 	struct rove_table keys;
 	struct rove_table ahs;
 	struct rove_table xrc_srqs;
@@ -36,17 +31,15 @@ struct rove_port {
 	bool admin_up;
 	bool active;
 
-	/* Written by sysfs, read with READ_ONCE(). */
-	enum rove_segmentation segmentation;
+	atomic_t held_bytes;	/* of all its QPs' packets that wait behind a hole */
 };
 
 int rove_port_init(struct rove_port *port);
 void rove_port_release(struct rove_port *port);
-u64 rove_port_counter(const struct rove_port *port, enum rove_counter counter);
 
 static inline void rove_count_add(struct rove_port *port, enum rove_counter counter, u32 amount)
 {
-	this_cpu_add(port->counters->value[counter], amount);
+	rove_counters_add(port->ledger.common, counter, amount);
 }
 
 static inline void rove_count(struct rove_port *port, enum rove_counter counter)

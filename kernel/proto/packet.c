@@ -11,6 +11,7 @@
 #define BTH0_PAD	GENMASK(21, 20)
 #define BTH0_VERSION	GENMASK(19, 16)
 #define BTH0_PKEY	GENMASK(15, 0)
+#define BTH1_BECN	BIT(30)
 #define BTH2_ACK_REQ	BIT(31)
 #define AETH_SYNDROME	GENMASK(31, 24)
 #define FETH_PLACEMENT	GENMASK(3, 0)
@@ -101,10 +102,12 @@ static void put64(__be32 **word, u64 value)
 /* Writes header_len bytes. */
 void rove_packet_write(const struct rove_packet *pkt, __be32 *header)
 {
-	put32(&header, FIELD_PREP(BTH0_OPCODE, pkt->opcode) | BTH0_MIGRATED |
+	bool is_cnp = pkt->opcode == ROVE_OPCODE_CNP;
+
+	put32(&header, FIELD_PREP(BTH0_OPCODE, pkt->opcode) | (is_cnp ? 0 : BTH0_MIGRATED) |
 		       (pkt->solicited ? BTH0_SOLICITED : 0) |
 		       FIELD_PREP(BTH0_PAD, rove_pad_len(pkt->payload_len)) | pkt->pkey);
-	put32(&header, pkt->dest_qpn & LOW_24);
+	put32(&header, (is_cnp ? BTH1_BECN : 0) | (pkt->dest_qpn & LOW_24));
 	put32(&header, (pkt->ack_request ? BTH2_ACK_REQ : 0) | (pkt->psn & LOW_24));
 	if (pkt->header_len == ROVE_BTH_LEN)
 		return;

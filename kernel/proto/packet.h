@@ -55,6 +55,7 @@ enum rove_operation {
 };
 
 #define ROVE_OPCODE_CNP		0x81
+#define ROVE_CNP_RESERVED_LEN	16
 
 /* What an opcode implies. */
 enum rove_trait {

@@ -26,6 +26,12 @@ static inline bool rove_psn_before(u32 a, u32 b)
 	return (s32)(a - b) < 0;
 }
 
+/* Unlike an order, this stays right for a @psn that was left behind long ago. */
+static inline bool rove_psn_within(u32 psn, u32 first, u32 end)
+{
+	return psn - first < end - first;
+}
+
 /* The PSNs that a message of up to 2^31 bytes takes. An empty one takes one. */
 static inline u32 rove_psn_count(u32 length, u32 mtu)
 {

@@ -37,8 +37,9 @@ static int load(struct rove_qp *qp, struct rove_memory *memory, struct rove_wqe 
 	if (wqe->status != IB_WC_SUCCESS)
 		return -EINVAL;
 	rove_flow_aim(flow, qp->qpn, dest->qpn & ROVE_QPN_MASK);
+	train->class = rove_class_of(&qp->port->settings, &flow->path);
 
-	rove_packet_init(&pkt, opcode, dest->qpn, qp->req.next_psn++, wqe->length);
+	rove_packet_init(&pkt, opcode, dest->qpn, qp->req.rec.next_psn++, wqe->length);
 	rove_sendq_describe(wqe, &pkt);
 	pkt.qkey = dest->qkey & QKEY_OWN ? own_qkey(qp) : dest->qkey;
 	pkt.src_qpn = qp->qpn;
@@ -49,6 +50,7 @@ static int load(struct rove_qp *qp, struct rove_memory *memory, struct rove_wqe 
 static enum rove_verdict build(struct rove_qp *qp, struct rove_memory *memory,
 			       struct rove_train *train, struct rove_turn *turn)
 {
+	struct rove_sender *sender = &qp->req.sender;
 	enum rove_verdict verdict;
 	struct rove_wqe *wqe;
 	int err;
@@ -56,8 +58,11 @@ static enum rove_verdict build(struct rove_qp *qp, struct rove_memory *memory,
 	wqe = rove_sq_oldest(&qp->req.sq) ?: rove_sendq_fetch(qp, memory, &verdict);
 	if (!wqe)
 		return verdict;
+	if (!rove_throttle_admit(&sender->throttle, qp, &sender->flow, turn))
+		return ROVE_BLOCKED;
 
-	rove_train_open(train, qp->port, &qp->req.sender.flow, 1);
+	rove_train_open(train, &sender->flow, rove_qp_counters(qp), (struct rove_class){}, 1);
+	train->throttled = true;
 	err = load(qp, memory, wqe, train);
 	rove_train_close(train, false);
 	rove_turn_charge(turn, 1, train->bytes);
@@ -108,18 +113,18 @@ void rove_datagram_receive(struct rove_qp *qp, struct rove_memory *memory, struc
 	struct rove_recv *recv;
 
 	if (pkt->qkey != own_qkey(qp)) {
-		rove_count(qp->port, ROVE_RX_BAD_QKEY);
+		rove_qp_count(qp, ROVE_RX_BAD_QKEY);
 		return;
 	}
 	/* The MAD layer never reposts a receive that fails, so none may. */
 	if (qp->qpn == ROVE_GSI_QPN ? pkt->payload_len != IB_MGMT_MAD_SIZE :
 				      pkt->payload_len > port_mtu(qp)) {
-		rove_count(qp->port, ROVE_RX_MALFORMED);
+		rove_qp_count(qp, ROVE_RX_MALFORMED);
 		return;
 	}
 	recv = rove_recvq_claim(qp);
 	if (!recv) {
-		rove_count(qp->port, ROVE_OUT_OF_BUFFER);
+		rove_qp_count(qp, ROVE_OUT_OF_BUFFER);
 		return;
 	}
 
@@ -131,7 +136,7 @@ void rove_datagram_receive(struct rove_qp *qp, struct rove_memory *memory, struc
 		break;
 	case -EAGAIN:
 		/* This datagram is lost, and the next gets the same buffer. */
-		rove_count(qp->port, ROVE_OUT_OF_BUFFER);
+		rove_qp_count(qp, ROVE_OUT_OF_BUFFER);
 		break;
 	case -EMSGSIZE:
 		/* Anyone can send a long datagram, so this does not fail the QP. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "net/group.h"
 #include "transport/completer.h"
+#include "transport/congestion.h"
 #include "transport/datagram.h"
 #include "transport/dispatch.h"
 #include "transport/replies.h"
@@ -8,44 +9,49 @@
 
 #define PKEY_FULL_MEMBER	0x8000
 
-/* A run of packets for one QP. GRO may have merged the packets of several. */
-struct visit {
+/*
+ * A run of packets of one kind for one QP. GRO may have merged those of several.
+ * The checks, the lock and the engines are once a run, which is what merges its ACKs.
+ */
+struct run {
 	struct rove_rx *rx;
-	struct rove_qp *qp;
+	struct rove_packet *pkt;
+	bool ended;	/* pkt is now the first of the next run, if there is one */
+	bool has_next;
+	u32 packets;
+	u32 bytes;
 	struct rove_memory memory;
-	bool run_requester;
-	bool run_responder;
 };
 
-/* The engines run once for the whole run, which is what merges its ACKs. */
-static void leave(struct visit *visit)
+/* Moves on to the next packet. Return: whether it belongs to this run. */
+static bool continues(struct run *run, const struct rove_qp *qp, u32 response)
 {
-	struct rove_qp *qp = visit->qp;
+	const struct rove_packet *pkt = run->pkt;
 
-	if (!qp)
-		return;
-	rove_rx_rest(visit->rx);
-	rove_memory_release(&visit->memory);
-	if (visit->run_responder)
-		rove_engine_run(&qp->resp.engine);
-	if (visit->run_requester)
-		rove_engine_run(&qp->req.engine);
-	rove_qp_put(qp);
+	run->has_next = rove_rx_next(run->rx, run->pkt);
+	run->ended = !run->has_next || pkt->dest_qpn != qp->qpn || pkt->pkey != ROVE_DEFAULT_PKEY ||
+		     (pkt->opcode & ROVE_SERVICE_MASK) != qp->service ||
+		     (pkt->traits & ROVE_IS_RESPONSE) != response;
+	if (run->ended)
+		return false;
+	run->packets++;
+	run->bytes += run->rx->wire_len;
+	return true;
 }
 
-static void enter(struct visit *visit, u32 qpn)
+static struct rove_memory *memory_for(struct run *run, const struct rove_qp *qp,
+				      struct rove_fault *fault)
 {
-	struct rove_rx *rx = visit->rx;
-	struct rove_qp *qp = rove_qp_get(rx->source->port, qpn);
-
-	*visit = (struct visit){ .rx = rx, .qp = qp, .memory.qp = qp };
+	run->memory.qp = qp;
+	run->memory.pd = qp->pd;
+	run->memory.fault = fault;
+	return &run->memory;
 }
 
-static struct rove_memory *memory_for(struct visit *visit, struct rove_fault *fault)
+static void rest(struct run *run)
 {
-	visit->memory.pd = visit->qp->pd;
-	visit->memory.fault = fault;
-	return &visit->memory;
+	rove_rx_rest(run->rx);
+	rove_memory_release(&run->memory);
 }
 
 static bool is_from_peer(const struct rove_sender *sender, const struct rove_rx *rx)
@@ -56,43 +62,73 @@ static bool is_from_peer(const struct rove_sender *sender, const struct rove_rx 
 	       rove_address_equal(&path->local, &rx->source->address);
 }
 
-/* Each of these returns whether the QP was there to take the packet. */
-static bool deliver_response(struct visit *visit, const struct rove_packet *pkt)
+/* GRO merges only packets of one class, so a mark is on all of an skb or on none. */
+static bool is_marked(const struct rove_rx *rx)
 {
-	struct rove_qp *qp = visit->qp;
-	enum ib_qp_state state;
+	return INET_ECN_is_ce(rove_rx_traffic_class(rx));
+}
+
+static void notify(struct run *run, struct rove_qp *qp)
+{
+	spin_lock(&qp->resp.lock);
+	if (rove_qp_receives(qp))
+		rove_congestion_on_mark(qp, rove_rx_traffic_class(run->rx));
+	spin_unlock(&qp->resp.lock);
+	rove_engine_run(&qp->resp.engine);
+}
+
+/* Each of these returns whether the QP was there to take the first packet. */
+static bool deliver_responses(struct run *run, struct rove_qp *qp)
+{
+	/* ACKs are not paced, so to slow them would only slow the peer's data. */
+	bool is_data = run->pkt->traits & ROVE_IS_READ;
 	bool taken;
 
 	spin_lock(&qp->req.lock);
-	state = rove_qp_state(qp);
-	taken = (state == IB_QPS_RTS || state == IB_QPS_SQD) &&
-		is_from_peer(&qp->req.sender, visit->rx);
-	if (likely(taken))
-		rove_completer_receive(qp, memory_for(visit, &qp->req.fault), visit->rx, pkt);
+	taken = rove_qp_sends(qp) && is_from_peer(&qp->req.sender, run->rx);
+	while (likely(taken)) {
+		rove_completer_receive(qp, memory_for(run, qp, &qp->req.fault), run->rx, run->pkt);
+		if (!rove_qp_sends(qp) || !continues(run, qp, ROVE_IS_RESPONSE))
+			break;
+	}
 	spin_unlock(&qp->req.lock);
-	visit->run_requester |= taken;
-	return taken;
+	if (unlikely(!taken))
+		return false;
+
+	rest(run);
+	if (unlikely(is_marked(run->rx)) && is_data)
+		notify(run, qp);
+	rove_engine_run(&qp->req.engine);
+	return true;
 }
 
-static bool deliver_request(struct visit *visit, const struct rove_packet *pkt)
+static bool deliver_requests(struct run *run, struct rove_qp *qp)
 {
-	struct rove_qp *qp = visit->qp;
-	bool taken;
+	bool taken, due;
 
 	spin_lock(&qp->resp.lock);
-	taken = qp->responds && rove_qp_receives(qp) && is_from_peer(&qp->resp.sender, visit->rx);
-	if (likely(taken)) {
-		rove_responder_receive(qp, memory_for(visit, &qp->resp.fault), visit->rx, pkt);
-		visit->run_responder = rove_replies_due(&qp->resp);
+	taken = qp->responds && rove_qp_receives(qp) && is_from_peer(&qp->resp.sender, run->rx);
+	while (likely(taken)) {
+		rove_responder_receive(qp, memory_for(run, qp, &qp->resp.fault), run->rx, run->pkt);
+		if (!rove_qp_receives(qp) || !continues(run, qp, 0))
+			break;
 	}
+	due = rove_replies_due(&qp->resp);
 	spin_unlock(&qp->resp.lock);
-	return taken;
+	if (unlikely(!taken))
+		return false;
+
+	rest(run);
+	if (unlikely(is_marked(run->rx)))
+		notify(run, qp);
+	else if (due)
+		rove_engine_run(&qp->resp.engine);
+	return true;
 }
 
-static bool deliver_datagram(struct visit *visit, const struct rove_packet *pkt)
+static bool deliver_datagram(struct run *run, struct rove_qp *qp)
 {
-	const struct rove_source *source = visit->rx->source;
-	struct rove_qp *qp = visit->qp;
+	const struct rove_source *source = run->rx->source;
 	bool taken;
 
 	if (source->port != qp->port && !rove_source_find(&source->address, qp->port))
@@ -101,57 +137,100 @@ static bool deliver_datagram(struct visit *visit, const struct rove_packet *pkt)
 	spin_lock(&qp->resp.lock);
 	taken = rove_qp_receives(qp);
 	if (likely(taken))
-		rove_datagram_receive(qp, memory_for(visit, &qp->resp.fault), visit->rx, pkt);
+		rove_datagram_receive(qp, memory_for(run, qp, &qp->resp.fault), run->rx, run->pkt);
 	spin_unlock(&qp->resp.lock);
+	rove_memory_release(&run->memory);
 	return taken;
 }
 
-static bool deliver_to(struct visit *visit, u32 qpn, const struct rove_packet *pkt)
+static bool deliver_cnp(struct run *run, struct rove_qp *qp)
 {
-	if (!visit->qp || visit->qp->qpn != qpn) {
-		leave(visit);
-		enter(visit, qpn);
-	}
-	if (!visit->qp || visit->qp->service != (pkt->opcode & ROVE_SERVICE_MASK))
-		return false;
+	bool taken;
 
-	if (visit->qp->service == ROVE_SERVICE_UD)
-		return deliver_datagram(visit, pkt);
-	return pkt->traits & ROVE_IS_RESPONSE ? deliver_response(visit, pkt) :
-						deliver_request(visit, pkt);
+	rove_qp_lock_both(qp);
+	taken = qp->service != ROVE_SERVICE_UD && rove_qp_receives(qp) &&
+		is_from_peer(&qp->req.sender, run->rx);
+	if (taken)
+		rove_qp_count(qp, rove_congestion_on_cnp(qp) ? ROVE_CNPS_HANDLED :
+							       ROVE_CNPS_IGNORED);
+	rove_qp_unlock_both(qp);
+	return taken;
 }
 
-static bool deliver(struct visit *visit, const struct rove_packet *pkt)
+static bool deliver_to(struct run *run, struct rove_qp *qp)
 {
-	const struct rove_group *group = rove_source_group(visit->rx->source);
+	if (unlikely(run->pkt->opcode == ROVE_OPCODE_CNP))
+		return deliver_cnp(run, qp);
+	if (unlikely(qp->service != (run->pkt->opcode & ROVE_SERVICE_MASK)))
+		return false;
+	if (qp->service == ROVE_SERVICE_UD)
+		return deliver_datagram(run, qp);
+	return run->pkt->traits & ROVE_IS_RESPONSE ? deliver_responses(run, qp) :
+						     deliver_requests(run, qp);
+}
+
+static void count_run(const struct run *run, struct rove_counters __percpu *counters)
+{
+	rove_counters_add(counters, ROVE_RX_PACKETS, run->packets);
+	rove_counters_add(counters, ROVE_RX_BYTES, run->bytes);
+	if (unlikely(is_marked(run->rx)))
+		rove_counters_add(counters, ROVE_RX_MARKED, run->packets);
+}
+
+static bool deliver_to_group(struct run *run, const struct rove_group *group)
+{
 	const struct rove_member *member;
 	bool taken = false;
 
-	if (likely(!group))
-		return deliver_to(visit, pkt->dest_qpn, pkt);
-	if (pkt->dest_qpn != ROVE_MULTICAST_QPN)
+	if (run->pkt->dest_qpn != ROVE_MULTICAST_QPN ||
+	    (run->pkt->opcode & ROVE_SERVICE_MASK) != ROVE_SERVICE_UD)
 		return false;
 
 	list_for_each_entry_rcu(member, &group->members, link) {
-		rove_rx_rewind(visit->rx, pkt);
-		taken |= deliver_to(visit, member->qpn, pkt);
+		struct rove_qp *qp = rove_qp_get(run->rx->source->port, member->qpn);
+
+		if (!qp)
+			continue;
+		rove_rx_rewind(run->rx, run->pkt);
+		taken |= deliver_to(run, qp);
+		rove_qp_put(qp);
 	}
 	return taken;
+}
+
+static void deliver(struct run *run)
+{
+	const struct rove_group *group = rove_source_group(run->rx->source);
+	struct rove_port *port = run->rx->source->port;
+	struct rove_qp *qp = NULL;
+	bool taken;
+
+	if (unlikely((run->pkt->pkey | PKEY_FULL_MEMBER) != ROVE_DEFAULT_PKEY)) {
+		rove_count(port, ROVE_RX_BAD_PKEY);
+		count_run(run, port->ledger.common);
+		return;
+	}
+
+	if (likely(!group))
+		qp = rove_qp_get(port, run->pkt->dest_qpn);
+	taken = qp ? deliver_to(run, qp) : group && deliver_to_group(run, group);
+	if (unlikely(!taken))
+		rove_count(port, run->pkt->opcode == ROVE_OPCODE_CNP ? ROVE_CNPS_IGNORED :
+								       ROVE_RX_NO_QP);
+	count_run(run, qp && taken ? rove_qp_counters(qp) : port->ledger.common);
+	if (qp)
+		rove_qp_put(qp);
 }
 
 void rove_dispatch(struct rove_rx *rx)
 {
-	struct rove_port *port = rx->source->port;
-	struct visit visit = { .rx = rx };
 	struct rove_packet pkt;
+	bool more = rove_rx_next(rx, &pkt);
 
-	while (rove_rx_next(rx, &pkt)) {
-		if (unlikely((pkt.pkey | PKEY_FULL_MEMBER) != ROVE_DEFAULT_PKEY))
-			rove_count(port, ROVE_RX_BAD_PKEY);
-		else if (unlikely(pkt.opcode == ROVE_OPCODE_CNP))
-			rove_count(port, ROVE_RX_CNP_IGNORED);
-		else if (unlikely(!deliver(&visit, &pkt)))
-			rove_count(port, ROVE_RX_NO_QP);
+	while (more) {
+		struct run run = { .rx = rx, .pkt = &pkt, .packets = 1, .bytes = rx->wire_len };
+
+		deliver(&run);
+		more = run.ended ? run.has_next : rove_rx_next(rx, &pkt);
 	}
-	leave(&visit);
 }

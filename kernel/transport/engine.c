@@ -21,7 +21,9 @@ enum {
 	STOPPED	= BIT(3),
 };
 
-static struct workqueue_struct *workers;
+/* A kernel client's request must not wait for programs, and bulk must not starve them. */
+static struct workqueue_struct *kicked_workers;
+static struct workqueue_struct *bulk_workers;
 
 /* A timer that is due sooner is left alone: the step will ask again then. */
 static void wake_by(struct rove_engine *engine, u64 time_ns)
@@ -39,7 +41,7 @@ static void pause(struct rove_engine *engine)
 		engine->pauses++;
 		wake_by(engine, ktime_get_ns() + PAUSE_NS);
 	} else {
-		rove_engine_kick(engine);
+		queue_work(bulk_workers, &engine->bulk_work);
 	}
 }
 
@@ -101,7 +103,7 @@ void rove_engine_run(struct rove_engine *engine)
 void rove_engine_kick(struct rove_engine *engine)
 {
 	if (!(atomic_read(&engine->state) & STOPPED))
-		queue_work(workers, &engine->work);
+		queue_work(kicked_workers, &engine->kicked_work);
 }
 
 static enum hrtimer_restart timer_fired(struct hrtimer *timer)
@@ -110,11 +112,21 @@ static enum hrtimer_restart timer_fired(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-static void work_started(struct work_struct *work)
+static void resume(struct rove_engine *engine)
 {
 	local_bh_disable();
-	run(container_of(work, struct rove_engine, work), RESUME);
+	run(engine, RESUME);
 	local_bh_enable();
+}
+
+static void kicked(struct work_struct *work)
+{
+	resume(container_of(work, struct rove_engine, kicked_work));
+}
+
+static void bulk_resumed(struct work_struct *work)
+{
+	resume(container_of(work, struct rove_engine, bulk_work));
 }
 
 void rove_engine_init(struct rove_engine *engine, rove_engine_step *step)
@@ -122,28 +134,39 @@ void rove_engine_init(struct rove_engine *engine, rove_engine_step *step)
 	engine->step = step;
 	hrtimer_init(&engine->timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_PINNED_SOFT);
 	engine->timer.function = timer_fired;
-	INIT_WORK(&engine->work, work_started);
+	INIT_WORK(&engine->kicked_work, kicked);
+	INIT_WORK(&engine->bulk_work, bulk_resumed);
 }
 
 /*
- * Call once only the timer and the worker can run it. A run that began before
- * STOPPED was set may start the other of the two, but that one does nothing.
+ * Call once only the timer and the workers can run it. A run that began before
+ * STOPPED was set may start another of those, but that one does nothing.
  */
 void rove_engine_stop(struct rove_engine *engine)
 {
 	atomic_fetch_or(STOPPED, &engine->state);
 	hrtimer_cancel(&engine->timer);
-	cancel_work_sync(&engine->work);
+	cancel_work_sync(&engine->kicked_work);
+	cancel_work_sync(&engine->bulk_work);
+	cancel_work_sync(&engine->kicked_work);
 	hrtimer_cancel(&engine->timer);
 }
 
 int rove_engines_init(void)
 {
-	workers = alloc_workqueue("rove", WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
-	return workers ? 0 : -ENOMEM;
+	kicked_workers = alloc_workqueue("rove", WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
+	if (!kicked_workers)
+		return -ENOMEM;
+	bulk_workers = alloc_workqueue("rove_bulk", WQ_MEM_RECLAIM, 0);
+	if (!bulk_workers) {
+		destroy_workqueue(kicked_workers);
+		return -ENOMEM;
+	}
+	return 0;
 }
 
 void rove_engines_exit(void)
 {
-	destroy_workqueue(workers);
+	destroy_workqueue(bulk_workers);
+	destroy_workqueue(kicked_workers);
 }

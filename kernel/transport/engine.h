@@ -21,6 +21,7 @@ enum rove_verdict {
 
 struct rove_turn {
 	u32 cost;	/* of this step, in bytes */
+	u64 now_ns;	/* when it began, if it has read the clock */
 	u64 wake_ns;	/* run again by this time, if it is not 0 */
 };
 
@@ -33,7 +34,8 @@ struct rove_engine {
 	rove_engine_step *step;
 	atomic_t state;
 	struct hrtimer timer;
-	struct work_struct work;
+	struct work_struct kicked_work;
+	struct work_struct bulk_work;
 
 	/* These belong to the CPU that is running it. */
 	bool paused;	/* until the timer or the worker comes */
@@ -47,6 +49,11 @@ void rove_engine_kick(struct rove_engine *engine);
 void rove_engine_stop(struct rove_engine *engine);
 int rove_engines_init(void);
 void rove_engines_exit(void);
+
+static inline void rove_turn_wake_by(struct rove_turn *turn, u64 time_ns)
+{
+	turn->wake_ns = min_not_zero(turn->wake_ns, time_ns);
+}
 
 /* However small a packet or a completion is, it costs as much as 1 KiB. */
 static inline void rove_turn_charge(struct rove_turn *turn, u32 items, u32 bytes)

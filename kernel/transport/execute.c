@@ -14,7 +14,7 @@
 
 static u8 not_ready(struct rove_qp *qp)
 {
-	rove_count(qp->port, ROVE_OUT_OF_BUFFER);
+	rove_qp_count(qp, ROVE_OUT_OF_BUFFER);
 	return ROVE_CLASS_RNR | qp->min_rnr_timer;
 }
 
@@ -112,7 +112,7 @@ static u8 execute_write(struct rove_qp *qp, struct rove_memory *memory, struct r
 	target->length -= pkt->payload_len;
 
 	if (pkt->traits & ROVE_IS_FIRST)
-		rove_count(qp->port, ROVE_RX_WRITE_REQUESTS);
+		rove_qp_count(qp, ROVE_RX_WRITE_REQUESTS);
 	if (!(pkt->traits & ROVE_HAS_IMM))
 		return ROVE_ACK;
 	return complete_message(qp, pkt, IB_WC_RECV_RDMA_WITH_IMM, resp->write_len);
@@ -130,7 +130,7 @@ static u8 execute_read(struct rove_qp *qp, struct rove_memory *memory,
 	if (syndrome != ROVE_ACK)
 		return syndrome;
 
-	rove_count(qp->port, ROVE_RX_READ_REQUESTS);
+	rove_qp_count(qp, ROVE_RX_READ_REQUESTS);
 	rove_replies_add_read(qp, memory->pd, &range);
 	return ROVE_ACK;
 }
@@ -147,7 +147,7 @@ static u8 execute_atomic(struct rove_qp *qp, struct rove_memory *memory,
 	if (err)
 		return syndrome_of_access(err);
 
-	rove_count(qp->port, ROVE_RX_ATOMIC_REQUESTS);
+	rove_qp_count(qp, ROVE_RX_ATOMIC_REQUESTS);
 	rove_replies_add_atomic(qp, original);
 	return ROVE_ACK;
 }

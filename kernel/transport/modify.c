@@ -2,6 +2,7 @@
 #include <linux/slab.h>
 
 #include "proto/psn.h"
+#include "transport/hold.h"
 #include "transport/modify.h"
 #include "transport/recvq.h"
 #include "transport/replies.h"
@@ -16,18 +17,6 @@ struct change {
 	struct rove_reply *replies;
 	u32 reply_slots;
 };
-
-static void lock_both(struct rove_qp *qp) __acquires(&qp->req.lock) __acquires(&qp->resp.lock)
-{
-	spin_lock_bh(&qp->req.lock);
-	spin_lock(&qp->resp.lock);
-}
-
-static void unlock_both(struct rove_qp *qp) __releases(&qp->resp.lock) __releases(&qp->req.lock)
-{
-	spin_unlock(&qp->resp.lock);
-	spin_unlock_bh(&qp->req.lock);
-}
 
 static int prepare(struct change *change)
 {
@@ -90,6 +79,7 @@ static void enter_state(struct rove_qp *qp, const struct change *change, enum ib
 		rove_sq_reset(&qp->req.sq);
 		rove_recvq_reset(qp);
 		rove_replies_reset(qp);
+		rove_hold_close(qp);
 	}
 	/* The flush has taken away the request that was being sent. */
 	if (qp->state == IB_QPS_SQE && state == IB_QPS_RTS)
@@ -134,9 +124,9 @@ int rove_qp_modify(struct rove_qp *qp, const struct ib_qp_attr *attr, int mask)
 	int err = prepare(&change);
 
 	if (!err) {
-		lock_both(qp);
+		rove_qp_lock_both(qp);
 		err = apply(qp, &change);
-		unlock_both(qp);
+		rove_qp_unlock_both(qp);
 	}
 	kfree(change.replies);
 	if (!err)
@@ -146,14 +136,14 @@ int rove_qp_modify(struct rove_qp *qp, const struct ib_qp_attr *attr, int mask)
 
 void rove_qp_query(struct rove_qp *qp, struct ib_qp_attr *attr)
 {
-	lock_both(qp);
+	rove_qp_lock_both(qp);
 	attr->qp_state = qp->state;
 	attr->cur_qp_state = qp->state;
 	attr->sq_draining = is_draining(qp);
 	attr->path_mtu = qp->mtu ? ib_mtu_int_to_enum(qp->mtu) : READ_ONCE(qp->port->mtu);
 	attr->qkey = qp->qkey;
-	attr->rq_psn = qp->resp.expected_psn & ROVE_PSN_MASK;
-	attr->sq_psn = qp->req.next_psn & ROVE_PSN_MASK;
+	attr->rq_psn = qp->resp.seq.expected_psn & ROVE_PSN_MASK;
+	attr->sq_psn = qp->req.rec.next_psn & ROVE_PSN_MASK;
 	attr->dest_qp_num = qp->dest_qpn;
 	attr->qp_access_flags = qp->access;
 	attr->max_rd_atomic = qp->max_rd_atomic;
@@ -162,5 +152,5 @@ void rove_qp_query(struct rove_qp *qp, struct ib_qp_attr *attr)
 	attr->timeout = qp->timeout;
 	attr->retry_cnt = qp->retry_count;
 	attr->rnr_retry = qp->rnr_retry;
-	unlock_both(qp);
+	rove_qp_unlock_both(qp);
 }

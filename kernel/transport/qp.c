@@ -4,6 +4,7 @@
 
 #include "object/limits.h"
 #include "transport/datagram.h"
+#include "transport/hold.h"
 #include "transport/qp.h"
 #include "transport/replies.h"
 #include "transport/requester.h"
@@ -18,6 +19,9 @@ static void qp_free(struct rove_qp *qp)
 {
 	if (qp->region)
 		rove_region_destroy(qp->region);
+	if (qp->account)
+		sock_release(qp->account);
+	rove_hold_close(qp);
 	kfree(qp->resp.replies);
 	kfree(qp->resp.recv);
 	rove_sq_release(&qp->req.sq);
@@ -48,6 +52,18 @@ static int create_queues(struct rove_qp *qp, const struct ib_qp_cap *cap,
 
 	rove_ring_attach(&qp->req.sq.ring, qp->region->base);
 	rove_ring_attach(&rq->ring, qp->region->base);
+	return 0;
+}
+
+static int open_account(struct rove_qp *qp)
+{
+	struct socket *account = rove_account_open();
+
+	if (IS_ERR(account))
+		return PTR_ERR(account);
+	qp->account = account;
+	qp->req.sender.flow.account = account->sk;
+	qp->resp.sender.flow.account = account->sk;
 	return 0;
 }
 
@@ -113,10 +129,12 @@ struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
 
 	qp->ibqp = ibqp;
 	qp->port = port;
+	qp->counters = port->ledger.common;
 	qp->cookie = cookie;
 	take_attributes(qp, init);
 	qp->state = IB_QPS_RESET;
 	rove_users_init(&qp->users);
+	rove_sequence_start(&qp->resp.seq, 0);
 	spin_lock_init(&qp->req.lock);
 	spin_lock_init(&qp->resp.lock);
 	rove_engine_init(&qp->req.engine,
@@ -125,7 +143,8 @@ struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
 	rove_fault_init(&qp->req.fault, port, &qp->req.engine);
 	rove_fault_init(&qp->resp.fault, port, &qp->resp.engine);
 
-	err = create_queues(qp, &init->cap, ucontext) ?: publish(qp, init->qp_type);
+	err = create_queues(qp, &init->cap, ucontext) ?: open_account(qp) ?:
+	      publish(qp, init->qp_type);
 	if (err) {
 		qp_free(qp);
 		return ERR_PTR(err);

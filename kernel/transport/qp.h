@@ -11,7 +11,9 @@
 #include "object/sq.h"
 #include "object/srq.h"
 #include "object/users.h"
-#include "proto/window.h"
+#include "proto/reads.h"
+#include "proto/recovery.h"
+#include "proto/sequence.h"
 #include "transport/engine.h"
 #include "transport/fault.h"
 #include "transport/sender.h"
@@ -19,7 +21,7 @@
 #define ROVE_GSI_QPN		1
 #define ROVE_RNR_RETRY_FOREVER	7
 
-/* The send queue's side. PSNs run acked <= next <= highest. */
+/* The send queue's side. */
 struct rove_requester {
 	struct rove_engine engine;
 
@@ -28,20 +30,14 @@ struct rove_requester {
 	struct rove_fault fault;
 	struct rove_sender sender;
 	u32 sending;		/* the WQE that next_psn is in; sq.fetched if none */
-	u32 acked_psn;		/* the oldest that is not acknowledged */
-	u32 next_psn;		/* falls back to acked_psn to resend */
-	u32 highest_psn;	/* one past the last ever sent */
-	u32 unrequested;	/* packets since the last with AckReq */
-	u32 reads;		/* READs and atomics between acked_psn and next_psn */
-	struct rove_window window;
+	struct rove_recovery rec;
+	struct rove_reads reads;	/* and atomics */
 
 	u8 retries_left;
 	u8 rnr_retries_left;
 	u64 ack_deadline_ns;	/* 0 until the engine starts the clock */
 	u64 rnr_deadline_ns;	/* send nothing before this, if it is not 0 */
 	bool rnr_probing;	/* one packet at a time, until one is accepted */
-	bool gap_reported;	/* already resending for a missing response */
-	u32 gap_psn;		/* the latest response seen beyond that gap */
 	bool drain_event_due;
 };
 
@@ -73,16 +69,20 @@ struct rove_responder {
 	u32 srqn;		/* XRC: where the latest request went */
 	struct rove_fault fault;
 	struct rove_sender sender;
-	u32 expected_psn;
+	struct rove_sequence seq;
 	u32 msn;
 	u32 message;		/* ROVE_IS_SEND or ROVE_IS_WRITE in mid-message, else 0 */
 	struct rove_sge write;	/* what is left of that WRITE's target */
 	u32 write_len;
-	bool nak_sent;		/* so say nothing more until expected_psn comes */
 	bool refused;		/* a fatal NAK is due, and nothing is accepted */
 	bool established;
+	bool hold_closed;
+	u64 hold_deadline_ns;	/* 0 until the engine starts the clock */
+	struct rove_notifier notifier;
+	struct rove_class marked_class;
 
 	/* Responses leave in PSN order: the pending replies, then the one ACK or NAK. */
+	struct rove_reply repair;	/* a gap in one, asked for again; it goes first */
 	struct rove_reply *replies;
 	u32 reply_slots;	/* a power of two, at least max_dest_rd_atomic */
 	u32 replies_kept;	/* how many slots have been used */
@@ -106,12 +106,15 @@ struct rove_qp {
 	struct rove_srq *srq;
 	const struct ib_xrcd *xrcd;	/* an XRC target has this, and none of the four above */
 	struct rove_region *region;
+	struct socket *account;	/* of both senders */
 	u64 cookie;		/* marks its completions for their consumer */
 	u32 qpn;
 	u8 service;		/* enum rove_service */
 	bool responds;		/* all but an XRC initiator do */
 	bool signal_all;
 	struct rove_users users;
+
+	struct rove_counters __percpu *counters;	/* "rdma statistic" may change it */
 
 	/* Either lock allows the step to ERR or SQE; any other change takes both. */
 	enum ib_qp_state state;
@@ -152,6 +155,31 @@ static inline enum ib_qp_state rove_qp_state(const struct rove_qp *qp)
 	return READ_ONCE(qp->state);
 }
 
+/* Call under RCU or with BHs off. */
+static inline struct rove_counters __percpu *rove_qp_counters(const struct rove_qp *qp)
+{
+	return READ_ONCE(qp->counters);
+}
+
+static inline void rove_qp_count(const struct rove_qp *qp, enum rove_counter counter)
+{
+	rove_counters_add(rove_qp_counters(qp), counter, 1);
+}
+
+static inline void rove_qp_lock_both(struct rove_qp *qp)
+	__acquires(&qp->req.lock) __acquires(&qp->resp.lock)
+{
+	spin_lock_bh(&qp->req.lock);
+	spin_lock(&qp->resp.lock);
+}
+
+static inline void rove_qp_unlock_both(struct rove_qp *qp)
+	__releases(&qp->resp.lock) __releases(&qp->req.lock)
+{
+	spin_unlock(&qp->resp.lock);
+	spin_unlock_bh(&qp->req.lock);
+}
+
 static inline bool rove_qp_is_reliable(const struct rove_qp *qp)
 {
 	return qp->service == ROVE_SERVICE_RC || qp->service == ROVE_SERVICE_XRC;
@@ -169,6 +197,14 @@ static inline bool rove_qp_receives(const struct rove_qp *qp)
 	enum ib_qp_state state = rove_qp_state(qp);
 
 	return state >= IB_QPS_RTR && state <= IB_QPS_SQE;
+}
+
+/* RTS and SQD: the states in which requests are under way. */
+static inline bool rove_qp_sends(const struct rove_qp *qp)
+{
+	enum ib_qp_state state = rove_qp_state(qp);
+
+	return state == IB_QPS_RTS || state == IB_QPS_SQD;
 }
 
 #endif /* ROVE_TRANSPORT_QP_H */

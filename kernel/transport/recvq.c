@@ -66,7 +66,7 @@ void rove_recvq_fail(struct rove_qp *qp, enum ib_wc_status status)
 {
 	struct rove_cqe cqe = { .status = status, .opcode = IB_WC_RECV };
 
-	rove_count(qp->port, status == IB_WC_WR_FLUSH_ERR ? ROVE_RECV_FLUSHES : ROVE_RECV_ERRORS);
+	rove_qp_count(qp, status == IB_WC_WR_FLUSH_ERR ? ROVE_RECV_FLUSHES : ROVE_RECV_ERRORS);
 	retire(qp, &cqe, false);
 }
 

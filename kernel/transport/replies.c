@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "compat/compiler.h"
 #include "proto/psn.h"
+#include "transport/congestion.h"
 #include "transport/memory.h"
 #include "transport/recvq.h"
 #include "transport/replies.h"
@@ -17,7 +18,9 @@ void rove_replies_reset(struct rove_qp *qp)
 
 	resp->replies_kept = 0;
 	resp->reply_next = resp->reply_end;
+	resp->repair.pending = false;
 	resp->ack.pending = false;
+	resp->notifier.marked = false;
 	resp->refused = false;
 }
 
@@ -58,9 +61,9 @@ static struct rove_reply *add_reply(struct rove_qp *qp, u32 psns)
 		resp->reply_next++;
 
 	*reply = (struct rove_reply){
-		.first_psn = resp->expected_psn,
-		.next_psn = resp->expected_psn,
-		.end_psn = resp->expected_psn + psns,
+		.first_psn = resp->seq.expected_psn,
+		.next_psn = resp->seq.expected_psn,
+		.end_psn = resp->seq.expected_psn + psns,
 		.msn = resp->msn + 1,
 		.pending = true,
 		.starting = true,
@@ -104,34 +107,79 @@ static bool repeats(const struct rove_qp *qp, const struct rove_reply *reply,
 	       rove_psn_count(pkt->dma_len, qp->mtu) <= reply->end_psn - psn;
 }
 
+/* Return: how many replies ago the one for @psn was added, or 0 if none is kept. */
+static u32 age_of(const struct rove_responder *resp, u32 psn)
+{
+	u32 age;
+
+	for (age = 1; age <= resp->replies_kept; age++) {
+		const struct rove_reply *reply = reply_at(resp, resp->reply_end - age);
+
+		if (!rove_psn_before(psn, reply->first_psn))
+			return rove_psn_before(psn, reply->end_psn) ? age : 0;
+	}
+	return 0;
+}
+
+static void go_back(struct rove_responder *resp, u32 age)
+{
+	if (age > resp->reply_end - resp->reply_next)
+		resp->reply_next = resp->reply_end - age;
+}
+
 /* Answers a duplicate again, if it is one that is still kept. */
 void rove_replies_repeat(struct rove_qp *qp, const struct rove_packet *pkt, u32 psn)
 {
 	struct rove_responder *resp = &qp->resp;
-	struct rove_reply *reply = NULL;
-	u32 age;
+	u32 age = age_of(resp, psn);
+	struct rove_reply *reply;
 
-	for (age = 1; age <= resp->replies_kept; age++) {
-		reply = reply_at(resp, resp->reply_end - age);
-		if (!rove_psn_before(psn, reply->first_psn))
-			break;
-	}
-	if (!reply || psn - reply->first_psn >= reply->end_psn - reply->first_psn ||
-	    !repeats(qp, reply, pkt, psn))
+	if (!age)
+		return;
+	reply = reply_at(resp, resp->reply_end - age);
+	if (!repeats(qp, reply, pkt, psn))
 		return;
 
 	/* Asking from part-way shows that all before has arrived. */
 	if (psn != reply->first_psn)
 		rove_trial_delivered(&resp->sender.trial, psn);
-	rove_sender_lost(&resp->sender, qp->port, psn);
+	rove_sender_lost(&resp->sender, qp, psn);
 
+	/* Asking for just a gap shows that the rest is still wanted. */
+	if ((pkt->traits & ROVE_IS_READ) &&
+	    rove_psn_count(pkt->dma_len, qp->mtu) != reply->end_psn - psn) {
+		resp->repair = *reply;
+		reply = &resp->repair;
+	} else {
+		go_back(resp, age);
+	}
 	if (pkt->traits & ROVE_IS_READ)
 		reply->unsent = (struct rove_sge){ pkt->addr, pkt->dma_len, pkt->rkey };
 	reply->next_psn = psn;
 	reply->pending = true;
 	reply->starting = true;
-	if (age > resp->reply_end - resp->reply_next)
-		resp->reply_next = resp->reply_end - age;
+}
+
+/* The responses from @psn on never left this host. The first was @starting one, or not. */
+static void take_back(struct rove_qp *qp, u32 psn, bool starting)
+{
+	struct rove_responder *resp = &qp->resp;
+	u32 age = resp->refused ? 0 : age_of(resp, psn);
+
+	go_back(resp, age);
+	for (; age; age--) {
+		struct rove_reply *reply = reply_at(resp, resp->reply_end - age);
+		bool whole = rove_psn_before(psn, reply->first_psn);
+		u32 sent;
+
+		reply->next_psn = whole ? reply->first_psn : psn;
+		reply->starting = whole || starting;
+		reply->pending = true;
+		sent = (reply->next_psn - reply->first_psn) * qp->mtu;
+		reply->unsent = reply->range;
+		reply->unsent.addr += sent;
+		reply->unsent.length -= sent;
+	}
 }
 
 /* Replaces whatever ACK is still pending, so that one answers a whole train. */
@@ -163,6 +211,7 @@ static void describe(const struct rove_qp *qp, const struct rove_reply *reply,
 static void refuse_reply(struct rove_qp *qp, const struct rove_reply *reply)
 {
 	qp->resp.reply_next = qp->resp.reply_end;
+	qp->resp.repair.pending = false;
 	rove_replies_acknowledge(qp, ROVE_NAK_ACCESS, reply->next_psn);
 }
 
@@ -205,7 +254,11 @@ static void fail_after_nak(struct rove_qp *qp)
 {
 	const struct rove_recv *recv = qp->resp.recv;
 
+	if (qp->resp.ack.syndrome == ROVE_NAK_ACCESS)
+		rove_qp_count(qp, ROVE_RECV_ACCESS_ERRORS);
 	if (qp->resp.claimed && recv->status != IB_WC_SUCCESS) {
+		if (recv->status == IB_WC_LOC_LEN_ERR)
+			rove_qp_count(qp, ROVE_RECV_LENGTH_ERRORS);
 		rove_qp_fail(qp);
 		rove_recvq_fail(qp, recv->status);
 	} else {
@@ -214,7 +267,8 @@ static void fail_after_nak(struct rove_qp *qp)
 	}
 }
 
-static void load_ack(struct rove_qp *qp, struct rove_train *train)
+/* Alone: nothing would show that it was lost as part of a train. */
+static void load_ack(struct rove_qp *qp, struct rove_train *train, struct rove_turn *turn)
 {
 	struct rove_responder *resp = &qp->resp;
 	struct rove_packet pkt;
@@ -222,49 +276,84 @@ static void load_ack(struct rove_qp *qp, struct rove_train *train)
 	rove_packet_init(&pkt, qp->service | ROVE_OP_ACK, qp->dest_qpn, resp->ack.psn, 0);
 	pkt.syndrome = resp->ack.syndrome;
 	pkt.msn = resp->ack.msn;
+	rove_sender_open(&resp->sender, qp, train, ROVE_CARGO_ACK, turn);
 	rove_train_add(train, &pkt);
 	rove_train_seal(train);
+	rove_sender_close(&resp->sender, qp, train, turn);
 
 	resp->ack.pending = false;
 	if (unlikely(resp->refused))
 		fail_after_nak(qp);
 }
 
-static void fill(struct rove_qp *qp, struct rove_train *train, struct rove_turn *turn)
+/* What is to become of a train if this host drops it. */
+enum fate {
+	FORGET,
+	RESUME,
+	RESTART,	/* its first packet opens a response */
+};
+
+static enum fate load_data(struct rove_qp *qp, struct rove_train *train, struct rove_turn *turn)
 {
 	struct rove_responder *resp = &qp->resp;
 	struct rove_memory memory = { .qp = qp, .fault = &resp->fault };
-	bool resending = resp->reply_next != resp->reply_end &&
-			 reply_at(resp, resp->reply_next)->answered;
+	struct rove_reply *first = &resp->repair;
+	enum fate fate = FORGET;
 
-	rove_sender_open(&resp->sender, qp->port, train,
-			 resending ? ROVE_CARGO_RESENT : ROVE_CARGO_NEW);
-	if (resp->reply_next == resp->reply_end) {
-		/* Alone: nothing would show that it was lost as part of a train. */
-		load_ack(qp, train);
-	} else {
+	if (likely(!first->pending)) {
+		first = reply_at(resp, resp->reply_next);
+		fate = first->starting ? RESTART : RESUME;
+	}
+	turn->now_ns = ktime_get_ns();
+	if (!rove_sender_open(&resp->sender, qp, train,
+			      first->answered ? ROVE_CARGO_RESENT : ROVE_CARGO_NEW, turn))
+		return FORGET;
+
+	if (unlikely(first == &resp->repair))
+		load_reply(qp, &memory, first, train);
+	else
 		while (resp->reply_next != resp->reply_end &&
 		       load_reply(qp, &memory, reply_at(resp, resp->reply_next), train))
 			resp->reply_next++;
-	}
-	rove_sender_close(&resp->sender, train, turn);
+	rove_sender_close(&resp->sender, qp, train, turn);
 	rove_memory_release(&memory);
+	return fate;
 }
 
 /* A READ may be waiting for a page. An ACK alone never is, and may be the RNR NAK for one. */
-static bool can_send(const struct rove_responder *resp)
+static bool can_send(const struct rove_responder *resp, u64 now_ns)
 {
-	if (resp->reply_next == resp->reply_end)
+	if (!rove_replies_have_data(resp))
 		return resp->ack.pending;
-	return !rove_fault_is_busy(&resp->fault);
+	return !rove_fault_is_busy(&resp->fault) &&
+	       (!now_ns || now_ns >= resp->sender.throttle.due_ns);
+}
+
+static enum rove_verdict judge(struct rove_qp *qp, struct rove_turn *turn)
+{
+	struct rove_responder *resp = &qp->resp;
+
+	if (unlikely(!rove_hold_is_empty(resp)))
+		rove_hold_watch(qp, turn);
+	if (can_send(resp, turn->now_ns))
+		return ROVE_MORE;
+	if (unlikely(rove_qp_state(qp) == IB_QPS_ERR))
+		return rove_recvq_flush(qp, turn);
+	if (!rove_replies_have_data(resp))
+		return ROVE_IDLE;
+	if (!rove_fault_is_busy(&resp->fault))
+		rove_turn_wake_by(turn, resp->sender.throttle.due_ns);
+	return ROVE_BLOCKED;
 }
 
 enum rove_verdict rove_replies_step(struct rove_engine *engine, struct rove_turn *turn)
 {
 	struct rove_qp *qp = container_of(engine, struct rove_qp, resp.engine);
 	struct rove_responder *resp = &qp->resp;
-	enum rove_verdict verdict;
 	struct rove_train train __uninitialized;
+	enum rove_verdict verdict;
+	enum fate fate = FORGET;
+	bool notified;
 
 	train.packets = 0;
 	spin_lock(&resp->lock);
@@ -272,19 +361,25 @@ enum rove_verdict rove_replies_step(struct rove_engine *engine, struct rove_turn
 	 * In error no more memory is read. A lone ACK still goes: a program may
 	 * disconnect the moment that it sees the message which this acknowledges.
 	 */
-	if (unlikely(rove_qp_state(qp) == IB_QPS_ERR) && resp->reply_next != resp->reply_end)
+	if (unlikely(rove_qp_state(qp) == IB_QPS_ERR) && rove_replies_have_data(resp))
 		rove_replies_reset(qp);
-	if (can_send(resp))
-		fill(qp, &train, turn);
 
-	if (unlikely(rove_qp_state(qp) == IB_QPS_ERR))
-		verdict = rove_recvq_flush(qp, turn);
-	else if (can_send(resp))
-		verdict = ROVE_MORE;
-	else
-		verdict = rove_replies_due(resp) ? ROVE_BLOCKED : ROVE_IDLE;
+	notified = unlikely(resp->notifier.marked) && rove_congestion_load_cnp(qp, &train, turn);
+	if (!notified && can_send(resp, 0)) {
+		if (rove_replies_have_data(resp))
+			fate = load_data(qp, &train, turn);
+		else
+			load_ack(qp, &train, turn);
+	}
+	verdict = judge(qp, turn);
 	spin_unlock(&resp->lock);
 
-	rove_train_send(&train);
-	return verdict;
+	if (likely(rove_train_send(&train)) || fate == FORGET)
+		return verdict;
+
+	spin_lock(&resp->lock);
+	rove_sender_dropped(&resp->sender);
+	take_back(qp, train.first_psn, fate == RESTART);
+	spin_unlock(&resp->lock);
+	return ROVE_MORE;
 }

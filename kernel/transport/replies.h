@@ -3,7 +3,7 @@
 #ifndef ROVE_TRANSPORT_REPLIES_H
 #define ROVE_TRANSPORT_REPLIES_H
 
-#include "transport/qp.h"
+#include "transport/hold.h"
 
 enum rove_verdict rove_replies_step(struct rove_engine *engine, struct rove_turn *turn);
 
@@ -18,9 +18,16 @@ void rove_replies_add_atomic(struct rove_qp *qp, u64 original);
 void rove_replies_repeat(struct rove_qp *qp, const struct rove_packet *pkt, u32 psn);
 void rove_replies_acknowledge(struct rove_qp *qp, u8 syndrome, u32 psn);
 
+static inline bool rove_replies_have_data(const struct rove_responder *resp)
+{
+	return resp->reply_next != resp->reply_end || resp->repair.pending;
+}
+
+/* Has the engine anything to send, or a clock to start? */
 static inline bool rove_replies_due(const struct rove_responder *resp)
 {
-	return resp->ack.pending || resp->reply_next != resp->reply_end;
+	return resp->ack.pending || rove_replies_have_data(resp) ||
+	       (!rove_hold_is_empty(resp) && !resp->hold_deadline_ns);
 }
 
 #endif /* ROVE_TRANSPORT_REPLIES_H */

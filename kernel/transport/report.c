@@ -66,8 +66,8 @@ void rove_complete_send(struct rove_qp *qp, enum ib_wc_status status)
 
 	rove_sq_retire(sq);
 	if (unlikely(status != IB_WC_SUCCESS))
-		rove_count(qp->port,
-			   status == IB_WC_WR_FLUSH_ERR ? ROVE_SEND_FLUSHES : ROVE_SEND_ERRORS);
+		rove_qp_count(qp,
+			      status == IB_WC_WR_FLUSH_ERR ? ROVE_SEND_FLUSHES : ROVE_SEND_ERRORS);
 	else if (!qp->signal_all && !(wqe->wr.flags & ROVE_SEND_SIGNALED))
 		return;
 	rove_report_completion(qp, qp->send_cq, &cqe, false);

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "object/mr.h"
 #include "object/mw.h"
-#include "proto/psn.h"
 #include "proto/timing.h"
 #include "transport/completer.h"
 #include "transport/report.h"
 #include "transport/requester.h"
+#include "transport/resend.h"
 #include "transport/sendq.h"
+#include "transport/trace.h"
 
 /* On the way to RTS, with both locks held. */
 void rove_requester_start(struct rove_qp *qp, u32 psn)
@@ -14,26 +15,12 @@ void rove_requester_start(struct rove_qp *qp, u32 psn)
 	struct rove_requester *req = &qp->req;
 
 	req->sending = req->sq.fetched;
-	req->acked_psn = psn;
-	req->next_psn = psn;
-	req->highest_psn = psn;
-	req->unrequested = 0;
-	req->reads = 0;
-	if (qp->service != ROVE_SERVICE_UD)
-		rove_window_init(&req->window, qp->mtu);
-	rove_completer_restart(qp);
-}
-
-static u32 in_flight(const struct rove_requester *req)
-{
-	return req->next_psn - req->acked_psn;
-}
-
-static bool window_admits(const struct rove_requester *req, u32 psns)
-{
-	if (unlikely(req->rnr_probing))
-		return !in_flight(req);
-	return rove_window_admits(&req->window, in_flight(req), psns);
+	req->reads = (struct rove_reads){};
+	if (qp->service == ROVE_SERVICE_UD)
+		req->rec.next_psn = psn;
+	else
+		rove_recovery_init(&req->rec, psn, qp->mtu);
+	rove_resend_reload(qp);
 }
 
 /* Return: the request that next_psn is in; or NULL and the *@verdict. */
@@ -48,8 +35,8 @@ static struct rove_wqe *current_wqe(struct rove_qp *qp, struct rove_memory *memo
 
 	wqe = rove_sendq_fetch(qp, memory, verdict);
 	if (wqe) {
-		wqe->first_psn = req->next_psn;
-		wqe->end_psn = req->next_psn;
+		wqe->first_psn = req->rec.next_psn;
+		wqe->end_psn = req->rec.next_psn;
 		if (!(wqe->kind.traits & ROVE_IS_LOCAL))
 			wqe->end_psn += rove_psn_count(wqe->length, qp->mtu);
 	}
@@ -59,58 +46,67 @@ static struct rove_wqe *current_wqe(struct rove_qp *qp, struct rove_memory *memo
 /* The PSNs that the next packet of @wqe takes: one, but for a READ. */
 static u32 psns_of_next(const struct rove_requester *req, const struct rove_wqe *wqe)
 {
-	return wqe->kind.traits & ROVE_IS_READ ?
-	       rove_read_chunk_end(wqe, req->next_psn) - req->next_psn : 1;
+	u32 psn = req->rec.next_psn;
+
+	if (!(wqe->kind.traits & ROVE_IS_READ))
+		return 1;
+	if (psn != req->rec.highest_psn)
+		return rove_reads_old_chunk(&req->reads, psn, false);
+	return rove_reads_new_chunk(&req->rec.window, wqe->end_psn - psn);
 }
 
 static bool must_wait(const struct rove_qp *qp, const struct rove_wqe *wqe, u32 psns)
 {
 	const struct rove_requester *req = &qp->req;
 
-	if (req->reads) {
-		if ((wqe->wr.flags & ROVE_SEND_FENCE) && req->next_psn == wqe->first_psn)
+	if (req->reads.outstanding) {
+		if ((wqe->wr.flags & ROVE_SEND_FENCE) && req->rec.next_psn == wqe->first_psn)
 			return true;
-		if (rove_wqe_needs_reply(wqe) && req->reads >= qp->max_rd_atomic)
+		if (rove_wqe_needs_reply(wqe) && req->reads.outstanding >= qp->max_rd_atomic)
+			return true;
+		if (unlikely(req->reads.discarded))
 			return true;
 	}
-	return !window_admits(req, psns);
+	if (unlikely(req->rnr_probing))
+		return rove_recovery_in_flight(&req->rec);
+	return !rove_recovery_admits(&req->rec, psns);
 }
 
-static void describe_data(const struct rove_qp *qp, const struct rove_wqe *wqe, u32 offset,
+static void describe_data(const struct rove_qp *qp, const struct rove_wqe *wqe, u32 psn, u32 offset,
 			  struct rove_packet *pkt)
 {
-	const struct rove_requester *req = &qp->req;
-	bool last = req->next_psn + 1 == wqe->end_psn;
+	bool last = psn + 1 == wqe->end_psn;
 	u8 opcode = qp->service | rove_data_operation(wqe->kind.traits, !offset, last);
 
-	rove_packet_init(pkt, opcode, qp->dest_qpn, req->next_psn,
-			 last ? wqe->length - offset : qp->mtu);
+	rove_packet_init(pkt, opcode, qp->dest_qpn, psn, last ? wqe->length - offset : qp->mtu);
 	pkt->dma_len = wqe->length;
 	if (last)
 		rove_sendq_describe(wqe, pkt);
-	if (qp->service == ROVE_SERVICE_UC)
-		return;
-	/* A responder may stay silent unless asked, so ask well before the window closes. */
-	pkt->ack_request = last || req->rnr_probing ||
-			   req->unrequested + 1 >= req->window.packets / 4 ||
-			   in_flight(req) + 1 >= req->window.packets;
+	if (qp->service != ROVE_SERVICE_UC)
+		pkt->ack_request = last || rove_recovery_must_ask(&qp->req.rec);
 }
 
-static void describe(const struct rove_qp *qp, const struct rove_wqe *wqe, u32 offset, u32 psns,
-		     struct rove_packet *pkt)
+static u32 offset_of(const struct rove_qp *qp, const struct rove_wqe *wqe, u32 psn)
+{
+	return (psn - wqe->first_psn) * qp->mtu;
+}
+
+static __always_inline void describe(const struct rove_qp *qp, const struct rove_wqe *wqe, u32 psn,
+				     u32 psns, struct rove_packet *pkt)
 {
 	const struct rove_send_remote *remote = &wqe->wr.remote;
 	bool adds = wqe->kind.operation == ROVE_OP_FETCH_ADD;
+	u32 offset = offset_of(qp, wqe, psn);
 
 	pkt->addr = remote->addr + offset;
 	pkt->rkey = remote->rkey;
 	pkt->srqn = wqe->wr.srqn;
 	if (!rove_wqe_needs_reply(wqe)) {
-		describe_data(qp, wqe, offset, pkt);
+		describe_data(qp, wqe, psn, offset, pkt);
 		return;
 	}
 
-	rove_packet_init(pkt, qp->service | wqe->kind.operation, qp->dest_qpn, qp->req.next_psn,
+	rove_packet_init(pkt, qp->service | wqe->kind.operation, qp->dest_qpn, psn,
 			 wqe->kind.operation == ROVE_OP_ATOMIC_WRITE ? wqe->length : 0);
 	pkt->ack_request = true;
 	pkt->dma_len = min(wqe->length - offset, psns * qp->mtu);
@@ -123,16 +119,18 @@ static void describe(const struct rove_qp *qp, const struct rove_wqe *wqe, u32 o
 	pkt->compare = adds ? 0 : remote->compare_add;
 }
 
-static void advance(struct rove_requester *req, const struct rove_wqe *wqe,
-		    const struct rove_packet *pkt, u32 psns)
+static void advance(struct rove_qp *qp, const struct rove_wqe *wqe, const struct rove_packet *pkt,
+		    u32 psns, u64 now_ns)
 {
-	req->next_psn += psns;
-	if (rove_psn_before(req->highest_psn, req->next_psn))
-		req->highest_psn = req->next_psn;
-	if (req->next_psn == wqe->end_psn)
+	struct rove_requester *req = &qp->req;
+
+	if (unlikely(req->rec.next_psn != req->rec.highest_psn))
+		rove_qp_count(qp, ROVE_RESENT_PACKETS);
+	rove_recovery_sent(&req->rec, psns, pkt->ack_request, now_ns);
+	if (req->rec.next_psn == wqe->end_psn)
 		req->sending++;
-	req->reads += rove_wqe_needs_reply(wqe);
-	req->unrequested = pkt->ack_request ? 0 : req->unrequested + 1;
+	if (rove_wqe_needs_reply(wqe))
+		rove_reads_asked(&req->reads, req->rec.next_psn - 1);
 }
 
 /* Completions come in order, so a bad request waits until it is the oldest. */
@@ -183,9 +181,9 @@ static enum rove_verdict fill(struct rove_qp *qp, struct rove_memory *memory,
 	struct rove_wqe *wqe;
 
 	while ((wqe = current_wqe(qp, memory, &verdict))) {
-		u32 offset = (req->next_psn - wqe->first_psn) * qp->mtu;
-		u32 psns = psns_of_next(req, wqe);
+		u32 psn = req->rec.next_psn;
 		struct rove_packet pkt;
+		u32 psns;
 		int err;
 
 		if (unlikely(wqe->status != IB_WC_SUCCESS))
@@ -194,16 +192,17 @@ static enum rove_verdict fill(struct rove_qp *qp, struct rove_memory *memory,
 			rove_turn_charge(turn, 1, 0);
 			return execute_local(qp, wqe);
 		}
+		psns = psns_of_next(req, wqe);
 		if (must_wait(qp, wqe, psns))
 			return ROVE_BLOCKED;
 
-		describe(qp, wqe, offset, psns, &pkt);
+		describe(qp, wqe, psn, psns, &pkt);
 		if (!rove_train_fits(train, &pkt))
 			return ROVE_MORE;
-		err = rove_sendq_load(memory, wqe, offset, &pkt, train);
+		err = rove_sendq_load(memory, wqe, offset_of(qp, wqe, psn), &pkt, train);
 		if (unlikely(err))
 			return err == -EAGAIN ? ROVE_BLOCKED : stop_at_bad_wqe(qp, wqe);
-		advance(req, wqe, &pkt, psns);
+		advance(qp, wqe, &pkt, psns, turn->now_ns);
 		if (qp->service == ROVE_SERVICE_UC)
 			rove_completer_assume_delivery(qp);
 
@@ -214,41 +213,125 @@ static enum rove_verdict fill(struct rove_qp *qp, struct rove_memory *memory,
 	return verdict;
 }
 
+/* Resends just the packets of a repair or a probe. Each asks for an answer. */
+static enum rove_verdict fill_repair(struct rove_qp *qp, struct rove_memory *memory,
+				     struct rove_train *train, struct rove_turn *turn)
+{
+	struct rove_requester *req = &qp->req;
+	u32 index = req->sq.retired;
+
+	while (rove_recovery_repair_due(&req->rec)) {
+		struct rove_wqe *wqe = rove_sq_wqe(&req->sq, index);
+		u32 psn = req->rec.repair_psn;
+		struct rove_packet pkt;
+		u32 psns = 1;
+		int err;
+
+		if (!rove_psn_before(psn, wqe->end_psn)) {
+			index++;
+			continue;
+		}
+		if (wqe->kind.traits & ROVE_IS_READ)
+			psns = rove_reads_old_chunk(&req->reads, psn, true);
+		describe(qp, wqe, psn, psns, &pkt);
+		pkt.ack_request = true;
+		if (!rove_train_fits(train, &pkt))
+			break;
+
+		err = rove_sendq_load(memory, wqe, offset_of(qp, wqe, psn), &pkt, train);
+		if (err == -EAGAIN)
+			return ROVE_BLOCKED;
+		if (err) {
+			/* Its memory has gone, and it must fail in its turn. */
+			rove_resend_all(qp, ROVE_RESEND_LOCAL);
+			break;
+		}
+		rove_recovery_resent(&req->rec, psns, rove_wqe_needs_reply(wqe), turn->now_ns);
+		rove_qp_count(qp, ROVE_RESENT_PACKETS);
+	}
+	return ROVE_MORE;
+}
+
+static bool can_retry(const struct rove_qp *qp)
+{
+	return qp->timeout && qp->retry_count;
+}
+
 static enum rove_cargo next_cargo(const struct rove_qp *qp)
 {
+	const struct rove_recovery *rec = &qp->req.rec;
+
 	if (qp->service == ROVE_SERVICE_UC)
 		return ROVE_CARGO_UNRELIABLE;
-	if (!qp->timeout || !qp->retry_count)
+	if (!can_retry(qp))
 		return ROVE_CARGO_UNINSURED;
-	return qp->req.next_psn == qp->req.highest_psn ? ROVE_CARGO_NEW : ROVE_CARGO_RESENT;
+	return rec->next_psn == rec->highest_psn && rec->phase == ROVE_FLOWING ? ROVE_CARGO_NEW :
+										 ROVE_CARGO_RESENT;
+}
+
+/* Return: false if there is nothing to send just now, and the *@verdict. */
+static bool check_timers(struct rove_qp *qp, struct rove_turn *turn, enum rove_verdict *verdict)
+{
+	struct rove_requester *req = &qp->req;
+
+	if (unlikely(turn->now_ns < req->rnr_deadline_ns)) {
+		rove_turn_wake_by(turn, req->rnr_deadline_ns);
+		*verdict = ROVE_BLOCKED;
+		return false;
+	}
+	req->rnr_deadline_ns = 0;
+
+	if (unlikely(req->ack_deadline_ns && turn->now_ns >= req->ack_deadline_ns)) {
+		rove_resend_on_timeout(qp);
+		*verdict = ROVE_MORE;
+		return false;
+	}
+	if (unlikely(req->rec.probe_ns && turn->now_ns >= req->rec.probe_ns))
+		rove_resend_on_silence(qp);
+	return true;
+}
+
+/* A probe that got through would pass for the train on trial. */
+static bool may_probe(const struct rove_qp *qp)
+{
+	return can_retry(qp) && !qp->req.rnr_probing && !rove_recovery_repair_due(&qp->req.rec) &&
+	       qp->req.sender.trial.state != ROVE_TRIAL_TRYING;
+}
+
+/* The ACK timer also runs while the host takes nothing, or a dead link would hang the QP. */
+static void start_timers(struct rove_qp *qp, struct rove_turn *turn)
+{
+	struct rove_requester *req = &qp->req;
+	bool awaits = rove_recovery_awaits(&req->rec);
+
+	if (awaits && may_probe(qp))
+		rove_turn_wake_by(turn, rove_recovery_probe_time(&req->rec, turn->now_ns));
+	else
+		req->rec.probe_ns = 0;
+
+	if (!awaits && !(req->sender.throttle.stalled_ns && rove_sq_oldest(&req->sq)))
+		req->ack_deadline_ns = 0;
+	else if (!req->ack_deadline_ns && qp->timeout)
+		req->ack_deadline_ns = turn->now_ns + rove_ack_timeout_ns(qp->timeout);
+	rove_turn_wake_by(turn, req->ack_deadline_ns);
 }
 
 static enum rove_verdict build(struct rove_qp *qp, struct rove_memory *memory,
 			       struct rove_train *train, struct rove_turn *turn)
 {
 	struct rove_requester *req = &qp->req;
-	enum rove_verdict verdict;
-	u64 now = 0;
+	enum rove_verdict verdict = ROVE_BLOCKED;
 
-	if (req->ack_deadline_ns || req->rnr_deadline_ns)
-		now = ktime_get_ns();
-	if (unlikely(now < req->rnr_deadline_ns)) {
-		turn->wake_ns = req->rnr_deadline_ns;
-		return ROVE_BLOCKED;
+	rove_recovery_take_rtt(&req->rec, turn->now_ns);
+	if (!check_timers(qp, turn, &verdict))
+		return verdict;
+
+	if (rove_sender_open(&req->sender, qp, train, next_cargo(qp), turn)) {
+		verdict = rove_recovery_repair_due(&req->rec) ?
+			  fill_repair(qp, memory, train, turn) : fill(qp, memory, train, turn);
+		rove_sender_close(&req->sender, qp, train, turn);
 	}
-	req->rnr_deadline_ns = 0;
-	if (unlikely(req->ack_deadline_ns && now >= req->ack_deadline_ns)) {
-		rove_completer_timeout(qp);
-		return ROVE_MORE;
-	}
-
-	rove_sender_open(&req->sender, qp->port, train, next_cargo(qp));
-	verdict = fill(qp, memory, train, turn);
-	rove_sender_close(&req->sender, train, turn);
-
-	if (!req->ack_deadline_ns && in_flight(req) && qp->timeout)
-		req->ack_deadline_ns = (now ?: ktime_get_ns()) + rove_ack_timeout_ns(qp->timeout);
-	turn->wake_ns = req->ack_deadline_ns;
+	start_timers(qp, turn);
 	return verdict;
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include "transport/sender.h"
+#include "transport/qp.h"
 
 void rove_sender_connect(struct rove_sender *sender, const struct rove_path *path, u32 local_qpn,
 			 u32 remote_qpn)
@@ -9,45 +9,71 @@ void rove_sender_connect(struct rove_sender *sender, const struct rove_path *pat
 	rove_flow_aim(&sender->flow, local_qpn, remote_qpn);
 	rove_route_reset(&sender->flow.route);
 	sender->trial = (struct rove_trial){};
+	sender->throttle = (struct rove_throttle){};
 }
 
-static bool may_use_trains(struct rove_sender *sender, const struct rove_port *port,
-			   enum rove_cargo cargo)
+static enum rove_segmentation segmentation(const struct rove_qp *qp)
 {
-	enum rove_segmentation setting = READ_ONCE(port->segmentation);
+	return READ_ONCE(qp->port->settings.segmentation);
+}
+
+static bool may_use_trains(struct rove_sender *sender, const struct rove_qp *qp,
+			   enum rove_cargo cargo, u64 now_ns)
+{
+	enum rove_segmentation setting = segmentation(qp);
 
 	if (cargo == ROVE_CARGO_UNRELIABLE)
 		return false;
 	if (setting != ROVE_SEGMENTATION_AUTO)
 		return setting == ROVE_SEGMENTATION_ON;
 	if (unlikely(sender->trial.state == ROVE_TRIAL_FAILED) && cargo == ROVE_CARGO_NEW)
-		rove_trial_reopen(&sender->trial, ktime_get_ns());
+		rove_trial_reopen(&sender->trial, now_ns);
 	return cargo != ROVE_CARGO_UNINSURED && sender->trial.state != ROVE_TRIAL_FAILED;
 }
 
-void rove_sender_open(struct rove_sender *sender, struct rove_port *port,
-		      struct rove_train *train, enum rove_cargo cargo)
+/* All but an ACK need the turn's time. Return: false if nothing may be sent yet. */
+bool rove_sender_open(struct rove_sender *sender, const struct rove_qp *qp,
+		      struct rove_train *train, enum rove_cargo cargo, struct rove_turn *turn)
 {
-	rove_train_open(train, port, &sender->flow,
-			may_use_trains(sender, port, cargo) ? ROVE_TRAIN_MAX_PACKETS : 1);
+	u32 packets = 1;
+
+	if (cargo != ROVE_CARGO_ACK) {
+		packets = rove_throttle_admit(&sender->throttle, qp, &sender->flow, turn);
+		if (unlikely(!packets))
+			return false;
+		if (!may_use_trains(sender, qp, cargo, turn->now_ns))
+			packets = 1;
+	}
+	rove_train_open(train, &sender->flow, rove_qp_counters(qp),
+			rove_class_of_connection(&qp->port->settings, &sender->flow.path), packets);
+	train->throttled = cargo != ROVE_CARGO_ACK;
+	return true;
 }
 
-void rove_sender_close(struct rove_sender *sender, struct rove_train *train,
-		       struct rove_turn *turn)
+void rove_sender_close(struct rove_sender *sender, const struct rove_qp *qp,
+		       struct rove_train *train, struct rove_turn *turn)
 {
-	bool trains_off = READ_ONCE(train->port->segmentation) == ROVE_SEGMENTATION_OFF;
-
 	if (train->packets > 1)
 		rove_trial_train_sent(&sender->trial, train->second_psn);
 	/* Without a checksum, a lone packet would overtake a train that GRO is holding. */
-	rove_train_close(train, rove_trial_under_way(&sender->trial) && !trains_off);
+	rove_train_close(train, rove_trial_under_way(&sender->trial) &&
+				segmentation(qp) != ROVE_SEGMENTATION_OFF);
 	rove_turn_charge(turn, train->packets, train->bytes);
+	if (train->packets && train->throttled)
+		rove_throttle_charge(&sender->throttle, qp, train, turn->now_ns);
+}
+
+/* A full queue of this host has dropped the latest train. */
+void rove_sender_dropped(struct rove_sender *sender)
+{
+	rove_throttle_stall(&sender->throttle, ktime_get_ns());
+	rove_trial_void(&sender->trial);
 }
 
 /* The peer lacks the packets from @psn on. */
-void rove_sender_lost(struct rove_sender *sender, struct rove_port *port, u32 psn)
+void rove_sender_lost(struct rove_sender *sender, const struct rove_qp *qp, u32 psn)
 {
-	if (READ_ONCE(port->segmentation) == ROVE_SEGMENTATION_AUTO &&
+	if (segmentation(qp) == ROVE_SEGMENTATION_AUTO &&
 	    rove_trial_lost(&sender->trial, psn, ktime_get_ns()))
-		rove_count(port, ROVE_TRAIN_FALLBACKS);
+		rove_qp_count(qp, ROVE_TRAIN_FALLBACKS);
 }

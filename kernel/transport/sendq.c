@@ -1,7 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "compat/compiler.h"
 #include "transport/report.h"
+#include "transport/resend.h"
 #include "transport/sendq.h"
+
+/* A reliable QP sends the train again. For the others it is lost, and the next must wait. */
+static enum rove_verdict take_back(struct rove_qp *qp, const struct rove_train *train)
+{
+	spin_lock(&qp->req.lock);
+	rove_sender_dropped(&qp->req.sender);
+	if (rove_qp_is_reliable(qp))
+		rove_resend_on_local_drop(qp, train->first_psn);
+	spin_unlock(&qp->req.lock);
+	return ROVE_MORE;
+}
 
 enum rove_verdict rove_sendq_step(struct rove_engine *engine, struct rove_turn *turn,
 				  rove_train_builder *build)
@@ -13,6 +25,7 @@ enum rove_verdict rove_sendq_step(struct rove_engine *engine, struct rove_turn *
 
 	train.packets = 0;
 	spin_lock(&qp->req.lock);
+	turn->now_ns = ktime_get_ns();
 	/* Every verdict but idle brings the engine back, so spare the producer its doorbell. */
 	rove_ring_watch(&qp->req.sq.ring);
 
@@ -33,8 +46,7 @@ enum rove_verdict rove_sendq_step(struct rove_engine *engine, struct rove_turn *
 	spin_unlock(&qp->req.lock);
 
 	rove_memory_release(&memory);
-	rove_train_send(&train);
-	return verdict;
+	return likely(rove_train_send(&train)) ? verdict : take_back(qp, &train);
 }
 
 /* Checking every key first means that a bad request sends nothing at all. */

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* ports/1/counters/, which ib_core reads by asking a port's performance agent. */
+#include <rdma/ib_pma.h>
+
+#include "device/device.h"
+#include "device/pma.h"
+
+/* A performance MAD's data begins with this many reserved bytes. */
+#define RESERVED_LEN	40
+
+static u64 total(struct rove_port *port, enum rove_counter counter)
+{
+	return rove_ledger_total(&port->ledger, counter);
+}
+
+/* The narrow counters stop at their largest value. */
+static void get_errors(struct rove_port *port, struct ib_pma_portcounters *out)
+{
+	u64 errors = total(port, ROVE_RX_MALFORMED) + total(port, ROVE_RX_ICRC_ERRORS);
+
+	out->port_rcv_errors = cpu_to_be16(min_t(u64, errors, U16_MAX));
+	out->port_xmit_discards = cpu_to_be16(min_t(u64, total(port, ROVE_TX_LOCAL_DROPS),
+						    U16_MAX));
+	out->port_rcv_constraint_errors = min_t(u64, total(port, ROVE_RX_BAD_PKEY), U8_MAX);
+}
+
+/* Data is counted in words of four bytes. */
+static void get_traffic(struct rove_port *port, struct ib_pma_portcounters_ext *out)
+{
+	out->port_xmit_data = cpu_to_be64(total(port, ROVE_TX_BYTES) / 4);
+	out->port_rcv_data = cpu_to_be64(total(port, ROVE_RX_BYTES) / 4);
+	out->port_xmit_packets = cpu_to_be64(total(port, ROVE_TX_PACKETS));
+	out->port_rcv_packets = cpu_to_be64(total(port, ROVE_RX_PACKETS));
+}
+
+/* Only sysfs is answered, which has no @in_wc. A MAD from the wire goes on to its agent. */
+int rove_process_mad(struct ib_device *ibdev, int flags, u32 port_num, const struct ib_wc *in_wc,
+		     const struct ib_grh *in_grh, const struct ib_mad *in, struct ib_mad *out,
+		     size_t *out_size, u16 *out_pkey_index)
+{
+	void *data = out->data + RESERVED_LEN;
+	struct ib_class_port_info *info = data;
+
+	if (in_wc || in->mad_hdr.mgmt_class != IB_MGMT_CLASS_PERF_MGMT ||
+	    in->mad_hdr.method != IB_MGMT_METHOD_GET)
+		return IB_MAD_RESULT_SUCCESS;
+
+	if (in->mad_hdr.attr_id == IB_PMA_CLASS_PORT_INFO)
+		info->capability_mask = IB_PMA_CLASS_CAP_EXT_WIDTH_NOIETF;
+	else if (in->mad_hdr.attr_id == IB_PMA_PORT_COUNTERS)
+		get_errors(to_rove_port(ibdev), data);
+	else if (in->mad_hdr.attr_id == IB_PMA_PORT_COUNTERS_EXT)
+		get_traffic(to_rove_port(ibdev), data);
+	else
+		return IB_MAD_RESULT_SUCCESS;
+	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
+}

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * DCQCN (Zhu et al., SIGCOMM 2015): turns congestion marks into a sending rate.
+ * Documentation/congestion.md has the departures from the paper.
+ *
+ * Rates are bytes a second. The caller supplies the time and serializes calls.
+ */
+#ifndef ROVE_PROTO_DCQCN_H
+#define ROVE_PROTO_DCQCN_H
+
+#include <linux/limits.h>
+#include <linux/types.h>
+
+/* Alpha's scale is finer than that of the settings, so that g = 1/256 loses nothing. */
+#define ROVE_ALPHA_ONE		(1U << 20)
+#define ROVE_ALPHA_SETTING_ONE	1024U
+#define ROVE_BYTES_A_MEGABIT	125000ULL
+/* 1 Tb/s, which keeps every product of a rate within 64 bits. */
+#define ROVE_MAX_MBPS		1000000U
+
+/* For a parameter that is to follow the flow. */
+#define ROVE_AUTO		U32_MAX
+
+/* In the units of NVIDIA's. Each may change at any moment, and is valid by itself. */
+struct rove_dcqcn_params {
+	u32 alpha_kept;		/* 1 - g, of ROVE_ALPHA_SETTING_ONE */
+	u32 alpha_period_us;	/* K, or ROVE_AUTO */
+	u32 first_alpha;	/* of ROVE_ALPHA_SETTING_ONE */
+	u32 first_mbps;		/* before the first cut; 0 is the top rate; or ROVE_AUTO */
+	u32 cut_shift;		/* 11 cuts by alpha / 2, and 10 by alpha */
+	u32 min_percent_left;	/* by one cut */
+	u32 min_mbps;
+	u32 max_mbps;		/* 0 is the port's speed */
+	u32 cut_period_us;	/* at most one cut in this time; or ROVE_AUTO */
+	u32 always_clamp;	/* every cut lowers the target */
+	u32 clamp_after_timer;	/* if not, the first cut after a timer stage does */
+	u32 stage_us;		/* T, or ROVE_AUTO */
+	u32 stage_64_bytes;	/* B; 0 is off; or ROVE_AUTO */
+	u32 fast_stages;	/* F */
+	u32 additive_mbps;	/* R_AI, or ROVE_AUTO */
+	u32 hyper_mbps;		/* R_HAI, or ROVE_AUTO */
+};
+
+extern const struct rove_dcqcn_params rove_dcqcn_defaults;
+
+/* What the reaction point is told of its surroundings. */
+struct rove_dcqcn_env {
+	const struct rove_dcqcn_params *params;
+	u64 now_ns;
+	u32 port_mbps;
+	u32 base_rtt_ns;	/* 0 if unknown */
+};
+
+/* The reaction point. All zeros is a flow that has no limit. */
+struct rove_dcqcn {
+	u64 rate;		/* Rc; 0 for no limit */
+	u64 target;		/* Rt */
+	u32 alpha;
+	u32 timer_stages;	/* since the last cut */
+	u32 byte_stages;
+	u64 bytes;		/* sent in this byte stage */
+	u64 cut_ns;		/* when each of the three periods began */
+	u64 stage_ns;
+	u64 alpha_ns;
+	u32 period_ns;		/* the unit of the automatic settings, as of the last cut */
+};
+
+void rove_dcqcn_advance(struct rove_dcqcn *cc, const struct rove_dcqcn_env *env);
+bool rove_dcqcn_on_cnp(struct rove_dcqcn *cc, const struct rove_dcqcn_env *env, u64 achieved);
+void rove_dcqcn_on_sent(struct rove_dcqcn *cc, const struct rove_dcqcn_env *env, u32 bytes);
+
+/* The notification point: one CNP at once, then at most one in each interval. */
+struct rove_notifier {
+	u64 next_ns;
+	bool marked;	/* since the last CNP */
+};
+
+/* Return: whether to send a CNP now. If one is still owed, call again at next_ns. */
+static inline bool rove_notifier_take(struct rove_notifier *np, u64 now_ns, u64 interval_ns)
+{
+	if (!np->marked || now_ns < np->next_ns)
+		return false;
+	np->marked = false;
+	np->next_ns = now_ns + interval_ns;
+	return true;
+}
+
+#endif /* ROVE_PROTO_DCQCN_H */
