@@ -21,7 +21,8 @@ rove-$(CONFIG_X86_64) += kernel/proto/crc32_clmul.o
 # The tests are a module of their own, with its own copy of the protocol logic.
 ifeq ($(CONFIG_KUNIT)$(ROVE_KUNIT),yy)
 obj-m += rove_kunit.o
-rove_kunit-y := $(addprefix tests/kunit/, crc_test.o flow_test.o packet_test.o proto.o psn_test.o)
+rove_kunit-y := $(addprefix tests/kunit/, crc_test.o dcqcn_test.o flow_test.o packet_test.o \
+	proto.o psn_test.o schedule_test.o)
 rove_kunit-$(CONFIG_X86_64) += tests/kunit/proto_clmul.o
 asflags-y += -I$(src)/kernel
 endif

@@ -113,7 +113,7 @@ static void set_rate(struct ib_port_attr *attr, u32 mbps)
 
 static int query_port(struct ib_device *ibdev, u32 port_num, struct ib_port_attr *attr)
 {
-	const struct rove_port *port = to_rove_port(ibdev);
+	struct rove_port *port = to_rove_port(ibdev);
 
 	if (READ_ONCE(port->active)) {
 		attr->state = IB_PORT_ACTIVE;
@@ -131,8 +131,8 @@ static int query_port(struct ib_device *ibdev, u32 port_num, struct ib_port_attr
 	attr->pkey_tbl_len = 1;
 	attr->max_msg_sz = ROVE_MAX_MESSAGE;
 	attr->max_vl_num = 1;
-	attr->bad_pkey_cntr = rove_port_counter(port, ROVE_RX_BAD_PKEY);
-	attr->qkey_viol_cntr = rove_port_counter(port, ROVE_RX_BAD_QKEY);
+	attr->bad_pkey_cntr = rove_ledger_total(&port->ledger, ROVE_RX_BAD_PKEY);
+	attr->qkey_viol_cntr = rove_ledger_total(&port->ledger, ROVE_RX_BAD_QKEY);
 	set_rate(attr, READ_ONCE(port->speed_mbps));
 	return 0;
 }

@@ -51,6 +51,17 @@ def endpoint():
 
 
 @pytest.fixture
+def settings():
+    """Changes a device's settings until the end of the test."""
+    with contextlib.ExitStack() as undo:
+        def change(host, **values):
+            for name, value in values.items():
+                undo.callback((host.sysfs / name).write_text, (host.sysfs / name).read_text())
+                (host.sysfs / name).write_text(str(value))
+        yield change
+
+
+@pytest.fixture
 def connect(hosts, endpoint):
     """Makes a connected pair of RC endpoints with the same QP attributes."""
     def make(size=65536, depth=16, version=4, **attributes):

@@ -64,9 +64,9 @@ class Endpoint:
     def state(self):
         return self.query().qp_state
 
-    def vector(self, address, **route):
+    def vector(self, address, service_level=0, **route):
         route = GlobalRoute(dgid=GID(gid_of(address).exploded), sgid_index=self.gid_index, **route)
-        return AHAttr(is_global=1, gr=route)
+        return AHAttr(is_global=1, gr=route, sl=service_level)
 
     def ah(self, address, **route):
         return AH(self.pd, attr=self.vector(address, **route))

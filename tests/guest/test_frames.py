@@ -63,14 +63,15 @@ def test_headers_follow_the_address_vector(hosts, connect, endpoint, tap, versio
 
     frames = tap.drain()
     assert len(frames) == 4
+    assert [frame.traffic_class for frame in frames] == [0x6a] * 3 + [0x68], "UD claims no ECN"
     for frame in frames:
         packet = Ether(frame.raw)
         assert frame.source_port == 0xfa4f, "what a ConnectX sends for this label"
         assert (packet[UDP].dport, frame.pkey, frame.has_right_icrc()) == (4791, 0xffff, True)
         if version == 4:
-            assert (packet[IP].tos, packet[IP].flags, packet[IP].ttl) == (0x68, "DF", 64)
+            assert (packet[IP].flags, packet[IP].ttl) == ("DF", 64)
         else:
-            assert (packet[IPv6].tc, packet[IPv6].fl, packet[IPv6].hlim) == (0x68, 0x5ba59, 64)
+            assert (packet[IPv6].fl, packet[IPv6].hlim) == (0x5ba59, 64)
 
 
 def test_without_a_flow_label_the_port_comes_from_the_qp_numbers(connect, tap):

@@ -8,6 +8,7 @@ LOADS = {
     "read": dict(op="read", size=100001, count=12, depth=4),
     "send": dict(op="send", size=20001, count=60),
     "add": dict(op="add", count=600),
+    "small_reads": dict(op="read", size=1500, count=400),
 }
 
 
@@ -87,7 +88,8 @@ class TestTrains:
                 merged = receiver.counter("rx_trains")
                 run_load(*pair, version, op=op, size=50001, count=5, check="all", timeout=20)
                 assert receiver.counter("rx_trains") > merged
-        assert recoveries(*pair) == 0
+        assert sum(host.counter(name) for host in pair
+                   for name in ("rx_icrc_encapsulated", "out_of_sequence")) == 0
 
     def test_a_peer_that_drops_them_gets_single_frames(self, pair):
         for host in pair:
@@ -120,7 +122,7 @@ class TestTrains:
             run_load(a, b, version, size=8192, count=1, timeout=10)
         assert a.counter("tx_trains") > 0 and b.counter("rx_packets") == 0
 
-    def test_local_drops_are_just_loss(self, pair):
+    def test_a_train_that_a_queue_cuts_short_is_just_loss(self, pair):
         a, b = pair
         a.sh(f"tc qdisc add dev {a.netdev} root tbf rate 20mbit burst 10k limit 30k")
         run_load(a, b, size=1 << 20, depth=1, count=1, check="all")

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Packets that rove must drop and count, and frames of real adapters that it must accept."""
-import os
 import random
-from pathlib import Path
 
 import pytest
 import pyverbs.enums as e
@@ -12,12 +10,7 @@ from pyverbs.mr import MR
 from scapy.layers.inet import IP, UDP, IPOption_NOP
 from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
-from scapy.utils import RawPcapReader
-from wire import ETHERNET, PORT, Op, Tap, icrc, reth
-
-# They are other people's data, so they are not part of the project.
-CAPTURES = Path(os.environ.get("ROVE_CAPTURES")
-                or Path(__file__).resolve().parents[3] / "shared/captures")
+from wire import ETHERNET, PORT, Op, Tap, captured, icrc, reth
 
 
 def write_body(peer):
@@ -111,13 +104,11 @@ def test_gro_merges_of_a_foreign_sender(scripted, step):
     ("cx4lx-cnp.pcap", 1), ("cx4-vs-rxe-write-ack.pcap", 4), ("synthetic-ipv6-uc-send.pcap", 1),
 ])
 def test_frames_of_real_adapters_are_accepted(lone_host, name, frames):
-    if not (CAPTURES / name).exists():
-        pytest.skip(f"{name} is not in {CAPTURES}; set ROVE_CAPTURES")
     a, b = lone_host
     accepted = a.counter("rx_packets")
 
     with Tap(b.netdev) as tap:
-        for raw, _ in RawPcapReader(str(CAPTURES / name)):
+        for raw in captured(name):
             frame = Ether(raw)
             address = frame[IP if IP in frame else IPv6].dst
             prefix = f"{address}/32" if IP in frame else f"{address}/128 nodad"

@@ -51,15 +51,45 @@ def test_one_ack_covers_all_before_it_and_no_more(scripted):
     assert a.is_quiet()
 
 
-def test_a_sequence_nak_resends_from_its_psn(scripted):
+def test_a_nak_resends_its_hole_and_then_goes_back_n(scripted):
     a, peer = scripted()
     post_write(a, 8)
-    post_write(a, 3 * MTU)
+    post_write(a, 4 * MTU)
     peer.drain()
     peer.send(Op.ACK, 2, aeth(NAK_SEQUENCE))
     a.completion()
-    peer.expect(Op.WRITE_MIDDLE, 2, a.read(MTU, MTU))
-    peer.expect(Op.WRITE_LAST, 3, a.read(2 * MTU, MTU))
+    assert peer.expect(Op.WRITE_MIDDLE, 2, a.read(MTU, MTU)).ack_request
+    assert peer.is_quiet()
+    peer.send(Op.ACK, 2, aeth())
+    peer.expect(Op.WRITE_MIDDLE, 3, a.read(2 * MTU, MTU))
+    peer.expect(Op.WRITE_LAST, 4, a.read(3 * MTU, MTU))
+
+
+def test_a_peer_that_holds_packets_is_sent_only_the_holes(scripted):
+    a, peer = scripted()
+    post_write(a, 10 * MTU)
+    peer.drain()
+    for hole, resent in (1, [1]), (4, [4]), (5, [5, 6]):
+        peer.send(Op.ACK, hole, aeth(NAK_SEQUENCE))
+        assert [frame.psn for frame in peer.drain()] == resent
+    peer.send(Op.ACK, 9, aeth())
+    a.completion()
+    assert peer.is_quiet()
+
+
+@pytest.mark.parametrize("post, opcode", [(post_write, Op.WRITE_ONLY), (post_read, Op.READ)])
+def test_silence_is_probed_without_spending_a_retry(scripted, post, opcode):
+    a, peer = scripted(timeout=31, retry_cnt=1)
+    answer = peer.build(Op.ACK, 0, aeth())
+    post_write(a, 8)
+    peer.socket.send(answer)
+    a.completion()
+    peer.drain()
+
+    probes = a.host.counter("roce_adp_retrans")
+    post(a, 8)
+    assert all(peer.expect(opcode, 1).ack_request for _ in range(4))
+    assert a.host.counter("roce_adp_retrans") >= probes + 3 and a.state() == e.IBV_QPS_RTS
 
 
 def test_naks_share_the_retry_count_which_progress_reloads(scripted):
@@ -122,32 +152,52 @@ def test_an_ack_past_a_read_asks_for_it_again(scripted):
     assert [a.completion().wr_id for _ in range(2)] == [2, 3]
 
 
-def test_a_gap_in_a_response_is_asked_for_once(scripted):
-    a, peer = scripted()
-    post_read(a, 4 * MTU)
-    peer.expect(Op.READ, 0, reth(TARGET, 4 * MTU))
-    peer.send(Op.READ_FIRST, 0, aeth() + FULL)
-    peer.send(Op.READ_MIDDLE, 2, FULL)
-    peer.send(Op.READ_LAST, 3, aeth() + FULL)
-    peer.expect(Op.READ, 1, reth(at(MTU), 3 * MTU))
-    assert peer.is_quiet()
+def respond(peer, *psns, last):
+    for psn in psns:
+        opcode, header = (Op.READ_LAST, aeth()) if psn == last else (Op.READ_MIDDLE, b"")
+        peer.send(opcode, psn, header + bytes([psn]) * MTU)
 
-    peer.send(Op.READ_FIRST, 1, aeth() + FULL)
-    peer.send(Op.READ_MIDDLE, 2, FULL)
-    peer.send(Op.READ_LAST, 3, aeth() + FULL)
+
+def test_each_gap_in_a_response_is_asked_for_once_and_alone(scripted):
+    a, peer = scripted()
+    post_read(a, 5 * MTU)
+    peer.expect(Op.READ, 0, reth(TARGET, 5 * MTU))
+    respond(peer, 0, 2, 4, last=4)
+    peer.expect(Op.READ, 1, reth(at(MTU), MTU))
+    assert peer.is_quiet()
+    respond(peer, 1, last=1)
+    peer.expect(Op.READ, 3, reth(at(3 * MTU), MTU))
+    assert a.is_quiet()
+    respond(peer, 3, last=3)
     a.completion()
-    assert a.read(0, 4 * MTU) == 4 * FULL
+    assert a.read(0, 5 * MTU) == b"".join(bytes([psn]) * MTU for psn in range(5))
+
+
+def test_a_read_behind_one_that_is_repaired_is_executed_again(scripted):
+    a, peer = scripted()
+    post_read(a, 3 * MTU)
+    a.post(e.IBV_WR_RDMA_READ, [a.sge(8192, 5)], at(8192))
+    peer.drain()
+    respond(peer, 0, 2, last=2)
+    peer.send(Op.READ_ONLY, 3, aeth() + b"stale")
+    peer.expect(Op.READ, 1, reth(at(MTU), MTU))
+    respond(peer, 1, last=1)
+    a.completion()
+    peer.expect(Op.READ, 3, reth(at(8192), 5))
+    peer.send(Op.READ_ONLY, 3, aeth() + b"fresh")
+    a.completion()
+    assert a.read(8192, 5) == b"fresh"
 
 
 def test_a_long_read_is_asked_for_in_chunks_that_a_retry_keeps(scripted):
-    a, peer = scripted(size=200 * MTU, rd_atomic=2)
-    post_read(a, 200 * MTU)
-    peer.expect(Op.READ, 0, reth(TARGET, 64 * MTU))
-    peer.expect(Op.READ, 64, reth(at(64 * MTU), 64 * MTU))
+    a, peer = scripted(rd_atomic=2)
+    post_read(a, 60 * MTU)
+    peer.expect(Op.READ, 0, reth(TARGET, 5 * MTU))
+    peer.expect(Op.READ, 5, reth(at(5 * MTU), 5 * MTU))
+    respond(peer, 0, 1, 2, last=4)
     assert peer.is_quiet(), "max_rd_atomic is 2"
-    peer.send(Op.READ_FIRST, 0, aeth() + FULL)
-    peer.send(Op.READ_MIDDLE, 2, FULL)
-    peer.expect(Op.READ, 1, reth(at(MTU), 63 * MTU))
+    respond(peer, 5, last=9)
+    peer.expect(Op.READ, 3, reth(at(3 * MTU), 2 * MTU))
 
 
 def test_a_fence_waits_for_reads(scripted):
@@ -160,13 +210,13 @@ def test_a_fence_waits_for_reads(scripted):
     peer.expect(Op.WRITE_ONLY, 1, reth(TARGET, 4) + b"data")
 
 
-def test_the_window_closes_on_a_request_for_an_ack(scripted):
-    a, peer = scripted(size=300 * 256, mtu=e.IBV_MTU_256)
-    post_write(a, 300 * 256)
-    frames = [peer.next() for _ in range(256)]
-    assert frames[-1].ack_request and peer.is_quiet()
-    peer.send(Op.ACK, 9, aeth())
-    assert [frame.psn for frame in peer.drain()] == list(range(256, 266))
+def test_the_window_doubles_to_its_ceiling_and_asks_before_it_closes(scripted):
+    a, peer = scripted(size=900 * 256, mtu=e.IBV_MTU_256)
+    post_write(a, 900 * 256)
+    for window in 10, 20, 40, 80, 160, 256, 256:
+        frames = [peer.next() for _ in range(window)]
+        assert any(frame.ack_request for frame in frames) and peer.is_quiet()
+        peer.send(Op.ACK, frames[-1].psn, aeth())
 
 
 @pytest.mark.parametrize("post, opcode, body", [

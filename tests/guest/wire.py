@@ -2,24 +2,39 @@
 """RoCEv2 frames as seen from outside, by scapy and zlib, which share no code with rove."""
 import contextlib
 import enum
+import os
 import socket
 import struct
 import zlib
+from pathlib import Path
 
+import pytest
 from scapy.contrib.roce import BTH
 from scapy.layers.inet import IP, UDP
 from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
+from scapy.utils import RawPcapReader
 
 PORT = 4791
 ETHERNET = 14
 SO_RCVBUFFORCE = 33
 ETH_P_ALL = 3
+CE, CNP = 3, 0x81
+# They are other people's data, so they are not part of the project.
+CAPTURES = Path(os.environ.get("ROVE_CAPTURES")
+                or Path(__file__).resolve().parents[3] / "shared/captures")
 
 Op = enum.IntEnum("Op", """SEND_FIRST SEND_MIDDLE SEND_LAST SEND_LAST_IMM SEND_ONLY SEND_ONLY_IMM
     WRITE_FIRST WRITE_MIDDLE WRITE_LAST WRITE_LAST_IMM WRITE_ONLY WRITE_ONLY_IMM READ READ_FIRST
     READ_MIDDLE READ_LAST READ_ONLY ACK ATOMIC_ACK COMPARE_SWAP FETCH_ADD""", start=0)
 ACK, RNR, NAK_SEQUENCE, NAK_INVALID, NAK_ACCESS = 0x1f, 0x20, 0x60, 0x61, 0x62
+
+
+def captured(name):
+    """The frames of a real adapter."""
+    if not (CAPTURES / name).exists():
+        pytest.skip(f"{name} is not in {CAPTURES}; set ROVE_CAPTURES")
+    return [raw for raw, _ in RawPcapReader(str(CAPTURES / name))]
 
 
 def reth(target, length):
@@ -48,6 +63,8 @@ class Frame:
         self.raw = raw
         self.is_ipv4 = raw[ETHERNET] >> 4 == 4
         udp = raw[ETHERNET + (20 if self.is_ipv4 else 40):]
+        start = int.from_bytes(raw[ETHERNET:ETHERNET + 2], "big")
+        self.traffic_class, self.transport = (start if self.is_ipv4 else start >> 4) & 0xff, udp[8:]
         self.source_port, _, length, self.checksum = struct.unpack_from("!4H", udp)
         self.opcode, flags, self.pkey, self.qpn, word = struct.unpack_from("!BBHII", udp, 8)
         self.solicited, self.pad = bool(flags & 0x80), flags >> 4 & 3
@@ -98,12 +115,12 @@ class Peer(Tap):
         super().__init__(host.netdev)
         self.host, self.end = host, end
 
-    def build(self, opcode, psn, body=b"", ip=None, udp=None, **bth):
+    def build(self, opcode, psn, body=b"", ip=None, udp=None, traffic_class=0, **bth):
         if ":" in self.end.address:
-            network = IPv6(src=self.host.address[6], dst=self.end.address)
+            network = IPv6(src=self.host.address[6], dst=self.end.address, tc=traffic_class)
         else:
             network = IP(**{"src": self.host.address[4], "dst": self.end.address, "flags": "DF",
-                            **(ip or {})})
+                            "tos": traffic_class, **(ip or {})})
         pad = -len(body) % 4
         fields = dict(opcode=int(opcode), psn=psn & 0xffffff, dqpn=self.end.qpn, padcount=pad)
         frame = (Ether(src=self.host.mac, dst=self.end.host.mac) / network

@@ -165,6 +165,20 @@ def linked(a, b, mtu=1500, switch=False):
         yield a, b
 
 
+@contextlib.contextmanager
+def joined(host, peer):
+    """Adds a host to the switch of linked(), where it can talk to one of the others."""
+    with contextlib.ExitStack() as undo:
+        _add_namespace(host.name, undo)
+        _add_veth(host, f"to_{host.name} netns switch", 1500, undo)
+        sh(f"ip -n switch link set to_{host.name} addrgenmode none master fabric up")
+        _configure(host, peer)
+        peer.sh(f"ip neighbour add {host.address[4]} lladdr {host.mac} dev {peer.netdev}")
+        host.add_device()
+        host.split_trains()
+        yield host
+
+
 def run_load(requester, responder, version=4, **options):
     """Runs the load generator, which fails on any wrong byte."""
     arguments = " ".join(f"{name}={value}" for name, value in options.items())

@@ -194,6 +194,7 @@ void Qp::to_rtr(const Qp &peer, const Settings &settings) const
 	attr.ah_attr.grh.dgid = peer.device.gid;
 	attr.ah_attr.grh.sgid_index = device.gid_index;
 	attr.ah_attr.grh.hop_limit = 64;
+	attr.ah_attr.grh.traffic_class = settings.traffic_class;
 	check(ibv_modify_qp(qp.get(), &attr,
 			    IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
 				    IBV_QP_RQ_PSN |

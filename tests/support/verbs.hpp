@@ -88,6 +88,7 @@ struct Settings {
 	uint8_t rnr_retry = 7;
 	uint8_t rd_atomic = 16;
 	uint8_t min_rnr_timer = 12;
+	uint8_t traffic_class = 0;
 };
 
 // A connected queue pair, in INIT. It is RC, unless `adjust` changes that.

@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""Traffic through queues that mark, pause or overflow."""
+import json
+import time
+
+import pytest
+import pyverbs.enums as e
+from endpoint import MTU, QKEY
+from network import Host, linked, run_load, sh
+
+QUEUED_MAX = 256 * 1024
+
+
+def qdisc(host):
+    return json.loads(host.sh(f"tc -s -j qdisc show dev {host.netdev}"))[0]
+
+
+@pytest.mark.parametrize("op", ["write", "read"])
+def test_a_marking_switch_closes_the_loop(op):
+    with linked(Host("a", 1), Host("b", 2), switch=True) as (a, b):
+        sh("tc -n switch qdisc add dev to_b root handle 1: tbf rate 2mbit burst 4k limit 1m\n"
+           "tc -n switch qdisc add dev to_b parent 1: red limit 300000 min 3000 max 9000"
+           " avpkt 1100 burst 4 probability 0.5 bandwidth 2mbit ecn")
+        run_load(*((a, b) if op == "write" else (b, a)), op=op, size=40000, count=2, qps=2,
+                 check="all", timeout=20)
+        red = json.loads(sh("tc -n switch -s -j qdisc show dev to_b"))[-1]
+        assert b.counter("np_ecn_marked_roce_packets") == red["marked"] > 0
+        assert 0 < a.counter("rp_cnp_handled") <= b.counter("np_cnp_sent") <= red["marked"]
+        assert red["drops"] == 0
+
+
+class TestLocalQueue:
+    @pytest.fixture(scope="class")
+    def hosts(self):
+        with linked(Host("a", 1), Host("b", 2)) as pair:
+            yield pair
+
+    @pytest.fixture
+    def shape(self, hosts):
+        a = hosts[0]
+        yield lambda how: a.sh(f"tc qdisc replace dev {a.netdev} root tbf burst 2k {how}")
+        a.sh(f"tc qdisc delete dev {a.netdev} root")
+
+    def test_a_paused_queue_holds_datagrams_back(self, hosts, endpoint, shape):
+        count = 400
+        a = endpoint(hosts[0], e.IBV_QPT_UD, depth=count).start_datagrams()
+        target = a.ah(hosts[1].address[4]), 9, QKEY
+        shape("rate 8bit limit 10m")
+        for number in range(1, count + 1):
+            a.post(e.IBV_WR_SEND, [a.sge(0, MTU)], target,
+                   flags=e.IBV_SEND_SIGNALED if number == count else 0)
+        assert a.is_quiet() and 50 * MTU < qdisc(a.host)["backlog"] <= QUEUED_MAX
+
+        shape("rate 1gbit limit 10m")
+        a.host.sh(f"ping -c 1 -W 0.1 {hosts[1].address[4]} || true")  # wakes the qdisc
+        a.completion()
+        assert qdisc(a.host)["drops"] == 0
+
+    def test_a_paused_queue_holds_read_responses_back(self, hosts, connect, shape):
+        a, b = connect(size=1 << 20, timeout=22, rd_atomic=16)
+        b.post(e.IBV_WR_RDMA_READ, [b.sge(0, b.size)], a.target())
+        b.completion()
+        b.write(0, bytes(b.size))
+        a.host.set_segmentation("off")
+        shape("rate 8bit limit 10m")
+        b.post(e.IBV_WR_RDMA_READ, [b.sge(0, b.size)], a.target())
+        time.sleep(0.2)
+        assert 50 * MTU < qdisc(a.host)["backlog"] < 240 * MTU, "less than the window"
+
+        a.host.set_segmentation("auto")
+        shape("rate 1gbit limit 10m")
+        a.host.sh(f"ping -c 1 -W 0.1 {hosts[1].address[4]} || true")
+        b.completion()
+        assert b.read() == a.read()
+
+    @pytest.mark.parametrize("op", ["write", "read"])
+    def test_what_a_full_queue_drops_is_sent_again_unasked(self, hosts, shape, settings, op):
+        a, b = hosts
+        settings(a, segmentation="off")
+        shape("rate 4mbit limit 4k")
+        drops, gaps = a.counter("tx_local_drops"), b.counter("out_of_sequence")
+        # With no ACK timer, nothing else would repair a lost tail.
+        run_load(*(hosts if op == "write" else hosts[::-1]), op=op, size=100000, count=2,
+                 check="all", timeout=0)
+        assert a.counter("tx_local_drops") > drops
+        assert (b.counter("out_of_sequence"), b.counter("implied_nak_seq_err")) == (gaps, 0)
+
+    def test_a_queue_that_takes_nothing_ends_in_an_error(self, hosts, shape):
+        shape("rate 8bit limit 1")
+        with pytest.raises(AssertionError, match="retry counter exceeded"):
+            run_load(*hosts, size=8192, count=1, timeout=10)
