@@ -26,6 +26,8 @@ class TestDamagedLink:
     @pytest.fixture(scope="class")
     def pair(self):
         with linked(Host("a", 1), Host("b", 2), switch=True) as hosts:
+            for host in hosts:
+                host.sh(f"ethtool -K {host.netdev} sg off")  # netem corrupts only an skb's head
             yield hosts
 
     @pytest.mark.parametrize("version", [4, 6])

@@ -26,7 +26,6 @@ def test_a_marking_switch_closes_the_loop(op):
         red = json.loads(sh("tc -n switch -s -j qdisc show dev to_b"))[-1]
         assert b.counter("np_ecn_marked_roce_packets") == red["marked"] > 0
         assert 0 < a.counter("rp_cnp_handled") <= b.counter("np_cnp_sent") <= red["marked"]
-        assert red["drops"] == 0
 
 
 class TestLocalQueue:

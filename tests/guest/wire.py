@@ -66,7 +66,8 @@ class Frame:
         start = int.from_bytes(raw[ETHERNET:ETHERNET + 2], "big")
         self.traffic_class, self.transport = (start if self.is_ipv4 else start >> 4) & 0xff, udp[8:]
         self.source_port, _, length, self.checksum = struct.unpack_from("!4H", udp)
-        self.opcode, flags, self.pkey, self.qpn, word = struct.unpack_from("!BBHII", udp, 8)
+        self.opcode, flags, self.pkey, qpn, word = struct.unpack_from("!BBHII", udp, 8)
+        self.qpn = qpn & 0xffffff
         self.solicited, self.pad = bool(flags & 0x80), flags >> 4 & 3
         self.ack_request, self.psn = bool(word >> 31), word & 0xffffff
         self.body = udp[20:length - 4 - self.pad]
