@@ -137,7 +137,7 @@ static int put_rate(struct sk_buff *msg, const char *rate_name, const char *alph
 		    const struct rove_pace *pace)
 {
 	return put_value(msg, rate_name, div_u64(pace->rate * BITS_PER_BYTE, 1000)) ?:
-	       put_value(msg, alpha_name, pace->alpha / (ROVE_ALPHA_ONE / ROVE_ALPHA_SETTING_ONE));
+	       put_value(msg, alpha_name, pace->alpha / ROVE_ALPHA_SETTING_UNIT);
 }
 
 /* For "rdma res show qp -dd". */

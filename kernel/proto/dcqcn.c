@@ -51,11 +51,9 @@ const struct rove_dcqcn_params rove_dcqcn_defaults = {
 	.hyper_mbps		= ROVE_AUTO,
 };
 
-#define PARAM(env, name)	READ_ONCE((env)->params->name)
-
 static u64 top_rate(const struct rove_dcqcn_env *env)
 {
-	return clamp(PARAM(env, max_mbps) ?: env->port_mbps, 1U, ROVE_MAX_MBPS) *
+	return clamp(READ_ONCE(env->params->max_mbps) ?: env->port_mbps, 1U, ROVE_MAX_MBPS) *
 	       ROVE_BYTES_A_MEGABIT;
 }
 
@@ -97,16 +95,17 @@ static u32 decayed(u32 alpha, u32 kept)
 
 static void increase(struct rove_dcqcn *cc, const struct rove_dcqcn_env *env)
 {
-	u32 fast_stages = PARAM(env, fast_stages);
+	bool counts_bytes = READ_ONCE(env->params->stage_64_bytes);
+	u32 fast_stages = READ_ONCE(env->params->fast_stages);
 	u32 most = max(cc->timer_stages, cc->byte_stages);
-	u32 least = PARAM(env, stage_64_bytes) ? min(cc->timer_stages, cc->byte_stages) : most;
+	u32 least = counts_bytes ? min(cc->timer_stages, cc->byte_stages) : most;
 	u64 top = top_rate(env);
 
 	if (least > fast_stages)
 		cc->target += min_t(u32, least - fast_stages, U16_MAX) *
-			      hyper_step(cc, PARAM(env, hyper_mbps));
+			      hyper_step(cc, READ_ONCE(env->params->hyper_mbps));
 	else if (most >= fast_stages)
-		cc->target += additive_step(cc, PARAM(env, additive_mbps));
+		cc->target += additive_step(cc, READ_ONCE(env->params->additive_mbps));
 	cc->target = min(cc->target, top);
 
 	cc->rate = (cc->rate + cc->target + 1) / 2;
@@ -117,10 +116,10 @@ static void increase(struct rove_dcqcn *cc, const struct rove_dcqcn_env *env)
 /* Brings a flow that has a limit up to the present, which may lift the limit. */
 void rove_dcqcn_advance(struct rove_dcqcn *cc, const struct rove_dcqcn_env *env)
 {
-	u64 alpha_period = duration_ns(PARAM(env, alpha_period_us),
+	u64 alpha_period = duration_ns(READ_ONCE(env->params->alpha_period_us),
 				       (u64)cc->period_ns * ALPHA_PERIODS);
-	u64 stage_period = duration_ns(PARAM(env, stage_us), cc->period_ns);
-	u32 kept = PARAM(env, alpha_kept);
+	u64 stage_period = duration_ns(READ_ONCE(env->params->stage_us), cc->period_ns);
+	u32 kept = READ_ONCE(env->params->alpha_kept);
 	int i;
 
 	for (i = 0; i < MAX_CATCH_UP && env->now_ns >= cc->alpha_ns + alpha_period; i++) {
@@ -137,7 +136,7 @@ void rove_dcqcn_advance(struct rove_dcqcn *cc, const struct rove_dcqcn_env *env)
 
 void rove_dcqcn_on_sent(struct rove_dcqcn *cc, const struct rove_dcqcn_env *env, u32 bytes)
 {
-	u64 stage = stage_bytes(cc, PARAM(env, stage_64_bytes));
+	u64 stage = stage_bytes(cc, READ_ONCE(env->params->stage_64_bytes));
 	int i;
 
 	if (!stage)
@@ -152,35 +151,36 @@ void rove_dcqcn_on_sent(struct rove_dcqcn *cc, const struct rove_dcqcn_env *env,
 
 static void start_limit(struct rove_dcqcn *cc, const struct rove_dcqcn_env *env)
 {
-	u32 mbps = PARAM(env, first_mbps);
+	u32 mbps = READ_ONCE(env->params->first_mbps);
 
 	cc->rate = top_rate(env);
 	if (mbps && mbps != ROVE_AUTO)
 		cc->rate = min(cc->rate, mbps * ROVE_BYTES_A_MEGABIT);
 	cc->target = cc->rate;
-	cc->alpha = PARAM(env, first_alpha) * (ROVE_ALPHA_ONE / ROVE_ALPHA_SETTING_ONE);
+	cc->alpha = READ_ONCE(env->params->first_alpha) * ROVE_ALPHA_SETTING_UNIT;
 }
 
 static bool cut_lowers_target(const struct rove_dcqcn *cc, const struct rove_dcqcn_env *env)
 {
-	return PARAM(env, always_clamp) || cc->byte_stages ||
-	       (cc->timer_stages && PARAM(env, clamp_after_timer));
+	return READ_ONCE(env->params->always_clamp) || cc->byte_stages ||
+	       (cc->timer_stages && READ_ONCE(env->params->clamp_after_timer));
 }
 
 static void cut(struct rove_dcqcn *cc, const struct rove_dcqcn_env *env, u64 achieved)
 {
-	u32 shift = PARAM(env, cut_shift) + ilog2(ROVE_ALPHA_ONE / ROVE_ALPHA_SETTING_ONE);
-	u64 floor = PARAM(env, min_mbps) * ROVE_BYTES_A_MEGABIT;
+	u32 shift = READ_ONCE(env->params->cut_shift) + ilog2(ROVE_ALPHA_SETTING_UNIT);
+	u64 floor = READ_ONCE(env->params->min_mbps) * ROVE_BYTES_A_MEGABIT;
 
 	/* A host seldom sends at its port's speed, and cutting unused rate relieves nothing. */
-	if (achieved && PARAM(env, first_mbps) == ROVE_AUTO && cc->rate > achieved + achieved / 4) {
+	if (achieved && READ_ONCE(env->params->first_mbps) == ROVE_AUTO &&
+	    cc->rate > achieved + achieved / 4) {
 		cc->rate = achieved + achieved / 4;
 		cc->target = cc->rate;
 	}
 	if (cut_lowers_target(cc, env))
 		cc->target = cc->rate;
 
-	floor = max(floor, div_u64(cc->rate * PARAM(env, min_percent_left), 100));
+	floor = max(floor, div_u64(cc->rate * READ_ONCE(env->params->min_percent_left), 100));
 	cc->rate = max(cc->rate - (cc->rate * cc->alpha >> shift), floor);
 	cc->target = max(cc->target, cc->rate);
 }
@@ -202,8 +202,8 @@ static void restart_periods(struct rove_dcqcn *cc, const struct rove_dcqcn_env *
 /* @achieved is the rate of late, or 0 if unknown. Return: whether the rate was cut. */
 bool rove_dcqcn_on_cnp(struct rove_dcqcn *cc, const struct rove_dcqcn_env *env, u64 achieved)
 {
-	u64 pause_ns = duration_ns(PARAM(env, cut_period_us), cc->period_ns);
-	u32 kept = PARAM(env, alpha_kept);
+	u64 pause_ns = duration_ns(READ_ONCE(env->params->cut_period_us), cc->period_ns);
+	u32 kept = READ_ONCE(env->params->alpha_kept);
 	bool cuts;
 
 	if (cc->rate)

@@ -12,8 +12,9 @@
 #include <linux/types.h>
 
 /* Alpha's scale is finer than that of the settings, so that g = 1/256 loses nothing. */
-#define ROVE_ALPHA_ONE		(1U << 20)
+#define ROVE_ALPHA_ONE		1048576U
 #define ROVE_ALPHA_SETTING_ONE	1024U
+#define ROVE_ALPHA_SETTING_UNIT	(ROVE_ALPHA_ONE / ROVE_ALPHA_SETTING_ONE)
 #define ROVE_BYTES_A_MEGABIT	125000ULL
 /* 1 Tb/s, which keeps every product of a rate within 64 bits. */
 #define ROVE_MAX_MBPS		1000000U

@@ -147,7 +147,8 @@ static void receive_data(struct rove_qp *qp, struct rove_memory *memory, struct 
 	if (unlikely(err))
 		return;
 
-	progress(qp, rove_sq_oldest(&req->sq), rove_reads_pass(&req->reads, psn, req->rec.next_psn));
+	psn = rove_reads_pass(&req->reads, psn, req->rec.next_psn);
+	progress(qp, rove_sq_oldest(&req->sq), psn);
 	settle(qp);
 	if (unlikely(req->reads.has_gaps))
 		rove_resend_next_gap(qp);

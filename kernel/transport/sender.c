@@ -53,11 +53,12 @@ bool rove_sender_open(struct rove_sender *sender, const struct rove_qp *qp,
 void rove_sender_close(struct rove_sender *sender, const struct rove_qp *qp,
 		       struct rove_train *train, struct rove_turn *turn)
 {
+	bool trains_off = segmentation(qp) == ROVE_SEGMENTATION_OFF;
+
 	if (train->packets > 1)
 		rove_trial_train_sent(&sender->trial, train->second_psn);
 	/* Without a checksum, a lone packet would overtake a train that GRO is holding. */
-	rove_train_close(train, rove_trial_under_way(&sender->trial) &&
-				segmentation(qp) != ROVE_SEGMENTATION_OFF);
+	rove_train_close(train, rove_trial_under_way(&sender->trial) && !trains_off);
 	rove_turn_charge(turn, train->packets, train->bytes);
 	if (train->packets && train->throttled)
 		rove_throttle_charge(&sender->throttle, qp, train, turn->now_ns);

@@ -47,6 +47,7 @@ static u32 packets_a_slice(struct rove_throttle *throttle, const struct rove_qp 
 	const struct rove_settings *settings = &qp->port->settings;
 	struct rove_dcqcn_env env = env_of(qp, now_ns);
 	u64 old_rate = throttle->cc.rate;
+	u64 bytes;
 
 	if (rove_class_obeys_cnps(settings, rove_class_of(settings, &flow->path)))
 		rove_dcqcn_advance(&throttle->cc, &env);
@@ -56,8 +57,8 @@ static u32 packets_a_slice(struct rove_throttle *throttle, const struct rove_qp 
 
 	if (!throttle->cc.rate)
 		return ROVE_TRAIN_MAX_PACKETS;
-	return clamp_t(u64, div_u64(rove_pacer_burst(throttle->cc.rate, slice_ns(throttle)), qp->mtu),
-		       1, ROVE_TRAIN_MAX_PACKETS);
+	bytes = rove_pacer_burst(throttle->cc.rate, slice_ns(throttle));
+	return clamp_t(u64, div_u64(bytes, qp->mtu), 1, ROVE_TRAIN_MAX_PACKETS);
 }
 
 u32 rove_throttle_admit_slowly(struct rove_throttle *throttle, const struct rove_qp *qp,

@@ -36,7 +36,7 @@ TRACE_EVENT(rove_rate,
 	    TP_fast_assign(__entry->rate = cc->rate;
 			   __entry->target = cc->target;
 			   __entry->qpn = qpn;
-			   __entry->alpha = cc->alpha / (ROVE_ALPHA_ONE / ROVE_ALPHA_SETTING_ONE);
+			   __entry->alpha = cc->alpha / ROVE_ALPHA_SETTING_UNIT;
 			   __entry->responses = responses;),
 	    TP_printk("qpn=%u of=%s rate=%llu target=%llu alpha=%u", __entry->qpn,
 		      __entry->responses ? "responses" : "requests", __entry->rate,
