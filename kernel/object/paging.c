@@ -4,6 +4,7 @@
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
+#include <linux/uaccess.h>
 
 #include "object/paging.h"
 
@@ -71,6 +72,26 @@ void rove_paging_destroy(struct rove_paging *paging)
 	kfree(paging);
 }
 
+/* Under the xarray's lock, which keeps the page mapped in the process. */
+static int store_page(struct rove_paging *paging, unsigned long index, unsigned long pfn)
+{
+	struct page *page = hmm_pfn_to_page(pfn);
+	bool writable = pfn & HMM_PFN_WRITE;
+	void *entry;
+	u8 byte;
+
+	/* The pages of memfd_secret() are taken out of the kernel's own mapping. */
+	if (copy_from_kernel_nofault(&byte, page_address(page), sizeof(byte)))
+		return -EFAULT;
+
+	/* Our stores bypass the process's dirty bit. Cleaning the page calls the notifier. */
+	if (writable)
+		set_page_dirty(page);
+
+	entry = xa_tag_pointer(page_address(page), writable ? ROVE_PAGE_WRITABLE : 0);
+	return xa_err(__xa_store(&paging->pages, index, entry, GFP_NOWAIT));
+}
+
 /* Return: -EBUSY if the page table has changed since @range was filled in. */
 static int store(struct rove_paging *paging, const struct hmm_range *range, unsigned long first,
 		 u32 count)
@@ -81,16 +102,9 @@ static int store(struct rove_paging *paging, const struct hmm_range *range, unsi
 	xa_lock(&paging->pages);
 	if (mmu_interval_read_retry(range->notifier, range->notifier_seq))
 		err = -EBUSY;
-	for (i = 0; i < count && !err; i++) {
-		unsigned long pfn = range->hmm_pfns[i];
-		void *entry;
-
-		if (!(pfn & HMM_PFN_VALID))
-			continue;
-		entry = xa_tag_pointer(page_address(hmm_pfn_to_page(pfn)),
-				       pfn & HMM_PFN_WRITE ? ROVE_PAGE_WRITABLE : 0);
-		err = xa_err(__xa_store(&paging->pages, first + i, entry, GFP_NOWAIT));
-	}
+	for (i = 0; i < count && !err; i++)
+		if (range->hmm_pfns[i] & HMM_PFN_VALID)
+			err = store_page(paging, first + i, range->hmm_pfns[i]);
 	xa_unlock(&paging->pages);
 	return err;
 }
@@ -114,14 +128,21 @@ static int fault_batch(struct rove_paging *paging, unsigned long first, u32 coun
 	/* The notifier takes the xarray's lock, so its nodes cannot be allocated under it. */
 	for (i = 0; i < count && !err; i++)
 		err = xa_reserve(&paging->pages, first + i, GFP_KERNEL);
-	if (err)
-		return err;
 
-	range.notifier_seq = mmu_interval_read_begin(range.notifier);
-	mmap_read_lock(mm);
-	err = hmm_range_fault(&range);
-	mmap_read_unlock(mm);
-	return err ?: store(paging, &range, first, count);
+	if (!err) {
+		range.notifier_seq = mmu_interval_read_begin(range.notifier);
+		mmap_read_lock(mm);
+		err = hmm_range_fault(&range);
+		mmap_read_unlock(mm);
+	}
+	if (!err)
+		err = store(paging, &range, first, count);
+
+	/* Addresses with no page behind them must cost no memory. */
+	for (i = 0; i < count; i++)
+		if (err || !(pfns[i] & HMM_PFN_VALID))
+			xa_release(&paging->pages, first + i);
+	return err;
 }
 
 /*
