@@ -10,9 +10,29 @@
 struct rove_region {
 	void *base;
 	size_t size;
-	bool mappable;
+
+	/* The rest is for a user's. */
+	struct mm_struct *payer;
+	bool limited;		/* RLIMIT_MEMLOCK binds the payer */
 	struct rdma_user_mmap_entry entry;
+	struct list_head link;	/* while it lingers */
 };
+
+/* A user's context. Its destroyed regions linger, still charged, until they are unmapped. */
+struct rove_context {
+	struct ib_ucontext ucontext;
+	struct mutex lock;	/* guards the list */
+	struct list_head lingering;
+};
+
+static inline struct rove_context *to_rove_context(struct ib_ucontext *ucontext)
+{
+	return container_of(ucontext, struct rove_context, ucontext);
+}
+
+void rove_context_init(struct rove_context *context);
+void rove_context_settle(struct rove_context *context);
+void rove_context_release(struct rove_context *context);
 
 struct rove_region *rove_region_create(struct ib_ucontext *ucontext, size_t size);
 struct rove_region *rove_region_for_ring(struct ib_ucontext *ucontext, struct rove_ring *ring,

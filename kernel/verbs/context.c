@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* User contexts, and protection and XRC domains. ib_core's structures are all they need. */
+/* User contexts, and protection and XRC domains. */
 #include "object/region.h"
 #include "verbs/device.h"
 #include "verbs/udata.h"
@@ -9,6 +9,7 @@ static int alloc_ucontext(struct ib_ucontext *ucontext, struct ib_udata *udata)
 	struct rove_alloc_context_resp resp = {};
 	struct rove_alloc_context_req req;
 
+	rove_context_init(to_rove_context(ucontext));
 	return rove_udata_read(udata, &req, sizeof(req), sizeof(resp)) ?:
 	       rove_udata_write(udata, &resp, sizeof(resp));
 }
@@ -19,8 +20,13 @@ static int query_ucontext(struct ib_ucontext *ucontext, struct uverbs_attr_bundl
 	return 0;
 }
 
-/* As disassociate_ucontext, this tells ib_core to remove the device under running programs. */
-static void release_ucontext(struct ib_ucontext *ucontext)
+static void dealloc_ucontext(struct ib_ucontext *ucontext)
+{
+	rove_context_release(to_rove_context(ucontext));
+}
+
+/* That it exists tells ib_core to remove the device under running programs. */
+static void disassociate_ucontext(struct ib_ucontext *ucontext)
 {
 }
 
@@ -49,8 +55,8 @@ static int dealloc_xrcd(struct ib_xrcd *xrcd, struct ib_udata *udata)
 const struct ib_device_ops rove_context_ops = {
 	.alloc_ucontext = alloc_ucontext,
 	.query_ucontext = query_ucontext,
-	.dealloc_ucontext = release_ucontext,
-	.disassociate_ucontext = release_ucontext,
+	.dealloc_ucontext = dealloc_ucontext,
+	.disassociate_ucontext = disassociate_ucontext,
 	.mmap = rove_region_mmap,
 	.mmap_free = rove_region_mmap_free,
 	.alloc_pd = alloc_pd,
@@ -58,6 +64,6 @@ const struct ib_device_ops rove_context_ops = {
 	.alloc_xrcd = alloc_xrcd,
 	.dealloc_xrcd = dealloc_xrcd,
 	.size_ib_xrcd = sizeof(struct ib_xrcd),
-	.size_ib_ucontext = sizeof(struct ib_ucontext),
+	INIT_RDMA_OBJ_SIZE(ib_ucontext, rove_context, ucontext),
 	.size_ib_pd = sizeof(struct ib_pd),
 };

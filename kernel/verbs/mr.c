@@ -36,6 +36,9 @@ static struct ib_mr *register_range(struct ib_pd *pd, u64 start, u64 length, u64
 	if (err)
 		return ERR_PTR(err);
 
+	/* Pinned pages and queues share one limit. */
+	if (udata)
+		rove_context_settle(to_rove_context(rove_udata_context(udata)));
 	return hand_over(pd, rove_mr_create_user(to_rove_port(pd->device), pd, start, length, iova,
 						 access, old));
 }
