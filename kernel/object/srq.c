@@ -34,7 +34,8 @@ void rove_srq_release(struct rove_srq *srq, struct rove_port *port)
 {
 	if (srq->xrcd) {
 		rove_table_remove(&port->xrc_srqs, srq->srqn);
-		synchronize_rcu();
+		/* An exit or a removal destroys them one by one, and may have thousands. */
+		synchronize_rcu_expedited();
 	}
 	rove_ring_kill(&srq->rq.ring);
 	rove_region_destroy(srq->region);

@@ -21,7 +21,10 @@ void rove_table_init(struct rove_table *table, u32 min_id)
 
 void rove_table_release(struct rove_table *table)
 {
-	WARN_ON(!xa_empty(&table->objects));
+	unsigned long id = 0;
+
+	/* Not xa_empty(): a reservation that ran out of memory may leave empty nodes. */
+	WARN_ON(xa_find(&table->objects, &id, ULONG_MAX, XA_PRESENT));
 	xa_destroy(&table->objects);
 }
 

@@ -24,7 +24,7 @@ int rove_resource_take(struct ib_device *ibdev, enum rove_resource kind)
 		[ROVE_RESOURCE_MW] = ROVE_MAX_MW,
 		[ROVE_RESOURCE_AH] = ROVE_MAX_AH,
 		[ROVE_RESOURCE_CQ] = ROVE_MAX_CQ,
-		[ROVE_RESOURCE_QP] = ROVE_MAX_QP,
+		[ROVE_RESOURCE_QP] = ROVE_MAX_QP + 1,	/* QP1 comes on top */
 		[ROVE_RESOURCE_SRQ] = ROVE_MAX_SRQ,
 	};
 

@@ -68,10 +68,15 @@ static void purge_kernel_cqs(struct ib_qp *ibqp)
 static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
+	struct rove_qp *qp = owner->qp;
 
-	rove_qp_destroy(owner->qp);
+	/* Some kernels list the QP, for "rdma resource" to query, until after this returns. */
+	mutex_lock(&owner->modify_lock);
+	owner->qp = NULL;
+	mutex_unlock(&owner->modify_lock);
+
+	rove_qp_destroy(qp);
 	purge_kernel_cqs(ibqp);
-	mutex_destroy(&owner->modify_lock);
 	rove_resource_return(ibqp->device, ROVE_RESOURCE_QP);
 	return 0;
 }
@@ -174,13 +179,18 @@ static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		    struct ib_qp_init_attr *init)
 {
 	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
+	bool signal_all = false;
 
-	*attr = (struct ib_qp_attr){ .port_num = ROVE_PORT_NUM };
+	/* An error for a QP that is being destroyed would end a listing of all the others. */
+	*attr = (struct ib_qp_attr){ .qp_state = IB_QPS_ERR, .port_num = ROVE_PORT_NUM };
 	mutex_lock(&owner->modify_lock);
-	rove_qp_query(owner->qp, attr);
+	if (owner->qp) {
+		rove_qp_query(owner->qp, attr);
+		get_capacities(owner->qp, &attr->cap);
+		signal_all = owner->qp->signal_all;
+	}
 	attr->ah_attr = owner->av;
 	mutex_unlock(&owner->modify_lock);
-	get_capacities(owner->qp, &attr->cap);
 
 	*init = (struct ib_qp_init_attr){
 		.qp_context = ibqp->qp_context,
@@ -188,7 +198,7 @@ static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		.recv_cq = ibqp->recv_cq,
 		.srq = ibqp->srq,
 		.cap = attr->cap,
-		.sq_sig_type = owner->qp->signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
+		.sq_sig_type = signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
 		.qp_type = ibqp->qp_type,
 		.port_num = ROVE_PORT_NUM,
 	};

@@ -9,7 +9,7 @@ struct rove_ib_qp {
 	struct ib_qp ibqp;
 	struct rove_qp *qp;
 
-	struct mutex modify_lock;	/* guards av */
+	struct mutex modify_lock;	/* guards av, and the clearing of qp on destruction */
 	struct rdma_ah_attr av;		/* as given, for queries; it holds no GID */
 
 	/* For kernel producers, with IRQs off. Each guards its ring's tail. */
