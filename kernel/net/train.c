@@ -104,7 +104,7 @@ static struct sk_buff *new_skb(u32 len)
 	return skb;
 }
 
-static void start_skb(struct rove_train *train)
+static noinline void start_skb(struct rove_train *train)
 {
 	u32 linear = train->wire_len <= LINEAR_MAX ? train->wire_len : 0;
 	struct rove_flow *flow = train->flow;
@@ -136,6 +136,8 @@ static void start_skb(struct rove_train *train)
 		.dest = htons(ROVE_UDP_PORT),
 	};
 	rove_icrc_init(&train->headers, skb->data, rove_path_is_ipv4(&flow->path));
+	train->room = __skb_put(skb, linear);
+	train->room_len = linear;
 	train->skb = skb;
 }
 
@@ -143,44 +145,43 @@ static bool lose(struct rove_train *train)
 {
 	kfree_skb_reason(train->skb, SKB_DROP_REASON_NOMEM);
 	train->skb = NULL;
+	train->room_len = 0;
 	return false;
 }
 
-/* Gives the packet as much more room as is contiguous. Return: false if the train is lost. */
+/* Gives the skb what has been written to the page, and gives up the rest of the room. */
+static void commit(struct rove_train *train)
+{
+	struct page_frag *page = train->page;
+	struct sk_buff *skb = train->skb;
+	u32 len;
+
+	if (!page)
+		return;
+	len = page->size - page->offset - train->room_len;
+	get_page(page->page);
+	skb_fill_page_desc(skb, skb_shinfo(skb)->nr_frags, page->page, page->offset, len);
+	skb_len_add(skb, len);
+	page->offset += len;
+	train->page = NULL;
+	train->room_len = 0;
+}
+
+/* Takes all that is left of a page, for bytes that follow at once. Return: false if lost. */
 static bool extend(struct rove_train *train)
 {
-	struct sk_buff *skb = train->skb;
 	struct page_frag *page;
-	u32 len = train->unreserved;
-	int frags;
 
-	if (unlikely(!skb))
+	if (unlikely(!train->skb))
 		return false;
-	if (skb_tailroom(skb) >= len) {
-		train->room = __skb_put(skb, len);
-		goto reserved;
-	}
-
-	page = rove_pages_next();
+	commit(train);
+	page = skb_shinfo(train->skb)->nr_frags < MAX_SKB_FRAGS ? rove_pages_next() : NULL;
 	if (unlikely(!page))
 		return lose(train);
-	len = min_t(u32, len, page->size - page->offset);
-	frags = skb_shinfo(skb)->nr_frags;
-	if (skb_can_coalesce(skb, frags, page->page, page->offset)) {
-		skb_frag_size_add(&skb_shinfo(skb)->frags[frags - 1], len);
-	} else if (likely(frags < MAX_SKB_FRAGS)) {
-		get_page(page->page);
-		skb_fill_page_desc(skb, frags, page->page, page->offset, len);
-	} else {
-		return lose(train);
-	}
-	skb_len_add(skb, len);
-	train->room = page_address(page->page) + page->offset;
-	page->offset += len;
 
-reserved:
-	train->room_len = len;
-	train->unreserved -= len;
+	train->page = page;
+	train->room = page_address(page->page) + page->offset;
+	train->room_len = page->size - page->offset;
 	return true;
 }
 
@@ -191,7 +192,7 @@ static void *take_room(struct rove_train *train, u32 len)
 	return train->room - len;
 }
 
-static void put_pieces(struct rove_train *train, const void *data, u32 len, bool with_crc)
+static noinline void put_pieces(struct rove_train *train, const void *data, u32 len, bool with_crc)
 {
 	u32 piece;
 
@@ -227,13 +228,16 @@ void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
 	} else if (train->packets == 1) {
 		train->second_psn = pkt->psn;
 	}
-	train->unreserved = train->wire_len;
-	train->room_len = 0;
-	if (unlikely(!extend(train)))
+	if (unlikely(!train->room_len) && !extend(train))
 		return;
 
 	rove_packet_write(pkt, train->headers.transport);
-	put_bytes(train, train->headers.transport, header_len);
+	/* A copy of fixed length is a few moves. The payload overwrites the excess. */
+	if (likely(train->room_len >= sizeof(train->headers.transport)))
+		memcpy(take_room(train, header_len), train->headers.transport,
+		       sizeof(train->headers.transport));
+	else
+		put_pieces(train, train->headers.transport, header_len, false);
 	rove_icrc_start(&train->crc, &train->headers, header_len, train->wire_len,
 			train->flow->ip_id);
 }
@@ -241,7 +245,7 @@ void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
 /* Adds to the payload, until it has the length that the packet stated. */
 void rove_train_append(struct rove_train *train, const void *data, u32 len)
 {
-	if (likely(len <= train->room_len))
+	if (likely(len && len <= train->room_len))
 		rove_crc32_copy(&train->crc, take_room(train, len), data, len);
 	else
 		put_pieces(train, data, len, true);
@@ -270,6 +274,7 @@ void rove_train_cancel(struct rove_train *train)
 	u32 udp_len = sizeof(struct udphdr) + train->bytes;
 	struct sk_buff *skb = train->skb;
 
+	commit(train);
 	if (skb && (!train->packets || pskb_trim(skb, skb_transport_offset(skb) + udp_len)))
 		lose(train);
 }
@@ -298,6 +303,7 @@ void rove_train_close(struct rove_train *train, bool checksum)
 	if (!skb)
 		return;
 
+	commit(train);
 	udp_hdr(skb)->len = htons(udp_len);
 	if (train->packets > 1) {
 		skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;

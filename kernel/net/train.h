@@ -54,9 +54,9 @@ struct rove_train {
 	struct net *net;
 	u32 wire_len;		/* of the packet being built */
 	u32 pad_len;
-	u8 *room;		/* where its next room_len bytes go */
+	u8 *room;		/* where the next room_len bytes go */
 	u32 room_len;
-	u32 unreserved;		/* the rest of it, which is not in the skb yet */
+	struct page_frag *page;	/* that the room is in; the skb lacks what has gone there */
 	struct rove_icrc_headers headers;
 	struct rove_crc32 crc;
 };
@@ -87,6 +87,8 @@ static inline void rove_train_open(struct rove_train *train, struct rove_flow *f
 	train->max_packets = max_packets;
 	train->bytes = 0;
 	train->skb = NULL;
+	train->room_len = 0;
+	train->page = NULL;
 	train->crc = (struct rove_crc32){};
 }
 

@@ -173,6 +173,33 @@ static enum rove_verdict execute_local(struct rove_qp *qp, struct rove_wqe *wqe)
 	return ROVE_MORE;
 }
 
+/* The packets in the middle of a message differ only in PSN and AckReq. @pkt was the first. */
+static int load_middle(struct rove_qp *qp, struct rove_memory *memory, struct rove_wqe *wqe,
+		       struct rove_packet *pkt, struct rove_train *train, u64 now_ns)
+{
+	struct rove_recovery *rec = &qp->req.rec;
+
+	while (rec->next_psn + 1 != wqe->end_psn && rove_recovery_admits(rec, 1) &&
+	       rove_train_fits(train, pkt)) {
+		int err;
+
+		pkt->psn = rec->next_psn;
+		pkt->ack_request = rove_recovery_must_ask(rec);
+		err = rove_sendq_load(memory, wqe, offset_of(qp, wqe, pkt->psn), pkt, train);
+		if (unlikely(err))
+			return err;
+		if (unlikely(rec->next_psn != rec->highest_psn))
+			rove_qp_count(qp, ROVE_RESENT_PACKETS);
+		rove_recovery_sent(rec, 1, pkt->ack_request, now_ns);
+	}
+	return 0;
+}
+
+static enum rove_verdict stop_at_error(struct rove_qp *qp, const struct rove_wqe *wqe, int err)
+{
+	return err == -EAGAIN ? ROVE_BLOCKED : stop_at_bad_wqe(qp, wqe);
+}
+
 static enum rove_verdict fill(struct rove_qp *qp, struct rove_memory *memory,
 			      struct rove_train *train, struct rove_turn *turn)
 {
@@ -201,10 +228,14 @@ static enum rove_verdict fill(struct rove_qp *qp, struct rove_memory *memory,
 			return ROVE_MORE;
 		err = rove_sendq_load(memory, wqe, offset_of(qp, wqe, psn), &pkt, train);
 		if (unlikely(err))
-			return err == -EAGAIN ? ROVE_BLOCKED : stop_at_bad_wqe(qp, wqe);
+			return stop_at_error(qp, wqe, err);
 		advance(qp, wqe, &pkt, psns, turn->now_ns);
 		if (qp->service == ROVE_SERVICE_UC)
 			rove_completer_assume_delivery(qp);
+		else if (!(pkt.traits & (ROVE_IS_FIRST | ROVE_IS_LAST)) && !req->rnr_probing)
+			err = load_middle(qp, memory, wqe, &pkt, train, turn->now_ns);
+		if (unlikely(err))
+			return stop_at_error(qp, wqe, err);
 
 		/* The response is this CPU's work too, when it comes straight back. */
 		if (pkt.traits & ROVE_IS_READ)
