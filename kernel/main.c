@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* rove: RDMA Over Vanilla Ethernet. Documentation/architecture.md is the map. */
 #include <linux/module.h>
+#include <rove/version.h>
 
 #include "device/device.h"
 #include "net/endpoint.h"
@@ -53,3 +54,4 @@ module_exit(rove_exit);
 
 MODULE_DESCRIPTION("Software RoCEv2 adapter");
 MODULE_LICENSE("Dual MIT/GPL");
+MODULE_VERSION(ROVE_VERSION);

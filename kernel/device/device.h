@@ -18,6 +18,12 @@ int rove_netdev_init(void);
 void rove_netdev_exit(void);
 void rove_netdev_read(struct rove_port *port, struct net_device *ndev);
 void rove_netdev_follow(struct net_device *ndev);
+extern struct device_attribute rove_attr_netdev;
+extern struct device_attribute rove_attr_netns_cookie;
+
+/* gid.c */
+int rove_gids_init(void);
+void rove_gids_exit(void);
 
 /* sysfs.c */
 void rove_sysfs_init(void);

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* ib_core makes a GID of each address on the netdev and on those stacked above it. */
+#include <linux/if_arp.h>
 #include <linux/if_vlan.h>
+#include <linux/inetdevice.h>
+#include <net/addrconf.h>
 #include <rdma/ib_cache.h>
 
 #include "device/device.h"
@@ -69,3 +72,78 @@ const struct ib_device_ops rove_gid_ops = {
 	.add_gid = add_gid,
 	.del_gid = del_gid,
 };
+
+/*
+ * ib_core follows the addresses of Ethernet netdevs only. For the others it can
+ * be asked to look again, which adds GIDs but removes none.
+ */
+struct rescan {
+	struct work_struct work;
+	struct ib_device *ibdev;	/* holds off its unregistration */
+};
+
+static void rescan_work(struct work_struct *work)
+{
+	struct rescan *rescan = container_of(work, struct rescan, work);
+
+	rdma_roce_rescan_device(rescan->ibdev);
+	ib_device_put(rescan->ibdev);
+	kfree(rescan);
+}
+
+static struct workqueue_struct *rescan_queue;
+
+/* IPv6 calls this in atomic context. */
+static int address_event(struct net_device *ndev, unsigned long event)
+{
+	struct ib_device *ibdev;
+	struct rescan *rescan;
+
+	if (event != NETDEV_UP || ndev->type == ARPHRD_ETHER)
+		return NOTIFY_DONE;
+	ibdev = ib_device_get_by_netdev(ndev, ROVE_RDMA_DRIVER);
+	if (!ibdev)
+		return NOTIFY_DONE;
+
+	rescan = kmalloc(sizeof(*rescan), GFP_ATOMIC);
+	if (!rescan) {
+		ib_device_put(ibdev);
+		return NOTIFY_DONE;
+	}
+	rescan->ibdev = ibdev;
+	INIT_WORK(&rescan->work, rescan_work);
+	queue_work(rescan_queue, &rescan->work);
+	return NOTIFY_DONE;
+}
+
+static int ipv4_event(struct notifier_block *block, unsigned long event, void *address)
+{
+	return address_event(((struct in_ifaddr *)address)->ifa_dev->dev, event);
+}
+
+static int ipv6_event(struct notifier_block *block, unsigned long event, void *address)
+{
+	return address_event(((struct inet6_ifaddr *)address)->idev->dev, event);
+}
+
+static struct notifier_block ipv4_notifier = { .notifier_call = ipv4_event };
+static struct notifier_block ipv6_notifier = { .notifier_call = ipv6_event };
+
+int rove_gids_init(void)
+{
+	rescan_queue = alloc_ordered_workqueue("rove_gids", 0);
+	if (!rescan_queue)
+		return -ENOMEM;
+	register_inetaddr_notifier(&ipv4_notifier);
+	if (IS_ENABLED(CONFIG_IPV6))
+		register_inet6addr_notifier(&ipv6_notifier);
+	return 0;
+}
+
+void rove_gids_exit(void)
+{
+	if (IS_ENABLED(CONFIG_IPV6))
+		unregister_inet6addr_notifier(&ipv6_notifier);
+	unregister_inetaddr_notifier(&ipv4_notifier);
+	destroy_workqueue(rescan_queue);
+}

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* "rdma link add" and "rdma link delete". */
+#include <linux/etherdevice.h>
 #include <linux/if_arp.h>
 #include <linux/jhash.h>
+#include <linux/pci.h>
 #include <linux/rtnetlink.h>
 #include <net/addrconf.h>
 #include <rdma/rdma_netlink.h>
@@ -18,6 +20,7 @@ static void dealloc_driver(struct ib_device *ibdev)
 {
 	struct rove_device *device = to_rove_device(ibdev);
 
+	dev_put(device->ndev);
 	if (device->endpoint)
 		rove_endpoint_put(device->endpoint);
 	/* The GIDs are gone; wait for the packets that found the port through one. */
@@ -35,10 +38,14 @@ static const struct ib_device_ops link_ops = {
 /* Kernel clients tell devices apart by GUID, and VLANs, bonds and bridges borrow their MAC. */
 static __be64 make_guid(const struct rove_device *device, const struct net_device *ndev)
 {
-	u8 eui[sizeof(__be64)];
+	u8 eui[sizeof(__be64)], mac[ETH_ALEN];
 	__be64 guid;
 
-	addrconf_addr_eui48(eui, ndev->dev_addr);
+	if (ndev->type == ARPHRD_ETHER)
+		memcpy(mac, ndev->dev_addr, sizeof(mac));
+	else
+		eth_random_addr(mac);
+	addrconf_addr_eui48(eui, mac);
 	if (ndev->addr_assign_type != NET_ADDR_PERM && ndev->addr_assign_type != NET_ADDR_RANDOM) {
 		u32 hash = jhash_2words(ndev->ifindex, device->net_cookie, 0);
 
@@ -49,7 +56,21 @@ static __be64 make_guid(const struct rove_device *device, const struct net_devic
 	return guid;
 }
 
-static int prepare_device(struct rove_device *device, struct net_device *ndev)
+/*
+ * Libraries find a device's NUMA node and place in the machine through its
+ * parent. SMC-R takes any parent for a PCI device, so no other kind will do.
+ * The NIC outlasts the link, because its netdev waits for our reference.
+ */
+static struct device *pci_parent(struct net_device *ndev)
+{
+	struct device *parent = ndev->dev.parent;
+
+	if (parent && parent->bus && !strcmp(parent->bus->name, "virtio"))
+		parent = parent->parent;
+	return parent && dev_is_pci(parent) ? parent : NULL;
+}
+
+static int prepare_device(struct rove_device *device, struct net_device *ndev, struct net *net)
 {
 	struct ib_device *ibdev = &device->ibdev;
 	struct rove_endpoint *endpoint;
@@ -66,12 +87,19 @@ static int prepare_device(struct rove_device *device, struct net_device *ndev)
 	ibdev->num_comp_vectors = num_possible_cpus();
 	strscpy(ibdev->node_desc, "rove software RoCEv2", sizeof(ibdev->node_desc));
 
+	/* In exclusive mode, ib_core would show the device to the first namespace alone. */
+	if (!rdma_dev_access_netns(ibdev, net))
+		write_pnet(&ibdev->coredev.rdma_net, net);
+	device->net_cookie = net->net_cookie;
+	dev_hold(ndev);
+	device->ndev = ndev;
+
 	err = rove_port_init(&device->port);
 	if (err)
 		return err;
 
 	rtnl_lock();
-	device->net_cookie = dev_net(ndev)->net_cookie;
+	ibdev->dev.parent = pci_parent(ndev);
 	ibdev->node_guid = make_guid(device, ndev);
 	rove_netdev_read(&device->port, ndev);
 	rtnl_unlock();
@@ -87,7 +115,7 @@ static int prepare_device(struct rove_device *device, struct net_device *ndev)
 	return ib_device_set_netdev(ibdev, ndev, ROVE_PORT_NUM);
 }
 
-static int register_device(const char *name, struct net_device *ndev)
+static int register_device(const char *name, struct net_device *ndev, struct net *net)
 {
 	struct ib_device *existing = ib_device_get_by_netdev(ndev, ROVE_RDMA_DRIVER);
 	struct rove_device *device;
@@ -102,7 +130,7 @@ static int register_device(const char *name, struct net_device *ndev)
 	if (!device)
 		return -ENOMEM;
 	/* With no DMA device, kernel clients give us virtual addresses. */
-	err = prepare_device(device, ndev) ?: ib_register_device(&device->ibdev, name, NULL);
+	err = prepare_device(device, ndev, net) ?: ib_register_device(&device->ibdev, name, NULL);
 	if (err)
 		ib_dealloc_device(&device->ibdev);
 	/* ib_core's word for a name that is taken. */
@@ -111,16 +139,26 @@ static int register_device(const char *name, struct net_device *ndev)
 
 static int newlink(const char *name, struct net_device *ndev)
 {
+	struct net *net;
 	int err;
 
-	if (ndev->type != ARPHRD_ETHER) {
-		netdev_err(ndev, "rove: not an Ethernet device\n");
+	/* tun and WireGuard have no link layer. */
+	if (ndev->type != ARPHRD_ETHER && ndev->type != ARPHRD_LOOPBACK &&
+	    ndev->type != ARPHRD_NONE) {
+		netdev_err(ndev, "rove: not an Ethernet, loopback, tun or WireGuard device\n");
 		return -EOPNOTSUPP;
 	}
 
+	rcu_read_lock();
+	net = maybe_get_net(dev_net(ndev));
+	rcu_read_unlock();
+	if (!net)
+		return -ENODEV;
+
 	mutex_lock(&newlink_lock);
-	err = register_device(name, ndev);
+	err = register_device(name, ndev, net);
 	mutex_unlock(&newlink_lock);
+	put_net(net);
 	if (err)
 		return err;
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Keeps each port's state, MTU and speed in step with its netdev. All under RTNL. */
+/* Keeps each port's state, MTU and speed in step with its netdev, under RTNL. */
 #include <linux/ethtool.h>
+#include <linux/if_arp.h>
 #include <linux/rtnetlink.h>
 #include <rdma/ib_addr.h>
 
@@ -63,6 +64,12 @@ void rove_netdev_follow(struct net_device *ndev)
 	follow(ndev, ndev->reg_state != NETREG_REGISTERED);
 }
 
+/* ib_core ignores what is not Ethernet, so the GIDs of such a bond would hold it for ever. */
+static bool strands_gids(const struct netdev_notifier_changeupper_info *change)
+{
+	return !change->linking && change->upper_dev->type != ARPHRD_ETHER;
+}
+
 static int netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
 	switch (event) {
@@ -72,6 +79,9 @@ static int netdev_event(struct notifier_block *block, unsigned long event, void 
 	case NETDEV_CHANGEMTU:
 	case NETDEV_UNREGISTER:
 		follow(netdev_notifier_info_to_dev(info), event == NETDEV_UNREGISTER);
+		break;
+	case NETDEV_CHANGEUPPER:
+		follow(netdev_notifier_info_to_dev(info), strands_gids(info));
 		break;
 	}
 	return NOTIFY_DONE;
@@ -83,10 +93,35 @@ static struct notifier_block notifier = {
 
 int rove_netdev_init(void)
 {
-	return register_netdevice_notifier(&notifier);
+	int err = rove_gids_init();
+
+	if (err)
+		return err;
+	err = register_netdevice_notifier(&notifier);
+	if (err)
+		rove_gids_exit();
+	return err;
 }
 
 void rove_netdev_exit(void)
 {
 	unregister_netdevice_notifier(&notifier);
+	rove_gids_exit();
 }
+
+/* RDMA netlink cannot say which netdev a link is on: for a VLAN it names the one beneath. */
+static ssize_t netdev_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	const struct rove_device *device = to_rove_device(rdma_device_to_ibdev(dev));
+
+	return sysfs_emit(buf, "%.*s\n", IFNAMSIZ, device->ndev->name);
+}
+
+/* What SO_NETNS_COOKIE gives in the netdev's namespace. */
+static ssize_t netns_cookie_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%llu\n", to_rove_device(rdma_device_to_ibdev(dev))->net_cookie);
+}
+
+struct device_attribute rove_attr_netdev = __ATTR_RO(netdev);
+struct device_attribute rove_attr_netns_cookie = __ATTR_RO(netns_cookie);

@@ -27,6 +27,7 @@ struct rove_device {
 	struct rove_port port;
 	atomic_t in_use[ROVE_RESOURCES];
 	struct rove_endpoint *endpoint;
+	struct net_device *ndev;	/* held until the device has left sysfs */
 	u64 net_cookie;		/* of the namespace that the link was added in */
 };
 

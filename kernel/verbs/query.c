@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* What the device and its port say of themselves. */
 #include <rdma/ib_mad.h>
+#include <rove/version.h>
 
 #include "compat/rdma.h"
 #include "object/limits.h"
@@ -160,7 +161,13 @@ static enum rdma_link_layer get_link_layer(struct ib_device *ibdev, u32 port_num
 	return IB_LINK_LAYER_ETHERNET;
 }
 
+static void get_dev_fw_str(struct ib_device *ibdev, char *str)
+{
+	strscpy(str, ROVE_VERSION, IB_FW_VERSION_NAME_MAX);
+}
+
 const struct ib_device_ops rove_query_ops = {
+	.get_dev_fw_str = get_dev_fw_str,
 	.query_device = query_device,
 	.query_port = query_port,
 	.query_pkey = query_pkey,
