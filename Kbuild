@@ -27,6 +27,12 @@ rove_kunit-$(CONFIG_X86_64) += tests/kunit/proto_clmul.o
 asflags-y += -I$(src)/kernel
 endif
 
+# A netdev with DCB, for the tests of rovectl.
+ifeq ($(CONFIG_DCB)$(ROVE_TEST_NIC),yy)
+obj-m += rove_dcb_nic.o
+rove_dcb_nic-y := tests/nic/dcb_nic.o
+endif
+
 # compat/probed.h defines HAVE_<NAME> for each kernel/compat/probes/<name>.c that compiles.
 probes := $(wildcard $(src)/kernel/compat/probes/*.c)
 probed := generated/compat/probed.h

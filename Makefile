@@ -6,6 +6,12 @@ BUILD	:= build
 DESTDIR	?=
 KERNEL	?= 6.12
 
+PREFIX	?= /usr
+SYSTEMD_DIR ?= /usr/lib/systemd/system
+UDEV_DIR ?= /usr/lib/udev/rules.d
+
+# rovectl only ever waits for the kernel, and optimizing it would treble the time to build rove.
+TOOL_CXXFLAGS := $(or $(CXXFLAGS),-O0)
 CXXFLAGS ?= -O2 -g
 ROVE_CXXFLAGS := -std=c++20 -Wall -Wextra -Wshadow -Iinclude -MMD -MP
 
@@ -22,14 +28,24 @@ PROVIDER := $(BUILD)/librove-rdmav34.so
 LATER_ABIS := 57 59 64 65
 PROVIDER_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard providers/rove/*.cpp))
 
-.PHONY: all module provider install demo shell test lint clean help
+TOOL_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tools/rovectl/*.cpp))
+TOOL_LIBRARIES := fmt ibverbs inih kmod mnl prometheus-cpp-pull prometheus-cpp-core
+UNITS	:= rove.service rove@.service rove-exporter.service
+
+VERSION	:= $(shell sed -n 's/^.define ROVE_VERSION\s*"\(.*\)"/\1/p' include/rove/version.h)
+DEB_TREE := $(BUILD)/deb/rove-$(VERSION)
+
+.PHONY: all module provider tool install install-module install-provider install-tool uninstall \
+	deb demo shell test lint clean help
 .DELETE_ON_ERROR:
 
-all: module provider
+all: module provider tool
 
 help::
-	@echo 'make [KDIR=dir]                         build the module and the provider'
+	@echo 'make [KDIR=dir]                         build the module, the provider and rovectl'
 	@echo 'make install [KDIR=dir] [DESTDIR=dir]   build and install, or stage, them'
+	@echo 'make uninstall [KDIR=dir]               remove what that installed'
+	@echo 'make deb                                build Debian packages in $(BUILD)/deb/'
 	@echo 'make demo [KERNEL=6.1|6.12|debug]       show stock programs running in a guest'
 	@echo 'make shell [KERNEL=6.1|6.12|debug]      open a shell in such a guest'
 	@echo 'make test [LAYERS=list] [ONLY=pattern]  run every test, or some'
@@ -43,7 +59,7 @@ module:
 	@mkdir -p $(MODULE_DIR)/tests
 	@find $(MODULE_DIR) -type l -delete
 	@cp -rs $(abspath Kbuild kernel include) $(MODULE_DIR)
-	@cp -rs $(abspath tests/kunit) $(MODULE_DIR)/tests
+	@cp -rs $(abspath tests/kunit tests/nic) $(MODULE_DIR)/tests
 	$(MAKE) -C $(KDIR) M=$(abspath $(MODULE_DIR)) $(WITHOUT_BTF) modules
 
 provider: $(PROVIDER)
@@ -59,14 +75,66 @@ $(PROVIDER): $(PROVIDER_OBJECTS) providers/rove/exports.map
 	$(CC) -shared -Wl,-z,defs,--version-script=providers/rove/exports.map $(LDFLAGS) \
 		-o $@ $(PROVIDER_OBJECTS) -ldl -pthread
 
+tool: $(BUILD)/rovectl
+
+$(BUILD)/tools/%.o: tools/%.cpp
+	@mkdir -p $(@D)
+	$(CXX) $(ROVE_CXXFLAGS) $(CPPFLAGS) $(TOOL_CXXFLAGS) -c -o $@ $<
+
+$(BUILD)/rovectl: $(TOOL_OBJECTS)
+	$(CXX) $(LDFLAGS) -o $@ $^ $(addprefix -l,$(TOOL_LIBRARIES)) -pthread
+
+# Each part waits for all to be built, so that a failed build installs nothing.
 install: all
+	@$(MAKE) --no-print-directory -o module install-module install-provider install-tool
+
+install-module: module
 	install -D -m 644 -t $(DESTDIR)/lib/modules/$(RELEASE)/updates $(MODULE_DIR)/rove.ko
+	$(if $(DESTDIR),,depmod $(RELEASE))
+
+install-provider: provider
 	install -D -m 644 -t $(DESTDIR)$(PROVIDER_DIR) $(PROVIDER)
 	for abi in $(LATER_ABIS); do \
 		ln -sf $(notdir $(PROVIDER)) $(DESTDIR)$(PROVIDER_DIR)/librove-rdmav$$abi.so; \
 	done
 	install -D -m 644 -t $(DESTDIR)/etc/libibverbs.d providers/rove/rove.driver
+
+install-tool: tool
+	install -D -t $(DESTDIR)$(PREFIX)/bin $(BUILD)/rovectl
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man8 tools/rovectl.8
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man5 tools/rove.conf.5
+	install -D -m 644 tools/rovectl.bash $(DESTDIR)$(PREFIX)/share/bash-completion/completions/rovectl
+	install -D -m 644 -t $(DESTDIR)$(UDEV_DIR) tools/system/90-rove.rules
+	install -D -m 644 -t $(DESTDIR)$(SYSTEMD_DIR) $(addprefix tools/system/,$(UNITS))
+	sed -i 's|=/usr/bin/|=$(PREFIX)/bin/|' $(addprefix $(DESTDIR)$(SYSTEMD_DIR)/,$(UNITS))
+	test -e $(DESTDIR)/etc/rove/rove.conf || \
+		install -D -m 644 -t $(DESTDIR)/etc/rove tools/system/rove.conf
+
+# A rove.conf that has been edited stays. The headers may have gone by now.
+uninstall: RELEASE := $(or $(RELEASE),$(shell uname -r))
+uninstall:
+	rm -f $(DESTDIR)/lib/modules/$(RELEASE)/updates/rove.ko \
+		$(DESTDIR)$(PROVIDER_DIR)/librove-rdmav*.so $(DESTDIR)/etc/libibverbs.d/rove.driver \
+		$(addprefix $(DESTDIR)$(PREFIX)/,bin/rovectl share/man/man8/rovectl.8 \
+			share/man/man5/rove.conf.5 share/bash-completion/completions/rovectl) \
+		$(DESTDIR)$(UDEV_DIR)/90-rove.rules $(addprefix $(DESTDIR)$(SYSTEMD_DIR)/,$(UNITS)) \
+		$(addprefix $(DESTDIR)/etc/systemd/system/multi-user.target.wants/,$(UNITS))
+	rm -rf $(DESTDIR)/run/rove
+	! cmp -s tools/system/rove.conf $(DESTDIR)/etc/rove/rove.conf || rm $(DESTDIR)/etc/rove/rove.conf
+	for folder in /etc/rove /lib/modules/$(RELEASE)/updates; do \
+		test ! -d $(DESTDIR)$$folder || rmdir --ignore-fail-on-non-empty $(DESTDIR)$$folder; \
+	done
 	$(if $(DESTDIR),,depmod $(RELEASE))
+
+# dpkg-buildpackage cleans its tree and writes beside it, so it gets a copy.
+deb:
+	@scripts/deps build package
+	rm -rf $(BUILD)/deb
+	mkdir -p $(DEB_TREE)
+	cp -r Documentation Kbuild Makefile README.md debian include kernel providers tests tools \
+		$(DEB_TREE)
+	cd $(DEB_TREE) && env -u MAKEFLAGS -u MAKELEVEL dpkg-buildpackage --build=binary --no-sign
+	lintian --fail-on warning,error $(BUILD)/deb/*.changes
 
 demo:
 	@scripts/deps build guest $(if $(filter debug,$(KERNEL)),test)

@@ -194,6 +194,8 @@ static struct setting settings[] = {
 static struct attribute *const other_files[] = {
 	&dev_attr_dscp2prio.attr,
 	&dev_attr_board_id.attr,
+	&rove_attr_netdev.attr,
+	&rove_attr_netns_cookie.attr,
 };
 
 static struct attribute *files[ARRAY_SIZE(settings) + ARRAY_SIZE(other_files) + 1];

@@ -41,6 +41,14 @@ def make(*arguments: str) -> None:
     run("make", "-s", f"-j{os.cpu_count()}", *arguments)
 
 
+def module_files(kernel: Path, release: str, names: tuple[str, ...]) -> list[Path]:
+    """With those that they need, in the order of loading."""
+    plan = run("modprobe", "-C", "/dev/null", "-d", kernel, "-S", release, "--show-depends", "-a",
+               *names).decode()
+    return list(dict.fromkeys(
+        Path(line.split()[1]) for line in plan.splitlines() if line.startswith("insmod")))
+
+
 def _write_initramfs(kernel: Path, release: str, folder: Path) -> Path:
     root = folder / "initramfs"
     shutil.rmtree(root, ignore_errors=True)
@@ -48,13 +56,10 @@ def _write_initramfs(kernel: Path, release: str, folder: Path) -> Path:
     shutil.copy("/bin/busybox", root)
     shutil.copy(TOP / "scripts/rig/initramfs-init", root / "init")
 
-    plan = run("modprobe", "-C", "/dev/null", "-d", kernel, "-S", release, "--show-depends", "-a",
-               *ROOT_MODULES).decode()
-    paths = [line.split()[1] for line in plan.splitlines() if line.startswith("insmod")]
-    for order, path in enumerate(dict.fromkeys(paths)):
-        data = Path(path).read_bytes()
+    for order, path in enumerate(module_files(kernel, release, ROOT_MODULES)):
+        data = path.read_bytes()
         (root / f"modules/{order:02}.ko").write_bytes(
-            lzma.decompress(data) if path.endswith(".xz") else data)
+            lzma.decompress(data) if path.suffix == ".xz" else data)
 
     names = "".join(f"{path.relative_to(root)}\n" for path in sorted(root.rglob("*")))
     archive = folder / "initramfs.cpio"
@@ -86,8 +91,8 @@ def build(name: str) -> Image:
     staged = folder / "staged"
 
     say(f"building rove for {release}")
-    make("install", f"KDIR={kernel}/build", f"DESTDIR={staged}", "ROVE_KUNIT=y", "W=1",
-         "KCFLAGS=-Werror")
+    make("install", f"KDIR={kernel}/build", f"DESTDIR={staged}", "ROVE_KUNIT=y",
+         "ROVE_TEST_NIC=y", "W=1", "KCFLAGS=-Werror")
     _index_modules(kernel, release, staged)
     return Image(name, kernel / "vmlinuz", _write_initramfs(kernel, release, folder), staged,
                  BUILD / "module" / release)

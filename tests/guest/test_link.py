@@ -58,15 +58,20 @@ def test_a_connection_outlives_an_outage(hosts, connect):
     assert b.read(0, 5000) == a.read(0, 5000)
 
 
-def test_links_that_are_refused(hosts, kernel_log):
+def test_links_that_are_refused(hosts):
     a = hosts[0]
     a.sh("ip link add spare type veth peer name spare2")
     for name, netdev, message in (("second", a.netdev, "File exists"),
-                                  (a.device, "spare", "File exists"),
-                                  ("loop", "lo", "not supported")):
+                                  (a.device, "spare", "File exists")):
         with pytest.raises(AssertionError, match=message):
             a.sh(f"rdma link add {name} type rove netdev {netdev}")
-    assert kernel_log() == ["lo: rove: not an Ethernet device"]
+
+
+@pytest.mark.stock_kernel
+def test_a_netdev_that_cannot_work_is_refused_with_the_reason(hosts, kernel_log):
+    with pytest.raises(AssertionError, match="not supported"):
+        hosts[0].sh("ip link add bus type vcan; rdma link add can type rove netdev bus")
+    assert kernel_log() == ["bus: rove: not an Ethernet, loopback, tun or WireGuard device"]
 
 
 def test_port_4791_is_taken_only_while_it_is_needed(hosts, kernel_log):

@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""Makes the image of a guest that has not got rove, but has all that installing it takes."""
+import dataclasses
+import getpass
+import shutil
+from pathlib import Path
+
+from . import image
+
+# The guest runs depmod, which under emulation would need minutes for all of Debian's modules.
+MODULES = ("rdma_ucm", "ib_uverbs", "veth", "dummy", "udp_tunnel", "ip6_udp_tunnel")
+
+
+def _link_modules(kernel: Path, release: str, staged: Path) -> None:
+    stock, modules = kernel / "lib/modules" / release, staged / "lib/modules" / release
+    for path in image.module_files(kernel, release, MODULES):
+        link = modules / path.relative_to(stock)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(path)
+    for path in [stock / "modules.order", *stock.glob("modules.builtin"),
+                 *stock.glob("modules.builtin.modinfo")]:
+        shutil.copy(path, modules)
+    image.run("depmod", "-b", staged, release)
+
+
+def _fetch_dkms(folder: Path) -> None:
+    """Installing it here would hook it into this machine's kernels."""
+    plan = image.run("apt-get", "install", "--simulate", "--no-install-recommends", "dkms").decode()
+    names = {"dkms", *(line.split()[1] for line in plan.splitlines() if line.startswith("Inst "))}
+    folder.mkdir(parents=True)
+    image.run("apt-get", "-o", f"APT::Sandbox::User={getpass.getuser()}", "download", *names,
+              cwd=folder)
+
+
+def clean_image(name: str, folder: Path) -> image.Image:
+    """Needs what "make deb" builds. The clone in `folder` serves every kernel."""
+    usual = image.build(name)
+    kernel, release = usual.vmlinuz.parent, usual.module_dir.name
+    staged, clone = folder / name, folder / "clone"
+
+    _link_modules(kernel, release, staged)
+    for empty in "usr", "etc":
+        (staged / empty).mkdir()
+    (staged / "headers").symlink_to((kernel / "build").resolve())
+    _fetch_dkms(staged / "debs/dkms")
+    for package in (image.BUILD / "deb").glob("*.deb"):
+        if "-dbgsym_" not in package.name:
+            shutil.copy(package, staged / "debs")
+
+    image.say(f"building a clone for {release}")
+    if not clone.exists():
+        image.run("git", "clone", "--quiet", image.TOP, clone)
+    image.make("-C", str(clone), f"KDIR={(kernel / 'build').resolve()}")
+    (staged / "clone").symlink_to(clone)
+    return dataclasses.replace(usual, staged=staged)

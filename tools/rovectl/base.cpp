@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "base.hpp"
+
+#include <array>
+#include <charconv>
+#include <cstring>
+
+#include <dirent.h>
+#include <fcntl.h>
+
+namespace rovectl
+{
+
+Error os_error(const std::string &what, int code)
+{
+	return Error(what + ": " + std::strerror(code), "", code);
+}
+
+bool exists(const std::string &path)
+{
+	return access(path.c_str(), F_OK) == 0;
+}
+
+Strings list_folder(const std::string &path)
+{
+	DIR *folder = opendir(path.c_str());
+	Strings names;
+
+	if (!folder)
+		return names;
+	while (const dirent *entry = readdir(folder))
+		if (std::strcmp(entry->d_name, ".") != 0 && std::strcmp(entry->d_name, "..") != 0)
+			names.emplace_back(entry->d_name);
+	closedir(folder);
+	return names;
+}
+
+std::optional<std::string> read_file(const std::string &path)
+{
+	constexpr size_t limit = 1 << 20;
+	const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+	std::array<char, 4096> block{};
+	std::string text;
+
+	while (file) {
+		const ssize_t length = read(file.get(), block.data(), block.size());
+
+		if (length == 0)
+			return text;
+		if (length < 0)
+			break;
+		text.append(block.data(), length);
+		if (text.size() > limit) {
+			errno = EFBIG;
+			break;
+		}
+	}
+	return std::nullopt;
+}
+
+std::optional<std::string> read_value(const std::string &path)
+{
+	const auto text = read_file(path);
+
+	return text ? trim(*text) : text;
+}
+
+void write_value(const std::string &path, const std::string &value)
+{
+	const Descriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+
+	if (!file)
+		throw os_error("cannot open " + path);
+	if (write(file.get(), value.data(), value.size()) < 0)
+		throw os_error("the kernel refuses that");
+}
+
+std::string trim(std::string_view text)
+{
+	constexpr std::string_view blanks = " \t\r\n\f\v";
+	const size_t first = text.find_first_not_of(blanks);
+
+	if (first == std::string_view::npos)
+		return "";
+	return std::string(text.substr(first, text.find_last_not_of(blanks) + 1 - first));
+}
+
+std::string lower(std::string text)
+{
+	for (char &letter : text)
+		if (letter >= 'A' && letter <= 'Z')
+			letter += 'a' - 'A';
+	return text;
+}
+
+Strings split(std::string_view text, std::string_view separators)
+{
+	Strings pieces;
+	size_t end = 0;
+
+	for (size_t start = 0; (start = text.find_first_not_of(separators, end)) < text.size();) {
+		end = text.find_first_of(separators, start);
+		pieces.emplace_back(text.substr(start, end - start));
+	}
+	return pieces;
+}
+
+std::string join(const Strings &pieces, std::string_view separator)
+{
+	std::string text;
+
+	for (const std::string &piece : pieces)
+		text.append(&piece == pieces.data() ? "" : separator).append(piece);
+	return text;
+}
+
+std::optional<uint64_t> to_number(std::string_view text)
+{
+	const bool is_hex = text.starts_with("0x");
+	const char *end = text.data() + text.size();
+	uint64_t number = 0;
+	const auto result =
+		std::from_chars(text.data() + (is_hex ? 2 : 0), end, number, is_hex ? 16 : 10);
+
+	if (result.ec != std::errc() || result.ptr != end)
+		return std::nullopt;
+	return number;
+}
+
+std::string quote(const std::string &word)
+{
+	constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyz0123456789_-.:/@";
+	std::string quoted = "'";
+
+	if (!word.empty() && lower(word).find_first_not_of(plain) == std::string::npos)
+		return word;
+	for (const char letter : word)
+		quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+	return quoted + "'";
+}
+
+} // namespace rovectl

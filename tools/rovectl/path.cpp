@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// The doctor's checks of the way to a peer.
+#include <algorithm>
+#include <cstring>
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <poll.h>
+
+#include "doctor.hpp"
+
+namespace rovectl
+{
+namespace
+{
+
+// traceroute's. It is closed on any host, which therefore answers with ICMP.
+constexpr const char *probe_port = "33434";
+constexpr int probe_wait_ms = 1500;
+constexpr unsigned udp_header = 8;
+// BTH, RETH, immediate data and ICRC.
+constexpr unsigned roce_headers = 36;
+
+struct Peer {
+	sockaddr_in6 socket{}; // or a sockaddr_in
+	Address address;
+
+	unsigned packet_size(unsigned payload) const
+	{
+		return (address.is_ipv4() ? 20 : 40) + udp_header + roce_headers + payload;
+	}
+};
+
+Peer resolve(const std::string &name)
+{
+	addrinfo hints{}, *found = nullptr;
+	Peer peer;
+
+	hints.ai_socktype = SOCK_DGRAM;
+	if (const int error = getaddrinfo(name.c_str(), probe_port, &hints, &found))
+		throw Error(fmt::format("{} has no address: {}", quote(name), gai_strerror(error)),
+			    "getent ahosts " + quote(name));
+	std::memcpy(&peer.socket, found->ai_addr, found->ai_addrlen);
+	peer.address =
+		found->ai_family == AF_INET ?
+			Address::from(AF_INET,
+				      &reinterpret_cast<sockaddr_in *>(found->ai_addr)->sin_addr) :
+			Address::from(AF_INET6, &peer.socket.sin6_addr);
+	freeaddrinfo(found);
+	return peer;
+}
+
+Route find_route(const Peer &peer)
+{
+	try {
+		return route_to(peer.address, static_cast<int>(peer.socket.sin6_scope_id));
+	} catch (const Error &error) {
+		throw Error(error.what(),
+			    "ip route add " + peer.address.text() + " via GATEWAY dev NETDEV");
+	}
+}
+
+// Sends one datagram, as long as a RoCE packet. Returns 0 if the peer answers, or an errno.
+int probe(const Peer &peer, unsigned payload)
+{
+	const bool is_ipv6 = peer.socket.sin6_family == AF_INET6;
+	const Descriptor udp(socket(peer.socket.sin6_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+	const int level = is_ipv6 ? IPPROTO_IPV6 : IPPROTO_IP, whole = IP_PMTUDISC_DO, on = 1;
+	std::string datagram(roce_headers + payload, '\0');
+	pollfd answer{udp.get(), POLLIN, 0};
+
+	static_assert(IP_PMTUDISC_DO == IPV6_PMTUDISC_DO);
+	if (setsockopt(udp.get(), level, is_ipv6 ? IPV6_MTU_DISCOVER : IP_MTU_DISCOVER, &whole,
+		       sizeof(whole)) ||
+	    setsockopt(udp.get(), level, is_ipv6 ? IPV6_RECVERR : IP_RECVERR, &on, sizeof(on)) ||
+	    connect(udp.get(), reinterpret_cast<const sockaddr *>(&peer.socket),
+		    sizeof(peer.socket)) ||
+	    send(udp.get(), datagram.data(), datagram.size(), 0) < 0)
+		return errno;
+	if (poll(&answer, 1, probe_wait_ms) <= 0)
+		return ETIMEDOUT;
+	if (recv(udp.get(), datagram.data(), datagram.size(), MSG_DONTWAIT) >= 0)
+		return 0;
+	return errno == ECONNREFUSED ? 0 : errno;
+}
+
+Finding check_mtu(const Peer &peer, const Netdev &netdev)
+{
+	const unsigned payload = roce_mtu(netdev.mtu), size = peer.packet_size(payload);
+	const std::string address = peer.address.text();
+	const auto shrink = [&](unsigned mtu) {
+		return fmt::format("ip link set {} mtu {}    # or raise the MTU of every hop",
+				   quote(netdev.name), mtu);
+	};
+	const auto found = [](Finding::Level level, const std::string &cause,
+			      const std::string &fix) {
+		return Finding{level, "path-mtu", "", cause, fix};
+	};
+	int large = probe(peer, payload), small = ETIMEDOUT;
+
+	// Hosts limit their ICMP, and ARP takes three seconds to give up, so once is no proof.
+	for (int round = 0; round < 2 && large && large != EMSGSIZE; round++) {
+		small = small ? probe(peer, 0) : 0;
+		large = probe(peer, payload);
+		if (small == EHOSTUNREACH || large == EHOSTUNREACH)
+			return {Finding::fault, "route", "",
+				address + " cannot be reached: it is down, on another network, or "
+					  "behind a firewall",
+				fmt::format("ping {0}; ip neighbour get {0} dev {1}", address,
+					    quote(netdev.name))};
+	}
+
+	if (!large)
+		return found(Finding::ok,
+			     fmt::format("packets of {} bytes reach {}", size, address), "");
+	if (const unsigned mtu = find_route(peer).mtu; large == EMSGSIZE && mtu)
+		return found(
+			Finding::fault,
+			fmt::format(
+				"the path to {} has an MTU of {}, and rove's packets have {} bytes",
+				address, mtu, size),
+			shrink(mtu));
+	if (!small)
+		return found(
+			Finding::fault,
+			fmt::format("small packets reach {}, and those of {} bytes are lost: a "
+				    "switch or the peer has a lower MTU",
+				    address, size),
+			shrink(size > 1500 ? 1500 : netdev_mtu_for(std::max(payload / 2, 256U))));
+	return found(Finding::warning,
+		     os_error(address + " answers no probe, so its path is untested", large).what(),
+		     fmt::format("ping -M do -s {} {}", roce_headers + payload, address));
+}
+
+Findings check_path(const Peer &peer, const std::vector<Device> &devices, const Netdevs &netdevs)
+{
+	const Route route = find_route(peer);
+	const Netdev *exit = netdevs.find(route.netdev);
+	const std::string address = peer.address.text();
+	const Address source = route.is_local ? peer.address : route.source;
+
+	for (const Device &device : devices) {
+		for (const Gid &gid : list_gids(device)) {
+			const Netdev *netdev = netdevs.find(device.netdev);
+
+			if (gid.address != source || !netdev || !is_usable(gid, device, netdevs) ||
+			    (!route.is_local && (!exit || gid.netdev != exit->name)))
+				continue;
+
+			Findings findings{{Finding::ok, "route", device.name,
+					   fmt::format("{} is reached from {}, GID index {}",
+						       address, source.text(), gid.index),
+					   ""},
+					  check_mtu(peer, *netdev)};
+
+			findings.back().device = device.name;
+			if (findings.back().check == "route")
+				findings.erase(findings.begin());
+			return findings;
+		}
+	}
+
+	const std::string name = quote(exit ? exit->name : "NETDEV");
+
+	throw Error(fmt::format("the route to {} leaves by {}, where rove has no GID for it",
+				address, name),
+		    "rovectl up " + name);
+}
+
+} // namespace
+
+Findings examine_path(const std::string &peer, const std::vector<Device> &devices,
+		      const Netdevs &netdevs)
+{
+	try {
+		return check_path(resolve(peer), devices, netdevs);
+	} catch (const Error &error) {
+		return {{Finding::fault, "route", "", error.what(), error.fix}};
+	}
+}
+
+} // namespace rovectl

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "settings.hpp"
+
+#include <algorithm>
+#include <initializer_list>
+
+namespace rovectl
+{
+namespace
+{
+
+// DSCP 26, with ECT(0).
+constexpr unsigned lossless_traffic_class = 106;
+constexpr unsigned ect0 = 2;
+constexpr size_t longest_name = 63;
+
+bool is_among(const std::string &word, std::initializer_list<std::string_view> words)
+{
+	return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+uint64_t number_up_to(uint64_t limit, const std::string &text)
+{
+	const auto number = to_number(text);
+
+	if (!number || *number > limit)
+		throw Error(fmt::format("a number from 0 to {}", limit));
+	return *number;
+}
+
+std::string one_of(const std::string &word, std::initializer_list<std::string_view> words)
+{
+	if (!is_among(word, words))
+		throw Error("one of " + join({words.begin(), words.end()}, ", "));
+	return word;
+}
+
+std::string on_or_off(const std::string &word)
+{
+	if (is_among(word, {"on", "yes", "true", "1"}))
+		return "1";
+	if (is_among(word, {"off", "no", "false", "0"}))
+		return "0";
+	throw Error("on or off");
+}
+
+std::string priority_mask(const std::string &text)
+{
+	const Strings words = split(text, ", \t");
+	unsigned mask = 0;
+
+	if (is_among(text, {"none", "off", "no"}))
+		return "0";
+	for (const std::string &word : words) {
+		const uint64_t priority = to_number(word).value_or(priority_count);
+
+		// mlnx_qos takes eight flags, which must not pass for priorities 0 and 1.
+		if (priority >= priority_count || (mask >> priority & 1)) {
+			mask = 0;
+			break;
+		}
+		mask |= 1U << priority;
+	}
+	if (!mask)
+		throw Error("none, or priorities from 0 to 7, each once, as in 3 or 3,4");
+	return std::to_string(mask);
+}
+
+std::string dscp_map(const std::string &text)
+{
+	Strings numbers = split(text, ", \t");
+
+	if (numbers.size() != 2 && numbers.size() != dscp_count)
+		throw Error("DSCP,PRIORITY or all 64 priorities");
+	for (std::string &number : numbers) {
+		const bool is_dscp = numbers.size() == 2 && &number == numbers.data();
+
+		number = std::to_string(
+			number_up_to((is_dscp ? dscp_count : priority_count) - 1, number));
+	}
+	return join(numbers, " ");
+}
+
+std::string device_name(const std::string &name)
+{
+	const auto is_bad = [](unsigned char letter) {
+		return letter <= ' ' || letter == '/' || letter == '%';
+	};
+
+	if (name.empty() || name.size() > longest_name || name.starts_with('.') ||
+	    std::any_of(name.begin(), name.end(), is_bad))
+		throw Error("up to 63 characters, without spaces, / or %, or a dot in front");
+	return name;
+}
+
+// Gives the key that a setting is kept under, and its value. An Error says what was expected.
+std::optional<Setting> parse(const std::string &key, const std::string &text)
+{
+	const std::string word = lower(text);
+	const auto as_number = [&](const std::string &name, uint64_t limit) {
+		return Setting{name, std::to_string(number_up_to(limit, word)), ""};
+	};
+	const auto as = [&](const std::string &value) { return Setting{key, value, ""}; };
+
+	if (key == "name")
+		return as(device_name(text));
+	if (is_among(key, {"lossless", "dcqcn"}))
+		return as(on_or_off(word));
+	if (key == "trust")
+		return as(one_of(word, {"dscp", "pcp"}));
+	if (key == "segmentation")
+		return as(one_of(word, {"auto", "on", "off"}));
+	if (key == "pfc")
+		return as(priority_mask(word));
+	if (key == "dscp2prio")
+		return as(dscp_map(word));
+	if (key == "dscp")
+		return Setting{"traffic_class",
+			       std::to_string(number_up_to(dscp_count - 1, word) << 2 | ect0), ""};
+	if (key == "priority")
+		return as_number(key, priority_count - 1);
+	if (is_among(key, {"traffic_class", "cm_traffic_class", "np_enable", "rp_enable"}))
+		return as_number(key, UINT8_MAX);
+	if (is_among(key, {"cnp_dscp", "np_cnp_dscp"}))
+		return as_number("np_cnp_dscp", dscp_count - 1);
+	if (is_among(key, {"cnp_priority", "np_cnp_prio"}))
+		return as_number("np_cnp_prio", priority_count - 1);
+	// The kernel knows the ranges of DCQCN's parameters.
+	if (std::find(device_files.begin(), device_files.end(), key) != device_files.end())
+		return word == "auto" ? as(word) : as_number(key, UINT32_MAX);
+	return std::nullopt;
+}
+
+} // namespace
+
+void Wish::add(const std::string &key, const std::string &value, const std::string &where)
+{
+	const std::string plain_key = join(split(lower(key), "-_ \t"), "_");
+	std::optional<Setting> setting;
+
+	try {
+		setting = parse(plain_key, trim(value));
+	} catch (const Error &expected) {
+		throw Error(fmt::format("{}{} cannot be {}: it takes {}", where, plain_key,
+					quote(value), expected.what()));
+	}
+	if (!setting)
+		throw Error(where + "there is no setting " + quote(key), "man rove.conf");
+	if (find(setting->key))
+		throw Error(where + setting->key + " is given twice");
+	suggest(setting->key, setting->value, where);
+}
+
+void Wish::add(const Strings &words)
+{
+	for (size_t i = 0; i < words.size(); i++) {
+		const std::string &word = words[i];
+
+		if (const size_t equals = word.find('='); equals != std::string::npos)
+			add(word.substr(0, equals), word.substr(equals + 1));
+		else if (++i < words.size())
+			add(word, words[i]);
+		else
+			throw Error(quote(word) + " has no value; write KEY=VALUE");
+	}
+}
+
+void Wish::expand()
+{
+	if (number("lossless").value_or(0)) {
+		const std::string where = find("lossless")->origin;
+
+		suggest("trust", "dscp", where);
+		suggest("traffic_class", std::to_string(lossless_traffic_class), where);
+
+		const unsigned traffic_class = number("traffic_class").value_or(0);
+
+		suggest("cm_traffic_class", std::to_string(traffic_class), where);
+		// A DSCP's top three bits, as on most switches.
+		if (!find("dscp2prio"))
+			suggest("priority", std::to_string(traffic_class >> 5), where);
+		suggest("dcqcn", "1", where);
+		suggest("np_cnp_dscp", "48", where);
+		suggest("np_cnp_prio", "6", where);
+		suggest("np_cnp_prio_mode", "0", where);
+	}
+	if (const auto dcqcn = number("dcqcn")) {
+		const std::string where = find("dcqcn")->origin;
+
+		for (const char *mask : {"np_enable", "rp_enable"})
+			suggest(mask, *dcqcn ? "255" : "0", where);
+	}
+}
+
+const Setting *Wish::find(const std::string &key) const
+{
+	for (const Setting &setting : settings_)
+		if (setting.key == key)
+			return &setting;
+	return nullptr;
+}
+
+std::optional<unsigned> Wish::number(const std::string &key) const
+{
+	const Setting *setting = find(key);
+
+	return setting ? to_number(setting->value) : std::nullopt;
+}
+
+void Wish::suggest(const std::string &key, const std::string &value, const std::string &where)
+{
+	if (!find(key))
+		settings_.push_back({key, value, where});
+}
+
+} // namespace rovectl

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "status.hpp"
+
+#include "host.hpp"
+#include "settings.hpp"
+
+namespace rovectl
+{
+namespace
+{
+
+// ib_core gives each new device a new index.
+std::string note_name(const Device &device)
+{
+	return fmt::format("counters-{}-{:016x}", device.index, device.guid);
+}
+
+} // namespace
+
+std::string Status::setting(const std::string &key) const
+{
+	for (const auto &[name, value] : settings)
+		if (name == key && value)
+			return *value;
+	return "unknown";
+}
+
+unsigned Status::dscp() const
+{
+	return to_number(setting("traffic_class")).value_or(0) >> 2;
+}
+
+unsigned Status::priority() const
+{
+	const Strings map = split(setting("dscp2prio"), " ");
+
+	return dscp() < map.size() ? to_number(map[dscp()]).value_or(0) : 0;
+}
+
+std::optional<std::string> read_setting(const Device &device, const std::string &key)
+{
+	return key == "cm_traffic_class" ? read_cm_traffic_class(device) :
+					   read_value(device.file(key));
+}
+
+Status status_of(const Device &device)
+{
+	const Netdevs netdevs;
+	Status status{device, {}, best_gid(device, netdevs), {}, {}};
+
+	if (const Netdev *netdev = device.is_here ? netdevs.find(device.netdev) : nullptr) {
+		status.mtu = netdev->mtu;
+		status.nics = nics_of(*netdev, netdevs);
+	}
+	for (const char *file : device_files)
+		status.settings.emplace_back(file, read_setting(device, file));
+	status.settings.emplace_back("cm_traffic_class", read_setting(device, "cm_traffic_class"));
+	return status;
+}
+
+std::vector<GidRow> gid_rows(const std::vector<Device> &devices)
+{
+	const Netdevs netdevs;
+	std::vector<GidRow> rows;
+
+	for (const Device &device : devices) {
+		const auto best = best_gid(device, netdevs);
+
+		for (const Gid &gid : list_gids(device))
+			rows.push_back({device.name, gid, is_usable(gid, device, netdevs),
+					best && best->index == gid.index});
+	}
+	return rows;
+}
+
+std::vector<QpRow> qp_rows(const std::vector<Device> &devices)
+{
+	std::vector<QpRow> rows;
+
+	for (const Device &device : devices)
+		for (const Qp &qp : list_qps(device))
+			rows.push_back({device.name, qp});
+	return rows;
+}
+
+Counters counters_since_cleared(const Device &device)
+{
+	Counters counters = read_counters(device);
+	const Strings zeroes = recall(note_name(device));
+
+	// One that is below its zero shows that the note is of an earlier device.
+	if (zeroes.size() != counters.size())
+		return counters;
+	for (size_t i = 0; i < counters.size(); i++)
+		if (counters[i].value < to_number(zeroes[i]).value_or(0))
+			return counters;
+	for (size_t i = 0; i < counters.size(); i++)
+		counters[i].value -= to_number(zeroes[i]).value_or(0);
+	return counters;
+}
+
+void clear_counters(const Device &device)
+{
+	const Descriptor lock = lock_changes();
+	Strings zeroes;
+
+	for (const Counter &counter : read_counters(device))
+		zeroes.push_back(std::to_string(counter.value));
+	remember(note_name(device), zeroes);
+}
+
+void forget_cleared_counters(const Device &device)
+{
+	remember(note_name(device), {});
+}
+
+std::optional<Error> link_fault(const Netdev &netdev)
+{
+	const std::string name = quote(netdev.name);
+
+	if (!netdev.is_up)
+		return Error(name + " is down", "ip link set " + name + " up");
+	if (!netdev.has_carrier)
+		return Error(name + " has no carrier: its cable is out, or the other end is down",
+			     "ethtool " + name);
+	if (!roce_mtu(netdev.mtu))
+		return Error(fmt::format("{}'s MTU of {} is too small for any RoCE packet", name,
+					 netdev.mtu),
+			     "ip link set " + name + " mtu 1500");
+	return std::nullopt;
+}
+
+Error address_fault(const Netdev &netdev)
+{
+	return Error(quote(netdev.name) + " has no IP address, and so there is no GID to send from",
+		     "ip address add ADDRESS/PREFIX dev " + quote(netdev.name));
+}
+
+} // namespace rovectl

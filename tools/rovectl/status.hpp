@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// What the commands that only read have to say of a device.
+#pragma once
+
+#include "dcb.hpp"
+#include "rdma.hpp"
+
+namespace rovectl
+{
+
+struct Status {
+	Device device;
+	std::optional<unsigned> mtu; // the netdev's, if that is in this namespace
+	std::optional<Gid> gid;
+	std::vector<std::pair<std::string, std::optional<std::string>>> settings;
+	std::vector<Nic> nics;
+
+	std::string setting(const std::string &key) const;
+	unsigned dscp() const;
+	unsigned priority() const;
+};
+
+struct GidRow {
+	std::string device;
+	Gid gid;
+	bool is_usable = false;
+	bool is_best = false;
+};
+
+struct QpRow {
+	std::string device;
+	Qp qp;
+};
+
+struct Reading {
+	Device device;
+	Counters counters;	   // since they were cleared
+	std::vector<double> rates; // per second, for each counter; empty unless watching
+};
+
+Status status_of(const Device &device);
+std::optional<std::string> read_setting(const Device &device, const std::string &key);
+std::vector<GidRow> gid_rows(const std::vector<Device> &devices);
+std::vector<QpRow> qp_rows(const std::vector<Device> &devices);
+
+// The kernel's counters only ever rise, as monitoring needs, so clearing notes where they stood.
+Counters counters_since_cleared(const Device &device);
+void clear_counters(const Device &device);
+void forget_cleared_counters(const Device &device);
+
+// Why a netdev cannot carry packets, if it cannot.
+std::optional<Error> link_fault(const Netdev &netdev);
+// For one that has no address.
+Error address_fault(const Netdev &netdev);
+
+} // namespace rovectl
