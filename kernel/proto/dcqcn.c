@@ -21,13 +21,13 @@
 
 /* The automatic period is the paper's at this rate, and twice that at a quarter of it. */
 #define PAPER_PERIOD_NS		55000
-#define PAPER_PERIOD_RATE	(200000 * ROVE_BYTES_A_MEGABIT)
+#define PAPER_PERIOD_RATE	(400000 * ROVE_BYTES_A_MEGABIT)
 /* The other automatic settings, in such periods. */
-#define ALPHA_PERIODS		4
-#define BYTE_STAGE_PERIODS	8
+#define ALPHA_PERIODS		3
+#define BYTE_STAGE_PERIODS	6
 /* The automatic steps are these shares of the target; the additive one at this target. */
-#define HYPER_SHARE		8
-#define ADDITIVE_SHARE		13
+#define HYPER_SHARE		6
+#define ADDITIVE_SHARE		16
 #define ADDITIVE_SHARE_RATE	(25 * ROVE_BYTES_A_MEGABIT)
 /* Bounds the work of one call. Periods beyond it are caught up with on the next. */
 #define MAX_CATCH_UP		1024
@@ -75,7 +75,7 @@ static u64 additive_step(const struct rove_dcqcn *cc, u32 setting_mbps)
 
 static u64 hyper_step(const struct rove_dcqcn *cc, u32 setting_mbps)
 {
-	return setting_mbps == ROVE_AUTO ? cc->target / HYPER_SHARE :
+	return setting_mbps == ROVE_AUTO ? div_u64(cc->target, HYPER_SHARE) :
 					   setting_mbps * ROVE_BYTES_A_MEGABIT;
 }
 
@@ -173,8 +173,8 @@ static void cut(struct rove_dcqcn *cc, const struct rove_dcqcn_env *env, u64 ach
 
 	/* A host seldom sends at its port's speed, and cutting unused rate relieves nothing. */
 	if (achieved && READ_ONCE(env->params->first_mbps) == ROVE_AUTO &&
-	    cc->rate > achieved + achieved / 4) {
-		cc->rate = achieved + achieved / 4;
+	    cc->rate > achieved + achieved / 2) {
+		cc->rate = achieved + achieved / 2;
 		cc->target = cc->rate;
 	}
 	if (cut_lowers_target(cc, env))

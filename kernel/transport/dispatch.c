@@ -81,7 +81,7 @@ static void notify(struct run *run, struct rove_qp *qp)
 static bool deliver_responses(struct run *run, struct rove_qp *qp)
 {
 	/* ACKs are not paced, so to slow them would only slow the peer's data. */
-	bool is_data = run->pkt->traits & ROVE_IS_READ;
+	bool congested = (run->pkt->traits & ROVE_IS_READ) && is_marked(run->rx);
 	bool taken;
 
 	spin_lock(&qp->req.lock);
@@ -91,12 +91,14 @@ static bool deliver_responses(struct run *run, struct rove_qp *qp)
 		if (!rove_qp_sends(qp) || !continues(run, qp, ROVE_IS_RESPONSE))
 			break;
 	}
+	if (unlikely(congested) && taken)
+		qp->req.rec.window.doubling = false;
 	spin_unlock(&qp->req.lock);
 	if (unlikely(!taken))
 		return false;
 
 	rest(run);
-	if (unlikely(is_marked(run->rx)) && is_data)
+	if (unlikely(congested))
 		notify(run, qp);
 	rove_engine_run(&qp->req.engine);
 	return true;

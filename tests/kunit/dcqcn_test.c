@@ -177,7 +177,11 @@ static void dcqcn_defaults_scale_to_the_rate_achieved(struct kunit *test)
 
 	start(&flow, &rove_dcqcn_defaults);
 	rove_dcqcn_on_cnp(&flow.cc, &flow.env, 16 * MBPS);
-	expect_rates(test, &flow, 20 * MBPS * 7 / 8, 20 * MBPS);
+	expect_rates(test, &flow, 21 * MBPS, 24 * MBPS);
+
+	start(&flow, &rove_dcqcn_defaults);
+	flow.params.first_mbps = 40;
+	cnp(&flow);
 	KUNIT_EXPECT_EQ(test, flow.cc.period_ns, 100U * PERIOD);
 
 	start(&flow, &rove_dcqcn_defaults);
