@@ -208,12 +208,21 @@ void rove_completer_receive(struct rove_qp *qp, struct rove_memory *memory, stru
 
 	/* An ACK covers its own PSN; any other response only those before it. */
 	is_ack = !has_data && rove_syndrome_class(pkt->syndrome) == ROVE_CLASS_ACK;
-	if (unlikely(!acknowledge(qp, psn + is_ack)))
+	if (unlikely(!acknowledge(qp, psn + is_ack))) {
+		/* The peer has failed, and will not say so again once the gap has filled. */
+		if (!has_data && pkt->syndrome > ROVE_NAK_SEQUENCE) {
+			req->early_nak = pkt->syndrome;
+			req->early_nak_psn = psn;
+		}
 		receive_stray(qp, memory, rx, pkt, psn);
-	else if (has_data)
+	} else if (has_data) {
 		receive_data(qp, memory, rx, pkt);
-	else if (is_ack)
+		if (unlikely(req->early_nak) && rove_qp_sends(qp) &&
+		    acknowledge(qp, req->early_nak_psn) && req->rec.acked_psn == req->early_nak_psn)
+			receive_nak(qp, req->early_nak, true);
+	} else if (is_ack) {
 		settle(qp);
-	else
+	} else {
 		receive_nak(qp, pkt->syndrome, psn != oldest_psn);
+	}
 }

@@ -35,6 +35,8 @@ struct rove_requester {
 
 	u8 retries_left;
 	u8 rnr_retries_left;
+	u8 early_nak;		/* a fatal one that overtook responses, or 0 */
+	u32 early_nak_psn;
 	u64 ack_deadline_ns;	/* 0 until the engine starts the clock */
 	u64 rnr_deadline_ns;	/* send nothing before this, if it is not 0 */
 	bool rnr_probing;	/* one packet at a time, until one is accepted */

@@ -15,6 +15,7 @@ void rove_requester_start(struct rove_qp *qp, u32 psn)
 	struct rove_requester *req = &qp->req;
 
 	req->sending = req->sq.fetched;
+	req->early_nak = 0;
 	req->reads = (struct rove_reads){};
 	if (qp->service == ROVE_SERVICE_UD)
 		req->rec.next_psn = psn;

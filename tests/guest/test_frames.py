@@ -95,4 +95,5 @@ def test_only_trains_bring_udp_checksums(hosts, connect, tap, setting, attribute
     a, b = connect(**attributes)
     a.post(e.IBV_WR_RDMA_WRITE, [a.sge(0, 8)], b.target())
     a.post(e.IBV_WR_RDMA_WRITE, [a.sge(0, 4 * MTU)], b.target())
-    assert [bool(frame.checksum) for frame in tap.drain()] == [False] + 4 * [trains]
+    by_psn = {frame.psn: bool(frame.checksum) for frame in tap.drain()}  # a probe may repeat one
+    assert list(by_psn.values()) == [False] + 4 * [trains]

@@ -150,9 +150,9 @@ def test_psns_wrap(hosts, op):
 
 @pytest.mark.parametrize("op", ["write", "read", "send"])
 def test_long_messages_go_on_in_the_background(hosts, op):
-    resent = hosts[1].counter("duplicate_request")
+    timeouts = hosts[0].counter("local_ack_timeout_err")
     run_load(*hosts, op=op, size=5_000_001, depth=2, count=2, timeout=20)
-    assert hosts[1].counter("duplicate_request") == resent
+    assert hosts[0].counter("local_ack_timeout_err") == timeouts
 
 
 @pytest.mark.parametrize("version", [4, 6])

@@ -232,3 +232,12 @@ def test_a_wrong_response_places_nothing(scripted, post, opcode, body):
     peer.send(opcode, 0, aeth() + body)
     a.completion(e.IBV_WC_BAD_RESP_ERR)
     assert a.read() == before
+
+
+def test_a_fatal_nak_that_overtakes_a_response_is_not_lost(scripted):
+    a, peer = scripted()
+    post_read(a, 2 * MTU)
+    peer.expect(Op.READ, 0)
+    peer.send(Op.ACK, 1, aeth(NAK_ACCESS))
+    peer.send(Op.READ_FIRST, 0, aeth() + FULL)
+    a.completion(e.IBV_WC_REM_ACCESS_ERR)
