@@ -73,7 +73,8 @@ enum rove_answer rove_sequence_on_duplicate(const struct rove_sequence *seq, u32
 	if (seq->released_end == seq->filled_psn ||
 	    !rove_psn_within(psn, seq->filled_psn - ROVE_WINDOW_MAX, seq->released_end))
 		return ROVE_ACK_ALL;
-	if (!asks)
+	/* Once rxe has gone back it ignores every NAK until it has had an ACK, so give it one. */
+	if (!asks && psn != seq->filled_psn + 1)
 		return ROVE_SAY_NOTHING;
 	return rove_psn_before(seq->filled_psn, psn) ? ROVE_ACK_IT : ROVE_ACK_ALL;
 }

@@ -68,10 +68,10 @@ def test_a_hole_filled_with_ackreq_is_answered_past_what_was_held(scripted):
 
 def test_a_requester_that_goes_back_sees_no_jump(scripted):
     a, peer = scripted()
-    burst(peer, (1, b"B", 0), (2, b"C", 1), (3, b"D", 1),
-          (0, b"A", 0), (1, b"x", 0), (2, b"x", 1), (3, b"x", 1))
+    burst(peer, (1, b"B", 0), (2, b"C", 0), (3, b"D", 1),
+          (0, b"A", 0), (1, b"x", 0), (2, b"x", 0), (3, b"x", 1))
     peer.expect(Op.ACK, 0, aeth(NAK_SEQUENCE))
-    peer.expect(Op.ACK, 2)
+    peer.expect(Op.ACK, 1)
     peer.expect(Op.ACK, 3)
     assert peer.is_quiet() and a.read(0, 4) == b"ABCD"
 
