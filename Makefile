@@ -145,7 +145,7 @@ shell:
 	@scripts/guest --kernel $(KERNEL) --interactive -- scripts/demo --shell
 
 test:
-	@scripts/deps build guest test
+	@scripts/deps build guest test fuzz
 	@scripts/run-tests $(if $(ONLY),--only '$(ONLY)') $(LAYERS)
 
 lint:

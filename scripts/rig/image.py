@@ -98,5 +98,10 @@ def build(name: str) -> Image:
                  BUILD / "module" / release)
 
 
+def fuzzers() -> list[Path]:
+    make("fuzzers")
+    return [BUILD / "fuzz" / source.stem for source in sorted(TOP.glob("tests/fuzz/*.c"))]
+
+
 def applications() -> Path:
     return Path(run(TOP / "scripts/applications").decode().strip())

@@ -82,14 +82,18 @@ class Guest:
         (job / "init").symlink_to(TOP / "scripts/rig/guest-init")
         # Without norandmaps, the emulator translates every new process's code all over again.
         settings = ("console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off "
-                    "cryptomgr.notests tsc=reliable pci=noacpi kunit.enable=1 norandmaps")
+                    "cryptomgr.notests tsc=reliable kunit.enable=1 norandmaps")
+        # ACPI routes the usual board's interrupts very slowly, but without it the debug kernel
+        # finds only one CPU.
+        board = ["-machine", "q35"] if self.clock == "parallel" else []
+        settings += "" if board else " pci=noacpi"
         shares = [*_share("host", Path("/"), "readonly=on,multidevs=remap"),
                   *_share("job", job, "multidevs=remap")]
         if self.applications:
             settings += " ROVE_APPLICATIONS=1"
             shares += _share("applications", self.applications, "readonly=on,multidevs=remap")
         return [
-            *QEMU, *self._accelerator(), "-cpu", self.cpu, "-m", str(self.memory_mib),
+            *QEMU, *board, *self._accelerator(), "-cpu", self.cpu, "-m", str(self.memory_mib),
             "-kernel", str(self.image.vmlinuz), "-initrd", str(self.image.initramfs),
             "-append", settings, *shares, *self.qemu_options,
             "-serial", f"file:{job}/kernel.log",

@@ -4,9 +4,40 @@ import os
 
 import pytest
 from endpoint import Endpoint
-from network import Host, linked
+from network import Host, linked, sh
 
 KERN_WARNING = 4
+
+
+def pytest_addoption(parser):
+    parser.addoption("--soak", action="store_true", help="run the long form of each test")
+    parser.addoption("--seed", type=int, default=1, help="for the tests that draw random numbers")
+
+
+@pytest.fixture(scope="session")
+def amount(pytestconfig):
+    """Chooses between a test's short form and its long one."""
+    return lambda short, long: long if pytestconfig.getoption("soak") else short
+
+
+@pytest.fixture(scope="session")
+def seed(pytestconfig):
+    return pytestconfig.getoption("seed")
+
+
+@pytest.fixture
+def cgroup(tmp_path):
+    """A new cgroup, which this process is in for the length of the test."""
+    group = tmp_path / "test"
+    sh(f"mount -t cgroup2 none {tmp_path}; cd {tmp_path}\n"
+       "echo +memory +rdma >cgroup.subtree_control; mkdir test")
+    (group / "cgroup.procs").write_text("0")
+    yield group
+    (tmp_path / "cgroup.procs").write_text("0")
+    # Linux leaves a device pointing at a removed cgroup that still had a limit for it.
+    for line in (group / "rdma.max").read_text().splitlines():
+        (group / "rdma.max").write_text(f"{line.split()[0]} hca_handle=max hca_object=max")
+    sh(f"rmdir {group}; umount {tmp_path}")
 
 
 @pytest.fixture(scope="session")

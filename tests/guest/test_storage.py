@@ -96,9 +96,10 @@ class TestNvme:
             f"nvme {controller.name}: resetting controller"] * resets
 
     @pytest.mark.stock_kernel
-    def test_discovery_without_a_pause_is_never_refused(self, pair):
+    @pytest.mark.soak
+    def test_discovery_without_a_pause_is_never_refused(self, pair, amount):
         """A QP number that came round again too soon would look like a stale connection."""
-        count = 20
+        count = amount(20, 200)
         with sending(*pair):
             output = sh(f"nvme discover {storage.nvme_address(pair[1])}\n" * count)
         assert output.count(storage.NQN) == count

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.debug_kernel
+pytestmark = [pytest.mark.debug_kernel, pytest.mark.soak]
 
 
 def test_no_memory_has_leaked():

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* The input is settings within their ranges, and CNPs, traffic and pauses in any order. */
+#include "fuzz.h"
+#include "proto/dcqcn.h"
+#include "proto/pacer.h"
+
+#define MAX_PERIOD_US	1000000
+
+/* Small values and the two ends are the likeliest. */
+static u32 between(struct input *input, u32 least, u32 most)
+{
+	u32 scale = take(input, 1) % 32;
+
+	return min(least + (take(input, 3) >> scale), most);
+}
+
+static u32 or_auto(struct input *input, u32 least, u32 most)
+{
+	return take(input, 1) % 2 ? between(input, least, most) : ROVE_AUTO;
+}
+
+static void change_settings(struct input *input, struct rove_dcqcn_params *params)
+{
+	params->alpha_kept = between(input, 0, ROVE_ALPHA_SETTING_ONE - 1);
+	params->alpha_period_us = or_auto(input, 1, MAX_PERIOD_US);
+	params->first_alpha = between(input, 0, ROVE_ALPHA_SETTING_ONE);
+	params->first_mbps = or_auto(input, 0, ROVE_MAX_MBPS);
+	params->cut_shift = 10 + take(input, 1) % 2;
+	params->min_percent_left = between(input, 0, 100);
+	params->min_mbps = between(input, 1, ROVE_MAX_MBPS);
+	params->max_mbps = between(input, 0, ROVE_MAX_MBPS);
+	params->cut_period_us = or_auto(input, 0, MAX_PERIOD_US);
+	params->always_clamp = take(input, 1) % 2;
+	params->clamp_after_timer = take(input, 1) % 2;
+	params->stage_us = or_auto(input, 1, MAX_PERIOD_US);
+	params->stage_64_bytes = or_auto(input, 0, 1 << 24);
+	params->fast_stages = take(input, 1) % 32;
+	params->additive_mbps = or_auto(input, 0, ROVE_MAX_MBPS);
+	params->hyper_mbps = or_auto(input, 0, ROVE_MAX_MBPS);
+}
+
+int LLVMFuzzerTestOneInput(const u8 *bytes, size_t len)
+{
+	struct rove_dcqcn_params params = rove_dcqcn_defaults;
+	struct rove_dcqcn_env env = { .params = &params, .now_ns = NSEC_PER_SEC };
+	struct input input = { bytes, len };
+	struct rove_meter meter = {};
+	struct rove_dcqcn cc = {};
+
+	env.port_mbps = between(&input, 1, U32_MAX);
+	while (input.left) {
+		u32 event = take(&input, 1) % 16, sent;
+
+		env.now_ns += between(&input, 0, U32_MAX);
+		if (event == 0) {
+			change_settings(&input, &params);
+			env.base_rtt_ns = take(&input, 4);
+		} else if (event < 8) {
+			rove_dcqcn_on_cnp(&cc, &env, rove_meter_rate(&meter, env.now_ns));
+			assert(cc.rate);
+		} else {
+			sent = take(&input, 2);
+			rove_meter_add(&meter, env.now_ns, sent);
+			if (cc.rate)
+				rove_dcqcn_advance(&cc, &env);
+			if (cc.rate)
+				rove_dcqcn_on_sent(&cc, &env, sent);
+		}
+
+		assert(cc.alpha <= ROVE_ALPHA_ONE);
+		assert(cc.rate <= ROVE_MAX_MBPS * ROVE_BYTES_A_MEGABIT);
+		assert(cc.target <= ROVE_MAX_MBPS * ROVE_BYTES_A_MEGABIT);
+		/* The lowest rate that can be set. */
+		assert(!cc.rate || cc.rate >= ROVE_BYTES_A_MEGABIT);
+	}
+	return 0;
+}

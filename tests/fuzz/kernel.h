@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* As much of the kernel as kernel/proto/ needs, so that libFuzzer can run it unchanged. */
+#include <endian.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* These are the system's own, for user space. */
+#include <linux/ip.h>
+#include <linux/ipv6.h>
+#include <linux/types.h>
+#include <linux/udp.h>
+
+typedef uint8_t u8;
+typedef uint16_t u16;
+typedef uint32_t u32;
+typedef unsigned long long u64;
+typedef int32_t s32;
+typedef long long s64;
+
+#define __force
+#define __aligned(bytes)	__attribute__((aligned(bytes)))
+#define noinline		__attribute__((noinline))
+#define fallthrough		__attribute__((fallthrough))
+#define likely(condition)	__builtin_expect(!!(condition), 1)
+#define unlikely(condition)	__builtin_expect(!!(condition), 0)
+#define READ_ONCE(value)	(value)
+#define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
+#define container_of(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
+
+#define U8_MAX			UINT8_MAX
+#define U16_MAX			UINT16_MAX
+#define U32_MAX			UINT32_MAX
+#define U64_MAX			UINT64_MAX
+#define NSEC_PER_USEC		1000L
+#define NSEC_PER_MSEC		1000000L
+#define NSEC_PER_SEC		1000000000L
+#define USEC_PER_MSEC		1000L
+#define USEC_PER_SEC		1000000L
+
+#define htons			htobe16
+#define cpu_to_be32		htobe32
+#define cpu_to_le32		htole32
+#define be32_to_cpu		be32toh
+#define upper_32_bits(value)	((u32)((value) >> 32))
+#define lower_32_bits(value)	((u32)(value))
+
+#define BIT(number)		(1UL << (number))
+#define BIT_ULL(number)		(1ULL << (number))
+#define GENMASK(high, low)	((2UL << (high)) - BIT(low))
+#define __ffs			__builtin_ctzl
+#define ilog2(value)		(63 - __builtin_clzll(value))
+#define FIELD_GET(mask, word)	(((word) & (mask)) >> __ffs(mask))
+#define FIELD_PREP(mask, value)	(((unsigned long)(value) << __ffs(mask)) & (mask))
+
+#define min(a, b)		({ typeof(a) x_ = (a); typeof(b) y_ = (b); x_ < y_ ? x_ : y_; })
+#define max(a, b)		({ typeof(a) x_ = (a); typeof(b) y_ = (b); x_ > y_ ? x_ : y_; })
+#define min3(a, b, c)		min(min(a, b), c)
+#define max3(a, b, c)		max(max(a, b), c)
+#define min_t(type, a, b)	min((type)(a), (type)(b))
+#define max_t(type, a, b)	max((type)(a), (type)(b))
+#define min_not_zero(a, b)	(!(a) ? (b) : !(b) ? (a) : min(a, b))
+#define clamp(value, low, high)	min(max(value, low), high)
+#define clamp_t(type, value, low, high) clamp((type)(value), (type)(low), (type)(high))
+#define DIV_ROUND_UP(a, b)	(((a) + (b) - 1) / (b))
+#define div_u64(a, b)		((u64)(a) / (u32)(b))
+#define div64_u64(a, b)		((u64)(a) / (u64)(b))
+
+static inline u32 int_sqrt64(u64 value)
+{
+	u64 root = 0;
+
+	for (u64 bit = BIT_ULL(31); bit; bit /= 2)
+		if ((root + bit) * (root + bit) <= value)
+			root += bit;
+	return root;
+}
+
+static inline u32 crc32_le(u32 crc, const void *data, size_t len)
+{
+	for (const u8 *byte = data; len; len--) {
+		crc ^= *byte++;
+		for (int bit = 0; bit < 8; bit++)
+			crc = crc >> 1 ^ (0xedb88320 & -(crc & 1));
+	}
+	return crc;
+}
+
+struct list_head {
+	struct list_head *next, *prev;
+};
+
+#define INIT_LIST_HEAD(head)	(*(head) = (struct list_head){ (head), (head) })
+#define list_empty(head)	((head)->next == (head))
+#define list_first_entry_or_null(head, type, member) \
+	(list_empty(head) ? NULL : container_of((head)->next, type, member))
+#define list_for_each_entry_reverse(entry, head, member)			\
+	for (struct list_head *at = (head)->prev;				\
+	     at != (head) && (entry = container_of(at, typeof(*entry), member)); at = at->prev)
+
+static inline void list_add_tail(struct list_head *entry, struct list_head *head)
+{
+	*entry = (struct list_head){ head, head->prev };
+	head->prev->next = entry;
+	head->prev = entry;
+}
+
+static inline void list_del(struct list_head *entry)
+{
+	entry->prev->next = entry->next;
+	entry->next->prev = entry->prev;
+}

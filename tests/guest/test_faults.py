@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""Allocations fail, by the kernel's fault injection. kmemleak has its say in test_zz_leaks.py."""
+import contextlib
+import itertools
+import subprocess
+from pathlib import Path
+
+import pytest
+from network import Host, run_load, sh
+from stress import Stress, pinned_pages, run_stress
+
+pytestmark = [pytest.mark.debug_kernel, pytest.mark.soak]
+
+INJECTORS = [Path("/sys/kernel/debug") / name for name in ("failslab", "fail_page_alloc")]
+PLENTY = 1_000_000
+
+
+@contextlib.contextmanager
+def injecting(**settings):
+    """Gives a function that counts the faults so far."""
+    settings = {"verbose": 0, "times": PLENTY, "ignore-gfp-wait": "N", **settings}
+    files = {INJECTORS[1] / "min-order": 0, INJECTORS[1] / "ignore-gfp-highmem": "N"}
+    files |= {folder / name: value for folder in INJECTORS for name, value in settings.items()}
+    before = {path: path.read_text() for path in files}
+    try:
+        for path, value in files.items():
+            path.write_text(str(value))
+        yield lambda: sum(PLENTY - int((folder / "times").read_text()) for folder in INJECTORS)
+    finally:
+        for path, text in reversed(before.items()):
+            path.write_text(text)
+
+
+def called_by_rove(depth):
+    """Settings that spare each allocation with no function of rove among its last callers."""
+    line = next(line.split() for line in Path("/proc/modules").read_text().splitlines()
+                if line.startswith("rove "))
+    start = int(line[5], 16)
+    return {"require-start": hex(start), "require-end": hex(start + int(line[1])),
+            "stacktrace-depth": depth}
+
+
+def complaints_of_rove(kernel_log):
+    """Other parts of the kernel mention their failures. A sanitizer's report fails the guest."""
+    return [line for line in kernel_log() if "rove:" in line]
+
+
+def test_each_allocation_of_each_verb(hosts, seed, kernel_log):
+    with injecting():
+        refusals = run_stress("faults", *hosts, seed, 0)
+    # That one allocates only for an xarray, which tries twice.
+    assert {verb for verb, count in refusals.items() if count == 0} <= {"advise_mr"}
+    assert pinned_pages() == 0
+    assert complaints_of_rove(kernel_log) == []
+
+
+def test_each_allocation_of_a_new_link(hosts, amount, kernel_log):
+    """Those that rove makes or asks for. ib_core makes a thousand more, mostly for sysfs."""
+    new = Host("new", 3, in_first_namespace=True)
+    sh(f"ip link add {new.netdev} type veth peer name new1\n"
+       f"ip address add 198.51.100.3/24 dev {new.netdev}; ip link set {new.netdev} up")
+    refusals = 0
+    try:
+        with injecting(**called_by_rove(depth=amount(4, 7))) as faults:
+            for nth in itertools.count(1):
+                added = subprocess.run(
+                    f"echo {nth} >/proc/self/fail-nth\n"
+                    f"exec rdma link add {new.device} type rove netdev {new.netdev}",
+                    shell=True, capture_output=True).returncode == 0
+                assert new.sysfs.exists() == added
+                if faults() < nth:
+                    break
+                refusals += not added
+                if added:
+                    sh(f"rdma link delete {new.device}")
+        print(f"{nth - 1} faults, {refusals} refusals")
+        assert added and nth > 1
+        new.address[4] = "198.51.100.3"
+        run_load(new, new, count=2, depth=2)
+    finally:
+        sh(f"ip link delete {new.netdev}")
+    assert complaints_of_rove(kernel_log) == []
+
+
+def test_failing_packet_buffers_only_slow_a_transfer(hosts, seed, amount):
+    a, b = hosts
+    drops = sum(host.counter("tx_local_drops") for host in hosts)
+    atomic_only = {"ignore-gfp-wait": "Y", **called_by_rove(depth=16), "probability": 20}
+    with Stress("traffic", a, b, seed, 17) as stress:
+        stress.await_traffic()
+        with injecting(**atomic_only) as faults:
+            while (faults() < amount(5, 500)
+                   or sum(host.counter("tx_local_drops") for host in hosts) == drops):
+                stress.await_traffic()
+        assert stress.stop()["failed"] == 0

@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""Damaged packets, scribbled rings and bad commands, all at once. rove-stress is the judge.
+
+What is asserted here is that the fuzzing got far enough to mean something.
+"""
+import pytest
+from stress import run_stress
+
+pytestmark = [pytest.mark.debug_kernel, pytest.mark.soak]
+
+REACHED = ("rx_trains", "rx_malformed", "rx_no_qp", "rx_write_requests", "rx_read_requests",
+           "rx_atomic_requests", "out_of_sequence", "duplicate_request", "out_of_buffer",
+           "req_cqe_error", "resp_cqe_error", "page_faults")
+
+
+@pytest.mark.parametrize("version", [4, 6])
+def test_packets_rings_and_commands(lone_host, seed, amount, version):
+    a, b = lone_host
+    count = amount(10_000, 500_000)
+    before = {name: a.counter(name) for name in (*REACHED, "rx_icrc_encapsulated")}
+    figures = run_stress("fuzz", a, b, 10 * seed + version, count, version=version)
+    rise = {name: a.counter(name) - value for name, value in before.items()}
+    print(rise)
+
+    assert figures["packets"] >= count and figures["ring_changes"] >= count
+    assert [name for name, value in figures.items() if value == 0] == []
+    assert [name for name in REACHED if rise[name] == 0] == []
+    assert rise["rx_icrc_encapsulated"] == 0
