@@ -45,6 +45,8 @@ def complaints_of_rove(kernel_log):
     return [line for line in kernel_log() if "rove:" in line]
 
 
+# Now and then this fails the guest: see "What has been run" in Documentation/security.md.
+@pytest.mark.costly
 def test_each_allocation_of_each_verb(hosts, seed, kernel_log):
     with injecting():
         refusals = run_stress("faults", *hosts, seed, 0)
