@@ -38,6 +38,7 @@ def test_the_port_follows_the_netdev(hosts, endpoint):
     wait_for(lambda: port_file(a, f"gids/{index}") == gid_of("::").exploded, "the GID to go")
 
 
+@pytest.mark.costly
 def test_the_speed_follows_the_netdev(hosts):
     tap = Host("tap", 3, in_first_namespace=True)
     sh("modprobe tun; ip tuntap add tap0 mode tap; rdma link add rove_tap type rove netdev tap0")
@@ -48,6 +49,7 @@ def test_the_speed_follows_the_netdev(hosts):
     sh("ip link delete tap0")
 
 
+@pytest.mark.costly
 def test_a_connection_outlives_an_outage(hosts, connect):
     a, b = connect(timeout=18)
     hosts[0].sh("ip link set a0 down")
@@ -84,6 +86,7 @@ def test_port_4791_is_taken_only_while_it_is_needed(hosts, kernel_log):
        " ip link delete spare")
 
 
+@pytest.mark.costly
 def test_the_segmentation_setting(hosts):
     a = hosts[0]
     show = f"cat /sys/class/infiniband/{a.device}/segmentation"
@@ -94,6 +97,7 @@ def test_the_segmentation_setting(hosts):
     assert a.sh(show) == "off\n"
 
 
+@pytest.mark.costly
 def test_a_second_pair_with_the_same_addresses(hosts):
     with linked(Host("c", 1), Host("d", 2)) as others:
         run_between("rping", True, *others)
@@ -102,6 +106,7 @@ def test_a_second_pair_with_the_same_addresses(hosts):
         assert len({(host.sysfs / "node_guid").read_text() for host in hosts + others}) == 4
 
 
+@pytest.mark.costly
 def test_rping_to_the_own_address_on_a_dummy_netdev(hosts):
     a = hosts[0]
     output = a.sh("""ip link add dummy up type dummy
@@ -114,7 +119,9 @@ def test_rping_to_the_own_address_on_a_dummy_netdev(hosts):
     assert "rdma-ping-2" in output
 
 
-@pytest.mark.parametrize("kind", ["vlan id 7", "macvlan mode bridge", "bridge"])
+@pytest.mark.parametrize("kind", [
+    "vlan id 7", pytest.param("macvlan mode bridge", marks=pytest.mark.costly),
+    pytest.param("bridge", marks=pytest.mark.costly)])
 @pytest.mark.parametrize("devices_on", [
     pytest.param("lower", marks=pytest.mark.stock_kernel),
     pytest.param("upper", marks=pytest.mark.stock_kernel), "both"])

@@ -30,7 +30,7 @@ class TestDamagedLink:
                 host.sh(f"ethtool -K {host.netdev} sg off")  # netem corrupts only an skb's head
             yield hosts
 
-    @pytest.mark.parametrize("version", [4, 6])
+    @pytest.mark.parametrize("version", [4, pytest.param(6, marks=pytest.mark.costly)])
     @pytest.mark.parametrize("load", LOADS)
     def test_loss_and_corruption(self, pair, load, version):
         damage("loss 1% corrupt 1%")
@@ -55,6 +55,7 @@ class TestDamagedLink:
         assert recoveries(*pair) > before
 
 
+@pytest.mark.costly
 class TestDamagedLinkToRxe:
     @pytest.fixture(scope="class")
     def pair(self):
@@ -102,6 +103,7 @@ class TestTrains:
                 run_load(*pair, version, op=op, size=50001, count=5, check="all", timeout=16)
                 assert sender.counter("train_fallbacks") > fallbacks
 
+    @pytest.mark.costly
     def test_forced_on_they_never_fall_back(self, pair):
         self.firewall(pair[1], "udp checksum != 0 drop")
         pair[0].set_segmentation("on")
@@ -109,11 +111,13 @@ class TestTrains:
             run_load(*pair, size=8192, count=1, timeout=10)
         assert (pair[0].counter("train_fallbacks"), pair[1].counter("rx_packets")) == (0, 0)
 
+    @pytest.mark.costly
     def test_once_one_is_through_loss_is_just_loss(self, pair):
         self.firewall(pair[1], "numgen inc mod 10 == 9 drop")
         run_load(*pair, size=20001, count=20, check="all", timeout=16)
         assert recoveries(*pair) > 0 and pair[0].counter("train_fallbacks") == 0
 
+    @pytest.mark.costly
     @pytest.mark.parametrize("version", [4, 6])
     def test_they_obey_ipsec_policy(self, pair, version):
         a, b = pair

@@ -4,6 +4,8 @@ import pytest
 from network import Host, linked
 from programs import WITH_CM, WITHOUT_CM, case_name, run_between
 
+ONE_OF_EACH_KIND = "ibv_ud_pingpong", "rping-cm", "ib_atomic_bw", "ib_read_bw-cm", "ib_send_lat"
+
 
 class TestRoveWithRove:
     @pytest.fixture(scope="class", params=[
@@ -13,7 +15,9 @@ class TestRoveWithRove:
         with linked(Host("a", 1, "rove", first), Host("b", 2, "rove", first)) as hosts:
             yield hosts
 
-    @pytest.mark.parametrize("case", WITHOUT_CM + WITH_CM, ids=case_name)
+    @pytest.mark.parametrize("case", [
+        pytest.param(case, marks=() if case_name(case) in ONE_OF_EACH_KIND else pytest.mark.costly)
+        for case in WITHOUT_CM + WITH_CM], ids=case_name)
     def test_program(self, pair, case):
         run_between(*case, *pair)
 

@@ -79,9 +79,9 @@ def next_pcp(tap):
 
 @pytest.mark.parametrize("trust, egress_map, pcp", [
     ("dscp", "3:3", 3),
-    ("dscp", "3:4", 4),
+    pytest.param("dscp", "3:4", 4, marks=pytest.mark.costly),
     ("pcp", "5:5", 5),
-    ("pcp", "2:5 5:1", 5),
+    pytest.param("pcp", "2:5 5:1", 5, marks=pytest.mark.costly),
 ], ids=["dscp", "dscp_mapped", "pcp", "pcp_not_mapped_twice"])
 def test_the_pcp_on_a_vlan(lone_host, endpoint, settings, trust, egress_map, pcp):
     a, b = lone_host
