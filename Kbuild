@@ -8,8 +8,8 @@ rove-y := kernel/main.o \
 	$(addprefix kernel/verbs/, ah.o context.o cq.o device.o doorbell.o mr.o multicast.o \
 		plug.o post.o qp.o query.o srq.o) \
 	$(addprefix kernel/transport/, completer.o congestion.o datagram.o dispatch.o engine.o \
-		execute.o fault.o hold.o memory.o modify.o qp.o recvq.o replies.o report.o \
-		requester.o resend.o responder.o sender.o sendq.o throttle.o trace.o) \
+		execute.o fault.o hold.o memory.o modify.o outbox.o qp.o recvq.o replies.o \
+		report.o requester.o resend.o responder.o sender.o sendq.o throttle.o trace.o) \
 	$(addprefix kernel/net/, endpoint.o group.o inroute.o pages.o routing.o rx.o source.o \
 		train.o) \
 	$(addprefix kernel/object/, ah.o counters.o cq.o key.o mr.o mw.o path.o port.o region.o \

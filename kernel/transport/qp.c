@@ -5,8 +5,8 @@
 #include "object/limits.h"
 #include "transport/datagram.h"
 #include "transport/hold.h"
+#include "transport/outbox.h"
 #include "transport/qp.h"
-#include "transport/replies.h"
 #include "transport/requester.h"
 
 /*
@@ -139,7 +139,7 @@ struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
 	spin_lock_init(&qp->resp.lock);
 	rove_engine_init(&qp->req.engine,
 			 qp->service == ROVE_SERVICE_UD ? rove_datagram_step : rove_requester_step);
-	rove_engine_init(&qp->resp.engine, rove_replies_step);
+	rove_engine_init(&qp->resp.engine, rove_outbox_step);
 	rove_fault_init(&qp->req.fault, port, &qp->req.engine);
 	rove_fault_init(&qp->resp.fault, port, &qp->resp.engine);
 

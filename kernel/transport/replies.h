@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* What a reliable responder sends back. All but the step run under its lock. */
+/* What a reliable responder owes its peer, or may be asked for again. Under its lock. */
 #ifndef ROVE_TRANSPORT_REPLIES_H
 #define ROVE_TRANSPORT_REPLIES_H
 
 #include "transport/hold.h"
-
-enum rove_verdict rove_replies_step(struct rove_engine *engine, struct rove_turn *turn);
 
 void rove_replies_reset(struct rove_qp *qp);
 struct rove_reply *rove_replies_move(struct rove_qp *qp, struct rove_reply *replies, u32 slots);
@@ -17,6 +15,12 @@ void rove_replies_add_read(struct rove_qp *qp, const struct ib_pd *pd,
 void rove_replies_add_atomic(struct rove_qp *qp, u64 original);
 void rove_replies_repeat(struct rove_qp *qp, const struct rove_packet *pkt, u32 psn);
 void rove_replies_acknowledge(struct rove_qp *qp, u8 syndrome, u32 psn);
+void rove_replies_take_back(struct rove_qp *qp, u32 psn, bool starting);
+
+static inline struct rove_reply *rove_reply_at(const struct rove_responder *resp, u32 index)
+{
+	return &resp->replies[index & (resp->reply_slots - 1)];
+}
 
 static inline bool rove_replies_have_data(const struct rove_responder *resp)
 {
