@@ -11,6 +11,7 @@ from pathlib import Path
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 MODULES = {"rove": "rove", "rxe": "rdma_rxe"}
+CLOCK_MONOTONIC_COARSE = 6
 # A counted clock leaps ahead whenever the guest waits for a file, so there the host keeps watch.
 HAS_TIMEOUTS = os.environ.get("ROVE_CLOCK") != "counted"
 
@@ -31,6 +32,12 @@ def wait_for(condition, what, timeout=30):
         assert time.monotonic() < deadline or not HAS_TIMEOUTS, f"timed out waiting for {what}"
         time.sleep(0.01)
     return result
+
+
+def wait_for_next_jiffy():
+    start = time.clock_gettime_ns(CLOCK_MONOTONIC_COARSE)
+    while time.clock_gettime_ns(CLOCK_MONOTONIC_COARSE) == start:
+        time.sleep(0.001)
 
 
 def gid_of(address):
@@ -69,6 +76,8 @@ class Host:
         return wait_for(find, f"a GID for {address}") - 1
 
     def counter(self, name):
+        # Even with a lifespan of 0, ib_core repeats its last answer until then.
+        wait_for_next_jiffy()
         return int((self.sysfs / "ports/1/hw_counters" / name).read_text())
 
     def frames_sent(self):

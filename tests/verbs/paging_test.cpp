@@ -2,6 +2,7 @@
 // On-demand paging.
 #include <algorithm>
 #include <atomic>
+#include <ctime>
 #include <fstream>
 #include <thread>
 
@@ -21,6 +22,17 @@ void map_afresh(std::span<uint8_t> pages)
 	if (mmap(pages.data(), pages.size(), PROT_READ | PROT_WRITE,
 		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
 		verbs::check(errno, "mmap");
+}
+
+void wait_for_next_jiffy()
+{
+	timespec start{};
+	timespec now{};
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &start);
+	do
+		clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	while (now.tv_nsec == start.tv_nsec);
 }
 
 class Paging : public Connected
@@ -44,6 +56,8 @@ protected:
 				   "/ports/1/hw_counters/page_faults"};
 		uint64_t count = 0;
 
+		// Even with a lifespan of 0, ib_core repeats its last answer until then.
+		wait_for_next_jiffy();
 		EXPECT_TRUE(file >> count);
 		return count;
 	}
