@@ -105,19 +105,19 @@ static struct rove_member *find_member(struct rove_group *group, u32 qpn)
 
 static int add_member(struct rove_group *group, u32 qpn)
 {
-	struct rove_member *member;
+	struct rove_member *member = find_member(group, qpn);
 
-	if (find_member(group, qpn))
-		return 0;
-	if (group->member_count == ROVE_MAX_GROUP_QPS)
+	if (group->attachments == ROVE_MAX_GROUP_QPS)
 		return -ENOMEM;
-	member = kmalloc(sizeof(*member), GFP_KERNEL_ACCOUNT);
-	if (!member)
-		return -ENOMEM;
-
-	member->qpn = qpn;
-	list_add_tail_rcu(&member->link, &group->members);
-	group->member_count++;
+	if (!member) {
+		member = kzalloc(sizeof(*member), GFP_KERNEL_ACCOUNT);
+		if (!member)
+			return -ENOMEM;
+		member->qpn = qpn;
+		list_add_tail_rcu(&member->link, &group->members);
+	}
+	member->attachments++;
+	group->attachments++;
 	return 0;
 }
 
@@ -131,7 +131,7 @@ int rove_group_attach(struct rove_port *port, struct net_device *ndev, const uni
 	mutex_lock(&port->groups_lock);
 	group = find_group(port, gid) ?: group_create(port, ndev, gid);
 	err = PTR_ERR_OR_ZERO(group) ?: add_member(group, qpn);
-	if (!IS_ERR(group) && !group->member_count)
+	if (!IS_ERR(group) && !group->attachments)
 		group_destroy(port, ndev, group);
 	mutex_unlock(&port->groups_lock);
 	return err;
@@ -148,9 +148,11 @@ int rove_group_detach(struct rove_port *port, struct net_device *ndev, const uni
 	group = find_group(port, gid);
 	member = group ? find_member(group, qpn) : NULL;
 	if (member) {
-		list_del_rcu(&member->link);
-		kfree_rcu(member, rcu);
-		if (!--group->member_count)
+		if (!--member->attachments) {
+			list_del_rcu(&member->link);
+			kfree_rcu(member, rcu);
+		}
+		if (!--group->attachments)
 			group_destroy(port, ndev, group);
 		err = 0;
 	}

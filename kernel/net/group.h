@@ -5,9 +5,11 @@
 
 #include "net/source.h"
 
+/* ib_core attaches a QP once for each LID that it is given, and detaches it as often. */
 struct rove_member {
 	struct list_head link;
 	u32 qpn;
+	u32 attachments;
 	struct rcu_head rcu;
 };
 
@@ -15,7 +17,7 @@ struct rove_member {
 struct rove_group {
 	struct rove_source source;
 	struct list_head members;
-	u32 member_count;
+	u32 attachments;
 	struct list_head link;
 };
 

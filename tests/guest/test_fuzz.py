@@ -11,10 +11,12 @@ pytestmark = [pytest.mark.debug_kernel, pytest.mark.soak]
 REACHED = ("rx_trains", "rx_malformed", "rx_no_qp", "rx_write_requests", "rx_read_requests",
            "rx_atomic_requests", "out_of_sequence", "duplicate_request", "out_of_buffer",
            "req_cqe_error", "resp_cqe_error", "page_faults")
+# ib_core logs these for every adapter.
+OF_IB_CORE = ("psn overflow, masking to 24 bits", "MAD received with unsupported base version")
 
 
 @pytest.mark.parametrize("version", [4, 6])
-def test_packets_rings_and_commands(lone_host, seed, amount, version):
+def test_packets_rings_and_commands(lone_host, seed, amount, version, kernel_log):
     a, b = lone_host
     count = amount(10_000, 500_000)
     before = {name: a.counter(name) for name in (*REACHED, "rx_icrc_encapsulated")}
@@ -26,3 +28,4 @@ def test_packets_rings_and_commands(lone_host, seed, amount, version):
     assert [name for name, value in figures.items() if value == 0] == []
     assert [name for name in REACHED if rise[name] == 0] == []
     assert rise["rx_icrc_encapsulated"] == 0
+    assert [line for line in kernel_log() if not any(text in line for text in OF_IB_CORE)] == []

@@ -81,6 +81,22 @@ protected:
 	}
 };
 
+TEST_F(Datagrams, AQpThatIsAttachedUnderTwoLidsStaysUntilBothAreDetached)
+{
+	const char *is_joined = "ip -n b maddress | grep -q 239.1.1.2";
+	auto qp = make_datagram_qp(b);
+	ibv_gid group{};
+
+	ASSERT_EQ(inet_pton(AF_INET6, "::ffff:239.1.1.2", group.raw), 1);
+	ASSERT_EQ(ibv_attach_mcast(qp.get(), &group, 0), 0);
+	ASSERT_EQ(ibv_attach_mcast(qp.get(), &group, 0xc001), 0);
+	EXPECT_EQ(ibv_detach_mcast(qp.get(), &group, 0), 0);
+	EXPECT_EQ(std::system(is_joined), 0);
+	EXPECT_EQ(ibv_detach_mcast(qp.get(), &group, 0xc001), 0);
+	EXPECT_NE(std::system(is_joined), 0);
+	EXPECT_EQ(ibv_destroy_qp(qp.release()), 0);
+}
+
 TEST_F(Datagrams, AnIpv4Group)
 {
 	check_group("::ffff:239.1.1.1", "192.0.2.1", "239.1.1.1");
