@@ -8,6 +8,7 @@ from network import BUILD, HAS_TIMEOUTS, wait_for
 
 PATIENCE = 300  # seconds, for an emulated CPU that runs sanitizers
 LONGEST_RUN = 4 * 3600
+REQUESTS_UNDER_WAY = 8
 
 
 def pinned_pages():
@@ -38,12 +39,20 @@ class Stress(contextlib.AbstractContextManager):
 
     def await_traffic(self, packets=100):
         """Until the second device has received that many more."""
+        self._await_rise(self.hosts[1], "rx_packets", packets)
+
+    def await_completions(self):
+        """Until both connections have had some, and so have all their retries again."""
+        for host in self.hosts:
+            self._await_rise(host, "rx_write_requests", REQUESTS_UNDER_WAY + 1)
+
+    def _await_rise(self, host, counter, rise):
         self.await_figure("connected")
-        goal = self.hosts[1].counter("rx_packets") + packets
+        goal = host.counter(counter) + rise
 
         def has_flowed():
             assert self.process.poll() is None, f"it has ended: {self.process.stdout.read()}"
-            return self.hosts[1].counter("rx_packets") >= goal
+            return host.counter(counter) >= goal
 
         wait_for(has_flowed, "traffic", PATIENCE)
 

@@ -81,7 +81,7 @@ class TestWhileTheDevicesStay:
             stress.await_traffic()
             for _ in rounds:
                 sh("\nsleep 0.05\n".join(f"ip -n a {change}" for change in changes))
-                stress.await_traffic()
+                stress.await_completions()
             assert stress.stop()["failed"] == 0
 
     @pytest.mark.costly
