@@ -38,6 +38,7 @@ struct rove_requester {
 	u8 early_nak;		/* a fatal one that overtook responses, or 0 */
 	u32 early_nak_psn;
 	u64 ack_deadline_ns;	/* 0 until the engine starts the clock */
+	u64 gap_paid_until_ns;	/* before this, a missing response costs no further retry */
 	u64 rnr_deadline_ns;	/* send nothing before this, if it is not 0 */
 	bool rnr_probing;	/* one packet at a time, until one is accepted */
 	bool drain_event_due;

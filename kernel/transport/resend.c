@@ -60,6 +60,23 @@ static bool spend_retry(struct rove_qp *qp, enum rove_counter reason)
 	return true;
 }
 
+/*
+ * Answers that were already on their way can show one gap many times over, so until
+ * there is progress, gaps use up retries no faster than silence would.
+ */
+static bool spend_retry_on_gap(struct rove_qp *qp)
+{
+	struct rove_requester *req = &qp->req;
+	u64 now_ns = ktime_get_ns();
+
+	if (req->retries_left != qp->retry_count && now_ns < req->gap_paid_until_ns) {
+		rove_qp_count(qp, ROVE_IMPLIED_NAKS);
+		return true;
+	}
+	req->gap_paid_until_ns = now_ns + rove_ack_timeout_ns(qp->timeout);
+	return spend_retry(qp, ROVE_IMPLIED_NAKS);
+}
+
 /* A repair stops the timing of a round trip, so first see whether one has just ended. */
 static u64 time_of_loss(struct rove_qp *qp)
 {
@@ -122,7 +139,7 @@ static void refetch(struct rove_qp *qp)
 {
 	struct rove_recovery *rec = &qp->req.rec;
 
-	if (rove_recovery_is_mending(rec) || !spend_retry(qp, ROVE_IMPLIED_NAKS))
+	if (rove_recovery_is_mending(rec) || !spend_retry_on_gap(qp))
 		return;
 	rove_recovery_on_loss(rec, false, time_of_loss(qp));
 	rove_recovery_repair(rec, ROVE_REFETCHING, 1);
@@ -152,7 +169,7 @@ void rove_resend_on_stray(struct rove_qp *qp, u32 psn, bool is_data, bool kept)
 		return;
 
 	if (!reads->placed_count) {
-		if (spend_retry(qp, ROVE_IMPLIED_NAKS))
+		if (spend_retry_on_gap(qp))
 			go_back_for_gap(qp);
 		return;
 	}

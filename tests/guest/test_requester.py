@@ -6,6 +6,7 @@ import time
 import pytest
 import pyverbs.enums as e
 from endpoint import MTU
+from network import wait_for
 from wire import NAK_ACCESS, NAK_SEQUENCE, RNR, Op, aeth, reth
 
 TARGET = (0x1122, 0x33440000)
@@ -150,6 +151,33 @@ def test_an_ack_past_a_read_asks_for_it_again(scripted):
     peer.send(Op.READ_ONLY, 1, aeth() + b"data")
     peer.send(Op.ACK, 2, aeth())
     assert [a.completion().wr_id for _ in range(2)] == [2, 3]
+
+
+def lose_a_response(a, peer):
+    """Gives a function that answers what follows it, as if each answer came from a new resend."""
+    post_read(a, 4)
+    post_write(a, 8)
+    post_write(a, 8)
+    answers = [peer.build(Op.ACK, psn, aeth()) for psn in (2, 1)]
+    return lambda: [peer.socket.send(answer) for answer in answers]
+
+
+def test_a_burst_of_answers_past_one_gap_costs_one_retry(scripted):
+    a, peer = scripted(timeout=31, retry_cnt=1)
+    answer_the_rest = lose_a_response(a, peer)
+    for _ in range(8):
+        answer_the_rest()
+    peer.send(Op.READ_ONLY, 0, aeth() + b"data")
+    answer_the_rest()
+    for _ in range(3):
+        a.completion()
+
+
+def test_a_gap_that_never_fills_uses_up_the_retries(scripted):
+    a, peer = scripted(timeout=16, retry_cnt=2)
+    answer_the_rest = lose_a_response(a, peer)
+    wait_for(lambda: answer_the_rest() and a.state() == e.IBV_QPS_ERR, "the QP to fail")
+    a.completion(e.IBV_WC_RETRY_EXC_ERR)
 
 
 def respond(peer, *psns, last):
