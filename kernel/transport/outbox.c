@@ -21,10 +21,20 @@ static void describe(const struct rove_qp *qp, const struct rove_reply *reply,
 }
 
 /* The key or its pages have gone since the request was checked. */
-static void refuse_reply(struct rove_qp *qp, const struct rove_reply *reply)
+static void refuse_reply(struct rove_qp *qp, struct rove_reply *reply)
 {
-	qp->resp.reply_next = qp->resp.reply_end;
-	qp->resp.repair.pending = false;
+	struct rove_responder *resp = &qp->resp;
+
+	/* A repeat may be needless, and the key rightly gone. If not, the requester times out. */
+	if (reply->answered && reply->unsent.key == reply->range.key) {
+		reply->pending = false;
+		while (resp->reply_next != resp->reply_end &&
+		       !rove_reply_at(resp, resp->reply_next)->pending)
+			resp->reply_next++;
+		return;
+	}
+	resp->reply_next = resp->reply_end;
+	resp->repair.pending = false;
 	rove_replies_acknowledge(qp, ROVE_NAK_ACCESS, reply->next_psn);
 }
 

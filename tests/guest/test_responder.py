@@ -6,6 +6,7 @@ import time
 import pytest
 import pyverbs.enums as e
 from endpoint import MTU
+from pyverbs.mr import MR
 from wire import NAK_ACCESS, NAK_INVALID, NAK_SEQUENCE, RNR, Op, aeth, reth
 
 FULL = bytes(MTU)
@@ -141,6 +142,18 @@ def test_a_read_can_be_resumed_but_not_widened(scripted):
     rkey, address = a.target()
     peer.send(Op.READ, 0, reth((rkey ^ 1, address), 8))
     peer.expect(Op.ACK, 0, aeth(NAK_ACCESS, 1))
+
+
+def test_a_duplicate_read_whose_key_has_since_gone_is_dropped(scripted):
+    a, peer = scripted()
+    mr = MR(a.pd, 8, e.IBV_ACCESS_REMOTE_READ)
+    request = reth((mr.rkey, mr.buf), 8)
+    peer.send(Op.READ, 0, request)
+    peer.expect(Op.READ_ONLY, 0)
+    mr.close()
+    peer.send(Op.READ, 0, request)
+    peer.send(Op.READ, 1, reth(a.target(), 8))
+    peer.expect(Op.READ_ONLY, 1, aeth(msn=2) + a.read(0, 8))
 
 
 def test_an_empty_read_needs_no_key(scripted):
