@@ -120,6 +120,16 @@ static enum ib_wc_status copy_data(const struct rove_sq *sq, struct rove_wqe *wq
 	return IB_WC_SUCCESS;
 }
 
+/* Is the next request a SEND or a WRITE that can be fetched now? A hint: its slot may change. */
+bool rove_sq_data_is_next(const struct rove_sq *sq)
+{
+	const struct rove_send_wqe *slot = rove_ring_slot(&sq->ring, sq->fetched);
+
+	return rove_sq_can_fetch(sq) && rove_ring_tail(&sq->ring) != sq->fetched &&
+	       (rove_wr_kind(READ_ONCE(slot->opcode), sq->service).traits &
+		(ROVE_IS_SEND | ROVE_IS_WRITE));
+}
+
 /**
  * rove_sq_fetch() - take the next request out of the ring
  * @sq: a queue for which rove_sq_can_fetch()

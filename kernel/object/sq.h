@@ -48,6 +48,7 @@ int rove_sq_init(struct rove_sq *sq, size_t *region_size, const struct ib_qp_cap
 		 u8 service);
 void rove_sq_release(struct rove_sq *sq);
 void rove_sq_reset(struct rove_sq *sq);
+bool rove_sq_data_is_next(const struct rove_sq *sq);
 struct rove_wqe *rove_sq_fetch(struct rove_sq *sq);
 
 static inline struct rove_wqe *rove_sq_wqe(const struct rove_sq *sq, u32 index)

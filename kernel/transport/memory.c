@@ -4,7 +4,7 @@
 /* Does something with @len contiguous bytes, which @left more follow. Return: 0 or an error. */
 typedef int piece_action(void *bytes, u32 len, u32 left, void *arg);
 
-static struct rove_key *find(struct rove_memory *memory, u32 value)
+static __always_inline struct rove_key *find(struct rove_memory *memory, u32 value)
 {
 	struct rove_key *key = memory->key;
 
@@ -104,19 +104,21 @@ static __always_inline int walk(struct rove_memory *memory, const struct rove_sg
 }
 
 /*
- * Most packets lie in the first SGE, and in contiguous pages of the pinned MR
- * that the one before used. Return: their address, or NULL to walk the list.
+ * Most packets lie in the first SGE, and in contiguous pages of a pinned MR.
+ * Return: their address, or NULL to walk the list.
  */
-static __always_inline void *map_whole(const struct rove_memory *memory,
-				       const struct rove_sge *sge, u32 offset, u32 len, u32 access)
+static __always_inline void *map_whole(struct rove_memory *memory, const struct rove_sge *sge,
+				       u32 offset, u32 len, u32 access)
 {
-	const struct rove_key *key = memory->key;
+	const struct rove_key *key;
 	void *const *page;
 	u64 at;
 
-	if (unlikely(!key || key->kind != ROVE_KEY_PINNED || len - 1 >= PAGE_SIZE ||
-		     (u64)offset + len > sge->length || key->pd != memory->pd ||
-		     key->value != sge->key || (key->access & access) != access ||
+	if (unlikely(len - 1 >= PAGE_SIZE || (u64)offset + len > sge->length))
+		return NULL;
+	key = find(memory, sge->key);
+	if (unlikely(!key || key->kind != ROVE_KEY_PINNED || key->value != sge->key ||
+		     (key->access & access) != access ||
 		     !rove_key_covers(key, sge->addr + offset, len)))
 		return NULL;
 

@@ -14,6 +14,13 @@
  * only the number can tell which of them a packet is for.
  */
 static struct rove_table qps;
+/* It is four levels deep, so the newest QP for each value of the low bits is here too. */
+static struct rove_qp __rcu *newest[1024];
+
+static struct rove_qp __rcu **newest_slot(u32 qpn)
+{
+	return &newest[qpn % ARRAY_SIZE(newest)];
+}
 
 static void qp_free(struct rove_qp *qp)
 {
@@ -111,9 +118,21 @@ static int publish(struct rove_qp *qp, enum ib_qp_type type)
 	}
 
 	err = rove_table_reserve_next(&qps, &qp->qpn, GFP_KERNEL);
-	if (!err)
-		rove_table_publish(&qps, qp->qpn, qp);
-	return err;
+	if (err)
+		return err;
+	rove_table_publish(&qps, qp->qpn, qp);
+	rcu_assign_pointer(*newest_slot(qp->qpn), qp);
+	return 0;
+}
+
+static void unpublish(struct rove_qp *qp)
+{
+	if (qp->qpn == ROVE_GSI_QPN) {
+		RCU_INIT_POINTER(qp->port->gsi_qp, NULL);
+		return;
+	}
+	cmpxchg((struct rove_qp __force **)newest_slot(qp->qpn), qp, NULL);
+	rove_table_remove(&qps, qp->qpn);
 }
 
 /* @init has been checked. @ucontext is NULL for a kernel client. */
@@ -154,10 +173,7 @@ struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
 
 void rove_qp_destroy(struct rove_qp *qp)
 {
-	if (qp->qpn == ROVE_GSI_QPN)
-		RCU_INIT_POINTER(qp->port->gsi_qp, NULL);
-	else
-		rove_table_remove(&qps, qp->qpn);
+	unpublish(qp);
 	rove_users_drain(&qp->users);
 
 	/* Twice, as a fault or the other engine may kick one just as it is stopped. */
@@ -178,9 +194,11 @@ void rove_qp_destroy(struct rove_qp *qp)
 /* Call under RCU. @port matters to QP1 alone. Return: a QP to rove_qp_put(), or NULL. */
 struct rove_qp *rove_qp_get(struct rove_port *port, u32 qpn)
 {
-	struct rove_qp *qp;
+	struct rove_qp *qp = rcu_dereference(*newest_slot(qpn));
 
-	qp = qpn == ROVE_GSI_QPN ? rcu_dereference(port->gsi_qp) : rove_table_find(&qps, qpn);
+	if (unlikely(!qp || qp->qpn != qpn))
+		qp = qpn == ROVE_GSI_QPN ? rcu_dereference(port->gsi_qp) :
+					   rove_table_find(&qps, qpn);
 	return qp && rove_users_enter(&qp->users) ? qp : NULL;
 }
 

@@ -73,6 +73,23 @@ static bool must_wait(const struct rove_qp *qp, const struct rove_wqe *wqe, u32 
 	return !rove_recovery_admits(&req->rec, psns);
 }
 
+/*
+ * A message of several packets ends its train, and would draw an ACK of its own. So if
+ * the next is about to follow, it leaves the asking to that one.
+ */
+static bool is_followed(const struct rove_requester *req)
+{
+	return req->rec.next_psn == req->rec.highest_psn && req->rec.phase == ROVE_FLOWING &&
+	       !req->sender.throttle.cc.rate && rove_sq_data_is_next(&req->sq);
+}
+
+/* Has the one that was to follow turned out bad, or been held back by SQD? */
+static bool is_left_unasked(const struct rove_requester *req)
+{
+	return req->sending != req->sq.retired && !rove_recovery_awaits(&req->rec) &&
+	       rove_recovery_in_flight(&req->rec) && !rove_fault_is_busy(&req->fault);
+}
+
 static void describe_data(const struct rove_qp *qp, const struct rove_wqe *wqe, u32 psn, u32 offset,
 			  struct rove_packet *pkt)
 {
@@ -84,7 +101,8 @@ static void describe_data(const struct rove_qp *qp, const struct rove_wqe *wqe, 
 	if (last)
 		rove_sendq_describe(wqe, pkt);
 	if (qp->service != ROVE_SERVICE_UC)
-		pkt->ack_request = last || rove_recovery_must_ask(&qp->req.rec);
+		pkt->ack_request = (last && !(offset && is_followed(&qp->req))) ||
+				   rove_recovery_must_ask(&qp->req.rec);
 }
 
 static u32 offset_of(const struct rove_qp *qp, const struct rove_wqe *wqe, u32 psn)
@@ -362,6 +380,10 @@ static enum rove_verdict build(struct rove_qp *qp, struct rove_memory *memory,
 		verdict = rove_recovery_repair_due(&req->rec) ?
 			  fill_repair(qp, memory, train, turn) : fill(qp, memory, train, turn);
 		rove_sender_close(&req->sender, qp, train, turn);
+		if (verdict != ROVE_MORE && unlikely(is_left_unasked(req))) {
+			rove_resend_all(qp, ROVE_RESEND_LOCAL);
+			verdict = ROVE_MORE;
+		}
 	}
 	start_timers(qp, turn);
 	return verdict;

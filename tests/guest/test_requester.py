@@ -7,6 +7,7 @@ import pytest
 import pyverbs.enums as e
 from endpoint import MTU
 from network import wait_for
+from pyverbs.wr import SGE
 from wire import NAK_ACCESS, NAK_SEQUENCE, RNR, Op, aeth, reth
 
 TARGET = (0x1122, 0x33440000)
@@ -269,3 +270,32 @@ def test_a_fatal_nak_that_overtakes_a_response_is_not_lost(scripted):
     peer.send(Op.ACK, 1, aeth(NAK_ACCESS))
     peer.send(Op.READ_FIRST, 0, aeth() + FULL)
     a.completion(e.IBV_WC_REM_ACCESS_ERR)
+
+
+def post_pair(a, second):
+    """A WRITE of two packets, and a request behind it in the same list."""
+    post_write(a, 2 * MTU, wr_id=1, next_wr=second)
+
+
+def test_a_message_leaves_the_asking_to_one_that_follows_at_once(scripted):
+    a, peer = scripted()
+    post_pair(a, a.request(e.IBV_WR_SEND, [a.sge(0, 2 * MTU)], wr_id=2))
+    assert [frame.ack_request for frame in peer.drain()] == [False, False, False, True]
+    peer.send(Op.ACK, 3, aeth())
+    assert [a.completion().wr_id for _ in range(2)] == [1, 2]
+
+
+def test_it_does_not_leave_it_to_a_read(scripted):
+    a, peer = scripted()
+    post_pair(a, a.request(e.IBV_WR_RDMA_READ, [a.sge(0, 8)], TARGET))
+    assert [frame.ack_request for frame in peer.drain()] == [False, True, True]
+
+
+def test_it_asks_after_all_if_the_one_that_follows_is_bad(scripted):
+    a, peer = scripted()
+    post_pair(a, a.request(e.IBV_WR_SEND, [SGE(0, 8, 0)], wr_id=2))
+    assert [(frame.psn, frame.ack_request) for frame in peer.drain()] == [
+        (0, False), (1, False), (0, True), (1, True)]
+    peer.send(Op.ACK, 1, aeth())
+    assert [a.completion(status).wr_id
+            for status in (e.IBV_WC_SUCCESS, e.IBV_WC_LOC_PROT_ERR)] == [1, 2]
