@@ -7,6 +7,9 @@
 #include "transport/replies.h"
 #include "transport/report.h"
 
+/* Has the engine pause, and so this CPU receive, that many times as often. */
+#define WARY_COST	4
+
 static void describe(const struct rove_qp *qp, const struct rove_reply *reply,
 		     struct rove_packet *pkt)
 {
@@ -61,6 +64,10 @@ static bool load_reply(struct rove_qp *qp, struct rove_memory *memory, struct ro
 			return false;
 		}
 		rove_train_seal(train);
+		if (unlikely(reply->doubled)) {
+			reply->doubled = false;
+			return false;
+		}
 
 		reply->unsent.addr += pkt.payload_len;
 		reply->unsent.length -= pkt.payload_len;
@@ -140,6 +147,12 @@ static enum fate load_data(struct rove_qp *qp, struct rove_train *train, struct 
 			resp->reply_next++;
 	rove_sender_close(&resp->sender, qp, train, turn);
 	rove_memory_release(&memory);
+
+	/* All that is sent before the next request to go back is heard will be wasted. */
+	if (unlikely(resp->wary_trains)) {
+		resp->wary_trains--;
+		turn->cost *= WARY_COST;
+	}
 	return fate;
 }
 

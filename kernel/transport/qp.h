@@ -58,6 +58,7 @@ struct rove_reply {
 	struct rove_sge range;	/* of a READ as first asked */
 	struct rove_sge unsent;	/* what is left of it to send now */
 	u32 next_psn;
+	bool doubled;		/* that packet is to be sent twice */
 };
 
 /* The receive queue's side. */
@@ -85,6 +86,7 @@ struct rove_responder {
 	struct rove_class marked_class;
 
 	/* Responses leave in PSN order: the pending replies, then the one ACK or NAK. */
+	u32 wary_trains;	/* to go in short turns, as the requester has gone back */
 	struct rove_reply repair;	/* a gap in one, asked for again; it goes first */
 	struct rove_reply *replies;
 	u32 reply_slots;	/* a power of two, at least max_dest_rd_atomic */

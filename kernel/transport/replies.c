@@ -2,6 +2,9 @@
 #include "proto/psn.h"
 #include "transport/replies.h"
 
+/* For so many trains after a requester has gone back, it is expected to do so again. */
+#define WARY_TRAINS	64
+
 void rove_replies_reset(struct rove_qp *qp)
 {
 	struct rove_responder *resp = &qp->resp;
@@ -149,6 +152,10 @@ void rove_replies_repeat(struct rove_qp *qp, const struct rove_packet *pkt, u32 
 	reply->next_psn = psn;
 	reply->pending = true;
 	reply->starting = true;
+	/* A requester that has gone back waits out its timeout if the first answer is lost too. */
+	reply->doubled = reply != &resp->repair && psn != reply->first_psn;
+	if (reply->doubled)
+		resp->wary_trains = WARY_TRAINS;
 }
 
 /* The responses from @psn on never left this host. The first was @starting one, or not. */

@@ -132,7 +132,8 @@ def test_a_read_can_be_resumed_but_not_widened(scripted):
 
     a.write(2 * MTU, b"fresh")
     peer.send(Op.READ, 1, reth(a.target(MTU), MTU + 5))
-    peer.expect(Op.READ_FIRST, 1, aeth(msn=1) + a.read(MTU, MTU))
+    for _ in range(2):
+        peer.expect(Op.READ_FIRST, 1, aeth(msn=1) + a.read(MTU, MTU))
     peer.expect(Op.READ_LAST, 2, aeth(msn=1) + b"fresh")
 
     peer.send(Op.READ, 1, reth(a.target(MTU), MTU + 6))
