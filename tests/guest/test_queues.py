@@ -6,13 +6,17 @@ import time
 import pytest
 import pyverbs.enums as e
 from endpoint import MTU, QKEY
-from network import Host, linked, run_load, sh
+from network import Host, linked, run_load, sh, wait_for
 
 QUEUED_MAX = 256 * 1024
 
 
 def qdisc(host):
     return json.loads(host.sh(f"tc -s -j qdisc show dev {host.netdev}"))[0]
+
+
+def red():
+    return json.loads(sh("tc -n switch -s -j qdisc show dev to_b"))[-1]
 
 
 @pytest.mark.parametrize("op", ["write", "read"])
@@ -23,9 +27,11 @@ def test_a_marking_switch_closes_the_loop(op):
            " avpkt 1100 burst 4 probability 0.5 bandwidth 2mbit ecn")
         run_load(*((a, b) if op == "write" else (b, a)), op=op, size=40000, count=2, qps=2,
                  check="all", timeout=20)
-        red = json.loads(sh("tc -n switch -s -j qdisc show dev to_b"))[-1]
-        assert b.counter("np_ecn_marked_roce_packets") == red["marked"] > 0
-        assert 0 < a.counter("rp_cnp_handled") <= b.counter("np_cnp_sent") <= red["marked"]
+        wait_for(lambda: not red()["backlog"], "the port to drain")
+        marked = red()["marked"]
+        # A probe that was still queued at the end finds its QP gone.
+        assert marked - b.counter("rx_no_qp") <= b.counter("np_ecn_marked_roce_packets") <= marked
+        assert 0 < a.counter("rp_cnp_handled") <= b.counter("np_cnp_sent") <= marked
 
 
 class TestLocalQueue:
