@@ -11,6 +11,7 @@ void rove_replies_reset(struct rove_qp *qp)
 
 	resp->replies_kept = 0;
 	resp->reply_next = resp->reply_end;
+	resp->wary_trains = 0;
 	resp->repair.pending = false;
 	resp->ack.pending = false;
 	resp->notifier.marked = false;

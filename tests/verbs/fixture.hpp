@@ -38,8 +38,13 @@ struct End {
 	{
 	}
 
-	// Sleeps a millisecond at a time, so as to leave the CQ's events alone.
 	[[nodiscard]] ibv_wc completion(int timeout_ms = patience_ms) const
+	{
+		return completion_on(cq, timeout_ms);
+	}
+
+	// Sleeps a millisecond at a time, so as to leave the CQ's events alone.
+	[[nodiscard]] static ibv_wc completion_on(const verbs::Cq &cq, int timeout_ms = patience_ms)
 	{
 		ibv_wc wc{};
 

@@ -63,10 +63,7 @@ protected:
 
 	void expect_refused()
 	{
-		ibv_wc wc{};
-
-		ASSERT_EQ(ibv_poll_cq(victim_cq.cq.get(), 1, &wc), 1);
-		EXPECT_EQ(wc.status, IBV_WC_LOC_QP_OP_ERR);
+		EXPECT_EQ(End::completion_on(victim_cq).status, IBV_WC_LOC_QP_OP_ERR);
 	}
 
 	End peer{"DEVICE_B"};
