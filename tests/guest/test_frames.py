@@ -58,10 +58,13 @@ def test_headers_follow_the_address_vector(hosts, connect, endpoint, tap, versio
     route = dict(traffic_class=0x68, flow_label=0xfff5ba59)  # only 20 bits count
     a, b = connect(version=version, **route)
     a.post(e.IBV_WR_RDMA_WRITE, [a.sge(0, 3 * MTU)], b.target())
+    a.completion()
     ud = endpoint(hosts[0], e.IBV_QPT_UD, version=version).start_datagrams()
     ud.post(e.IBV_WR_SEND, [ud.sge(0, 5)], (ud.ah(b.address, **route), 9, QKEY))
+    ud.completion()
 
-    frames = tap.drain()
+    # A probe may repeat one.
+    frames = list({(frame.opcode, frame.psn): frame for frame in tap.drain()}.values())
     assert len(frames) == 4
     assert [frame.traffic_class for frame in frames] == [0x6a] * 3 + [0x68], "UD claims no ECN"
     for frame in frames:
@@ -95,5 +98,6 @@ def test_only_trains_bring_udp_checksums(hosts, connect, tap, setting, attribute
     a, b = connect(**attributes)
     a.post(e.IBV_WR_RDMA_WRITE, [a.sge(0, 8)], b.target())
     a.post(e.IBV_WR_RDMA_WRITE, [a.sge(0, 4 * MTU)], b.target())
+    a.completion(), a.completion()
     by_psn = {frame.psn: bool(frame.checksum) for frame in tap.drain()}  # a probe may repeat one
     assert list(by_psn.values()) == [False] + 4 * [trains]

@@ -92,8 +92,10 @@ class TestNvme:
             fio.send_signal(signal.SIGINT)
             job, = jobs_in(output_of(fio, FIO_INTERRUPTED))
         assert job["error"] == 0
-        assert [line for line in kernel_log() if "requeuing I/O" not in line] == [
-            f"nvme {controller.name}: resetting controller"] * resets
+        # What else NVMe says depends on what was under way, and on its rate limit.
+        log = kernel_log()
+        assert log.count(f"nvme {controller.name}: resetting controller") == resets
+        assert [line for line in log if "nvme" not in line] == []
 
     @pytest.mark.stock_kernel
     @pytest.mark.soak
