@@ -98,8 +98,9 @@ class Host:
 
 
 def _configure(host, peer):
-    """Fixed neighbours and no link-local address, so that only the test's frames cross."""
-    host.sh(f"""ip -batch - <<EOF
+    """Fixed neighbours, no link-local address and no late MLD: only the test's frames cross."""
+    host.sh(f"""echo 0 >/proc/sys/net/ipv6/conf/{host.netdev}/mldv2_unsolicited_report_interval
+        ip -batch - <<EOF
         link set {host.netdev} address {host.mac} addrgenmode none
         link set {host.netdev} up
         link set lo up
