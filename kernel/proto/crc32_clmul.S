@@ -44,7 +44,7 @@
 .endm
 
 /* lane = lane * FACTORS + addend */
-.macro	fold	lane, addend
+.macro	fold	lane, addend:vararg
 	movdqa	\lane, SCRATCH
 	pclmulqdq $0x00, FACTORS, \lane
 	pclmulqdq $0x11, FACTORS, SCRATCH
@@ -57,11 +57,15 @@
 	fold	\lane, DATA
 .endm
 
-.macro	round	copy, offset
-	fold_in	\copy, \offset, %xmm0
-	fold_in	\copy, (\offset+16), %xmm1
-	fold_in	\copy, (\offset+32), %xmm2
-	fold_in	\copy, (\offset+48), %xmm3
+/* What is only read has been aligned, and so needs no load of its own. */
+.macro	round	copy, lanes, offset
+.irp n, 0, 1, 2, 3
+.if \copy || \lanes == 8
+	fold_in	\copy, (\offset+16*\n), %xmm\n
+.else
+	fold	%xmm\n, (\offset+16*\n)(SRC, POS)
+.endif
+.endr
 .endm
 
 .macro	fold_wide lane, addend
@@ -99,12 +103,12 @@
 .endm
 
 /*
- * Adds the last 16 - POS bytes, which are at the top of the 16 before @end. As
- * many move out of the bottom of the lane, and are folded forward.
+ * Adds 16 - @gap bytes, which are at the top of the 16 before @end. As many
+ * move out of the bottom of the lane, and are folded forward.
  */
-.macro	odd_bytes end
+.macro	odd_bytes end, gap
 	lea	.Lshifts+16(%rip), %rax
-	sub	POS, %rax
+	sub	\gap, %rax
 	movdqa	%xmm0, %xmm1
 	movdqu	(%rax), SHIFT
 	pshufb	SHIFT, %xmm0
@@ -116,6 +120,19 @@
 	pand	%xmm2, DATA
 	por	%xmm1, DATA
 	fold	%xmm0, DATA
+.endm
+
+/* Adds up to 15 bytes to the first lane, so that those after it are aligned. */
+.macro	align_source
+	lea	(SRC, POS), %r8
+	and	$15, %r8d
+	jz	.Laligned\@
+	sub	%r8, POS
+	add	$16, POS
+	lea	16(SRC, POS), %r9
+	movdqa	.Lby_128_bits(%rip), FACTORS
+	odd_bytes %r9, %r8
+.Laligned\@:
 .endm
 
 /* %eax = the CRC of the 128 bits in %xmm0. FACTORS holds .Lby_128_bits. */
@@ -155,8 +172,11 @@
 	pxor	SCRATCH, %xmm0
 
 .if \lanes > 1
-	cmp	$-64, POS
+	cmp	$-(64 + 15), POS
 	jg	.Lshort\@
+.if !\copy && \lanes == 4
+	align_source
+.endif
 	take	\copy, 16, %xmm1
 	take	\copy, 32, %xmm2
 	take	\copy, 48, %xmm3
@@ -166,7 +186,7 @@
 	jg	.Lrest\@
 .Lfour_rounds\@:
 .irp offset, -256, -192, -128, -64
-	round	\copy, \offset
+	round	\copy, \lanes, \offset
 .endr
 	add	$256, POS
 	jle	.Lfour_rounds\@
@@ -175,7 +195,7 @@
 	sub	$256 - 64, POS
 	jg	.Lmerge\@
 .Lone_round\@:
-	round	\copy, -64
+	round	\copy, \lanes, -64
 	add	$64, POS
 	jle	.Lone_round\@
 .Lmerge\@:
@@ -200,9 +220,9 @@
 	cmp	$16, POS
 	je	.Lreduce\@
 .if \copy
-	odd_bytes DST
+	odd_bytes DST, POS
 .else
-	odd_bytes SRC
+	odd_bytes SRC, POS
 .endif
 .Lreduce\@:
 	reduce
