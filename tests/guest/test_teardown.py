@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from network import Host, linked, sh, wait_for
+from network import Host, joined, linked, sh, wait_for
 from stress import Stress, pinned_pages, run_stress
 
 pytestmark = [pytest.mark.soak, pytest.mark.once]
@@ -18,13 +18,9 @@ pytestmark = [pytest.mark.soak, pytest.mark.once]
 PATIENT, HASTY = 19, 16
 
 
-@contextlib.contextmanager
-def delayed_link():
+def delay(host):
     """A bare veth would finish each request inside its doorbell, and leave nothing under way."""
-    with linked(Host("a", 1), Host("b", 2)) as hosts:
-        sh("".join(f"tc -n {host.name} qdisc add dev {host.netdev} root netem delay 1ms\n"
-                   for host in hosts))
-        yield hosts
+    sh(f"tc -n {host.name} qdisc add dev {host.netdev} root netem delay 1ms")
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +38,9 @@ def rounds(amount, seed):
 class TestWhileTheDevicesStay:
     @pytest.fixture(scope="class")
     def pair(self):
-        with delayed_link() as hosts:
+        with linked(Host("a", 1), Host("b", 2)) as hosts:
+            for host in hosts:
+                delay(host)
             yield hosts
 
     @staticmethod
@@ -117,18 +115,40 @@ class TestWhileTheDevicesStay:
 
 
 @pytest.mark.costly
-@pytest.mark.parametrize("removal", [
-    "rdma link delete rove_a", "ip -n a link delete a0", "ip netns delete a", "rmmod rove",
-], ids=["link", "netdev", "namespace", "module"])
-def test_removal_ends_in_errors(rounds, removal):
-    """test_link.py has these removals for one CPU."""
-    longest = 0
-    for seed in rounds:
-        with delayed_link() as (a, b), Stress("traffic", a, b, seed, HASTY) as stress:
+class TestRemoval:
+    """test_link.py has these for one CPU. What survives is used again, as devices are slow."""
+
+    @pytest.fixture(scope="class")
+    def b(self):
+        with linked(Host("b", 2), Host("idle", 3, None), switch=True) as (b, _):
+            delay(b)
+            yield b
+
+    @pytest.mark.parametrize("removal, spares_netdev", [
+        ("rdma link delete rove_a", True), ("ip -n a link delete a0", False),
+        ("ip netns delete a", False), ("rmmod rove", True),
+    ], ids=["link", "netdev", "namespace", "module"])
+    def test_it_ends_in_errors(self, b, rounds, removal, spares_netdev):
+        a, longest = Host("a", 1), 0
+        with contextlib.ExitStack() as plugged:
+            for seed in rounds:
+                if not b.sysfs.exists():
+                    b.add_device()
+                if spares_netdev and seed != rounds[0]:
+                    a.add_device()
+                else:
+                    plugged.close()
+                    delay(plugged.enter_context(joined(a, b)))
+                longest = max(longest, self.remove_under_traffic(a, b, seed, removal))
+        print(f"the longest removal took {longest:.1f} s")
+
+    @staticmethod
+    def remove_under_traffic(a, b, seed, removal):
+        with Stress("traffic", a, b, seed, HASTY) as stress:
             stress.await_traffic()
             start = time.monotonic()
             sh(removal)
             wait_for(lambda: not a.sysfs.exists(), "the device to go", 60)
-            longest = max(longest, time.monotonic() - start)
+            seconds = time.monotonic() - start
             assert stress.result()["failed"] == 1
-    print(f"the longest removal took {longest:.1f} s")
+        return seconds

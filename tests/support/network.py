@@ -181,9 +181,11 @@ def joined(host, peer):
     with contextlib.ExitStack() as undo:
         _add_namespace(host.name, undo)
         _add_veth(host, f"to_{host.name} netns switch", 1500, undo)
+        # A namespace goes lazily, and the name may be wanted again.
+        undo.callback(sh, f"ip -n switch link delete to_{host.name} || true")
         sh(f"ip -n switch link set to_{host.name} addrgenmode none master fabric up")
         _configure(host, peer)
-        peer.sh(f"ip neighbour add {host.address[4]} lladdr {host.mac} dev {peer.netdev}")
+        peer.sh(f"ip neighbour replace {host.address[4]} lladdr {host.mac} dev {peer.netdev}")
         host.add_device()
         host.split_trains()
         yield host
