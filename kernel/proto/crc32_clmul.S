@@ -22,6 +22,8 @@
 
 	.section .rodata
 	.balign	16
+.Lby_2048_bits:
+	.quad	0x11542778a, 0x1322d1430	/* x^2080, x^2016 */
 .Lby_1024_bits:
 	.quad	0x1e88ef372, 0x14a7fe880	/* x^1056, x^992 */
 .Lby_512_bits:
@@ -60,7 +62,7 @@
 /* What is only read has been aligned, and so needs no load of its own. */
 .macro	round	copy, lanes, offset
 .irp n, 0, 1, 2, 3
-.if \copy || \lanes == 8
+.if \copy || \lanes > 4
 	fold_in	\copy, (\offset+16*\n), %xmm\n
 .else
 	fold	%xmm\n, (\offset+16*\n)(SRC, POS)
@@ -68,7 +70,7 @@
 .endr
 .endm
 
-.macro	fold_wide lane, addend
+.macro	fold_ymm lane, addend
 	vpclmulqdq $0x11, %ymm4, \lane, %ymm5
 	vpclmulqdq $0x00, %ymm4, \lane, \lane
 	vpxor	\addend, %ymm5, %ymm5
@@ -87,18 +89,63 @@
 .Lwide\@:
 .irp n, 0, 1, 2, 3
 	take	\copy, (32*\n-128), %ymm6, vmovdqu
-	fold_wide %ymm\n, %ymm6
+	fold_ymm %ymm\n, %ymm6
 .endr
 	add	$128, POS
 	jle	.Lwide\@
 	sub	$128, POS
 
 	vbroadcasti128 .Lby_512_bits(%rip), %ymm4
-	fold_wide %ymm0, %ymm2
-	fold_wide %ymm1, %ymm3
+	fold_ymm %ymm0, %ymm2
+	fold_ymm %ymm1, %ymm3
 	vmovdqa	%xmm1, %xmm2
 	vextracti128 $1, %ymm1, %xmm3
 	vextracti128 $1, %ymm0, %xmm1
+	vzeroupper
+.endm
+
+.macro	fold_zmm lane, addend
+	vpclmulqdq $0x11, %zmm4, \lane, %zmm5
+	vpclmulqdq $0x00, %zmm4, \lane, \lane
+	vpternlogq $0x96, \addend, %zmm5, \lane	/* XOR of all three */
+.endm
+
+/* Takes 256 bytes or more with sixteen lanes, and leaves four and less than a round. */
+.macro	sixteen_lanes copy
+.irp n, 0, 1, 2, 3
+	take	\copy, (64*\n), %zmm\n, vmovdqu64
+.endr
+	vmovd	CRC, %xmm5
+	vpxorq	%zmm5, %zmm0, %zmm0
+	add	$256 + 256, POS
+	jg	.Lto_four\@
+	vbroadcasti32x4 .Lby_2048_bits(%rip), %zmm4
+.Lsixteen\@:
+.irp n, 0, 1, 2, 3
+	take	\copy, (64*\n-256), %zmm6, vmovdqu64
+	fold_zmm %zmm\n, %zmm6
+.endr
+	add	$256, POS
+	jle	.Lsixteen\@
+
+.Lto_four\@:
+	vbroadcasti32x4 .Lby_1024_bits(%rip), %zmm4
+	fold_zmm %zmm0, %zmm2
+	fold_zmm %zmm1, %zmm3
+	vbroadcasti32x4 .Lby_512_bits(%rip), %zmm4
+	fold_zmm %zmm0, %zmm1
+	sub	$256 - 64, POS
+	jg	.Lsplit\@
+.Lfour\@:
+	take	\copy, -64, %zmm6, vmovdqu64
+	fold_zmm %zmm0, %zmm6
+	add	$64, POS
+	jle	.Lfour\@
+
+.Lsplit\@:
+.irp n, 1, 2, 3
+	vextracti32x4 $\n, %zmm0, %xmm\n
+.endr
 	vzeroupper
 .endm
 
@@ -158,12 +205,16 @@
 	movdqu	DATA, -16(DST)
 .endif
 	neg	POS
-.if \lanes == 8
+.if \lanes > 4
 	cmp	$-256, POS
 	jg	.Lnarrow\@
+.if \lanes == 16
+	sixteen_lanes \copy
+.else
 	eight_lanes \copy
 	add	$64, POS
 	jle	.Lone_round\@
+.endif
 	jmp	.Lmerge\@
 .Lnarrow\@:
 .endif
@@ -242,13 +293,21 @@ SYM_FUNC_START(rove_clmul_copy)
 	crc32_body 1, 4
 SYM_FUNC_END(rove_clmul_copy)
 
-SYM_FUNC_START(rove_vpclmul_crc)
+SYM_FUNC_START(rove_avx2_crc)
 	crc32_body 0, 8
-SYM_FUNC_END(rove_vpclmul_crc)
+SYM_FUNC_END(rove_avx2_crc)
 
-SYM_FUNC_START(rove_vpclmul_copy)
+SYM_FUNC_START(rove_avx2_copy)
 	crc32_body 1, 8
-SYM_FUNC_END(rove_vpclmul_copy)
+SYM_FUNC_END(rove_avx2_copy)
+
+SYM_FUNC_START(rove_avx512_crc)
+	crc32_body 0, 16
+SYM_FUNC_END(rove_avx512_crc)
+
+SYM_FUNC_START(rove_avx512_copy)
+	crc32_body 1, 16
+SYM_FUNC_END(rove_avx512_copy)
 
 .macro	move_block
 .irp half, 0, 128

@@ -14,13 +14,21 @@
 asmlinkage u32 rove_clmul_short(u32 crc, const void *src, size_t len);
 asmlinkage u32 rove_clmul_crc(u32 crc, const void *src, size_t len);
 asmlinkage u32 rove_clmul_copy(u32 crc, const void *src, size_t len, void *dst);
-asmlinkage u32 rove_vpclmul_crc(u32 crc, const void *src, size_t len);
-asmlinkage u32 rove_vpclmul_copy(u32 crc, const void *src, size_t len, void *dst);
+asmlinkage u32 rove_avx2_crc(u32 crc, const void *src, size_t len);
+asmlinkage u32 rove_avx2_copy(u32 crc, const void *src, size_t len, void *dst);
+asmlinkage u32 rove_avx512_crc(u32 crc, const void *src, size_t len);
+asmlinkage u32 rove_avx512_copy(u32 crc, const void *src, size_t len, void *dst);
 asmlinkage void rove_sse_move(void *dst, const void *src, size_t len);
 
 static __always_inline bool rove_clmul_is_wide(void)
 {
 	return static_cpu_has(X86_FEATURE_VPCLMULQDQ) && static_cpu_has(X86_FEATURE_AVX2);
+}
+
+/* BF16 marks the CPUs that keep their clock speed under 512-bit work: not Ice or Tiger Lake. */
+static __always_inline bool rove_clmul_is_widest(void)
+{
+	return static_cpu_has(X86_FEATURE_AVX512F) && static_cpu_has(X86_FEATURE_AVX512_BF16);
 }
 
 /* Each of these returns false, and does nothing, if it is not the best for @len bytes. */
@@ -40,8 +48,12 @@ static __always_inline bool rove_vector_crc(u32 *crc, const void *src, size_t le
 		return false;
 
 	kasan_check_read(src, len);
-	*crc = rove_clmul_is_wide() ? rove_vpclmul_crc(*crc, src, len) :
-				      rove_clmul_crc(*crc, src, len);
+	if (!rove_clmul_is_wide())
+		*crc = rove_clmul_crc(*crc, src, len);
+	else if (!rove_clmul_is_widest())
+		*crc = rove_avx2_crc(*crc, src, len);
+	else
+		*crc = rove_avx512_crc(*crc, src, len);
 	return true;
 }
 
@@ -52,8 +64,12 @@ static __always_inline bool rove_vector_copy(u32 *crc, void *dst, const void *sr
 
 	kasan_check_read(src, len);
 	kasan_check_write(dst, len);
-	*crc = rove_clmul_is_wide() ? rove_vpclmul_copy(*crc, src, len, dst) :
-				      rove_clmul_copy(*crc, src, len, dst);
+	if (!rove_clmul_is_wide())
+		*crc = rove_clmul_copy(*crc, src, len, dst);
+	else if (!rove_clmul_is_widest())
+		*crc = rove_avx2_copy(*crc, src, len, dst);
+	else
+		*crc = rove_avx512_copy(*crc, src, len, dst);
 	return true;
 }
 

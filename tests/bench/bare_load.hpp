@@ -15,7 +15,7 @@ public:
 	BareLoad(const Workload &work, size_t path_mtu)
 	    : qps_{work.qps}, source_(work.size), packet_(path_mtu), sink_(work.size)
 	{
-		for (const crc_variant variant : {CRC_CLMUL, CRC_VPCLMUL})
+		for (const crc_variant variant : {CRC_CLMUL, CRC_AVX2, CRC_AVX512})
 			crc_choose(variant);
 		fill_distinctly(source_, 0);
 	}

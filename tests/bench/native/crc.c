@@ -24,18 +24,25 @@ uint32_t crc_by_table(uint32_t crc, const void *data, size_t len)
 	return crc;
 }
 
+static enum crc_variant best_variant(void)
+{
+#ifdef CONFIG_X86_64
+	if (!__builtin_cpu_supports("pclmul") || !__builtin_cpu_supports("sse4.1"))
+		return CRC_TABLE;
+	if (!__builtin_cpu_supports("vpclmulqdq") || !__builtin_cpu_supports("avx2"))
+		return CRC_CLMUL;
+	return __builtin_cpu_supports("avx512f") ? CRC_AVX512 : CRC_AVX2;
+#else
+	return CRC_TABLE;
+#endif
+}
+
 bool crc_choose(enum crc_variant variant)
 {
-	enum crc_variant best = CRC_TABLE;
-
-#ifdef CONFIG_X86_64
-	if (__builtin_cpu_supports("pclmul") && __builtin_cpu_supports("sse4.1"))
-		best = __builtin_cpu_supports("vpclmulqdq") && __builtin_cpu_supports("avx2") ?
-		       CRC_VPCLMUL : CRC_CLMUL;
-#endif
-	if (variant <= best)
-		crc_variant = variant;
-	return variant <= best;
+	if (variant > best_variant())
+		return false;
+	crc_variant = variant;
+	return true;
 }
 
 static struct rove_crc32 in_mid_train(uint32_t value)

@@ -47,7 +47,8 @@ void memcpy_and_isal(benchmark::State &state)
 }
 
 BENCHMARK_CAPTURE(rove, pclmulqdq, CRC_CLMUL)->Arg(256)->Arg(1024)->Arg(4096);
-BENCHMARK_CAPTURE(rove, vpclmulqdq, CRC_VPCLMUL)->Arg(256)->Arg(1024)->Arg(4096);
+BENCHMARK_CAPTURE(rove, avx2, CRC_AVX2)->Arg(256)->Arg(1024)->Arg(4096);
+BENCHMARK_CAPTURE(rove, avx512, CRC_AVX512)->Arg(256)->Arg(1024)->Arg(4096);
 BENCHMARK(memcpy_and_isal)->Arg(256)->Arg(1024)->Arg(4096);
 
 } // namespace

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// The emulator has no VPCLMULQDQ, so this is the one test of that variant.
+// The emulator has no VPCLMULQDQ, so this is the one test of the AVX variants.
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -85,6 +85,6 @@ TEST_P(Crc, Moves)
 	});
 }
 
-INSTANTIATE_TEST_SUITE_P(Variants, Crc, testing::Values(CRC_CLMUL, CRC_VPCLMUL));
+INSTANTIATE_TEST_SUITE_P(Variants, Crc, testing::Values(CRC_CLMUL, CRC_AVX2, CRC_AVX512));
 
 } // namespace

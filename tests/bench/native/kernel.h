@@ -30,7 +30,9 @@ extern enum crc_variant crc_variant;
 #define boot_cpu_has(feature)		(feature)
 #define X86_FEATURE_PCLMULQDQ		(crc_variant >= CRC_CLMUL)
 #define X86_FEATURE_XMM4_1		(crc_variant >= CRC_CLMUL)
-#define X86_FEATURE_VPCLMULQDQ		(crc_variant >= CRC_VPCLMUL)
-#define X86_FEATURE_AVX2		(crc_variant >= CRC_VPCLMUL)
-#define X86_FEATURE_FSRM		(crc_variant >= CRC_VPCLMUL)
+#define X86_FEATURE_VPCLMULQDQ		(crc_variant >= CRC_AVX2)
+#define X86_FEATURE_AVX2		(crc_variant >= CRC_AVX2)
+#define X86_FEATURE_AVX512F		(crc_variant >= CRC_AVX512)
+#define X86_FEATURE_AVX512_BF16		(crc_variant >= CRC_AVX512)
+#define X86_FEATURE_FSRM		(crc_variant >= CRC_AVX2)
 #endif
