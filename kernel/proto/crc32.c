@@ -12,12 +12,16 @@
 #ifdef CONFIG_X86_64
 #include <asm/fpu/api.h>
 
+#include "proto/crc32_shift.h"
+
 /* Below this the table is done before the FPU registers are saved. */
 #define FPU_WORTHWHILE_LEN	256
+/* Below this the table would be left with too much of the work. */
+#define SHIFT_WORTHWHILE_LEN	128
 
 static bool enter_fpu(struct rove_crc32 *crc, size_t expected)
 {
-	if (crc->in_fpu || crc->by_table + expected < FPU_WORTHWHILE_LEN ||
+	if (crc->in_fpu || crc->without_fpu + expected < FPU_WORTHWHILE_LEN ||
 	    !static_cpu_has(X86_FEATURE_PCLMULQDQ) || !boot_cpu_has(X86_FEATURE_XMM4_1) ||
 	    !irq_fpu_usable())
 		return false;
@@ -32,7 +36,19 @@ void rove_crc32_rest(struct rove_crc32 *crc)
 	if (crc->in_fpu)
 		kernel_fpu_end();
 	crc->in_fpu = false;
-	crc->by_table = 0;
+	crc->without_fpu = 0;
+}
+
+/* Return: how many bytes it took. */
+static size_t take_words(struct rove_crc32 *crc, void *dst, const void *src, size_t len)
+{
+	if (len < SHIFT_WORTHWHILE_LEN)
+		return 0;
+
+	len -= len % sizeof(u64);
+	crc->value = dst ? rove_shift_crc(crc->value, dst, src, len, true) :
+			   rove_shift_crc(crc->value, NULL, src, len, false);
+	return len;
 }
 #else
 static bool enter_fpu(struct rove_crc32 *crc, size_t expected)
@@ -43,19 +59,29 @@ static bool enter_fpu(struct rove_crc32 *crc, size_t expected)
 void rove_crc32_rest(struct rove_crc32 *crc)
 {
 }
+
+static size_t take_words(struct rove_crc32 *crc, void *dst, const void *src, size_t len)
+{
+	return 0;
+}
 #endif
 
 /* For a few bytes, or outside an FPU section. Copies too, unless @dst is NULL. */
 void rove_crc32_cold(struct rove_crc32 *crc, void *dst, const void *src, size_t len,
 		     size_t to_follow)
 {
+	size_t taken;
+
 	if (enter_fpu(crc, len + to_follow) &&
 	    (dst ? rove_vector_copy(&crc->value, dst, src, len) :
 		   rove_vector_crc(&crc->value, src, len)))
 		return;
 
+	crc->without_fpu += len;
+	taken = take_words(crc, dst, src, len);
+	src += taken;
+	len -= taken;
 	if (dst)
-		src = memcpy(dst, src, len);
+		src = memcpy(dst + taken, src, len);
 	crc->value = crc32_le(crc->value, src, len);
-	crc->by_table += len;
 }

@@ -35,9 +35,9 @@ static inline bool rove_vector_move(void *dst, const void *src, size_t len)
  * all the packets of a train, until rove_crc32_rest(). Do not sleep in between.
  */
 struct rove_crc32 {
-	u32 value;	/* the raw register, as for crc32_le() */
-	u32 by_table;	/* bytes since the last rest; initially 0 */
-	bool in_fpu;	/* initially false */
+	u32 value;		/* the raw register, as for crc32_le() */
+	u32 without_fpu;	/* bytes since the last rest; initially 0 */
+	bool in_fpu;		/* initially false */
 };
 
 void rove_crc32_cold(struct rove_crc32 *crc, void *dst, const void *src, size_t len,

@@ -53,8 +53,9 @@ NATIVE_X86 := $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null))
 NATIVE_CRC := $(NATIVE)/crc.o $(if $(NATIVE_X86),$(NATIVE)/crc32_clmul.o)
 NATIVE_HEADERS := $(addprefix $(NATIVE)/include/, asm/cpufeature.h asm/fpu/api.h \
 	$(patsubst %,linux/%.h,crc32 kasan-checks kernel linkage string types))
-NATIVE_CC = $(CC) -O2 -Wall -Wa,--noexecstack $(if $(NATIVE_X86),-DCONFIG_X86_64) -Itests \
-	-Ikernel -I$(NATIVE)/include -include tests/bench/native/kernel.h -MMD -MP -c -o $@ $<
+NATIVE_CC = $(CC) -O2 -Wall -fno-strict-aliasing -Wa,--noexecstack \
+	$(if $(NATIVE_X86),-DCONFIG_X86_64) -Itests -Ikernel -I$(NATIVE)/include \
+	-include tests/bench/native/kernel.h -MMD -MP -c -o $@ $<
 
 $(NATIVE_HEADERS):
 	@mkdir -p $(@D) && touch $@

@@ -61,16 +61,19 @@ static void crc32_works_while_the_fpu_is_taken(struct kunit *test)
 {
 	const u8 *data = random_bytes(test, 1024);
 	struct rove_crc32 outer = {}, inner = {};
+	u8 *copy = random_bytes(test, 501);
 	bool nested;
 
 	rove_crc32_update(&outer, data, 1024);
-	rove_crc32_update(&inner, data, 1024);
+	rove_crc32_update(&inner, data, 523);
+	rove_crc32_copy(&inner, copy, data + 523, 501);
 	nested = inner.in_fpu;
 	rove_crc32_rest(&inner);
 	rove_crc32_rest(&outer);
 
 	KUNIT_EXPECT_FALSE(test, nested);
 	KUNIT_EXPECT_EQ(test, inner.value, crc32_le(0, data, 1024));
+	KUNIT_EXPECT_MEMEQ(test, copy, data + 523, 501);
 }
 
 /* Over the headers of a packet with 256 bytes of UDP payload, and ID 0x1234. */

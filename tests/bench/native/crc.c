@@ -28,12 +28,12 @@ static enum crc_variant best_variant(void)
 {
 #ifdef CONFIG_X86_64
 	if (!__builtin_cpu_supports("pclmul") || !__builtin_cpu_supports("sse4.1"))
-		return CRC_TABLE;
+		return CRC_PLAIN;
 	if (!__builtin_cpu_supports("vpclmulqdq") || !__builtin_cpu_supports("avx2"))
 		return CRC_CLMUL;
 	return __builtin_cpu_supports("avx512f") ? CRC_AVX512 : CRC_AVX2;
 #else
-	return CRC_TABLE;
+	return CRC_PLAIN;
 #endif
 }
 
@@ -47,7 +47,7 @@ bool crc_choose(enum crc_variant variant)
 
 static struct rove_crc32 in_mid_train(uint32_t value)
 {
-	return (struct rove_crc32){ .value = value, .in_fpu = crc_variant != CRC_TABLE };
+	return (struct rove_crc32){ .value = value, .in_fpu = crc_variant != CRC_PLAIN };
 }
 
 uint32_t crc_headers(uint32_t value, const void *data, size_t len)

@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-enum crc_variant { CRC_TABLE, CRC_CLMUL, CRC_AVX2, CRC_AVX512 };
+enum crc_variant { CRC_PLAIN, CRC_CLMUL, CRC_AVX2, CRC_AVX512 };
 
 /* Returns false if this CPU lacks it. */
 bool crc_choose(enum crc_variant variant);

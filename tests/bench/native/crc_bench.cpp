@@ -46,6 +46,7 @@ void memcpy_and_isal(benchmark::State &state)
 	});
 }
 
+BENCHMARK_CAPTURE(rove, shifts, CRC_PLAIN)->Arg(256)->Arg(1024)->Arg(4096);
 BENCHMARK_CAPTURE(rove, pclmulqdq, CRC_CLMUL)->Arg(256)->Arg(1024)->Arg(4096);
 BENCHMARK_CAPTURE(rove, avx2, CRC_AVX2)->Arg(256)->Arg(1024)->Arg(4096);
 BENCHMARK_CAPTURE(rove, avx512, CRC_AVX512)->Arg(256)->Arg(1024)->Arg(4096);

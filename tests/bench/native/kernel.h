@@ -12,10 +12,14 @@
 
 #include "bench/native/crc.h"
 
+typedef uint8_t u8;
 typedef uint32_t u32;
+typedef uint64_t u64;
 
 #define asmlinkage
 #define likely(condition)		__builtin_expect(!!(condition), 1)
+#define barrier()			__asm__ volatile("" : : : "memory")
+#define READ_ONCE(value)		(*(const volatile typeof(value) *)&(value))
 #define kasan_check_read(bytes, len)	((void)0)
 #define kasan_check_write(bytes, len)	((void)0)
 #define irq_fpu_usable()		true
