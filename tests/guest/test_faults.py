@@ -40,11 +40,16 @@ def called_by_rove(depth):
             "stacktrace-depth": depth}
 
 
-def not_called_by(function, depth):
-    """Settings that spare each allocation with this function among its last callers."""
+def by_caller(verdict, function, depth):
+    """Settings that require, or reject, this function among an allocation's last callers."""
     symbols = sh(f"grep -w -A1 {function} /proc/kallsyms").splitlines()
     start, end = (f"0x{line.split()[0]}" for line in symbols)
-    return {"reject-start": start, "reject-end": end, "stacktrace-depth": depth}
+    return {f"{verdict}-start": start, f"{verdict}-end": end, "stacktrace-depth": depth}
+
+
+def succeeds_despite_fault(nth, command):
+    return subprocess.run(f"echo {nth} >/proc/self/fail-nth; exec {command}", shell=True,
+                          capture_output=True).returncode == 0
 
 
 def complaints_of_rove(kernel_log):
@@ -52,9 +57,27 @@ def complaints_of_rove(kernel_log):
     return [line for line in kernel_log() if "rove:" in line]
 
 
+def test_each_allocation_of_loading_the_module(amount, kernel_log):
+    """It comes first, before this file has any device. The short form takes every eighth."""
+    module = sh("modprobe rove; modinfo -n rove").strip()
+    loaded, refusals = True, 0
+    with injecting(**by_caller("require", "do_one_initcall", depth=32)) as faults:
+        for tried, nth in enumerate(itertools.count(1, amount(8, 1))):
+            if loaded:
+                sh("rmmod rove")
+            loaded = succeeds_despite_fault(nth, f"insmod {module}")
+            assert Path("/sys/module/rove").exists() == loaded
+            if faults() == tried:
+                break
+            refusals += not loaded
+    print(f"{tried} faults, {refusals} refusals")
+    assert loaded and refusals > 0
+    assert complaints_of_rove(kernel_log) == []
+
+
 def test_each_allocation_of_each_verb(hosts, seed, kernel_log):
     # If that fails, ib_core's create_xrc_qp_user() keeps its reference to the XRC domain.
-    with injecting(**not_called_by("__ib_open_qp", depth=16)):
+    with injecting(**by_caller("reject", "__ib_open_qp", depth=16)):
         refusals = run_stress("faults", *hosts, seed, 0)
     # That one allocates only for an xarray, which tries twice.
     assert {verb for verb, count in refusals.items() if count == 0} <= {"advise_mr"}
@@ -71,10 +94,8 @@ def test_each_allocation_of_a_new_link(hosts, amount, kernel_log):
     try:
         with injecting(**called_by_rove(depth=amount(4, 7))) as faults:
             for nth in itertools.count(1):
-                added = subprocess.run(
-                    f"echo {nth} >/proc/self/fail-nth\n"
-                    f"exec rdma link add {new.device} type rove netdev {new.netdev}",
-                    shell=True, capture_output=True).returncode == 0
+                added = succeeds_despite_fault(
+                    nth, f"rdma link add {new.device} type rove netdev {new.netdev}")
                 assert new.sysfs.exists() == added
                 if faults() < nth:
                     break
