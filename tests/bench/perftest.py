@@ -4,8 +4,9 @@ import contextlib
 import itertools
 import re
 import subprocess
+import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from loads import Load
@@ -42,29 +43,36 @@ def arguments(load: Load, end: End, port: int) -> list[str]:
 
 
 @contextlib.contextmanager
-def serving(load: Load, server: End, port: int) -> Iterator["subprocess.Popen[str]"]:
-    with subprocess.Popen(arguments(load, server, port), stdin=subprocess.DEVNULL, text=True,
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+def serving(load: Load, server: End, port: int) -> Iterator[Callable[[], None]]:
+    """Gives a function that raises Failure if the server has failed."""
+    # Not a pipe: perftest prints lines for each QP, and would fill it.
+    with (tempfile.TemporaryFile("w+") as log,
+          subprocess.Popen(arguments(load, server, port), stdin=subprocess.DEVNULL, stdout=log,
+                           stderr=subprocess.STDOUT) as process):
+        def check() -> None:
+            if process.poll():
+                log.seek(0)
+                raise Failure(f"the server of '{load}' failed:\n{log.read()}")
+
         try:
-            yield process
-            output = process.communicate(timeout=PATIENCE)[0]
-            if process.returncode:
-                raise Failure(f"the server of '{load}' failed:\n{output}")
+            yield check
+            process.wait(PATIENCE)
+            check()
         finally:
             process.kill()
 
 
 def ask(load: Load, client: End, address: str, port: int,
-        server: "subprocess.Popen[str] | None" = None) -> float:
+        check_server: Callable[[], None] = lambda: None) -> float:
     """Nanoseconds an operation. For latency, that is the median, and half a round trip."""
     deadline = time.monotonic() + PATIENCE
     while True:
         done = subprocess.run([*arguments(load, client, port), address], stdin=subprocess.DEVNULL,
-                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
+                              timeout=PATIENCE)
         if "Couldn't connect" not in done.stdout or time.monotonic() > deadline:
             break
-        if server and server.poll() is not None:
-            raise Failure(f"the server of '{load}' failed:\n{server.communicate()[0]}")
+        check_server()
         time.sleep(0.3)
 
     found = FIGURES.search(done.stdout)
@@ -76,5 +84,5 @@ def ask(load: Load, client: End, address: str, port: int,
 
 def run(load: Load, client: End, server: End, address: str) -> float:
     port = next(_ports)
-    with serving(load, server, port) as process:
-        return ask(load, client, address, port, process)
+    with serving(load, server, port) as check_server:
+        return ask(load, client, address, port, check_server)
