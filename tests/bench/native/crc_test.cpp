@@ -85,6 +85,7 @@ TEST_P(Crc, Moves)
 	});
 }
 
-INSTANTIATE_TEST_SUITE_P(Variants, Crc, testing::Values(CRC_PLAIN, CRC_CLMUL, CRC_AVX2, CRC_AVX512));
+INSTANTIATE_TEST_SUITE_P(Variants, Crc,
+			 testing::Values(CRC_PLAIN, CRC_CLMUL, CRC_AVX2, CRC_AVX512));
 
 } // namespace
