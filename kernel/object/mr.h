@@ -12,6 +12,7 @@ struct rove_mr {
 	struct rove_key *key;
 	u64 start;			/* in its process */
 	struct ib_umem *umem;		/* of a pinned one */
+	bool replaced;			/* its successor counts against max_mr instead */
 };
 
 static inline struct rove_mr *to_rove_mr(struct ib_mr *ibmr)

@@ -18,10 +18,10 @@ void rove_verbs_attach(struct ib_device *ibdev)
 
 int rove_resource_take(struct ib_device *ibdev, enum rove_resource kind)
 {
-	/* QP1, with its PD and its CQ, comes on top of what the device reports. */
+	/* QP1, with its PD, MR and CQ, comes on top of what the device reports. */
 	static const int limits[ROVE_RESOURCES] = {
 		[ROVE_RESOURCE_PD] = ROVE_MAX_PD + 1,
-		[ROVE_RESOURCE_MR] = ROVE_MAX_MR,
+		[ROVE_RESOURCE_MR] = ROVE_MAX_MR + 1,
 		[ROVE_RESOURCE_MW] = ROVE_MAX_MW,
 		[ROVE_RESOURCE_AH] = ROVE_MAX_AH,
 		[ROVE_RESOURCE_CQ] = ROVE_MAX_CQ + 1,

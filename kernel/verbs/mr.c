@@ -19,8 +19,8 @@ static struct ib_mr *hand_over(struct ib_pd *pd, struct rove_mr *mr)
 	return ERR_CAST(mr);
 }
 
-static struct ib_mr *register_range(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
-				    struct ib_udata *udata, const struct rove_mr *old)
+static struct rove_mr *register_range(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
+				      struct ib_udata *udata, const struct rove_mr *old)
 {
 	bool implicit = (access & IB_ACCESS_ON_DEMAND) && !start && length == U64_MAX;
 	int err;
@@ -31,30 +31,32 @@ static struct ib_mr *register_range(struct ib_pd *pd, u64 start, u64 length, u64
 		iova = 0;
 	if (!length || iova + length - 1 < iova)
 		return ERR_PTR(-EINVAL);
-	err = rove_udata_read(udata, NULL, 0, 0) ?:
-	      rove_resource_take(pd->device, ROVE_RESOURCE_MR);
+	err = rove_udata_read(udata, NULL, 0, 0);
 	if (err)
 		return ERR_PTR(err);
 
 	/* Pinned pages and queues share one limit. */
 	if (udata)
 		rove_context_settle(to_rove_context(rove_udata_context(udata)));
-	return hand_over(pd, rove_mr_create_user(to_rove_port(pd->device), pd, start, length, iova,
-						 access, old));
+	return rove_mr_create_user(to_rove_port(pd->device), pd, start, length, iova, access, old);
 }
 
 static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
 				 struct ib_udata *udata)
 {
-	return register_range(pd, start, length, iova, access, udata, NULL);
+	int err = rove_resource_take(pd->device, ROVE_RESOURCE_MR);
+
+	if (err)
+		return ERR_PTR(err);
+	return hand_over(pd, register_range(pd, start, length, iova, access, udata, NULL));
 }
 
 /* It makes a new MR with the same key, and ib_core destroys the old. A failure leaves that. */
 static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
 				   int access, struct ib_pd *pd, struct ib_udata *udata)
 {
-	const struct rove_mr *old = to_rove_mr(ibmr);
-	struct ib_mr *new;
+	struct rove_mr *old = to_rove_mr(ibmr);
+	struct rove_mr *new;
 
 	if (!(flags & IB_MR_REREG_TRANS)) {
 		start = old->start;
@@ -68,9 +70,12 @@ static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64
 	if (!rove_mr_forbid_windows(old))
 		return ERR_PTR(-EBUSY);
 	new = register_range(pd, start, length, iova, access, udata, old);
-	if (IS_ERR(new))
+	if (IS_ERR(new)) {
 		rove_mr_allow_windows(old);
-	return new;
+		return ERR_CAST(new);
+	}
+	old->replaced = true;
+	return &new->ibmr;
 }
 
 static struct ib_mr *get_dma_mr(struct ib_pd *pd, int access)
@@ -111,11 +116,14 @@ static int map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int count, unsi
 static int dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
 	struct ib_device *ibdev = ibmr->device;
+	struct rove_mr *mr = to_rove_mr(ibmr);
+	bool counted = !mr->replaced;
 
-	if (!rove_mr_forbid_windows(to_rove_mr(ibmr)))
+	if (!rove_mr_forbid_windows(mr))
 		return -EBUSY;
-	rove_mr_destroy(to_rove_port(ibdev), to_rove_mr(ibmr));
-	rove_resource_return(ibdev, ROVE_RESOURCE_MR);
+	rove_mr_destroy(to_rove_port(ibdev), mr);
+	if (counted)
+		rove_resource_return(ibdev, ROVE_RESOURCE_MR);
 	return 0;
 }
 

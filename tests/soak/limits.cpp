@@ -102,8 +102,15 @@ void reach_limits(const Job &job)
 	reach(
 		job, "mrs", limits.max_mr,
 		[&](size_t i) {
-			return ibv_reg_mr(pd, &memory[i * 4096 % memory.size()], 1,
-					  IBV_ACCESS_LOCAL_WRITE);
+			ibv_mr *mr = ibv_reg_mr(pd, &memory[i * 4096 % memory.size()], 1,
+						IBV_ACCESS_LOCAL_WRITE);
+
+			// Changing the last neither needs a place nor frees one.
+			if (mr && i + 1 == static_cast<size_t>(limits.max_mr))
+				require(!ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, nullptr,
+						      nullptr, 0, IBV_ACCESS_REMOTE_READ),
+					"ibv_rereg_mr");
+			return mr;
 		},
 		ibv_dereg_mr);
 }
