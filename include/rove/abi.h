@@ -182,6 +182,19 @@ struct rove_alloc_context_resp {
 	__aligned_u64 features;
 };
 
+/* A queue moves only when its new ring is mapped, so that a failed mmap() loses nothing. */
+enum rove_resize_step {
+	ROVE_RESIZE_MOVE,	/* to the prepared ring, or else to a new one */
+	ROVE_RESIZE_PREPARE,	/* make the ring, and leave the queue as it is */
+	ROVE_RESIZE_CANCEL,	/* free the prepared ring */
+};
+
+/* It may be left out, which means ROVE_RESIZE_MOVE. */
+struct rove_resize_req {
+	__u32 step;		/* enum rove_resize_step */
+	__u32 reserved;
+};
+
 /* The response to creating or resizing a CQ or an SRQ. A resized queue's old ring is dead. */
 struct rove_queue_resp {
 	struct rove_mapping mapping;

@@ -30,32 +30,25 @@ int rove_cq_init(struct rove_cq *cq, struct ib_ucontext *ucontext, u32 entries)
 	return cq->region ? 0 : -ENOMEM;
 }
 
-/* For a user's CQ, whose provider neither polls nor arms it meanwhile. */
-int rove_cq_resize(struct rove_cq *cq, struct ib_ucontext *ucontext, u32 entries)
+/* Moves a user's CQ to its spare ring. The provider neither polls nor arms it meanwhile. */
+int rove_cq_resize(struct rove_cq *cq, u32 entries)
 {
-	struct rove_region *region;
-	struct rove_ring ring;
+	struct rove_spare *spare = &cq->spare;
 	int err = -EINVAL;
 	u32 head;
 
 	lockdep_assert_held(&cq->resize_lock);
 
-	region = rove_region_for_ring(ucontext, &ring, entries, sizeof(struct rove_cqe));
-	if (!region)
-		return -ENOMEM;
-
 	spin_lock_bh(&cq->push_lock);
 	head = rove_ring_head(&cq->ring);
 	if (!cq->ring.flags && cq->tail - head <= min(entries, cq->ring.layout.depth)) {
-		rove_ring_move(&ring, &cq->ring, head, cq->tail);
-		ring.control->arm = READ_ONCE(cq->ring.control->arm);
-		rove_ring_kill(&cq->ring);
-		cq->ring = ring;
-		swap(cq->region, region);
+		rove_ring_move(&spare->ring, &cq->ring, head, cq->tail);
+		WRITE_ONCE(spare->ring.control->arm, READ_ONCE(cq->ring.control->arm));
+		rove_spare_exchange(spare, &cq->region, &cq->ring);
 		err = 0;
 	}
 	spin_unlock_bh(&cq->push_lock);
-	rove_region_destroy(region);
+	rove_spare_drop(spare);
 	return err;
 }
 
@@ -72,6 +65,7 @@ void rove_cq_release(struct rove_cq *cq)
 {
 	hrtimer_cancel(&cq->timer);
 	rove_ring_kill(&cq->ring);
+	rove_spare_drop(&cq->spare);
 	rove_region_destroy(cq->region);
 }
 

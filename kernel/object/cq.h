@@ -8,6 +8,7 @@
 
 #include "object/region.h"
 #include "object/ring.h"
+#include "object/spare.h"
 
 struct rove_cq {
 	struct ib_cq ibcq;
@@ -26,7 +27,9 @@ struct rove_cq {
 
 	/* Taken with IRQs off, by kernel consumers only. Guards the shared head. */
 	spinlock_t poll_lock;
-	struct mutex resize_lock;	/* keeps the region until its mapping is reported */
+
+	struct mutex resize_lock;	/* guards the spare, and keeps the ring's layout */
+	struct rove_spare spare;
 };
 
 static inline struct rove_cq *to_rove_cq(struct ib_cq *ibcq)
@@ -35,7 +38,7 @@ static inline struct rove_cq *to_rove_cq(struct ib_cq *ibcq)
 }
 
 int rove_cq_init(struct rove_cq *cq, struct ib_ucontext *ucontext, u32 entries);
-int rove_cq_resize(struct rove_cq *cq, struct ib_ucontext *ucontext, u32 entries);
+int rove_cq_resize(struct rove_cq *cq, u32 entries);
 void rove_cq_moderate(struct rove_cq *cq, u16 count, u16 period_us);
 void rove_cq_release(struct rove_cq *cq);
 bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqe, bool solicited);

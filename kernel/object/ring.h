@@ -24,6 +24,11 @@ struct rove_ring {
 	u32 flags;	/* the true value of control->flags */
 };
 
+static inline u32 rove_ring_depth_for(u32 entries)
+{
+	return roundup_pow_of_two(max(entries, 1U));
+}
+
 /* Places a ring at the end of a region that has *@size bytes so far. */
 static inline void rove_ring_plan(struct rove_ring *ring, size_t *size, u32 entries, u32 stride)
 {
@@ -31,7 +36,7 @@ static inline void rove_ring_plan(struct rove_ring *ring, size_t *size, u32 entr
 
 	layout->control_offset = ALIGN(*size, ROVE_RING_ALIGN);
 	layout->slots_offset = layout->control_offset + sizeof(struct rove_ring_control);
-	layout->depth = roundup_pow_of_two(max(entries, 1U));
+	layout->depth = rove_ring_depth_for(entries);
 	layout->stride = stride;
 	*size = layout->slots_offset + (size_t)layout->depth * stride;
 }

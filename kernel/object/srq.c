@@ -38,35 +38,29 @@ void rove_srq_release(struct rove_srq *srq, struct rove_port *port)
 		synchronize_rcu_expedited();
 	}
 	rove_ring_kill(&srq->rq.ring);
+	rove_spare_drop(&srq->spare);
 	rove_region_destroy(srq->region);
 }
 
-/* For a user's SRQ, whose provider does not post meanwhile. */
-int rove_srq_resize(struct rove_srq *srq, struct ib_ucontext *ucontext, u32 entries)
+/* Moves a user's SRQ to its spare ring. The provider does not post meanwhile. */
+int rove_srq_resize(struct rove_srq *srq, u32 entries)
 {
+	struct rove_spare *spare = &srq->spare;
 	struct rove_rq *rq = &srq->rq;
-	struct rove_region *region;
-	struct rove_ring ring;
 	int err = -EINVAL;
 	u32 posted;
 
 	lockdep_assert_held(&srq->resize_lock);
 
-	region = rove_region_for_ring(ucontext, &ring, entries, rove_rq_stride(rq->max_sge));
-	if (!region)
-		return -ENOMEM;
-
 	spin_lock_bh(&srq->lock);
 	posted = rove_rq_posted(rq);
 	if (posted <= entries) {
-		rove_ring_move(&ring, &rq->ring, rq->fetched, rq->fetched + posted);
-		rove_ring_kill(&rq->ring);
-		rq->ring = ring;
-		swap(srq->region, region);
+		rove_ring_move(&spare->ring, &rq->ring, rq->fetched, rq->fetched + posted);
+		rove_spare_exchange(spare, &srq->region, &rq->ring);
 		err = 0;
 	}
 	spin_unlock_bh(&srq->lock);
-	rove_region_destroy(region);
+	rove_spare_drop(spare);
 	return err;
 }
 

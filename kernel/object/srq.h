@@ -22,7 +22,8 @@ struct rove_srq {
 	u32 limit;		/* 0 unless the event is armed */
 
 	spinlock_t post_lock;		/* IRQs off; guards the tail for kernel producers */
-	struct mutex resize_lock;	/* keeps the region until its mapping is reported */
+	struct mutex resize_lock;	/* guards the spare, and keeps the ring's layout */
+	struct rove_spare spare;
 };
 
 static inline struct rove_srq *to_rove_srq(struct ib_srq *ibsrq)
@@ -33,7 +34,7 @@ static inline struct rove_srq *to_rove_srq(struct ib_srq *ibsrq)
 int rove_srq_init(struct rove_srq *srq, struct rove_port *port, struct ib_ucontext *ucontext,
 		  const struct ib_srq_init_attr *init);
 void rove_srq_release(struct rove_srq *srq, struct rove_port *port);
-int rove_srq_resize(struct rove_srq *srq, struct ib_ucontext *ucontext, u32 entries);
+int rove_srq_resize(struct rove_srq *srq, u32 entries);
 void rove_srq_set_limit(struct rove_srq *srq, u32 limit);
 void rove_srq_query(struct rove_srq *srq, struct ib_srq_attr *attr);
 bool rove_srq_fetch(struct rove_srq *srq, struct rove_recv *recv);

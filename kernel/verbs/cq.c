@@ -3,6 +3,7 @@
 #include "object/cq.h"
 #include "object/limits.h"
 #include "verbs/device.h"
+#include "verbs/resize.h"
 #include "verbs/udata.h"
 
 static int destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
@@ -45,24 +46,20 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 static int resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata)
 {
 	struct rove_cq *cq = to_rove_cq(ibcq);
-	int err;
+	int ret;
 
 	if (!udata)
 		return -EOPNOTSUPP;
 	if (entries < 1 || entries > ROVE_MAX_CQE)
 		return -EINVAL;
-	err = rove_udata_read(udata, NULL, 0, sizeof(struct rove_queue_resp));
-	if (err)
-		return err;
 
 	mutex_lock(&cq->resize_lock);
-	err = rove_cq_resize(cq, rove_udata_context(udata), entries);
-	if (!err) {
-		ibcq->cqe = cq->ring.layout.depth;
-		err = rove_udata_write_queue(udata, cq->region, &cq->ring);
-	}
+	ret = rove_resize_step(&cq->spare, udata, entries, sizeof(struct rove_cqe));
+	if (ret > 0)
+		ret = rove_cq_resize(cq, entries);
+	ibcq->cqe = cq->ring.layout.depth;
 	mutex_unlock(&cq->resize_lock);
-	return err;
+	return ret;
 }
 
 static int modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us)

@@ -2,6 +2,7 @@
 #include "object/limits.h"
 #include "object/srq.h"
 #include "verbs/device.h"
+#include "verbs/resize.h"
 #include "verbs/udata.h"
 
 static int destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
@@ -46,34 +47,32 @@ static int modify(struct rove_srq *srq, const struct ib_srq_attr *attr, int mask
 		  struct ib_udata *udata)
 {
 	u32 entries = mask & IB_SRQ_MAX_WR ? attr->max_wr : srq->rq.ring.layout.depth;
-	int err;
+	int ret;
 
 	if (!entries || entries > ROVE_MAX_WR ||
 	    ((mask & IB_SRQ_LIMIT) && attr->srq_limit > entries))
 		return -EINVAL;
 	if (mask & IB_SRQ_MAX_WR) {
-		err = rove_srq_resize(srq, rove_udata_context(udata), entries) ?:
-		      rove_udata_write_queue(udata, srq->region, &srq->rq.ring);
-		if (err)
-			return err;
+		ret = rove_resize_step(&srq->spare, udata, entries, srq->rq.ring.layout.stride);
+		if (ret <= 0)
+			return ret;
+		ret = rove_srq_resize(srq, entries);
+	} else {
+		ret = rove_udata_read(udata, NULL, 0, 0);
 	}
-	if (mask & IB_SRQ_LIMIT)
+	if (!ret && (mask & IB_SRQ_LIMIT))
 		rove_srq_set_limit(srq, attr->srq_limit);
-	return 0;
+	return ret;
 }
 
 static int modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_srq_attr_mask mask,
 		      struct ib_udata *udata)
 {
 	struct rove_srq *srq = to_rove_srq(ibsrq);
-	bool resizing = mask & IB_SRQ_MAX_WR;
 	int err;
 
-	if ((mask & ~(IB_SRQ_MAX_WR | IB_SRQ_LIMIT)) || (resizing && !udata))
+	if ((mask & ~(IB_SRQ_MAX_WR | IB_SRQ_LIMIT)) || ((mask & IB_SRQ_MAX_WR) && !udata))
 		return -EOPNOTSUPP;
-	err = rove_udata_read(udata, NULL, 0, resizing ? sizeof(struct rove_queue_resp) : 0);
-	if (err)
-		return err;
 
 	mutex_lock(&srq->resize_lock);
 	err = modify(srq, attr, mask, udata);

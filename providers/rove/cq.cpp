@@ -5,6 +5,7 @@
 #include "domains.hpp"
 #include "events.hpp"
 #include "owned.hpp"
+#include "resize.hpp"
 #include "verbs.hpp"
 
 namespace rove
@@ -23,14 +24,6 @@ int destroy_in_kernel(const ibv_cq &cq, ib_uverbs_destroy_cq_resp &response)
 
 constexpr uint64_t timestamp_fields =
 	IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK;
-
-int map_ring(Cq &cq, const rove_queue_resp &response)
-{
-	if (const int error = cq.mapping.map(cq.verbs.context->cmd_fd, response.mapping))
-		return error;
-	cq.queue.attach(cq.mapping.base(), response.ring);
-	return 0;
-}
 
 int create_in_kernel(Cq &cq, const ibv_cq_init_attr_ex &attr)
 {
@@ -52,11 +45,12 @@ int create_in_kernel(Cq &cq, const ibv_cq_init_attr_ex &attr)
 	cq.verbs.handle = core_out.base.cq_handle;
 	cq.verbs.cqe = static_cast<int>(core_out.base.cqe);
 
-	const int error = map_ring(cq, response);
-
-	if (error)
+	if (const int error = cq.mapping.map(cq.verbs.context->cmd_fd, response.mapping)) {
 		destroy_in_kernel(cq.verbs, no_events);
-	return error;
+		return error;
+	}
+	cq.queue.attach(cq.mapping.base(), response.ring);
+	return 0;
 }
 
 ibv_cq_ex *create_cq_ex(ibv_context *context, ibv_cq_init_attr_ex *attr)
@@ -99,14 +93,18 @@ int resize_cq(ibv_cq *verbs, int entries)
 	ib_uverbs_resize_cq core_in{};
 	ib_uverbs_resize_cq_resp core_out{};
 	rove_queue_resp response{};
+	const auto resize = [&](const rove_resize_req &request) {
+		return command(verbs->context, IB_USER_VERBS_CMD_RESIZE_CQ, Input{core_in},
+			       Output{core_out}, Input{request}, Output{response});
+	};
 
 	core_in.cq_handle = verbs->handle;
 	core_in.cqe = entries;
-	if (const int error = command(verbs->context, IB_USER_VERBS_CMD_RESIZE_CQ, Input{core_in},
-				      Output{core_out}, {}, Output{response}))
+	if (const int error = replace_ring(cq.mapping, verbs->context->cmd_fd, response, resize))
 		return error;
 	verbs->cqe = static_cast<int>(core_out.cqe);
-	return map_ring(cq, response);
+	cq.queue.attach(cq.mapping.base(), response.ring);
+	return 0;
 }
 
 int modify_cq(ibv_cq *cq, ibv_modify_cq_attr *attr)

@@ -3,6 +3,7 @@
 
 #include <cerrno>
 #include <cstddef>
+#include <utility>
 
 #include <rove/abi.h>
 #include <sys/mman.h>
@@ -18,9 +19,13 @@ public:
 	Mapping(const Mapping &) = delete;
 	Mapping &operator=(const Mapping &) = delete;
 
-	~Mapping() { unmap(); }
+	~Mapping()
+	{
+		if (base_)
+			munmap(base_, length_);
+	}
 
-	// Replaces the pages that it had, unless it fails.
+	// For one that has no pages yet.
 	int map(int command_fd, const rove_mapping &where)
 	{
 		void *base = mmap(nullptr, where.length, PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -28,21 +33,20 @@ public:
 
 		if (base == MAP_FAILED)
 			return errno;
-		unmap();
 		base_ = base;
 		length_ = where.length;
 		return 0;
 	}
 
+	void swap(Mapping &other) noexcept
+	{
+		std::swap(base_, other.base_);
+		std::swap(length_, other.length_);
+	}
+
 	[[nodiscard]] void *base() const { return base_; }
 
 private:
-	void unmap()
-	{
-		if (base_)
-			munmap(base_, length_);
-	}
-
 	void *base_ = nullptr;
 	size_t length_ = 0;
 };

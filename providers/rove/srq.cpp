@@ -3,6 +3,7 @@
 #include "domains.hpp"
 #include "events.hpp"
 #include "mapping.hpp"
+#include "resize.hpp"
 #include "verbs.hpp"
 #include "work_queue.hpp"
 #include "wqe.hpp"
@@ -28,14 +29,6 @@ int destroy_in_kernel(const ibv_srq &srq, ib_uverbs_destroy_srq_resp &response)
 			       Output{response});
 }
 
-int map_ring(Srq &srq, const rove_queue_resp &response)
-{
-	if (const int error = srq.mapping.map(srq.verbs.context->cmd_fd, response.mapping))
-		return error;
-	srq.queue.attach(srq.mapping.base(), response.ring);
-	return 0;
-}
-
 int create_in_kernel(Srq &srq, ibv_srq_init_attr_ex &init, bool xrc)
 {
 	ib_uverbs_create_xsrq core_in{};
@@ -59,11 +52,12 @@ int create_in_kernel(Srq &srq, ibv_srq_init_attr_ex &init, bool xrc)
 	init.attr.max_wr = core_out.max_wr;
 	init.attr.max_sge = core_out.max_sge;
 
-	const int error = map_ring(srq, response);
-
-	if (error)
+	if (const int error = srq.mapping.map(srq.verbs.context->cmd_fd, response.mapping)) {
 		destroy_in_kernel(srq.verbs, no_events);
-	return error;
+		return error;
+	}
+	srq.queue.attach(srq.mapping.base(), response.ring);
+	return 0;
 }
 
 ibv_srq *create_srq_ex(ibv_context *context, ibv_srq_init_attr_ex *init)
@@ -124,20 +118,24 @@ int modify_srq(ibv_srq *verbs, ibv_srq_attr *attr, int mask)
 {
 	Srq &srq = object_of<Srq>(verbs);
 	const std::lock_guard guard{srq.queue.lock()};
-	ib_uverbs_modify_srq request{};
+	ib_uverbs_modify_srq core_in{};
 	rove_queue_resp response{};
+	const auto resize = [&](const rove_resize_req &request) {
+		return command(verbs->context, IB_USER_VERBS_CMD_MODIFY_SRQ, Input{core_in}, {},
+			       Input{request}, Output{response});
+	};
 
-	request.srq_handle = verbs->handle;
-	request.attr_mask = mask;
-	request.max_wr = attr->max_wr;
-	request.srq_limit = attr->srq_limit;
-	if (const int error = command(verbs->context, IB_USER_VERBS_CMD_MODIFY_SRQ, Input{request},
-				      {}, {}, Output{response}))
-		return error;
+	core_in.srq_handle = verbs->handle;
+	core_in.attr_mask = mask;
+	core_in.max_wr = attr->max_wr;
+	core_in.srq_limit = attr->srq_limit;
 	if (!(mask & IBV_SRQ_MAX_WR))
-		return 0;
+		return command(verbs->context, IB_USER_VERBS_CMD_MODIFY_SRQ, Input{core_in});
+	if (const int error = replace_ring(srq.mapping, verbs->context->cmd_fd, response, resize))
+		return error;
 	attr->max_wr = response.ring.depth;
-	return map_ring(srq, response);
+	srq.queue.attach(srq.mapping.base(), response.ring);
+	return 0;
 }
 
 int query_srq(ibv_srq *srq, ibv_srq_attr *attr)

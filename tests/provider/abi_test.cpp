@@ -14,6 +14,7 @@ TEST(Abi, StructuresKeepTheirSizes)
 	EXPECT_EQ(sizeof(rove_cqe), 64U);
 	EXPECT_EQ(sizeof(rove_ring_layout), 16U);
 	EXPECT_EQ(sizeof(rove_mapping), 16U);
+	EXPECT_EQ(sizeof(rove_resize_req), 8U);
 }
 
 TEST(Abi, FieldsKeepTheirPlaces)

@@ -76,22 +76,25 @@ void fail_queues(const Injector &faults, const verbs::Device &device)
 {
 	const auto cq = faults.create<Cq>("create_cq", [&] { return make_cq(device, 100); });
 	const auto xrcd = faults.create<Xrcd>("open_xrcd", [&] { return make_xrcd(device); });
-	Cq resized = make_cq(device, 1);
-	Srq srq = faults.create<Srq>("create_srq", [&] { return make_srq(device); });
-	ibv_srq_attr larger{2 * queue_depth, 0, 0};
+	const Cq resized = make_cq(device, 1);
+	const auto srq = faults.create<Srq>("create_srq", [&] { return make_srq(device); });
+	ibv_srq_attr larger{256, 0, 0};
+	ibv_recv_wr receive{};
+	ibv_recv_wr *bad = nullptr;
 
 	faults.create<Srq>("create_xrc_srq",
 			   [&] { return make_srq(device, xrcd.get(), cq.get()); });
 	faults.create<Qp>("create_xrc_qp", [&] {
 		return make_qp(device, IBV_QPT_XRC_RECV, nullptr, nullptr, xrcd.get());
 	});
+	// A dead ring would refuse to be armed, or posted to.
 	faults.each(
 		"resize_cq", [&] { verbs::check(ibv_resize_cq(resized.get(), 2), "resize"); },
-		[&] { resized = make_cq(device, 1); });
+		[&] { verbs::check(ibv_req_notify_cq(resized.get(), 0), "ibv_req_notify_cq"); });
 	faults.each(
 		"resize_srq",
 		[&] { verbs::check(ibv_modify_srq(srq.get(), &larger, IBV_SRQ_MAX_WR), "resize"); },
-		[&] { srq = make_srq(device); });
+		[&] { verbs::check(ibv_post_srq_recv(srq.get(), &receive, &bad), "post"); });
 }
 
 void fail_qps(const Injector &faults, const verbs::Device &device, const verbs::Device &peer)

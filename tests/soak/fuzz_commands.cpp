@@ -53,6 +53,8 @@ private:
 			words[random_.below(words.size())] =
 				random_.among({0U, 1U, random_.below(16), 33U, 513U, 0x101U,
 					       0x400001U, 0x7fffffffU, 0x80000000U, 0xffffffffU});
+		if (opcode == IB_USER_VERBS_CMD_RESIZE_CQ || opcode == IB_USER_VERBS_CMD_MODIFY_SRQ)
+			driver_request[0] = random_.below(ROVE_RESIZE_CANCEL + 2);
 		if (random_.one_in(16))
 			driver_request[random_.below(driver_request.size())] = 1;
 		if (random_.one_in(16))
@@ -98,11 +100,13 @@ private:
 	{
 		ib_uverbs_attach_mcast group{};
 
-		give(IB_USER_VERBS_CMD_RESIZE_CQ, ib_uverbs_resize_cq{0, cq_, 100});
+		for (int step = 0; step < 2; step++) {
+			give(IB_USER_VERBS_CMD_RESIZE_CQ, ib_uverbs_resize_cq{0, cq_, 100});
+			give(IB_USER_VERBS_CMD_MODIFY_SRQ,
+			     ib_uverbs_modify_srq{srq_, random_.below(4), 4, random_.below(6)});
+		}
 		give(rove::extended(IB_USER_VERBS_EX_CMD_MODIFY_CQ),
 		     ib_uverbs_ex_modify_cq{cq_, 1, {2, 2}, 0});
-		give(IB_USER_VERBS_CMD_MODIFY_SRQ,
-		     ib_uverbs_modify_srq{srq_, random_.below(4), 4, random_.below(6)});
 		give(IB_USER_VERBS_CMD_QUERY_SRQ, ib_uverbs_query_srq{0, srq_, 0});
 		bring_up(device_, type_, {device_.gid, 2}, [this](ibv_qp_attr &attr, int mask) {
 			ib_uverbs_modify_qp request{};
