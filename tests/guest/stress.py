@@ -8,7 +8,6 @@ from network import BUILD, HAS_TIMEOUTS, wait_for
 
 PATIENCE = 300  # seconds, for an emulated CPU that runs sanitizers
 LONGEST_RUN = 4 * 3600
-REQUESTS_UNDER_WAY = 8
 
 
 def pinned_pages():
@@ -43,8 +42,9 @@ class Stress(contextlib.AbstractContextManager):
 
     def await_completions(self):
         """Until both connections have had some, and so have all their retries again."""
+        self.await_figure("depth")
         for host in self.hosts:
-            self._await_rise(host, "rx_write_requests", REQUESTS_UNDER_WAY + 1)
+            self._await_rise(host, "rx_write_requests", self.figures["depth"] + 1)
 
     def _await_rise(self, host, counter, rise):
         self.await_figure("connected")

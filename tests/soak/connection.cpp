@@ -12,7 +12,6 @@ namespace
 using namespace std::chrono_literals;
 
 // The memory of each end is one word for atomics, and then a slot for each request under way.
-constexpr size_t depth = 8;
 constexpr size_t longest = 20000;
 constexpr size_t margin = 8;
 constexpr size_t slot_size = longest + 4 * margin;

@@ -13,6 +13,8 @@
 class Connection
 {
 public:
+	static constexpr size_t depth = 8; // requests under way
+
 	Connection(const verbs::Device &requester, const verbs::Device &responder, uint64_t seed,
 		   uint8_t timeout);
 

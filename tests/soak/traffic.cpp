@@ -107,6 +107,7 @@ void run_traffic(const Job &job)
 {
 	Traffic traffic{job, static_cast<uint8_t>(job.amount)};
 
+	report("depth", Connection::depth);
 	report("connected", 1);
 	while (!stopping && !traffic.has_failed())
 		traffic.step();
@@ -118,6 +119,7 @@ void run_churn(const Job &job)
 	Traffic traffic{job, static_cast<uint8_t>(job.amount)};
 	Random random{job.seed};
 
+	report("depth", Connection::depth);
 	report("connected", 1);
 	while (!stopping && !traffic.has_failed())
 		traffic.destroy_one(
