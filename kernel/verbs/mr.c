@@ -4,6 +4,7 @@
 #include "object/mr.h"
 #include "object/mw.h"
 #include "verbs/device.h"
+#include "verbs/plug.h"
 #include "verbs/udata.h"
 
 /* Huge pages and the optional flags are hints, which ask nothing of the device. */
@@ -67,6 +68,7 @@ static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64
 		access = old->key->access & USER_ACCESS;
 
 	/* ib_core could not cope with the old one refusing to go. */
+	rove_plugs_flush(ibmr->pd);
 	if (!rove_mr_forbid_windows(old))
 		return ERR_PTR(-EBUSY);
 	new = register_range(pd, start, length, iova, access, udata, old);
@@ -119,6 +121,8 @@ static int dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	struct rove_mr *mr = to_rove_mr(ibmr);
 	bool counted = !mr->replaced;
 
+	if (udata)
+		rove_plugs_flush(ibmr->pd);
 	if (!rove_mr_forbid_windows(mr))
 		return -EBUSY;
 	rove_mr_destroy(to_rove_port(ibdev), mr);
@@ -190,6 +194,7 @@ static int alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 
 static int dealloc_mw(struct ib_mw *ibmw)
 {
+	rove_plugs_flush(ibmw->pd);
 	rove_mw_release(to_rove_mw(ibmw), to_rove_port(ibmw->device));
 	rove_resource_return(ibmw->device, ROVE_RESOURCE_MW);
 	return 0;

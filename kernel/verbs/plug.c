@@ -120,6 +120,38 @@ void rove_plug_doorbell(struct rove_qp *qp)
 	plug->streak_ends_ns = done + plug->wait_ns;
 }
 
+static bool holds_qp_of(struct plug *plug, const struct ib_pd *pd)
+{
+	const struct rove_qp *qp;
+	bool holds;
+
+	rcu_read_lock();
+	/* Pairs with the xchg() in unplug(): a timer that took the QP is seen to be running. */
+	qp = smp_load_acquire(&plug->qp);
+	holds = qp && qp->pd == pd;
+	rcu_read_unlock();
+	return holds;
+}
+
+/*
+ * An adapter is quicker than any verb, so programs take away what a request
+ * needs as soon as they have posted it. Such a verb calls this first, in
+ * process context.
+ */
+void rove_plugs_flush(const struct ib_pd *pd)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct plug *plug = per_cpu_ptr(&plugs, cpu);
+
+		if (holds_qp_of(plug, pd) || hrtimer_callback_running(&plug->timer)) {
+			hrtimer_cancel(&plug->timer);
+			unplug(plug, ktime_get_ns());
+		}
+	}
+}
+
 void rove_plugs_init(void)
 {
 	int cpu;

@@ -6,6 +6,7 @@
 #include "transport/qp.h"
 
 void rove_plug_doorbell(struct rove_qp *qp);
+void rove_plugs_flush(const struct ib_pd *pd);
 void rove_plugs_init(void);
 void rove_plugs_exit(void);
 

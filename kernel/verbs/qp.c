@@ -3,6 +3,7 @@
 #include "proto/timing.h"
 #include "transport/modify.h"
 #include "verbs/device.h"
+#include "verbs/plug.h"
 #include "verbs/qp.h"
 #include "verbs/udata.h"
 
@@ -163,6 +164,8 @@ static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, stru
 	if (!values_in_range(owner->qp->port, attr, mask))
 		return -EINVAL;
 
+	if (udata)
+		rove_plugs_flush(ibqp->pd);
 	mutex_lock(&owner->modify_lock);
 	err = rove_qp_modify(owner->qp, attr, mask);
 	if (!err && (mask & IB_QP_AV)) {

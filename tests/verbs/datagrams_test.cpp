@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// Multicast.
+// Multicast, and senders that do not wait for their datagrams.
 #include <arpa/inet.h>
 
 #include "fixture.hpp"
@@ -8,11 +8,12 @@ namespace
 {
 
 constexpr uint32_t qkey = 0x1234;
+constexpr uint32_t depth = 4;
 
 verbs::Handle<ibv_qp, ibv_destroy_qp> make_datagram_qp(const End &end)
 {
-	ibv_qp_init_attr init{
-		nullptr, end.cq.cq.get(), end.cq.cq.get(), nullptr, {4, 4, 1, 1, 0}, IBV_QPT_UD, 0};
+	ibv_cq *cq = end.cq.cq.get();
+	ibv_qp_init_attr init{nullptr, cq, cq, nullptr, {depth, depth, 1, 1, 0}, IBV_QPT_UD, 0};
 	verbs::Handle<ibv_qp, ibv_destroy_qp> qp{
 		verbs::checked(ibv_create_qp(end.device.pd.get(), &init), "ibv_create_qp")};
 	ibv_qp_attr attr{};
@@ -105,6 +106,99 @@ TEST_F(Datagrams, AnIpv4Group)
 TEST_F(Datagrams, AnIpv6Group)
 {
 	check_group("ff0e::1234", "2001:db8::1", "ff0e::1234");
+}
+
+// Like mckey, it posts datagrams one by one and tidies up at once.
+class HastySender : public Unconnected
+{
+protected:
+	struct Objects {
+		verbs::Memory memory;
+		verbs::Handle<ibv_ah, ibv_destroy_ah> ah;
+		verbs::Handle<ibv_qp, ibv_destroy_qp> qp;
+	};
+
+	void expect_all_to_arrive(const std::function<int(Objects &)> &tidy_up)
+	{
+		// Only some streaks are gathered, and only some of those for long enough.
+		for (int round = 0; round < 20; round++) {
+			Objects objects{{a.device, 4096}, make_ah(), make_datagram_qp(a)};
+
+			post_receives();
+			post_sends(objects);
+			ASSERT_EQ(tidy_up(objects), 0);
+			for (uint32_t i = 0; i < depth; i++)
+				ASSERT_EQ(b.completion().status, IBV_WC_SUCCESS);
+		}
+	}
+
+private:
+	[[nodiscard]] verbs::Handle<ibv_ah, ibv_destroy_ah> make_ah() const
+	{
+		ibv_ah_attr to{};
+
+		to.grh.dgid = b.device.gid;
+		to.grh.sgid_index = a.device.gid_index;
+		to.is_global = to.port_num = 1;
+		return verbs::Handle<ibv_ah, ibv_destroy_ah>{
+			verbs::checked(ibv_create_ah(a.device.pd.get(), &to), "ibv_create_ah")};
+	}
+
+	void post_receives() const
+	{
+		ibv_sge sge = b.memory.sge(0, 100);
+		ibv_recv_wr wr{0, nullptr, &sge, 1};
+		ibv_recv_wr *bad = nullptr;
+
+		for (uint32_t i = 0; i < depth; i++)
+			verbs::check(ibv_post_recv(receiver_.get(), &wr, &bad), "ibv_post_recv");
+	}
+
+	void post_sends(const Objects &objects) const
+	{
+		ibv_sge payload = objects.memory.sge(0, 8);
+		ibv_send_wr wr = verbs::make_request(IBV_WR_SEND, payload, {}, 0);
+		ibv_send_wr *bad = nullptr;
+
+		wr.wr.ud = {objects.ah.get(), receiver_->qp_num, qkey};
+		for (uint32_t i = 0; i < depth; i++)
+			verbs::check(ibv_post_send(objects.qp.get(), &wr, &bad), "ibv_post_send");
+	}
+
+	verbs::Handle<ibv_qp, ibv_destroy_qp> receiver_ = make_datagram_qp(b);
+};
+
+TEST_F(HastySender, DestroysItsAddressHandle)
+{
+	expect_all_to_arrive([](Objects &own) { return ibv_destroy_ah(own.ah.release()); });
+}
+
+TEST_F(HastySender, DeregistersItsMemory)
+{
+	expect_all_to_arrive([](Objects &own) { return ibv_dereg_mr(own.memory.mr.release()); });
+}
+
+TEST_F(HastySender, MovesItsRegistration)
+{
+	expect_all_to_arrive([](Objects &own) {
+		return ibv_rereg_mr(own.memory.mr.get(), IBV_REREG_MR_CHANGE_TRANSLATION, nullptr,
+				    &own.memory.bytes[8], 8, 0);
+	});
+}
+
+TEST_F(HastySender, ResetsItsQp)
+{
+	expect_all_to_arrive([](Objects &own) {
+		ibv_qp_attr attr{};
+
+		attr.qp_state = IBV_QPS_RESET;
+		return ibv_modify_qp(own.qp.get(), &attr, IBV_QP_STATE);
+	});
+}
+
+TEST_F(HastySender, DestroysItsQp)
+{
+	expect_all_to_arrive([](Objects &own) { return ibv_destroy_qp(own.qp.release()); });
 }
 
 } // namespace
