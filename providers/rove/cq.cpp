@@ -93,9 +93,12 @@ int resize_cq(ibv_cq *verbs, int entries)
 	ib_uverbs_resize_cq core_in{};
 	ib_uverbs_resize_cq_resp core_out{};
 	rove_queue_resp response{};
+	// Clang lets no lambda capture a structure that ends in a flexible array.
+	const Input input{core_in};
+	const Output output{core_out};
 	const auto resize = [&](const rove_resize_req &request) {
-		return command(verbs->context, IB_USER_VERBS_CMD_RESIZE_CQ, Input{core_in},
-			       Output{core_out}, Input{request}, Output{response});
+		return command(verbs->context, IB_USER_VERBS_CMD_RESIZE_CQ, input, output,
+			       Input{request}, Output{response});
 	};
 
 	core_in.cq_handle = verbs->handle;

@@ -120,8 +120,9 @@ int modify_srq(ibv_srq *verbs, ibv_srq_attr *attr, int mask)
 	const std::lock_guard guard{srq.queue.lock()};
 	ib_uverbs_modify_srq core_in{};
 	rove_queue_resp response{};
+	const Input input{core_in};
 	const auto resize = [&](const rove_resize_req &request) {
-		return command(verbs->context, IB_USER_VERBS_CMD_MODIFY_SRQ, Input{core_in}, {},
+		return command(verbs->context, IB_USER_VERBS_CMD_MODIFY_SRQ, input, {},
 			       Input{request}, Output{response});
 	};
 
@@ -130,7 +131,7 @@ int modify_srq(ibv_srq *verbs, ibv_srq_attr *attr, int mask)
 	core_in.max_wr = attr->max_wr;
 	core_in.srq_limit = attr->srq_limit;
 	if (!(mask & IBV_SRQ_MAX_WR))
-		return command(verbs->context, IB_USER_VERBS_CMD_MODIFY_SRQ, Input{core_in});
+		return command(verbs->context, IB_USER_VERBS_CMD_MODIFY_SRQ, input);
 	if (const int error = replace_ring(srq.mapping, verbs->context->cmd_fd, response, resize))
 		return error;
 	attr->max_wr = response.ring.depth;
