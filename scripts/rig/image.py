@@ -12,6 +12,7 @@ TOP = Path(__file__).resolve().parents[2]
 BUILD = TOP / "build"
 KERNELS = ("6.1", "6.12", "debug")
 ROOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay")
+GUEST_PROGRAMS = ("build/verbs-tests", "build/rove-load", "build/rove-stress", "build/rove-narrow")
 
 
 @dataclass(frozen=True)
