@@ -15,6 +15,11 @@ def pinned_pages():
     return int(stats["nr_foll_pin_acquired"]) - int(stats["nr_foll_pin_released"])
 
 
+def await_no_pinned_pages():
+    """Each CPU adds its share to those counts only once a second."""
+    wait_for(lambda: pinned_pages() == 0, "the pinned pages to go")
+
+
 class Stress(contextlib.AbstractContextManager):
     def __init__(self, command, first, second, seed, amount, version=4):
         self.hosts, self.figures = (first, second), {}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from network import Host, run_load, sh
-from stress import Stress, pinned_pages, run_stress
+from stress import Stress, await_no_pinned_pages, run_stress
 
 pytestmark = [pytest.mark.debug_kernel, pytest.mark.soak]
 
@@ -81,7 +81,7 @@ def test_each_allocation_of_each_verb(hosts, seed, kernel_log):
         refusals = run_stress("faults", *hosts, seed, 0)
     # That one allocates only for an xarray, which tries twice.
     assert {verb for verb, count in refusals.items() if count == 0} <= {"advise_mr"}
-    assert pinned_pages() == 0
+    await_no_pinned_pages()
     assert complaints_of_rove(kernel_log) == []
 
 

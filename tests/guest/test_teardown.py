@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from network import Host, joined, linked, sh, wait_for
-from stress import Stress, pinned_pages, run_stress
+from stress import Stress, await_no_pinned_pages, pinned_pages, run_stress
 
 pytestmark = [pytest.mark.soak, pytest.mark.once]
 
@@ -26,7 +26,7 @@ def delay(host):
 @pytest.fixture(autouse=True)
 def no_page_stays_pinned():
     yield
-    wait_for(lambda: pinned_pages() == 0, "the pinned pages to go")
+    await_no_pinned_pages()
 
 
 @pytest.fixture

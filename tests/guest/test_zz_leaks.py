@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 import pytest
+from stress import await_no_pinned_pages
 
 pytestmark = [pytest.mark.debug_kernel, pytest.mark.soak]
 
@@ -18,8 +19,7 @@ def test_no_memory_has_leaked():
 
 
 def test_no_page_is_still_pinned():
-    stats = dict(line.split() for line in Path("/proc/vmstat").read_text().splitlines())
-    assert stats["nr_foll_pin_acquired"] == stats["nr_foll_pin_released"]
+    await_no_pinned_pages()
 
 
 def test_lockdep_was_watching_to_the_end():
