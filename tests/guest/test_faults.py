@@ -15,6 +15,17 @@ INJECTORS = [Path("/sys/kernel/debug") / name for name in ("failslab", "fail_pag
 PLENTY = 1_000_000
 
 
+@pytest.fixture(scope="module", autouse=True)
+def sparing_kmemleak():
+    """It logs its own failures under a lock, which lockdep then takes for part of a cycle."""
+    for cache in Path("/sys/kernel/slab").iterdir():
+        if not cache.name.startswith("kmemleak"):
+            (cache / "failslab").write_text("1")
+    (INJECTORS[0] / "cache-filter").write_text("Y")
+    yield
+    (INJECTORS[0] / "cache-filter").write_text("N")
+
+
 @contextlib.contextmanager
 def injecting(**settings):
     """Gives a function that counts the faults so far."""

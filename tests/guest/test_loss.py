@@ -111,7 +111,7 @@ class TestTrains:
             run_load(*pair, size=8192, count=1, timeout=10)
         assert (pair[0].counter("train_fallbacks"), pair[1].counter("rx_packets")) == (0, 0)
 
-    @pytest.mark.costly
+    @pytest.mark.stock_kernel
     def test_once_one_is_through_loss_is_just_loss(self, pair):
         self.firewall(pair[1], "numgen inc mod 10 == 9 drop")
         run_load(*pair, size=20001, count=20, check="all", timeout=16)
