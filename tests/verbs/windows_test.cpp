@@ -123,6 +123,26 @@ TEST_F(Windows, TypeTwoIsBoundAgainOnlyAfterAnInvalidation)
 	EXPECT_EQ(bind_second(range()), IBV_WC_MW_BIND_ERR);
 }
 
+TEST_F(Windows, FreeingAWindowDoesNotOvertakeItsBinding)
+{
+	constexpr int writes = 3;
+	const ibv_sge source = b.memory.sge(0, 8);
+	const auto target = a.memory.target(0);
+
+	// Only some streaks are gathered, and only some of those for long enough.
+	for (int round = 0; round < 200; round++) {
+		Window window{ibv_alloc_mw(b.device.pd.get(), IBV_MW_TYPE_1)};
+		ibv_mw_bind bind{0, IBV_SEND_SIGNALED, range()};
+
+		for (int i = 0; i < writes; i++)
+			ASSERT_EQ(b.qp.post_send(IBV_WR_RDMA_WRITE, 0, source, target), 0);
+		ASSERT_EQ(ibv_bind_mw(b.qp.qp.get(), window.get(), &bind), 0);
+		ASSERT_EQ(ibv_dealloc_mw(window.release()), 0);
+		for (int i = 0; i < writes + 1; i++)
+			ASSERT_EQ(b.completion().status, IBV_WC_SUCCESS);
+	}
+}
+
 TEST_F(Windows, AnMrMustAllowBinding)
 {
 	EXPECT_EQ(bind_second({b.memory.mr.get(), b.memory.target(0).addr, 8, 0}),
