@@ -126,7 +126,7 @@ class Endpoint:
 
     def completion(self, status=e.IBV_WC_SUCCESS):
         wc = wait_for(lambda: self.cq.poll()[1], "a completion")[0]
-        assert wc.status == status
+        assert wc.status == status, f"the status is {wc.status}, not {status}"
         assert wc.qp_num == self.qpn
         return wc
 
