@@ -10,8 +10,8 @@ rove-y := kernel/main.o \
 	$(addprefix kernel/transport/, completer.o congestion.o datagram.o dispatch.o engine.o \
 		execute.o fault.o hold.o memory.o modify.o outbox.o qp.o recvq.o replies.o \
 		report.o requester.o resend.o responder.o sender.o sendq.o throttle.o trace.o) \
-	$(addprefix kernel/net/, endpoint.o group.o inroute.o pages.o routing.o rx.o source.o \
-		train.o) \
+	$(addprefix kernel/net/, endpoint.o group.o inroute.o output.o pages.o routing.o rx.o \
+		source.o train.o) \
 	$(addprefix kernel/object/, ah.o counters.o cq.o key.o mr.o mw.o path.o port.o region.o \
 		rq.o settings.o sq.o srq.o table.o) \
 	$(addprefix kernel/proto/, crc32.o dcqcn.o icrc.o packet.o recovery.o sequence.o trial.o)

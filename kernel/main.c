@@ -5,6 +5,7 @@
 
 #include "device/device.h"
 #include "net/endpoint.h"
+#include "net/output.h"
 #include "net/pages.h"
 #include "transport/dispatch.h"
 #include "transport/qp.h"
@@ -19,9 +20,12 @@ static int __init rove_init(void)
 	rove_sysfs_init();
 	rove_rx_set_handler(rove_dispatch);
 
-	err = rove_engines_init();
+	err = rove_output_init();
 	if (err)
 		return err;
+	err = rove_engines_init();
+	if (err)
+		goto exit_output;
 	err = rove_endpoints_init();
 	if (err)
 		goto exit_engines;
@@ -35,6 +39,8 @@ exit_endpoints:
 	rove_endpoints_exit();
 exit_engines:
 	rove_engines_exit();
+exit_output:
+	rove_output_exit();
 	return err;
 }
 
@@ -45,6 +51,7 @@ static void __exit rove_exit(void)
 	rove_endpoints_exit();
 	rove_plugs_exit();
 	rove_engines_exit();
+	rove_output_exit();
 	rove_pages_exit();
 	rove_qps_exit();
 }

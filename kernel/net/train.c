@@ -5,6 +5,7 @@
 #include <net/sock.h>
 #include <net/udp.h>
 
+#include "net/output.h"
 #include "net/pages.h"
 #include "net/train.h"
 
@@ -12,22 +13,6 @@
 #define LINEAR_MAX	256
 /* Keeps the head within a page. A device that needs more makes room for itself. */
 #define HEADROOM_MAX	1024
-
-/*
- * A socket that only counts the skbs charged to it. They may outlive their QP,
- * its namespace and this module, so it is of the first namespace, and nothing
- * of ours is called when they go. Return: one to sock_release(), or an ERR_PTR().
- */
-struct socket *rove_account_open(void)
-{
-	struct socket *sock;
-	int err = sock_create_kern(&init_net, AF_INET, SOCK_DGRAM, IPPROTO_UDP, &sock);
-
-	if (err)
-		return ERR_PTR(err);
-	sock_set_flag(sock->sk, SOCK_USE_WRITE_QUEUE);
-	return sock;
-}
 
 /* Call when flow->path has been set. */
 void rove_flow_aim(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn)
@@ -104,12 +89,25 @@ static struct sk_buff *new_skb(u32 len)
 	return skb;
 }
 
+/*
+ * The IP layer would refuse it with ICMP to this host. That may come in after
+ * the MTU has been raised again, and lower it for all traffic to the peer.
+ */
+static bool exceeds_mtu(const struct rove_train *train, const struct net_device *ndev)
+{
+	u32 ip_len = rove_path_is_ipv4(&train->flow->path) ? sizeof(struct iphdr) :
+							     sizeof(struct ipv6hdr);
+
+	return ip_len + sizeof(struct udphdr) + train->segment_len > READ_ONCE(ndev->mtu);
+}
+
 static noinline void start_skb(struct rove_train *train)
 {
 	u32 linear = train->wire_len <= LINEAR_MAX ? train->wire_len : 0;
 	struct rove_flow *flow = train->flow;
+	struct sk_buff *skb = NULL;
+	struct net_device *ndev;
 	struct dst_entry *dst;
-	struct sk_buff *skb;
 	u32 headroom;
 
 	dst = rove_route_get(flow->connected ? &flow->route : NULL, &flow->path, flow->source_port,
@@ -117,16 +115,17 @@ static noinline void start_skb(struct rove_train *train)
 	if (unlikely(!dst))
 		return;
 
-	headroom = min_t(u32, LL_RESERVED_SPACE(READ_ONCE(dst->dev)) + dst->header_len,
-			 HEADROOM_MAX);
-	skb = new_skb(headroom + sizeof(struct ipv6hdr) + sizeof(struct udphdr) + linear);
+	ndev = READ_ONCE(dst->dev);
+	headroom = min_t(u32, LL_RESERVED_SPACE(ndev) + dst->header_len, HEADROOM_MAX);
+	if (likely(!exceeds_mtu(train, ndev)))
+		skb = new_skb(headroom + sizeof(struct ipv6hdr) + sizeof(struct udphdr) + linear);
 	if (unlikely(!skb)) {
 		dst_release(dst);
 		return;
 	}
 	skb_reserve(skb, headroom);
 	skb_dst_set(skb, dst);
-	skb->priority = skb_priority(train->class, READ_ONCE(dst->dev));
+	skb->priority = skb_priority(train->class, ndev);
 	steer(skb, flow);
 
 	put_ip_header(skb, flow, train->class.traffic_class);
@@ -316,24 +315,16 @@ void rove_train_close(struct rove_train *train, bool checksum)
 		skb_set_owner_w(skb, train->flow->account);
 }
 
-static int transmit(struct rove_train *train)
-{
-	if (!train->skb)
-		return -ENOMEM;
-	if (IS_ENABLED(CONFIG_IPV6) && !train->headers.is_ipv4)
-		return ip6_local_out(train->net, NULL, train->skb);
-	return ip_local_out(train->net, NULL, train->skb);
-}
-
 /* The flow may be changing, so this does not look at it. Return: false if a queue was full. */
 bool rove_train_send(struct rove_train *train)
 {
-	int result;
+	int result = -ENOMEM;
 
 	if (!train->packets)
 		return true;
 
-	result = transmit(train);
+	if (likely(train->skb))
+		result = rove_output(train->net, train->skb, train->headers.is_ipv4);
 	if (unlikely(net_xmit_eval(result))) {
 		rove_counters_add(train->counters, ROVE_TX_LOCAL_DROPS, train->packets);
 		return result != NET_XMIT_DROP && result != -ENOBUFS;

@@ -9,8 +9,9 @@
  *	rove_train_close()
  *	rove_train_send(), with no lock held
  *
- * All of it runs in one RCU section with BHs off. A train that finds no route
- * or no memory accepts its packets all the same, and is lost like any other.
+ * All of it runs in one RCU section with BHs off. A train that finds no route,
+ * no memory or too small an MTU accepts its packets all the same, and is lost
+ * like any other.
  */
 #ifndef ROVE_NET_TRAIN_H
 #define ROVE_NET_TRAIN_H
@@ -61,7 +62,6 @@ struct rove_train {
 	struct rove_crc32 crc;
 };
 
-struct socket *rove_account_open(void);
 void rove_flow_aim(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn);
 void rove_train_add(struct rove_train *train, const struct rove_packet *pkt);
 void rove_train_append(struct rove_train *train, const void *data, u32 len);

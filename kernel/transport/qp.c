@@ -2,6 +2,7 @@
 /* The lifetime of a queue pair, and how packets find it. */
 #include <linux/slab.h>
 
+#include "net/output.h"
 #include "object/limits.h"
 #include "transport/datagram.h"
 #include "transport/hold.h"

@@ -2,7 +2,7 @@
 """Causes each fault that rovectl doctor looks for and, where it can, applies the doctor's fix."""
 import pytest
 import pyverbs.enums as e
-from network import Host, linked, sh, wait_for
+from network import Host, linked, routed, sh, wait_for
 from programs import running, wait_while_running
 from tool import AS_NOBODY, ask, bare_hosts, run
 
@@ -170,3 +170,12 @@ def test_the_path_mtu(hosts):
     b.sh("nft 'add table inet t; add chain inet t c { type filter hook input priority 0;"
          " policy drop; }'")
     fix_for(a, "warning", "path-mtu", "answers no probe", b.address[4])
+
+
+def test_a_routers_mtu_is_no_fault_once_it_has_been_raised():
+    with routed(Host("a", 1), Host("b", 2), 9000) as (a, b):
+        for peer in b.address.values():
+            sh("ip -n switch link set to_b mtu 2000")
+            fix_for(a, "fault", "path-mtu", "has an MTU of 2000", peer)
+            sh("ip -n switch link set to_b mtu 9000")
+            assert_healthy(a, peer)

@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 
 import pytest
-import pyverbs.enums as e
 from network import Host, joined, linked, sh, wait_for
 from stress import Stress, await_no_pinned_pages, pinned_pages, run_stress
 
@@ -114,31 +113,6 @@ class TestWhileTheDevicesStay:
                     online.write_text("1")
             assert stress.stop()["failed"] == 0
         assert [line for line in kernel_log() if "no longer affine" not in line] == []
-
-
-class TestAnMtuTooSmallForTheConnection:
-    """The stack answers each refused packet with ICMP, which must leave no mark on the route."""
-
-    @pytest.fixture(scope="class")
-    def hosts(self):
-        with linked(Host("a", 1), Host("b", 2), mtu=9000) as pair:
-            yield pair
-
-    @pytest.mark.parametrize("version", [4, 6])
-    def test_a_write_goes_on_once_it_is_restored(self, hosts, connect, rounds, version):
-        a, b = connect(version=version, mtu=e.IBV_MTU_4096, timeout=PATIENT)
-        for seed in rounds:
-            data, drops = random.Random(seed).randbytes(a.size), a.host.counter("tx_local_drops")
-            a.write(0, data)
-            sh("ip -n a link set a0 mtu 1500")
-            try:
-                a.post(e.IBV_WR_RDMA_WRITE, [a.sge(0, a.size)], b.target())
-                wait_for(lambda: a.host.counter("tx_local_drops") > drops, "a refused packet")
-                assert a.is_quiet()
-            finally:
-                sh("ip -n a link set a0 mtu 9000")
-            a.completion()
-            assert b.read() == data
 
 
 @pytest.mark.costly

@@ -191,6 +191,24 @@ def joined(host, peer):
         yield host
 
 
+@contextlib.contextmanager
+def routed(a, b, mtu):
+    """Joins two hosts by a router in the namespace "switch", which each takes for its peer."""
+    with linked(a, b, mtu, switch=True):
+        commands = ["link delete fabric", "link set lo up", "address add 192.0.2.254/32 dev lo",
+                    "address add 2001:db8::fe/128 dev lo"]
+        for host, peer in (a, b), (b, a):
+            port = f"dev to_{host.name}"
+            commands.append(f"link set {port} address {peer.mac}")
+            for address in host.address.values():
+                commands += [f"route add {address} {port}",
+                             f"neighbour add {address} lladdr {host.mac} {port}"]
+        sh("\n".join(["ip -n switch -batch - <<END", *commands, "END"]))
+        sh("echo 1 | ip netns exec switch tee /proc/sys/net/ipv4/ip_forward"
+           " /proc/sys/net/ipv6/conf/all/forwarding")
+        yield a, b
+
+
 def run_load(requester, responder, version=4, **options):
     """Runs the load generator, which fails on any wrong byte."""
     arguments = " ".join(f"{name}={value}" for name, value in options.items())

@@ -60,16 +60,17 @@ Route find_route(const Peer &peer)
 	}
 }
 
-// Sends one datagram, as long as a RoCE packet. Returns 0 if the peer answers, or an errno.
+// Sends one datagram, as long as a RoCE packet and, like one, whatever MTU the route has learnt.
+// Returns 0 if the peer answers, or an errno.
 int probe(const Peer &peer, unsigned payload)
 {
 	const bool is_ipv6 = peer.socket.sin6_family == AF_INET6;
 	const Descriptor udp(socket(peer.socket.sin6_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-	const int level = is_ipv6 ? IPPROTO_IPV6 : IPPROTO_IP, whole = IP_PMTUDISC_DO, on = 1;
+	const int level = is_ipv6 ? IPPROTO_IPV6 : IPPROTO_IP, whole = IP_PMTUDISC_PROBE, on = 1;
 	std::string datagram(roce_headers + payload, '\0');
 	pollfd answer{udp.get(), POLLIN, 0};
 
-	static_assert(IP_PMTUDISC_DO == IPV6_PMTUDISC_DO);
+	static_assert(IP_PMTUDISC_PROBE == IPV6_PMTUDISC_PROBE);
 	if (setsockopt(udp.get(), level, is_ipv6 ? IPV6_MTU_DISCOVER : IP_MTU_DISCOVER, &whole,
 		       sizeof(whole)) ||
 	    setsockopt(udp.get(), level, is_ipv6 ? IPV6_RECVERR : IP_RECVERR, &on, sizeof(on)) ||
@@ -113,7 +114,7 @@ Finding check_mtu(const Peer &peer, const Netdev &netdev)
 	if (!large)
 		return found(Finding::ok,
 			     fmt::format("packets of {} bytes reach {}", size, address), "");
-	if (const unsigned mtu = find_route(peer).mtu; large == EMSGSIZE && mtu)
+	if (const unsigned mtu = find_route(peer).mtu; mtu && mtu < size)
 		return found(
 			Finding::fault,
 			fmt::format(
