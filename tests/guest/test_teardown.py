@@ -5,7 +5,6 @@ rove-stress fails if a byte is wrong, if a request completes twice or never, or 
 reference that is left on a netdev stops its deletion, and so the test.
 """
 import contextlib
-import random
 import time
 from pathlib import Path
 
