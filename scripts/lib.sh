@@ -2,6 +2,9 @@
 # shellcheck shell=bash
 # Shared by the scripts in this folder.
 
+# A failure inside $(...) must end the script too.
+shopt -s inherit_errexit
+
 TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 CACHE=${ROVE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rove}
 export TOP CACHE
@@ -23,4 +26,20 @@ as_root() {
 	else
 		die "this needs root and there is no sudo: $*"
 	fi
+}
+
+# Has "$2... FOLDER" fill the cache's folder $1, unless it has done so before, and prints FOLDER.
+cached() {
+	local dir=$CACHE/$1
+	shift
+	mkdir -p "$CACHE"
+	(
+		flock 9
+		[ ! -e "$dir/.complete" ] || exit 0
+		rm -rf "$dir"
+		mkdir "$dir"
+		"$@" "$dir" >&2
+		touch "$dir/.complete"
+	) 9>"$dir.lock"
+	echo "$dir"
 }

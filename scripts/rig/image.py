@@ -10,9 +10,9 @@ from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
 BUILD = TOP / "build"
-KERNELS = ("6.1", "6.12", "debug")
+KERNEL_HELP = "a name that scripts/kernel knows, such as 6.1, 7.3, 7.3-rt, 7.3-arm64 or debug"
 ROOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay")
-GUEST_PROGRAMS = ("build/verbs-tests", "build/rove-load", "build/rove-stress", "build/rove-narrow")
+GUEST_PROGRAMS = ("verbs-tests", "rove-load", "rove-stress", "rove-narrow")
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Image:
     initramfs: Path
     staged: Path  # the guest copies this over its root
     module_dir: Path  # where the modules were built
+    programs: Path  # where the test programs are built
+    arm64_root: Path | None  # whose /usr the guest has in place of this machine's
 
 
 def say(message: str) -> None:
@@ -42,6 +44,25 @@ def make(*arguments: str) -> None:
     run("make", "-s", f"-j{os.cpu_count()}", *arguments)
 
 
+def cached(script: str, *arguments: str) -> Path:
+    """The folder that one of the scripts has filled."""
+    return Path(run(TOP / "scripts" / script, *arguments).decode().strip())
+
+
+def _cross_variables(root: Path | None) -> list[str]:
+    if not root:
+        return []
+    prefix = cached("toolchain", "trixie", "arm64") / "usr/bin/aarch64-linux-gnu"
+    return ["BUILD=build/arm64", f"CC={prefix}-gcc --sysroot={root}",
+            f"CXX={prefix}-g++ --sysroot={root}",
+            "PROVIDER_DIR=/usr/lib/aarch64-linux-gnu/libibverbs"]
+
+
+def make_programs(image: Image, *names: str) -> None:
+    make(*_cross_variables(image.arm64_root),
+         *(str((image.programs / name).relative_to(TOP)) for name in names))
+
+
 def module_files(kernel: Path, release: str, names: tuple[str, ...]) -> list[Path]:
     """With those that they need, in the order of loading."""
     plan = run("modprobe", "-C", "/dev/null", "-d", kernel, "-S", release, "--show-depends", "-a",
@@ -50,11 +71,11 @@ def module_files(kernel: Path, release: str, names: tuple[str, ...]) -> list[Pat
         Path(line.split()[1]) for line in plan.splitlines() if line.startswith("insmod")))
 
 
-def _write_initramfs(kernel: Path, release: str, folder: Path) -> Path:
+def _write_initramfs(kernel: Path, release: str, folder: Path, userland: Path) -> Path:
     root = folder / "initramfs"
     shutil.rmtree(root, ignore_errors=True)
     (root / "modules").mkdir(parents=True)
-    shutil.copy("/bin/busybox", root)
+    shutil.copy(userland / "bin/busybox", root)
     shutil.copy(TOP / "scripts/rig/initramfs-init", root / "init")
 
     for order, path in enumerate(module_files(kernel, release, ROOT_MODULES)):
@@ -86,17 +107,21 @@ def _index_modules(kernel: Path, release: str, staged: Path) -> None:
 
 
 def build(name: str) -> Image:
-    kernel = Path(run(TOP / "scripts/kernel", name).decode().strip())
+    kernel = cached("kernel", name)
+    arm64_root = cached("arm64-root") if "arm64" in name else None
     release = next((kernel / "lib/modules").iterdir()).name
     folder = BUILD / "guest" / release
     staged = folder / "staged"
 
     say(f"building rove for {release}")
-    make("install", f"KDIR={kernel}/build", f"DESTDIR={staged}", "ROVE_KUNIT=y",
+    # The kernel's headers choose the module's compiler, so it is built apart from the programs.
+    make("install-module", f"KDIR={kernel}/build", f"DESTDIR={staged}", "ROVE_KUNIT=y",
          "ROVE_TEST_NIC=y", "W=1", "KCFLAGS=-Werror")
+    make("install-provider", "install-tool", f"DESTDIR={staged}", *_cross_variables(arm64_root))
     _index_modules(kernel, release, staged)
-    return Image(name, kernel / "vmlinuz", _write_initramfs(kernel, release, folder), staged,
-                 BUILD / "module" / release)
+    initramfs = _write_initramfs(kernel, release, folder, arm64_root or Path("/"))
+    return Image(name, kernel / "vmlinuz", initramfs, staged, BUILD / "module" / release,
+                 BUILD / "arm64" if arm64_root else BUILD, arm64_root)
 
 
 def fuzzers() -> list[Path]:
@@ -105,4 +130,4 @@ def fuzzers() -> list[Path]:
 
 
 def applications() -> Path:
-    return Path(run(TOP / "scripts/applications").decode().strip())
+    return cached("applications")

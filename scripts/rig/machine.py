@@ -14,9 +14,12 @@ from pathlib import Path
 
 from .image import TOP, Image
 
-QEMU = ("qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none")
+BARE = ("-nodefaults", "-no-reboot", "-display", "none")
+READ_ONLY = "readonly=on,multidevs=remap"
 CLMUL_CPU = "Westmere"
 PLAIN_CPU = "Nehalem"  # its predecessor, without carry-less multiply
+ARM64_CPU = "cortex-a76"  # the oldest in QEMU that has 16 KiB pages
+# A warning begins "WARNING: CPU: 0 PID: 1 at file:line", or in newer kernels "WARNING: file:line".
 KERNEL_FAULT = re.compile(
     r"BUG:|WARNING:|Oops|Kernel panic|UBSAN:|Call Trace:|waiting for \S+ to become free")
 
@@ -34,8 +37,9 @@ def _kvm_works(vmlinuz: Path, cpu: str) -> bool:
         return False
     try:
         boot = subprocess.run(
-            [*QEMU, "-accel", "kvm", "-cpu", f"{cpu},enforce", "-m", "1024", "-serial", "stdio",
-             "-kernel", str(vmlinuz), "-append", "console=ttyS0 quiet panic=-1"],
+            ["qemu-system-x86_64", *BARE, "-accel", "kvm", "-cpu", f"{cpu},enforce", "-m", "1024",
+             "-serial", "stdio", "-kernel", str(vmlinuz),
+             "-append", "console=ttyS0 quiet panic=-1"],
             stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
     except subprocess.TimeoutExpired:
         return False
@@ -51,7 +55,7 @@ def _share(tag: str, path: Path, options: str) -> list[str]:
 @dataclass(frozen=True)
 class Guest:
     image: Image
-    cpu: str = CLMUL_CPU
+    cpu: str = CLMUL_CPU  # unless it is arm64
     clock: str = "wall"  # or "parallel", or "counted"
     applications: Path | None = None  # a further layer of its root
     memory_mib: int = 2048
@@ -59,45 +63,59 @@ class Guest:
 
     def __str__(self) -> str:
         how = "KVM" if "kvm" in self._accelerator() else "emulated"
-        return f"kernel {self.image.name} on {self.cpu} ({how})"
+        cpu = ARM64_CPU if self.image.arm64_root else self.cpu
+        return f"kernel {self.image.name} on {cpu} ({how})"
 
     def _accelerator(self) -> list[str]:
         if self.clock == "counted":
             return ["-accel", "tcg", "-icount", "shift=0,sleep=off", "-smp", "1"]
-        if _kvm_works(self.image.vmlinuz, self.cpu):
+        if not self.image.arm64_root and _kvm_works(self.image.vmlinuz, self.cpu):
             return ["-accel", "kvm", "-smp", "2"]
         # With a thread each, emulated CPUs now and then trip over the kernel's code patching.
         threads = "multi" if self.clock == "parallel" else "single"
         return ["-accel", f"tcg,thread={threads}", "-smp", "2"]
 
+    def _board(self) -> tuple[list[str], str]:
+        """QEMU and the kernel's settings. The first serial port is the log's."""
+        if self.image.arm64_root:
+            return (["qemu-system-aarch64", "-machine", "virt", "-cpu", ARM64_CPU,
+                     "-device", "pci-serial,chardev=terminal",
+                     *_share("usr", self.image.arm64_root / "usr", READ_ONLY)],
+                    "console=ttyAMA0 ROVE_TERMINAL=ttyS0 ROVE_USR=1")
+        qemu = ["qemu-system-x86_64", "-cpu", self.cpu,
+                "-device", "isa-serial,index=1,chardev=terminal"]
+        settings = "console=ttyS0 ROVE_TERMINAL=ttyS1 tsc=reliable"
+        # ACPI routes the usual board's interrupts very slowly, but without it the debug kernel
+        # finds only one CPU.
+        if self.clock == "parallel":
+            return [*qemu, "-machine", "q35"], settings
+        return qemu, f"{settings} pci=noacpi"
+
     def _qemu(self, job: Path, command: Sequence[str], terminal: str) -> list[str]:
         (job / "command").write_text(
             f"cd {shlex.quote(str(TOP))}\n"
             f"export ROVE_MODULE_DIR={shlex.quote(str(self.image.module_dir))}\n"
+            f"export ROVE_PROGRAMS={shlex.quote(str(self.image.programs))}\n"
             f"export ROVE_CAPTURES={shlex.quote(os.environ.get('ROVE_CAPTURES', ''))}\n"
             f"export ROVE_RDMA_CORE={shlex.quote(os.environ.get('ROVE_RDMA_CORE', ''))}\n"
             f"export ROVE_CLOCK={self.clock}\n"
             f"exec {shlex.join(command)}\n")
         (job / "staged").symlink_to(self.image.staged)
         (job / "init").symlink_to(TOP / "scripts/rig/guest-init")
+        qemu, settings = self._board()
         # Without norandmaps, the emulator translates every new process's code all over again.
-        settings = ("console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off "
-                    "cryptomgr.notests tsc=reliable kunit.enable=1 norandmaps")
-        # ACPI routes the usual board's interrupts very slowly, but without it the debug kernel
-        # finds only one CPU.
-        board = ["-machine", "q35"] if self.clock == "parallel" else []
-        settings += "" if board else " pci=noacpi"
-        shares = [*_share("host", Path("/"), "readonly=on,multidevs=remap"),
-                  *_share("job", job, "multidevs=remap")]
+        settings += (" loglevel=5 panic=-1 oops=panic mitigations=off cryptomgr.notests"
+                     " kunit.enable=1 norandmaps")
+        shares = [*_share("host", Path("/"), READ_ONLY), *_share("job", job, "multidevs=remap")]
         if self.applications:
             settings += " ROVE_APPLICATIONS=1"
-            shares += _share("applications", self.applications, "readonly=on,multidevs=remap")
+            shares += _share("applications", self.applications, READ_ONLY)
         return [
-            *QEMU, *board, *self._accelerator(), "-cpu", self.cpu, "-m", str(self.memory_mib),
+            *qemu, *BARE, *self._accelerator(), "-m", str(self.memory_mib),
             "-kernel", str(self.image.vmlinuz), "-initrd", str(self.image.initramfs),
             "-append", settings, *shares, *self.qemu_options,
             "-serial", f"file:{job}/kernel.log",
-            "-chardev", f"stdio,id=terminal,{terminal}", "-serial", "chardev:terminal",
+            "-chardev", f"stdio,id=terminal,{terminal}",
         ]
 
     def run(self, command: Sequence[str], timeout: float, emit: Callable[[str], None]) -> Result:

@@ -9,7 +9,6 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-BUILD = Path(__file__).resolve().parents[2] / "build"
 MODULES = {"rove": "rove", "rxe": "rdma_rxe"}
 CLOCK_MONOTONIC_COARSE = 6
 # A counted clock leaps ahead whenever the guest waits for a file, so there the host keeps watch.
@@ -17,6 +16,7 @@ HAS_TIMEOUTS = os.environ.get("ROVE_CLOCK") != "counted"
 
 if not Path("/run/job/command").exists():
     raise SystemExit('this loads modules, so it runs only in a guest: use "make test"')
+BUILD = Path(os.environ["ROVE_PROGRAMS"])
 
 
 def sh(script, timeout=300):
