@@ -2,8 +2,19 @@
 
 ccflags-y += -I$(src)/kernel -I$(src)/include -I$(obj)/generated
 
+# An OFED tree replaces ib_core, so its headers and symbols must come before the kernel's.
+ifneq ($(OFED),)
+ofed_symbols := $(OFED)/Module.symvers
+ifeq ($(wildcard $(ofed_symbols)),)
+$(error OFED=$(OFED) must be the absolute path of a folder with include/ and Module.symvers)
+endif
+NOSTDINC_FLAGS += -I$(OFED)/include -I$(OFED)/include/uapi
+ccflags-y += $(addprefix -include ,$(wildcard $(OFED)/include/linux/compat-2.6.h))
+KBUILD_EXTRA_SYMBOLS += $(ofed_symbols)
+endif
+
 obj-m += rove.o
-rove-y := kernel/main.o \
+rove-y := kernel/main.o kernel/compat/ops.o \
 	$(addprefix kernel/device/, gid.o link.o netdev.o pma.o stats.o sysfs.o) \
 	$(addprefix kernel/verbs/, ah.o context.o cq.o device.o doorbell.o mr.o multicast.o \
 		plug.o post.o qp.o query.o srq.o) \
@@ -34,19 +45,26 @@ rove_dcb_nic-y := tests/nic/dcb_nic.o
 endif
 
 # compat/probed.h defines HAVE_<NAME> for each kernel/compat/probes/<name>.c that compiles.
-probes := $(wildcard $(src)/kernel/compat/probes/*.c)
+compat := $(src)/kernel/compat
+answers := $(patsubst $(compat)/%.c,generated/%.h,$(sort $(wildcard $(compat)/probes/*.c)))
+baseline := $(obj)/generated/probes/baseline.h
 probed := generated/compat/probed.h
 
-quiet_cmd_probe = PROBE   $@
-      cmd_probe = mkdir -p $(@D); for probe in $(probes); do \
-		if $(CC) $(filter-out -Wp$(comma)-M%,$(c_flags)) -fsyntax-only \
-		   -Werror=incompatible-pointer-types $$probe 2>/dev/null; then \
-			echo "\#define HAVE_$$(basename $$probe .c | tr a-z A-Z)"; \
-		fi; \
-	done >$@
+quiet_cmd_probe = PROBE   $*
+      cmd_probe = mkdir -p $(@D); \
+	$(CONFIG_SHELL) $(compat)/probe.sh $< $(CC) $(filter-out -Wp$(comma)-M%,$(c_flags)) >$@
 
-$(obj)/$(probed): $(probes) FORCE
+$(obj)/generated/probes/%.h: $(compat)/probes/%.c $(compat)/probe.sh $(ofed_symbols) FORCE
 	$(call if_changed,probe)
 
+# A kernel that is too old is told so before anything else can fail.
+$(filter-out $(baseline),$(addprefix $(obj)/,$(answers))): | $(baseline)
+
+quiet_cmd_gather = GEN     $@
+      cmd_gather = mkdir -p $(@D); cat $(real-prereqs) >$@
+
+$(obj)/$(probed): $(addprefix $(obj)/,$(answers)) FORCE
+	$(call if_changed,gather)
+
 $(addprefix $(obj)/, $(rove-y)): | $(obj)/$(probed)
-targets += $(probed)
+targets += $(answers) $(probed)

@@ -1,26 +1,49 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Differences in ib_core between kernels. HAVE_<NAME> is defined if
- * probes/<name>.c compiles; stable kernels backport too much to go by version.
+ * Makes an older ib_core look like the newest. HAVE_<NAME> is defined if
+ * probes/<name>.c compiles; vendors backport too much to go by version.
  */
 #ifndef ROVE_COMPAT_RDMA_H
 #define ROVE_COMPAT_RDMA_H
 
+#include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/uverbs_ioctl.h>
 
 #include "compat/probed.h"
 
-/* The structure that the last argument of ops.create_cq points to. */
+/* Operations that only some kernels have, and in which rove has nothing to do. */
+extern const struct ib_device_ops rove_compat_ops;
+
+/*
+ * rove's operations are named after their members of ib_device_ops, and have the
+ * newest parameters. These macros rewrite their definitions to the older ones.
+ */
+#ifndef HAVE_COUNTER_PORT
+#define counter_bind_qp(counter, qp, port)	counter_bind_qp(counter, qp)
+#define counter_unbind_qp(qp, port)		counter_unbind_qp(qp)
+#endif
+
+#ifndef HAVE_REG_MR_DMAH
+#define reg_user_mr(pd, start, length, iova, access, dmah, udata) \
+	reg_user_mr(pd, start, length, iova, access, udata)
+#endif
+
+#ifndef HAVE_RESIZE_USER_CQ
+#define resize_user_cq			resize_cq
+#define resize_cq(cq, count, udata)	resize_cq(cq, int entries, udata)
+#elif !defined(HAVE_RESIZE_CQ_UNSIGNED)
+#define resize_user_cq(cq, count, udata) resize_user_cq(cq, int entries, udata)
+#endif
+
 #ifdef HAVE_CREATE_CQ_BUNDLE
-#define rove_create_cq_arg uverbs_attr_bundle
-#define rove_create_cq_udata(arg) ({				\
-	struct uverbs_attr_bundle *__attrs = (arg);		\
-	__attrs ? &__attrs->driver_udata : NULL;		\
-})
+static inline struct ib_udata *rove_create_cq_udata(struct uverbs_attr_bundle *attrs)
+{
+	return attrs ? &attrs->driver_udata : NULL;
+}
 #else
-#define rove_create_cq_arg ib_udata
-#define rove_create_cq_udata(arg) (arg)
+#define create_cq(cq, attr, attrs)	create_cq(cq, attr, struct ib_udata *given_udata)
+#define rove_create_cq_udata(attrs)	given_udata
 #endif
 
 /* Device capabilities that user space can be told of only where ib_core knows them. */
@@ -28,6 +51,10 @@
 #define ROVE_PLACEMENT_CAPS	(IB_DEVICE_FLUSH_GLOBAL | IB_DEVICE_ATOMIC_WRITE)
 #else
 #define ROVE_PLACEMENT_CAPS	0
+#endif
+
+#ifndef HAVE_UMEM_GET_VA
+#define ib_umem_get_va	ib_umem_get
 #endif
 
 #ifndef HAVE_NAME_ASSIGNED_BY_USER

@@ -77,6 +77,7 @@ static int prepare_device(struct rove_device *device, struct net_device *ndev, s
 	int err;
 
 	ib_set_device_ops(ibdev, &link_ops);
+	ib_set_device_ops(ibdev, &rove_compat_ops);
 	ib_set_device_ops(ibdev, &rove_gid_ops);
 	ib_set_device_ops(ibdev, &rove_stats_ops);
 	ib_set_device_ops(ibdev, &rove_sysfs_ops);

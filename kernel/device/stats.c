@@ -4,8 +4,8 @@
  * same thing the name is its, so that monitoring tools know it. Names never change.
  */
 #include <net/netlink.h>
-#include <rdma/rdma_counter.h>
 
+#include "compat/rdma.h"
 #include "device/device.h"
 #include "device/pma.h"
 #include "transport/congestion.h"
@@ -103,7 +103,7 @@ static void count_in(struct ib_qp *ibqp, struct rove_counters __percpu *counters
 }
 
 /* A counter gets its set, and with it its number, from its first QP. */
-static int counter_bind_qp(struct rdma_counter *counter, struct ib_qp *ibqp)
+static int counter_bind_qp(struct rdma_counter *counter, struct ib_qp *ibqp, u32 port_num)
 {
 	struct rove_ledger *ledger = ledger_of(counter->device);
 	int err = counter->id ? 0 : rove_ledger_add_set(ledger, &counter->id);
@@ -115,7 +115,7 @@ static int counter_bind_qp(struct rdma_counter *counter, struct ib_qp *ibqp)
 	return 0;
 }
 
-static int counter_unbind_qp(struct ib_qp *ibqp)
+static int counter_unbind_qp(struct ib_qp *ibqp, u32 port_num)
 {
 	count_in(ibqp, ledger_of(ibqp->device)->common);
 	ibqp->counter = NULL;

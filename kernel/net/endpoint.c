@@ -7,9 +7,9 @@
  */
 #include <linux/netfilter.h>
 #include <net/ip.h>
-#include <net/udp_tunnel.h>
 #include <net/xfrm.h>
 
+#include "compat/udp_tunnel.h"
 #include "net/endpoint.h"
 #include "net/inroute.h"
 #include "net/routing.h"
@@ -127,7 +127,7 @@ static int socket_open(struct net *net, u8 family, struct socket **result)
 	if (err || !sock)
 		return err;
 
-	setup_udp_tunnel_sock(net, sock, &tunnel);
+	setup_udp_tunnel_sock(net, sock->sk, &tunnel);
 	*result = sock;
 	return sock->ops->setsockopt(sock, SOL_UDP, UDP_GRO, KERNEL_SOCKPTR(&on), sizeof(on));
 }
@@ -135,9 +135,9 @@ static int socket_open(struct net *net, u8 family, struct socket **result)
 static void sockets_close(struct rove_endpoint *endpoint)
 {
 	if (endpoint->ipv4)
-		udp_tunnel_sock_release(endpoint->ipv4);
+		udp_tunnel_sock_release(endpoint->ipv4->sk);
 	if (endpoint->ipv6)
-		udp_tunnel_sock_release(endpoint->ipv6);
+		udp_tunnel_sock_release(endpoint->ipv6->sk);
 }
 
 static struct rove_endpoint *endpoint_open(struct net *net)

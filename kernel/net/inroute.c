@@ -11,6 +11,7 @@
 #include <net/inet_ecn.h>
 #include <net/route.h>
 
+#include "compat/local_lock.h"
 #include "net/inroute.h"
 
 #define SLOT_BITS	4
@@ -31,7 +32,12 @@ struct slot {
 	struct dst_entry *dst;
 };
 
-static DEFINE_PER_CPU(struct slot [1 << SLOT_BITS], slots);
+struct cache {
+	local_lock_t lock;	/* PREEMPT_RT preempts with BHs off */
+	struct slot slots[1 << SLOT_BITS];
+};
+
+static DEFINE_PER_CPU(struct cache, cache) = { .lock = INIT_LOCAL_LOCK(lock) };
 
 static __always_inline struct flow flow_of(const struct sk_buff *skb, const struct net *net)
 {
@@ -50,7 +56,7 @@ static __always_inline struct slot *slot_of(const struct flow *flow)
 {
 	u32 key = (__force u32)flow->saddr + (__force u32)flow->source_port;
 
-	return this_cpu_ptr(&slots[hash_32(key, SLOT_BITS)]);
+	return this_cpu_ptr(&cache.slots[hash_32(key, SLOT_BITS)]);
 }
 
 static __always_inline bool is_fresh(const struct slot *slot, const struct flow *flow)
@@ -69,8 +75,21 @@ void rove_inroute_apply(struct sk_buff *skb, const struct net *net)
 	const struct flow flow = flow_of(skb, net);
 	const struct slot *slot = slot_of(&flow);
 
+	local_lock_nested_bh(&cache.lock);
 	if (is_fresh(slot, &flow) && !skb_dst(skb) && dst_check(slot->dst, 0))
 		skb_dst_set_noref(skb, slot->dst);
+	local_unlock_nested_bh(&cache.lock);
+}
+
+static __always_inline bool hold_route(struct slot *slot, struct rtable *route)
+{
+	if (slot->dst == &route->dst)
+		return true;
+	if (route->rt_type != RTN_LOCAL || !rt_is_input_route(route) || !dst_hold_safe(&route->dst))
+		return false;
+	dst_release(slot->dst);
+	slot->dst = &route->dst;
+	return true;
 }
 
 /* Once it has been routed to this host. */
@@ -80,17 +99,12 @@ void rove_inroute_learn(struct sk_buff *skb, const struct net *net)
 	struct slot *slot = slot_of(&flow);
 	struct rtable *route = skb_rtable(skb);
 
-	if (unlikely(!route))
-		return;
-	if (slot->dst != &route->dst) {
-		if (route->rt_type != RTN_LOCAL || !rt_is_input_route(route) ||
-		    !dst_hold_safe(&route->dst))
-			return;
-		dst_release(slot->dst);
-		slot->dst = &route->dst;
+	local_lock_nested_bh(&cache.lock);
+	if (likely(route) && hold_route(slot, route)) {
+		slot->flow = flow;
+		slot->jiffy = jiffies;
 	}
-	slot->flow = flow;
-	slot->jiffy = jiffies;
+	local_unlock_nested_bh(&cache.lock);
 }
 
 /* Call once no packet can come. */
@@ -100,5 +114,5 @@ void rove_inroutes_exit(void)
 
 	for_each_possible_cpu(cpu)
 		for (i = 0; i < 1 << SLOT_BITS; i++)
-			dst_release(per_cpu(slots, cpu)[i].dst);
+			dst_release(per_cpu(cache, cpu).slots[i].dst);
 }

@@ -16,6 +16,7 @@ struct pages {
 };
 
 static DEFINE_PER_CPU(struct pages, cpu_pages);
+DEFINE_PER_CPU(local_lock_t, rove_pages_bh_lock) = INIT_LOCAL_LOCK(rove_pages_bh_lock);
 
 /* The lowest that is free, as it is the likeliest to be in the cache; or else the next. */
 static unsigned int choose(const struct pages *pages)
@@ -29,8 +30,8 @@ static unsigned int choose(const struct pages *pages)
 }
 
 /*
- * Call with BHs off. The caller advances the offset over what it uses, and
- * takes a reference. Return: a page with some room, or NULL.
+ * Call under rove_pages_lock(). The caller advances the offset over what it uses,
+ * and takes a reference. Return: a page with some room, or NULL.
  */
 struct page_frag *rove_pages_next(void)
 {

@@ -5,6 +5,24 @@
 
 #include <linux/mm_types.h>
 
+#include "compat/local_lock.h"
+
+DECLARE_PER_CPU(local_lock_t, rove_pages_bh_lock);
+
+/*
+ * Call with BHs off. That alone would not do on PREEMPT_RT, which may run
+ * another sender on this CPU. It nests inside the QP's lock.
+ */
+static inline void rove_pages_lock(void)
+{
+	local_lock_nested_bh(&rove_pages_bh_lock);
+}
+
+static inline void rove_pages_unlock(void)
+{
+	local_unlock_nested_bh(&rove_pages_bh_lock);
+}
+
 struct page_frag *rove_pages_next(void);
 void rove_pages_exit(void);
 

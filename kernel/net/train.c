@@ -6,7 +6,6 @@
 #include <net/udp.h>
 
 #include "net/output.h"
-#include "net/pages.h"
 #include "net/train.h"
 
 /* A first packet up to this size goes in the skb's head and needs no page. */
@@ -299,10 +298,11 @@ void rove_train_close(struct rove_train *train, bool checksum)
 	struct sk_buff *skb = train->skb;
 
 	rove_crc32_rest(&train->crc);
+	commit(train);
+	rove_pages_unlock();
 	if (!skb)
 		return;
 
-	commit(train);
 	udp_hdr(skb)->len = htons(udp_len);
 	if (train->packets > 1) {
 		skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;

@@ -9,15 +9,16 @@
  *	rove_train_close()
  *	rove_train_send(), with no lock held
  *
- * All of it runs in one RCU section with BHs off. A train that finds no route,
- * no memory or too small an MTU accepts its packets all the same, and is lost
- * like any other.
+ * All of it runs in one RCU section with BHs off, and an open train holds this
+ * CPU's pages. A train that finds no route, no memory or too small an MTU
+ * accepts its packets all the same, and is lost like any other.
  */
 #ifndef ROVE_NET_TRAIN_H
 #define ROVE_NET_TRAIN_H
 
 #include <net/sock.h>
 
+#include "net/pages.h"
 #include "net/routing.h"
 #include "object/port.h"
 #include "proto/crc32.h"
@@ -79,6 +80,7 @@ static inline void rove_train_open(struct rove_train *train, struct rove_flow *f
 				   struct rove_counters __percpu *counters,
 				   struct rove_class class, u32 max_packets)
 {
+	rove_pages_lock();
 	train->counters = counters;
 	train->flow = flow;
 	train->class = class;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "compat/hrtimer.h"
 #include "object/cq.h"
 
 static void send_event(struct rove_cq *cq)
@@ -24,8 +25,7 @@ int rove_cq_init(struct rove_cq *cq, struct ib_ucontext *ucontext, u32 entries)
 	spin_lock_init(&cq->push_lock);
 	spin_lock_init(&cq->poll_lock);
 	mutex_init(&cq->resize_lock);
-	hrtimer_init(&cq->timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
-	cq->timer.function = period_ended;
+	hrtimer_setup(&cq->timer, period_ended, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
 	cq->region = rove_region_for_ring(ucontext, &cq->ring, entries, sizeof(struct rove_cqe));
 	return cq->region ? 0 : -ENOMEM;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <linux/slab.h>
-#include <rdma/ib_umem.h>
 
+#include "compat/rdma.h"
 #include "object/mr.h"
 
 #ifndef CONFIG_INFINIBAND_VIRT_DMA
@@ -63,7 +63,7 @@ static int alloc_pages_array(struct rove_key *key, size_t count)
 
 static int pin_pages(struct rove_mr *mr, struct ib_device *ibdev, u32 access)
 {
-	struct ib_umem *umem = ib_umem_get(ibdev, mr->start, mr->key->length, access);
+	struct ib_umem *umem = ib_umem_get_va(ibdev, mr->start, mr->key->length, access);
 	struct sg_page_iter iter;
 	size_t count = 0;
 

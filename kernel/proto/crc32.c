@@ -22,7 +22,7 @@
 static bool enter_fpu(struct rove_crc32 *crc, size_t expected)
 {
 	if (crc->in_fpu || crc->without_fpu + expected < FPU_WORTHWHILE_LEN ||
-	    !static_cpu_has(X86_FEATURE_PCLMULQDQ) || !boot_cpu_has(X86_FEATURE_XMM4_1) ||
+	    !cpu_feature_enabled(X86_FEATURE_PCLMULQDQ) || !boot_cpu_has(X86_FEATURE_XMM4_1) ||
 	    !irq_fpu_usable())
 		return false;
 
@@ -66,9 +66,8 @@ static size_t take_words(struct rove_crc32 *crc, void *dst, const void *src, siz
 }
 #endif
 
-/* For a few bytes, or outside an FPU section. Copies too, unless @dst is NULL. */
-void rove_crc32_cold(struct rove_crc32 *crc, void *dst, const void *src, size_t len,
-		     size_t to_follow)
+static __always_inline void take_bytes(struct rove_crc32 *crc, void *dst, const void *src,
+				       size_t len, size_t to_follow)
 {
 	size_t taken;
 
@@ -84,4 +83,17 @@ void rove_crc32_cold(struct rove_crc32 *crc, void *dst, const void *src, size_t 
 	if (dst)
 		src = memcpy(dst + taken, src, len);
 	crc->value = crc32_le(crc->value, src, len);
+}
+
+/* For a few bytes, or outside an FPU section. Copies too, unless @dst is NULL. */
+void rove_crc32_cold(struct rove_crc32 *crc, void *dst, const void *src, size_t len,
+		     size_t to_follow)
+{
+	/*
+	 * On PREEMPT_RT an FPU section disables preemption, while the spinlocks
+	 * and allocations between two packets may sleep. So it ends with the call.
+	 */
+	take_bytes(crc, dst, src, len, IS_ENABLED(CONFIG_PREEMPT_RT) ? 0 : to_follow);
+	if (IS_ENABLED(CONFIG_PREEMPT_RT))
+		rove_crc32_rest(crc);
 }

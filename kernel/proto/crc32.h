@@ -33,6 +33,7 @@ static inline bool rove_vector_move(void *dst, const void *src, size_t len)
 /*
  * Once there have been enough bytes, an FPU section is opened. It stays open for
  * all the packets of a train, until rove_crc32_rest(). Do not sleep in between.
+ * On PREEMPT_RT it never stays open.
  */
 struct rove_crc32 {
 	u32 value;		/* the raw register, as for crc32_le() */

@@ -22,13 +22,14 @@ asmlinkage void rove_sse_move(void *dst, const void *src, size_t len);
 
 static __always_inline bool rove_clmul_is_wide(void)
 {
-	return static_cpu_has(X86_FEATURE_VPCLMULQDQ) && static_cpu_has(X86_FEATURE_AVX2);
+	return cpu_feature_enabled(X86_FEATURE_VPCLMULQDQ) && cpu_feature_enabled(X86_FEATURE_AVX2);
 }
 
 /* BF16 marks the CPUs that keep their clock speed under 512-bit work: not Ice or Tiger Lake. */
 static __always_inline bool rove_clmul_is_widest(void)
 {
-	return static_cpu_has(X86_FEATURE_AVX512F) && static_cpu_has(X86_FEATURE_AVX512_BF16);
+	return cpu_feature_enabled(X86_FEATURE_AVX512F) &&
+	       cpu_feature_enabled(X86_FEATURE_AVX512_BF16);
 }
 
 /* Each of these returns false, and does nothing, if it is not the best for @len bytes. */
@@ -76,7 +77,7 @@ static __always_inline bool rove_vector_copy(u32 *crc, void *dst, const void *sr
 /* Without fast string moves, memcpy() takes eight bytes at a time; SSE takes sixteen. */
 static __always_inline bool rove_vector_move(void *dst, const void *src, size_t len)
 {
-	if (len < ROVE_SSE_MOVE_MIN_LEN || static_cpu_has(X86_FEATURE_FSRM))
+	if (len < ROVE_SSE_MOVE_MIN_LEN || cpu_feature_enabled(X86_FEATURE_FSRM))
 		return false;
 
 	kasan_check_read(src, len);

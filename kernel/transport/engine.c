@@ -8,6 +8,8 @@
  */
 #include <linux/sizes.h>
 
+#include "compat/hrtimer.h"
+#include "compat/workqueue.h"
 #include "transport/engine.h"
 
 #define BUDGET		SZ_256K
@@ -132,8 +134,7 @@ static void bulk_resumed(struct work_struct *work)
 void rove_engine_init(struct rove_engine *engine, rove_engine_step *step)
 {
 	engine->step = step;
-	hrtimer_init(&engine->timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_PINNED_SOFT);
-	engine->timer.function = timer_fired;
+	hrtimer_setup(&engine->timer, timer_fired, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_PINNED_SOFT);
 	INIT_WORK(&engine->kicked_work, kicked);
 	INIT_WORK(&engine->bulk_work, bulk_resumed);
 }
@@ -154,10 +155,10 @@ void rove_engine_stop(struct rove_engine *engine)
 
 int rove_engines_init(void)
 {
-	kicked_workers = alloc_workqueue("rove", WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
+	kicked_workers = alloc_workqueue("rove", WQ_HIGHPRI | WQ_MEM_RECLAIM | WQ_PERCPU, 0);
 	if (!kicked_workers)
 		return -ENOMEM;
-	bulk_workers = alloc_workqueue("rove_bulk", WQ_MEM_RECLAIM, 0);
+	bulk_workers = alloc_workqueue("rove_bulk", WQ_MEM_RECLAIM | WQ_PERCPU, 0);
 	if (!bulk_workers) {
 		destroy_workqueue(kicked_workers);
 		return -ENOMEM;

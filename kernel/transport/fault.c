@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <linux/sizes.h>
 
+#include "compat/workqueue.h"
 #include "transport/fault.h"
 
 /* Each fault holds up the QP, and may cost the peer an RNR wait. */
@@ -71,6 +72,6 @@ int rove_fault_raise(struct rove_fault *fault, const struct ib_pd *pd, const str
 	fault->write = write;
 	rove_count(fault->port, ROVE_PAGE_FAULTS);
 	/* Not rove's own workers, which memory reclaim may be waiting for. */
-	queue_work(system_unbound_wq, &fault->work);
+	queue_work(system_dfl_wq, &fault->work);
 	return -EAGAIN;
 }

@@ -14,9 +14,9 @@ static int destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 }
 
 static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
-		     struct rove_create_cq_arg *arg)
+		     struct uverbs_attr_bundle *attrs)
 {
-	struct ib_udata *udata = rove_create_cq_udata(arg);
+	struct ib_udata *udata = rove_create_cq_udata(attrs);
 	struct rove_cq *cq = to_rove_cq(ibcq);
 	int err;
 
@@ -43,7 +43,7 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	return err;
 }
 
-static int resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata)
+static int resize_user_cq(struct ib_cq *ibcq, unsigned int entries, struct ib_udata *udata)
 {
 	struct rove_cq *cq = to_rove_cq(ibcq);
 	int ret;
@@ -120,7 +120,7 @@ static int req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 
 const struct ib_device_ops rove_cq_ops = {
 	.create_cq = create_cq,
-	.resize_cq = resize_cq,
+	.resize_user_cq = resize_user_cq,
 	.modify_cq = modify_cq,
 	.destroy_cq = destroy_cq,
 	.poll_cq = poll_cq,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Memory regions and windows. */
+#include "compat/rdma.h"
 #include "object/limits.h"
 #include "object/mr.h"
 #include "object/mw.h"
@@ -43,7 +44,7 @@ static struct rove_mr *register_range(struct ib_pd *pd, u64 start, u64 length, u
 }
 
 static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
-				 struct ib_udata *udata)
+				 struct ib_dmah *dmah, struct ib_udata *udata)
 {
 	int err = rove_resource_take(pd->device, ROVE_RESOURCE_MR);
 

@@ -9,9 +9,10 @@
  * A program that waits for each request gains nothing by this. Every plug that
  * gathers too little doubles the number of doorbells that go straight through.
  */
-#include <linux/hrtimer.h>
 #include <linux/percpu.h>
 
+#include "compat/hrtimer.h"
+#include "compat/local_lock.h"
 #include "verbs/plug.h"
 
 #define LONGEST_WAIT_NS		25000
@@ -24,6 +25,7 @@
 #define FORGET_NS		(10 * NSEC_PER_MSEC)
 
 struct plug {
+	local_lock_t lock;	/* for putting a QP in: PREEMPT_RT preempts with BHs off */
 	struct rove_qp *qp;	/* who takes it out has its reference, and sends */
 	u32 tail;		/* of its ring when it was plugged */
 	struct hrtimer timer;
@@ -35,7 +37,7 @@ struct plug {
 	u32 to_skip;
 };
 
-static DEFINE_PER_CPU(struct plug, plugs);
+static DEFINE_PER_CPU(struct plug, plugs) = { .lock = INIT_LOCAL_LOCK(lock) };
 
 static void unplug(struct plug *plug, u64 now)
 {
@@ -69,6 +71,7 @@ static bool try_to_plug(struct rove_qp *qp)
 	bool plugged;
 
 	spin_lock_bh(&qp->req.lock);
+	local_lock_nested_bh(&plugs.lock);
 	plug = this_cpu_ptr(&plugs);
 	plugged = rove_qp_state(qp) == IB_QPS_RTS && !plug->qp && rove_users_enter(&qp->users);
 	if (plugged) {
@@ -78,6 +81,7 @@ static bool try_to_plug(struct rove_qp *qp)
 		smp_store_release(&plug->qp, qp);
 		hrtimer_start(&plug->timer, plug->wait_ns, HRTIMER_MODE_REL_PINNED_SOFT);
 	}
+	local_unlock_nested_bh(&plugs.lock);
 	spin_unlock_bh(&qp->req.lock);
 	return plugged;
 }
@@ -156,12 +160,9 @@ void rove_plugs_init(void)
 {
 	int cpu;
 
-	for_each_possible_cpu(cpu) {
-		struct hrtimer *timer = &per_cpu(plugs, cpu).timer;
-
-		hrtimer_init(timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_SOFT);
-		timer->function = wait_ended;
-	}
+	for_each_possible_cpu(cpu)
+		hrtimer_setup(&per_cpu(plugs, cpu).timer, wait_ended, CLOCK_MONOTONIC,
+			      HRTIMER_MODE_REL_PINNED_SOFT);
 }
 
 /* Call once every QP has been destroyed. */

@@ -30,7 +30,8 @@ typedef uint64_t u64;
 /* The CPU seems to have just what the chosen variant needs. */
 extern enum crc_variant crc_variant;
 
-#define static_cpu_has(feature)		(feature)
+#define cpu_feature_enabled(feature)	(feature)
+#define IS_ENABLED(option)		0
 #define boot_cpu_has(feature)		(feature)
 #define X86_FEATURE_PCLMULQDQ		(crc_variant >= CRC_CLMUL)
 #define X86_FEATURE_XMM4_1		(crc_variant >= CRC_CLMUL)

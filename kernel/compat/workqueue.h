@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+#ifndef ROVE_COMPAT_WORKQUEUE_H
+#define ROVE_COMPAT_WORKQUEUE_H
+
+#include <linux/workqueue.h>
+
+#include "compat/probed.h"
+
+/* A workqueue that did not ask to be unbound was per CPU. */
+#ifndef HAVE_WQ_PERCPU
+#define WQ_PERCPU	0
+#endif
+
+#ifndef HAVE_SYSTEM_DFL_WQ
+#define system_dfl_wq	system_unbound_wq
+#endif
+
+#endif /* ROVE_COMPAT_WORKQUEUE_H */
