@@ -18,5 +18,6 @@ $(BUILD)/verbs-tests: $(call objects_in,tests/verbs tests/support)
 	$(CXX) $(LDFLAGS) -o $@ $^ -libverbs -lgtest_main -lgtest -pthread
 
 $(BUILD)/provider-tests: $(call objects_in,tests/provider) \
-		$(addprefix $(BUILD)/providers/rove/,attributes.o completion_queue.o libibverbs.o wqe.o)
+		$(addprefix $(BUILD)/providers/rove/,attributes.o completion_queue.o layout.o \
+			libibverbs.o wqe.o)
 	$(CXX) $(LDFLAGS) -o $@ $^ -lgtest_main -lgtest -pthread

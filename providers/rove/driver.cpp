@@ -13,22 +13,20 @@ namespace
 
 using namespace libibverbs;
 
+// Not by command(): since Linux 6.15, ib_core takes that method's opcode for a list of files.
+// libibverbs makes the file for asynchronous events afterwards, here and below.
 int create_kernel_context(ibv_context &context)
 {
-	const ib_uverbs_get_context core_in{};
-	ib_uverbs_get_context_resp core_out{};
 	const rove_alloc_context_req request{};
 	rove_alloc_context_resp response{};
+	Method get{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT};
 
-	if (const int error = command(&context, IB_USER_VERBS_CMD_GET_CONTEXT, Input{core_in},
-				      Output{core_out}, Input{request}, Output{response}))
-		return error;
-	context.async_fd = static_cast<int>(core_out.async_fd);
-	context.num_comp_vectors = static_cast<int>(core_out.num_comp_vectors);
-	return 0;
+	get.add(UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS, Output{context.num_comp_vectors});
+	get.add(UVERBS_ATTR_UHW_IN, Input{request});
+	get.add(UVERBS_ATTR_UHW_OUT, Output{response});
+	return get.call(&context);
 }
 
-// libibverbs makes the file for asynchronous events afterwards.
 int join_kernel_context(ibv_context &context)
 {
 	Method query{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT};
@@ -37,17 +35,9 @@ int join_kernel_context(ibv_context &context)
 	return query.call(&context);
 }
 
-Context *open_context(ibv_device *device, int command_fd, int (*attach)(ibv_context &))
+int install_operations(ibv_context &context)
 {
-	ibv_context *context = make_context(device, command_fd, ROVE_DRIVER_ID);
 	Operations operations;
-
-	if (!context)
-		return nullptr;
-	if (const int error = attach(*context)) {
-		free_context(context);
-		return fail(error);
-	}
 
 	operations.set(Op::free_context, free_context);
 	add_query_verbs(operations);
@@ -58,7 +48,24 @@ Context *open_context(ibv_device *device, int command_fd, int (*attach)(ibv_cont
 	add_srq_verbs(operations);
 	add_qp_verbs(operations);
 	add_post_verbs(operations);
-	operations.install(*context);
+	return operations.install(context);
+}
+
+Context *open_context(ibv_device *device, int command_fd, int (*attach)(ibv_context &))
+{
+	ibv_context *context = make_context(device, command_fd, ROVE_DRIVER_ID);
+
+	if (!context)
+		return nullptr;
+
+	int error = install_operations(*context);
+
+	if (!error)
+		error = attach(*context);
+	if (error) {
+		free_context(context);
+		return fail(error);
+	}
 	return private_context(context);
 }
 

@@ -1,172 +1,107 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "libibverbs.hpp"
 
-#include <algorithm>
-#include <charconv>
-#include <climits>
+#include <cerrno>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
-#include <string_view>
 
 #include <dlfcn.h>
-#include <link.h>
+#include <rove/version.h>
+
+#include "layout.hpp"
 
 namespace rove::libibverbs
 {
 namespace
 {
 
-// Looked up at run time, because their symbol versions change with the private ABI.
-struct {
-	int release;
-	void *(*alloc_context)(ibv_device *, int command_fd, size_t size, void *offset,
-			       uint32_t driver_id);
-	void (*set_ops)(Context *, const void *table);
-	void (*uninit_context)(Context *);
-	const bool *may_destroy_after_removal;
-} library;
+// Set by register_driver(), before any other call can come.
+Library library;
+size_t qp_mask;
 
-// The table is sorted by name, so each new operation moves those from `before` on.
-struct Insertion {
-	int release;
-	uint8_t before;
-	uint8_t count = 1;
-};
+using AddDriver = void(const Driver *);
 
-constexpr auto insertions = std::to_array<Insertion>({
-	{59, 2},
-	{59, 25},
-	{59, 69}, // DMA handles, reg_mr_ex
-	{62, 39},
-	{62, 61}, // dma-buf export, port speed
-	{64, 1},
-	{64, 39}, // buffers
-	{65, 14},
-	{65, 30},
-	{65, 45, 2},
-	{65, 58, 2},
-	{65, 65}, // completion counters
-	{65, 66},
-	{65, 72},
-	{65, 73},
-});
-
-// The Makefile installs the provider under each of these numbers.
-int private_abi_of(int release)
+// A new private ABI may have changed struct Driver, which cannot be tried without using it.
+AddDriver *find_add_driver(void *handle)
 {
-	constexpr std::array changes{65, 64, 59, 57};
-	const auto *change = std::ranges::find_if(changes, [=](int at) { return at <= release; });
+	for (const int abi : private_abis) {
+		std::array<char, 32> name{};
 
-	return change == changes.end() ? 34 : *change;
+		std::snprintf(name.data(), name.size(), "verbs_register_driver_%d", abi);
+		if (void *symbol = dlsym(handle, name.data()))
+			return reinterpret_cast<AddDriver *>(symbol);
+	}
+	return nullptr;
 }
 
-template <typename T> bool find(void *handle, const char *name, T &symbol)
+void refuse(const char *what)
 {
-	symbol = reinterpret_cast<T>(dlsym(handle, name));
-	return symbol != nullptr;
-}
-
-// The private ABI's number does not pin its layouts, so the library's real file name decides.
-int identify(void *handle, std::array<char, PATH_MAX> &path)
-{
-	const link_map *file = nullptr;
-
-	if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, &file) ||
-	    !realpath(file->l_name, path.data()))
-		return 0;
-	return release_from_file_name(path.data());
+	std::fprintf(stderr,
+		     "rove: this libibverbs has %s that the provider of rove " ROVE_VERSION
+		     " does not know, so programs cannot use rove devices. Upgrade rove, or go "
+		     "back to rdma-core %d.\n",
+		     what, private_abis.back());
 }
 
 } // namespace
 
-int release_from_file_name(const char *path)
+int Operations::install(ibv_context &context) const
 {
-	constexpr std::string_view stem = "libibverbs.so.1.";
-	std::string_view name = path;
+	ibv_context *scratch = library.make_context(context.device, -1, 0);
+	std::array<void *, table_size> table{};
 
-	name.remove_prefix(name.rfind('/') + 1);
-	if (!name.starts_with(stem))
-		return 0;
+	if (!scratch)
+		return ENOMEM;
 
-	// The public ABI's minor number comes first.
-	const size_t dot = name.find('.', stem.size());
-	int release = 0;
+	const auto positions = find_positions(library, *scratch);
 
-	if (dot != std::string_view::npos)
-		std::from_chars(name.data() + dot + 1, name.data() + name.size(), release);
-	return release;
-}
-
-size_t position_of(Op op, int release)
-{
-	auto position = static_cast<size_t>(op);
-
-	for (const Insertion &insertion : insertions)
-		if (insertion.release <= release && insertion.before <= static_cast<size_t>(op))
-			position += insertion.count;
-	return position;
-}
-
-void Operations::set_untyped(Op op, void *function)
-{
-	table_[position_of(op, library.release)] = function;
-}
-
-void Operations::install(ibv_context &context) const
-{
-	library.set_ops(private_context(&context), table_.data());
-}
-
-void Qp::mark_extended(Flush *flush)
-{
-	constexpr uint32_t is_extended = 2;
-	auto *next = reinterpret_cast<std::byte *>(this) + offsetof(ibv_qp_ex, wr_atomic_write) +
-		     sizeof(extended.wr_atomic_write);
-
-	// The mask of extensions follows ibv_qp_ex, which release 45 made longer.
-	if (library.release >= 45) {
-		std::memcpy(next, &flush, sizeof(flush));
-		next += sizeof(flush);
+	library.free_context(scratch);
+	if (!positions) {
+		refuse("a table of operations");
+		return EOPNOTSUPP;
 	}
-	std::memcpy(next, &is_extended, sizeof(is_extended));
+	for (size_t op = 0; op < functions_.size(); op++)
+		table[(*positions)[op]] = functions_[op];
+	library.set_ops(private_context(&context), table.data());
+	return 0;
+}
+
+// ibv_qp_ex is public, so it only grows at its end: by one function in release 44, and one in 45.
+uint64_t Qp::later_operations()
+{
+	constexpr uint64_t with_atomic_write = 1 << 12, with_flush = 1 << 11;
+
+	return (qp_mask >= 1 ? with_atomic_write : 0) | (qp_mask >= 2 ? with_flush : 0);
+}
+
+void Qp::mark_extended(AtomicWrite *atomic_write, Flush *flush)
+{
+	const Tail functions{reinterpret_cast<uintptr_t>(atomic_write),
+			     reinterpret_cast<uintptr_t>(flush)};
+	const size_t length = qp_mask * sizeof(uintptr_t);
+
+	std::memcpy(&bytes[tail_offset], functions.data(), length);
+	std::memcpy(&bytes[tail_offset + length], &is_extended, sizeof(is_extended));
 }
 
 void register_driver(const Driver &driver)
 {
 	void *handle = dlopen("libibverbs.so.1", RTLD_NOW | RTLD_NOLOAD);
-	void (*add_driver)(const Driver *) = nullptr;
-	std::array<char, PATH_MAX> path{};
-	std::array<char, 32> name{};
+	AddDriver *add_driver = handle ? find_add_driver(handle) : nullptr;
 
-	library.release = identify(handle, path);
-	std::snprintf(name.data(), name.size(), "verbs_register_driver_%d",
-		      private_abi_of(library.release));
-	if (library.release >= oldest_release && library.release <= newest_release &&
-	    find(handle, name.data(), add_driver) &&
-	    find(handle, "_verbs_init_and_alloc_context", library.alloc_context) &&
-	    find(handle, "verbs_set_ops", library.set_ops) &&
-	    find(handle, "verbs_uninit_context", library.uninit_context) &&
-	    find(handle, "verbs_allow_disassociate_destroy", library.may_destroy_after_removal))
+	if (!add_driver || !library.find_symbols(handle)) {
+		refuse("a private ABI");
+	} else if (const auto mask = find_qp_mask(library)) {
+		qp_mask = *mask;
 		add_driver(&driver);
-	else
-		std::fprintf(
-			stderr,
-			"rove: the provider needs libibverbs of rdma-core %d to %d, and %s is not "
-			"one; rove devices will not be listed\n",
-			oldest_release, newest_release, path.data());
+	} else {
+		refuse("a QP layout");
+	}
 }
 
-// A verbs_context grows at its front, and ends in the ibv_context, which begins with the device.
 ibv_context *make_context(ibv_device *device, int command_fd, uint32_t driver_id)
 {
-	constexpr size_t room_to_grow = 512;
-	auto **words = static_cast<ibv_device **>(library.alloc_context(
-		device, command_fd, sizeof(verbs_context) + room_to_grow, nullptr, driver_id));
-
-	while (words && *words != device)
-		words++;
-	return reinterpret_cast<ibv_context *>(words);
+	return library.make_context(device, command_fd, driver_id);
 }
 
 Context *private_context(ibv_context *context)
@@ -177,10 +112,7 @@ Context *private_context(ibv_context *context)
 
 void free_context(ibv_context *context)
 {
-	Context *whole = private_context(context);
-
-	library.uninit_context(whole);
-	std::free(whole);
+	library.free_context(context);
 }
 
 bool may_destroy_after_removal()

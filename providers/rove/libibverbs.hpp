@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // All that the provider knows of libibverbs' private interface, whose header is neither shipped
-// nor valid C++. One build serves every release in the range below.
+// nor valid C++. One build serves every release with one of the private ABIs below.
 #pragma once
 
 #include <array>
@@ -12,8 +12,8 @@
 namespace rove::libibverbs
 {
 
-constexpr int oldest_release = 44;
-constexpr int newest_release = 65;
+// Each is named for the release that began it. The Makefile and packaging/rove.spec have them too.
+inline constexpr std::array private_abis{34, 57, 59, 64, 65};
 
 struct MatchRule {
 	enum Kind : uint8_t { end = 0, by_modalias = 2, by_driver_id = 3 };
@@ -59,89 +59,92 @@ struct Mr {
 };
 
 struct Qp {
+	using AtomicWrite = void(ibv_qp_ex *, uint32_t rkey, uint64_t address, const void *value);
 	using Flush = void(ibv_qp_ex *, uint32_t rkey, uint64_t address, size_t length,
 			   uint8_t placement, uint8_t selectivity);
 
-	// Makes ibv_qp_to_qp_ex() succeed. `flush` is used if this release has ibv_wr_flush().
-	void mark_extended(Flush *flush);
+	// What follows wr_abort, the last member that ibv_qp_ex has in every release.
+	using Tail = std::array<uintptr_t, 32>;
+	static constexpr size_t tail_offset = offsetof(ibv_qp_ex, wr_abort) + sizeof(void *);
+
+	// The IBV_QP_EX_WITH_* flags of those two, as far as this release has them.
+	static uint64_t later_operations();
+	// Makes ibv_qp_to_qp_ex() succeed. Each function is used if this release has it.
+	void mark_extended(AtomicWrite *atomic_write, Flush *flush);
 
 	union {
 		ibv_qp verbs;
 		ibv_qp_ex extended;
+		std::array<std::byte, tail_offset + sizeof(Tail)> bytes;
 	};
-	std::array<uint64_t, 4> tail;
 };
 
-// Positions in the oldest release's table. The library answers EOPNOTSUPP for an empty one.
+// The library answers EOPNOTSUPP for an operation that is not set.
 enum class Op : uint8_t {
-	advise_mr = 0,
-	alloc_mw = 2,
-	alloc_parent_domain = 4,
-	alloc_pd = 5,
-	alloc_td = 6,
-	attach_mcast = 9,
-	bind_mw = 10,
-	close_xrcd = 11,
-	create_ah = 13,
-	create_cq = 15,
-	create_cq_ex = 16,
-	create_qp = 19,
-	create_qp_ex = 20,
-	create_srq = 22,
-	create_srq_ex = 23,
-	dealloc_mw = 25,
-	dealloc_pd = 26,
-	dealloc_td = 27,
-	dereg_mr = 28,
-	destroy_ah = 29,
-	destroy_cq = 31,
-	destroy_qp = 34,
-	destroy_srq = 36,
-	detach_mcast = 38,
-	free_context = 39,
-	get_srq_num = 41,
-	import_mr = 43,
-	import_pd = 44,
-	modify_cq = 45,
-	modify_qp = 47,
-	modify_srq = 49,
-	open_qp = 51,
-	open_xrcd = 52,
-	poll_cq = 53,
-	post_recv = 54,
-	post_send = 55,
-	post_srq_recv = 57,
-	query_device_ex = 58,
-	query_port = 60,
-	query_qp = 61,
-	query_rt_values = 63,
-	query_srq = 64,
-	reg_mr = 68,
-	req_notify_cq = 69,
-	rereg_mr = 70,
-	resize_cq = 71,
-	unimport_mr = 74,
-	unimport_pd = 75,
+	advise_mr,
+	alloc_mw,
+	alloc_parent_domain,
+	alloc_pd,
+	alloc_td,
+	attach_mcast,
+	bind_mw,
+	close_xrcd,
+	create_ah,
+	create_cq,
+	create_cq_ex,
+	create_qp,
+	create_qp_ex,
+	create_srq,
+	create_srq_ex,
+	dealloc_mw,
+	dealloc_pd,
+	dealloc_td,
+	dereg_mr,
+	destroy_ah,
+	destroy_cq,
+	destroy_qp,
+	destroy_srq,
+	detach_mcast,
+	free_context,
+	get_srq_num,
+	import_mr,
+	import_pd,
+	modify_cq,
+	modify_qp,
+	modify_srq,
+	open_qp,
+	open_xrcd,
+	poll_cq,
+	post_recv,
+	post_send,
+	post_srq_recv,
+	query_device_ex,
+	query_port,
+	query_qp,
+	query_rt_values,
+	query_srq,
+	reg_mr,
+	req_notify_cq,
+	rereg_mr,
+	resize_cq,
+	unimport_mr,
+	unimport_pd,
+	count,
 };
-
-// The rdma-core release in a name such as "libibverbs.so.1.14.44.0", or 0.
-int release_from_file_name(const char *path);
-size_t position_of(Op op, int release);
 
 class Operations
 {
 public:
 	template <typename Function> void set(Op op, Function *function)
 	{
-		set_untyped(op, reinterpret_cast<void *>(function));
+		functions_[static_cast<size_t>(op)] = reinterpret_cast<void *>(function);
 	}
 
-	void install(ibv_context &context) const;
+	// Returns 0 or an errno. Says why on standard error if the library's table is unknown.
+	int install(ibv_context &context) const;
 
 private:
-	void set_untyped(Op op, void *function);
-
-	std::array<void *, 128> table_{};
+	std::array<void *, static_cast<size_t>(Op::count)> functions_{};
 };
 
 // Says why on standard error, and does nothing, if the library is not one that we know.

@@ -11,9 +11,6 @@ namespace rove
 namespace
 {
 
-// Not in the header of the oldest release.
-constexpr uint64_t with_flush = 1 << 11;
-
 // Runs change(entry, room) on the request being built.
 template <typename Change> void amend(ibv_qp_ex *verbs, const Change &change)
 {
@@ -198,7 +195,6 @@ void set_operations(ibv_qp_ex &qp)
 		begin_atomic(q, IBV_WR_ATOMIC_CMP_AND_SWP, rkey, address, compare, swap);
 	};
 	qp.wr_bind_mw = bind_mw;
-	qp.wr_atomic_write = atomic_write;
 }
 
 } // namespace
@@ -211,8 +207,7 @@ uint64_t send_operations_of(ibv_qp_type type)
 				       IBV_QP_EX_WITH_LOCAL_INV | IBV_QP_EX_WITH_BIND_MW;
 	constexpr uint64_t reliable = connected | IBV_QP_EX_WITH_SEND_WITH_INV |
 				      IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
-				      IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD |
-				      IBV_QP_EX_WITH_ATOMIC_WRITE | with_flush;
+				      IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
 
 	switch (type) {
 	case IBV_QPT_UD:
@@ -221,7 +216,7 @@ uint64_t send_operations_of(ibv_qp_type type)
 		return connected;
 	case IBV_QPT_RC:
 	case IBV_QPT_XRC_SEND:
-		return reliable;
+		return reliable | libibverbs::Qp::later_operations();
 	default:
 		return 0;
 	}
@@ -241,7 +236,7 @@ void enable_extended_posting(Qp &qp)
 	verbs.wr_start = start;
 	verbs.wr_complete = complete;
 	verbs.wr_abort = abort;
-	qp.base.mark_extended(flush);
+	qp.base.mark_extended(atomic_write, flush);
 }
 
 } // namespace rove

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""The one provider under later releases of libibverbs, whose private interfaces differ."""
+"""The one provider under other releases of libibverbs, whose private interfaces differ."""
 import os
 import platform
 from pathlib import Path
@@ -7,30 +7,56 @@ from pathlib import Path
 import pytest
 from network import BUILD, sh
 
+pytestmark = pytest.mark.stock_kernel
+
 # Between them these call every operation that the provider has.
 CASES = "Extended.*:Shared.*:Windows.*:Datagrams.*:Paging.Prefetch*:Events.AnArmed*"
+RELEASES = Path(os.environ["ROVE_RDMA_CORE"])
 
 
-@pytest.mark.stock_kernel
-@pytest.mark.parametrize("release", [56, 61, 63, 65])
-def test_release(hosts, release):
-    library = Path(os.environ["ROVE_RDMA_CORE"]) / str(release) / "lib"
-    if not library.exists():
-        pytest.skip("micromamba is needed to fetch this release")
+def with_library(folder, command):
+    """A Debian release's own loader goes with its C library."""
     provider, = Path("/usr/lib").glob("*/libibverbs/librove-rdmav34.so")
-    has_flush = not platform.release().startswith("6.1.")
-    cases = CASES + (":DISABLED_Flush.*" if has_flush else "")
+    loader = next(folder.glob("ld-linux*"), "")
+    return f"LD_LIBRARY_PATH={folder} RDMAV_DRIVERS={provider.parent}/librove {loader} {command}"
 
-    run = (f"LD_LIBRARY_PATH={library} RDMAV_DRIVERS={provider.parent}/librove "
-           f"DEVICE_A={hosts[0].spec()} DEVICE_B={hosts[1].spec()}")
-    assert str(library) in sh(f"{run} ldd {BUILD}/verbs-tests | grep libibverbs")
-    output = sh(f"{run} {BUILD}/verbs-tests --gtest_also_run_disabled_tests --gtest_filter={cases}")
+
+def run_cases(hosts, folder, has_flush):
+    has_flush = has_flush and not platform.release().startswith("6.1.")
+    cases = CASES + (":DISABLED_Flush.*" if has_flush else "")
+    output = sh(f"DEVICE_A={hosts[0].spec()} DEVICE_B={hosts[1].spec()} LD_DEBUG=libs "
+                + with_library(folder, f"{BUILD}/verbs-tests --gtest_also_run_disabled_tests "
+                                       f"--gtest_filter={cases}"))
+    assert f"calling init: {folder}/libibverbs.so.1" in output
     assert "[  PASSED  ]" in output and ("DISABLED_Flush" in output) == has_flush
 
 
-def test_an_unknown_release_is_refused_by_name(hosts, tmp_path):
-    real, = Path("/usr/lib").glob("*/libibverbs.so.1.*")
-    output = sh(f"cd {tmp_path}; cp {real} libibverbs.so.1.14.99.0\n"
-                "ln -s libibverbs.so.1.14.99.0 libibverbs.so.1; LD_LIBRARY_PATH=$PWD ibv_devices")
-    assert "rdma-core 44 to 65" in output and "libibverbs.so.1.14.99.0" in output
+def as_release_99(folder, library):
+    (folder / "libibverbs.so.1.20.99.0").write_bytes(library)
+    (folder / "libibverbs.so.1").symlink_to("libibverbs.so.1.20.99.0")
+    return folder
+
+
+@pytest.fixture
+def oldest():
+    return (RELEASES / "bookworm/lib/libibverbs.so.1").read_bytes()
+
+
+@pytest.mark.parametrize("release", [
+    "bookworm", "sid", *(f"conda-{number}" for number in (53, 57, 61, 63, 64, 65))])
+def test_release(hosts, release):
+    if release.startswith("conda") and not (RELEASES / release).exists():
+        pytest.skip("micromamba is needed to fetch this release")
+    run_cases(hosts, RELEASES / release / "lib", has_flush=release != "bookworm")
+
+
+def test_a_library_that_only_claims_a_later_release_is_used_as_what_it_is(hosts, tmp_path, oldest):
+    run_cases(hosts, as_release_99(tmp_path, oldest), has_flush=False)
+
+
+def test_a_later_private_abi_is_refused_with_the_remedy(hosts, tmp_path, oldest):
+    later = oldest.replace(b"rdmav34", b"rdmav70").replace(b"_driver_34", b"_driver_70")
+    output = sh(with_library(as_release_99(tmp_path, later), "ibv_devices"))
+    assert "has a private ABI that" in output
+    assert "Upgrade rove, or go back to rdma-core 65" in output
     assert hosts[0].device not in output

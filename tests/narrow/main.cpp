@@ -26,6 +26,7 @@ namespace
 {
 
 using rove::Input;
+using rove::Method;
 using rove::Output;
 
 constexpr uint64_t receive_id = 0x1122334455667788;
@@ -140,8 +141,13 @@ int main(int argc, char **argv)
 	rove_alloc_context_resp features{};
 
 	require(argc == 4 && (context.cmd_fd = open(argv[1], O_RDWR)) >= 0, "opening the device");
-	give<ib_uverbs_get_context_resp>(IB_USER_VERBS_CMD_GET_CONTEXT, ib_uverbs_get_context{},
-					 Input{rove_alloc_context_req{}}, Output{features});
+
+	const rove_alloc_context_req request{};
+	Method get{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT};
+
+	get.add(UVERBS_ATTR_UHW_IN, Input{request});
+	get.add(UVERBS_ATTR_UHW_OUT, Output{features});
+	require(!get.call(&context), "making a context");
 
 	const uint32_t pd =
 		give<ib_uverbs_alloc_pd_resp>(IB_USER_VERBS_CMD_ALLOC_PD, ib_uverbs_alloc_pd{})

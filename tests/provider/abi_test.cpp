@@ -3,8 +3,6 @@
 #include <gtest/gtest.h>
 #include <rove/abi.h>
 
-#include "rove/libibverbs.hpp"
-
 TEST(Abi, StructuresKeepTheirSizes)
 {
 	EXPECT_EQ(sizeof(rove_ring_control), 256U);
@@ -28,16 +26,4 @@ TEST(Abi, FieldsKeepTheirPlaces)
 	EXPECT_EQ(offsetof(rove_cqe, status), 36U);
 	EXPECT_EQ(offsetof(rove_cqe, vlan_id), 40U);
 	EXPECT_EQ(offsetof(rove_create_qp_resp, recv_ring), 32U);
-}
-
-TEST(Abi, TheReleaseOfLibibverbsIsInItsFileName)
-{
-	using rove::libibverbs::release_from_file_name;
-
-	EXPECT_EQ(release_from_file_name("/usr/lib/libibverbs.so.1.14.44.0"), 44);
-	EXPECT_EQ(release_from_file_name("libibverbs.so.1.15.61.1"), 61);
-	EXPECT_EQ(release_from_file_name("/opt/libibverbs.so.1.14.44.0/libibverbs.so.1"), 0);
-	EXPECT_EQ(release_from_file_name("libibverbs.so.1.14"), 0);
-	EXPECT_EQ(release_from_file_name("libibverbs.so.1.14."), 0);
-	EXPECT_EQ(release_from_file_name(""), 0);
 }

@@ -10,10 +10,10 @@ help::
 $(call objects_in,tests/soak): QUICKLY := -O1 -g0
 
 $(BUILD)/rove-stress: $(call objects_in,tests/soak tests/support) \
-		$(addprefix $(BUILD)/providers/rove/,attributes.o command.o libibverbs.o)
+		$(addprefix $(BUILD)/providers/rove/,attributes.o command.o layout.o libibverbs.o)
 	$(CXX) $(LDFLAGS) -o $@ $^ -libverbs -lz -pthread
 
 soak coverage:
-	@scripts/deps build guest test fuzz
+	@scripts/deps build exporter guest test fuzz
 	@scripts/run-soak $(if $(filter coverage,$@),--coverage) \
 		$(if $(ONLY),--only '$(ONLY)') $(if $(SEED),--seed '$(SEED)')
