@@ -16,7 +16,8 @@ void rove_links_exit(void);
 /* netdev.c */
 int rove_netdev_init(void);
 void rove_netdev_exit(void);
-void rove_netdev_read(struct rove_port *port, struct net_device *ndev);
+void rove_netdev_read(struct rove_device *device);
+void rove_netdev_speed_work(struct work_struct *work);
 void rove_netdev_follow(struct net_device *ndev);
 extern struct device_attribute rove_attr_netdev;
 extern struct device_attribute rove_attr_netns_cookie;

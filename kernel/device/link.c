@@ -20,6 +20,7 @@ static void dealloc_driver(struct ib_device *ibdev)
 {
 	struct rove_device *device = to_rove_device(ibdev);
 
+	cancel_work_sync(&device->speed_work);
 	dev_put(device->ndev);
 	if (device->endpoint)
 		rove_endpoint_put(device->endpoint);
@@ -94,6 +95,7 @@ static int prepare_device(struct rove_device *device, struct net_device *ndev, s
 	device->net_cookie = net->net_cookie;
 	dev_hold(ndev);
 	device->ndev = ndev;
+	INIT_WORK(&device->speed_work, rove_netdev_speed_work);
 
 	err = rove_port_init(&device->port);
 	if (err)
@@ -102,8 +104,9 @@ static int prepare_device(struct rove_device *device, struct net_device *ndev, s
 	rtnl_lock();
 	ibdev->dev.parent = pci_parent(ndev);
 	ibdev->node_guid = make_guid(device, ndev);
-	rove_netdev_read(&device->port, ndev);
+	rove_netdev_read(device);
 	rtnl_unlock();
+	flush_work(&device->speed_work);
 
 	/* Each GID does this too, but could not tell the user of a failure. */
 	endpoint = rove_endpoint_get(ndev);

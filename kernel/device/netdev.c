@@ -5,6 +5,7 @@
 #include <linux/rtnetlink.h>
 #include <rdma/ib_addr.h>
 
+#include "compat/workqueue.h"
 #include "device/device.h"
 
 /* For a netdev that does not say. */
@@ -20,22 +21,35 @@ static u32 speed_mbps(struct net_device *ndev)
 	return link.base.speed;
 }
 
-void rove_netdev_read(struct rove_port *port, struct net_device *ndev)
+/* Not in the notifier: that may hold the netdev's own lock, which ethtool takes since Linux 7.2. */
+void rove_netdev_speed_work(struct work_struct *work)
 {
+	struct rove_device *device = container_of(work, struct rove_device, speed_work);
+
+	rtnl_lock();
+	WRITE_ONCE(device->port.speed_mbps, speed_mbps(device->ndev));
+	rtnl_unlock();
+}
+
+void rove_netdev_read(struct rove_device *device)
+{
+	struct rove_port *port = &device->port;
+	struct net_device *ndev = device->ndev;
+
 	ASSERT_RTNL();
 
 	WRITE_ONCE(port->mtu, iboe_get_mtu(ndev->mtu) ?: IB_MTU_256);
-	WRITE_ONCE(port->speed_mbps, speed_mbps(ndev));
+	queue_work(system_dfl_wq, &device->speed_work);
 	WRITE_ONCE(port->admin_up, netif_running(ndev));
 	WRITE_ONCE(port->active, netif_running(ndev) && netif_carrier_ok(ndev));
 }
 
-static void update_port(struct rove_device *device, struct net_device *ndev)
+static void update_port(struct rove_device *device)
 {
 	struct ib_event event = { .device = &device->ibdev, .element.port_num = ROVE_PORT_NUM };
 	bool was_active = device->port.active;
 
-	rove_netdev_read(&device->port, ndev);
+	rove_netdev_read(device);
 	if (device->port.active != was_active) {
 		event.event = was_active ? IB_EVENT_PORT_ERR : IB_EVENT_PORT_ACTIVE;
 		ib_dispatch_event(&event);
@@ -55,7 +69,7 @@ static void follow(struct net_device *ndev, bool leaving)
 	if (leaving || dev_net(ndev)->net_cookie != device->net_cookie)
 		ib_unregister_device_queued(ibdev);
 	else
-		update_port(device, ndev);
+		update_port(device);
 	ib_device_put(ibdev);
 }
 

@@ -28,6 +28,7 @@ struct rove_device {
 	atomic_t in_use[ROVE_RESOURCES];
 	struct rove_endpoint *endpoint;
 	struct net_device *ndev;	/* held until the device has left sysfs */
+	struct work_struct speed_work;	/* updates port.speed_mbps, and takes RTNL */
 	u64 net_cookie;		/* of the namespace that the link was added in */
 };
 

@@ -18,6 +18,7 @@ def port_file(host, name):
     return (host.sysfs / "ports/1" / name).read_text().strip()
 
 
+@pytest.mark.every_kernel
 def test_the_port_follows_the_netdev(hosts, endpoint):
     a, b = hosts
     context = endpoint(a).context
@@ -39,6 +40,7 @@ def test_the_port_follows_the_netdev(hosts, endpoint):
 
 
 @pytest.mark.costly
+@pytest.mark.every_kernel
 def test_the_speed_follows_the_netdev(hosts):
     tap = Host("tap", 3, in_first_namespace=True)
     sh("modprobe tun; ip tuntap add tap0 mode tap; rdma link add rove_tap type rove netdev tap0")
@@ -47,6 +49,17 @@ def test_the_speed_follows_the_netdev(hosts):
            " ip link set tap0 up")
         assert port_file(tap, "rate") == rate
     sh("ip link delete tap0")
+
+
+@pytest.mark.every_kernel
+def test_a_netdev_that_holds_its_own_lock_while_it_reports_changes(hosts):
+    """As mlx5's and bnxt's do on newer kernels."""
+    locked = Host("locked", 3, in_first_namespace=True)
+    sh("ip link add locked0 type dummy; rdma link add rove_locked type rove netdev locked0")
+    for change, state in (("up", "4: ACTIVE"), ("mtu 9000", "4: ACTIVE"), ("down", "1: DOWN")):
+        sh(f"ip link set locked0 {change}", timeout=60)
+        assert port_file(locked, "state") == state
+    sh("ip link delete locked0")
 
 
 @pytest.mark.costly
@@ -76,13 +89,16 @@ def test_a_netdev_that_cannot_work_is_refused_with_the_reason(hosts, kernel_log)
     assert kernel_log() == ["bus: rove: not an Ethernet, loopback, tun or WireGuard device"]
 
 
+@pytest.mark.every_kernel
 def test_port_4791_is_taken_only_while_it_is_needed(hosts, kernel_log):
     add = "rdma link add first type rove netdev spare"
-    sh("ip link add spare type veth peer name spare2; modprobe rdma_rxe")
+    # Older kernels' rxe takes the port when it is loaded, and newer ones' for a link.
+    add_rxe = "modprobe rdma_rxe; rdma link add rival type rxe netdev spare2"
+    sh(f"ip link add spare type veth peer name spare2; {add_rxe}")
     with pytest.raises(AssertionError, match="in use"):
         sh(add)
     assert "is rdma_rxe loaded?" in kernel_log()[0]
-    sh(f"rmmod rdma_rxe; {add}; rdma link delete first; modprobe rdma_rxe; rmmod rdma_rxe;"
+    sh(f"rmmod rdma_rxe; {add}; rdma link delete first; {add_rxe}; rmmod rdma_rxe;"
        " ip link delete spare")
 
 
@@ -152,6 +168,7 @@ def test_stacked_netdevs(hosts, kind, devices_on):
     "ip netns delete a",
     "rmmod rove",
 ])
+@pytest.mark.every_kernel
 def test_removal_under_traffic_gives_the_program_an_error(hosts, removal):
     a, b = hosts
     with subprocess.Popen([BUILD / "rove-load", a.spec(), b.spec(), "count=1000000000", "op=read",
