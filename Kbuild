@@ -38,10 +38,11 @@ rove_kunit-$(CONFIG_X86_64) += tests/kunit/proto_clmul.o
 asflags-y += -I$(src)/kernel
 endif
 
-# A netdev with DCB, for the tests of rovectl.
-ifeq ($(CONFIG_DCB)$(ROVE_TEST_NIC),yy)
-obj-m += rove_dcb_nic.o
-rove_dcb_nic-y := tests/nic/dcb_nic.o
+# Modules that only the guest tests load.
+ifeq ($(ROVE_TEST_MODULES),y)
+obj-m += rove_warn.o $(if $(CONFIG_DCB),rove_dcb_nic.o)
+rove_dcb_nic-y := tests/modules/dcb_nic.o
+rove_warn-y := tests/modules/warn.o
 endif
 
 # compat/probed.h defines HAVE_<NAME> for each kernel/compat/probes/<name>.c that compiles.

@@ -4,7 +4,8 @@
 KDIR	?= /lib/modules/$(shell uname -r)/build
 BUILD	:= build
 DESTDIR	?=
-KERNEL	?= 6.12
+# The kernel of benchmarks.
+KERNEL	?= 7.3
 
 PREFIX	?= /usr
 SYSTEMD_DIR ?= /usr/lib/systemd/system
@@ -21,34 +22,44 @@ MODULE_DIR := $(BUILD)/module/$(RELEASE)
 # BTF is only for tracing, so do without it rather than fail for want of pahole.
 WITHOUT_BTF := $(if $(shell command -v pahole),,CONFIG_DEBUG_INFO_BTF_MODULES=)
 
-LIBIBVERBS := $(realpath $(shell $(CXX) -print-file-name=libibverbs.so 2>/dev/null))
+library = $(realpath $(shell $(CXX) -print-file-name=lib$(1).so 2>/dev/null))
+LIBIBVERBS := $(call library,ibverbs)
 PROVIDER_DIR ?= $(dir $(LIBIBVERBS))libibverbs
 PROVIDER := $(BUILD)/librove-rdmav34.so
-# libibverbs looks for its own private ABI in the name, and one build serves them all.
-LATER_ABIS := 57 59 64 65
+# libibverbs looks for its own private ABI in the name, and one build serves them all. Under
+# the names after 65, which are not in use yet, the provider only says that it is too old.
+LATER_ABIS := 57 59 64 65 $(shell seq 66 77)
 PROVIDER_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard providers/rove/*.cpp))
 
-TOOL_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tools/rovectl/*.cpp))
-TOOL_LIBRARIES := fmt ibverbs inih kmod mnl prometheus-cpp-pull prometheus-cpp-core
-UNITS	:= rove.service rove@.service rove-exporter.service
-
-VERSION	:= $(shell sed -n 's/^.define ROVE_VERSION\s*"\(.*\)"/\1/p' include/rove/version.h)
-DEB_TREE := $(BUILD)/deb/rove-$(VERSION)
+EXPORTER ?= $(if $(call library,prometheus-cpp-pull),yes,no)
+TOOL_SOURCES := $(filter-out %exporter.cpp,$(wildcard tools/rovectl/*.cpp))
+TOOL_LIBRARIES := fmt ibverbs inih kmod mnl
+UNITS	:= rove.service rove@.service
+ifeq ($(EXPORTER),yes)
+TOOL_SOURCES += tools/rovectl/exporter.cpp
+TOOL_LIBRARIES += prometheus-cpp-pull prometheus-cpp-core
+UNITS	+= rove-exporter.service
+else ifeq ($(EXPORTER),no)
+TOOL_SOURCES += tools/rovectl/no_exporter.cpp
+else
+$(error EXPORTER must be yes or no)
+endif
+TOOL_OBJECTS := $(TOOL_SOURCES:%.cpp=$(BUILD)/%.o)
 
 .PHONY: all module provider tool install install-module install-provider install-tool uninstall \
-	deb demo shell test lint clean help
+	demo shell test test-all lint clean help
 .DELETE_ON_ERROR:
 
 all: module provider tool
 
 help::
-	@echo 'make [KDIR=dir]                         build the module, the provider and rovectl'
+	@echo 'make [KDIR=dir] [OFED=dir]              build the module, the provider and rovectl'
 	@echo 'make install [KDIR=dir] [DESTDIR=dir]   build and install, or stage, them'
 	@echo 'make uninstall [KDIR=dir]               remove what that installed'
-	@echo 'make deb                                build Debian packages in $(BUILD)/deb/'
-	@echo 'make demo [KERNEL=6.1|6.12|debug]       show stock programs running in a guest'
-	@echo 'make shell [KERNEL=6.1|6.12|debug]      open a shell in such a guest'
-	@echo 'make test [LAYERS=list] [ONLY=pattern]  run every test, or some'
+	@echo 'make demo [KERNEL=6.1|6.12|7.3|...]     show stock programs running in a guest'
+	@echo 'make shell [KERNEL=6.1|6.12|7.3|...]    open a shell in such a guest'
+	@echo 'make test [LAYERS=list] [ONLY=pattern]  run the tests, or some'
+	@echo 'make test-all                           those, and more kernels, arm64 and the packages'
 	@echo 'make lint                               run the linters'
 	@echo 'make clean                              remove $(BUILD)/; cached kernels stay'
 
@@ -59,7 +70,7 @@ module:
 	@mkdir -p $(MODULE_DIR)/tests
 	@find $(MODULE_DIR) -type l -delete
 	@cp -rs $(abspath Kbuild kernel include) $(MODULE_DIR)
-	@cp -rs $(abspath tests/kunit tests/nic) $(MODULE_DIR)/tests
+	@cp -rs $(abspath tests/kunit tests/modules) $(MODULE_DIR)/tests
 	$(MAKE) -C $(KDIR) M=$(abspath $(MODULE_DIR)) $(WITHOUT_BTF) modules
 
 provider: $(PROVIDER)
@@ -81,8 +92,12 @@ $(BUILD)/tools/%.o: tools/%.cpp
 	@mkdir -p $(@D)
 	$(CXX) $(ROVE_CXXFLAGS) $(CPPFLAGS) $(TOOL_CXXFLAGS) -c -o $@ $<
 
-$(BUILD)/rovectl: $(TOOL_OBJECTS)
-	$(CXX) $(LDFLAGS) -o $@ $^ $(addprefix -l,$(TOOL_LIBRARIES)) -pthread
+# Is newer than rovectl if that was linked with the other choice.
+$(BUILD)/exporter-$(EXPORTER):
+	@mkdir -p $(@D) && rm -f $(BUILD)/exporter-* && touch $@
+
+$(BUILD)/rovectl: $(TOOL_OBJECTS) $(BUILD)/exporter-$(EXPORTER)
+	$(CXX) $(LDFLAGS) -o $@ $(TOOL_OBJECTS) $(addprefix -l,$(TOOL_LIBRARIES)) -pthread
 
 # Each part waits for all to be built, so that a failed build installs nothing.
 install: all
@@ -112,6 +127,7 @@ install-tool: tool
 
 # A rove.conf that has been edited stays. The headers may have gone by now.
 uninstall: RELEASE := $(or $(RELEASE),$(shell uname -r))
+uninstall: UNITS += rove-exporter.service
 uninstall:
 	rm -f $(DESTDIR)/lib/modules/$(RELEASE)/updates/rove.ko \
 		$(DESTDIR)$(PROVIDER_DIR)/librove-rdmav*.so $(DESTDIR)/etc/libibverbs.d/rove.driver \
@@ -126,34 +142,32 @@ uninstall:
 	done
 	$(if $(DESTDIR),,depmod $(RELEASE))
 
-# dpkg-buildpackage cleans its tree and writes beside it, so it gets a copy.
-deb:
-	@scripts/deps build package
-	rm -rf $(BUILD)/deb
-	mkdir -p $(DEB_TREE)
-	cp -r Documentation Kbuild Makefile README.md debian include kernel providers tests tools \
-		$(DEB_TREE)
-	cd $(DEB_TREE) && env -u MAKEFLAGS -u MAKELEVEL dpkg-buildpackage --build=binary --no-sign
-	lintian --fail-on warning,error $(BUILD)/deb/*.changes
+# The demo is on the kernel of Debian's stable release.
+demo shell: KERNEL := $(if $(filter file,$(origin KERNEL)),6.12,$(KERNEL))
+demo shell: GUEST_DEPS = build guest $(if $(filter debug,$(KERNEL)),test) $(findstring arm64,$(KERNEL))
 
 demo:
-	@scripts/deps build guest $(if $(filter debug,$(KERNEL)),test)
+	@scripts/deps $(GUEST_DEPS)
 	@scripts/guest --kernel $(KERNEL) -- scripts/demo
 
 shell:
-	@scripts/deps build guest $(if $(filter debug,$(KERNEL)),test)
+	@scripts/deps $(GUEST_DEPS)
 	@scripts/guest --kernel $(KERNEL) --interactive -- scripts/demo --shell
 
 test:
-	@scripts/deps build guest test fuzz
+	@scripts/deps build exporter guest test fuzz $(findstring arm64,$(LAYERS))
 	@scripts/run-tests $(if $(ONLY),--only '$(ONLY)') $(LAYERS)
 
+test-all:
+	@scripts/deps build exporter guest test fuzz arm64
+	@scripts/run-tests --all
+
 lint:
-	@scripts/deps build test lint
+	@scripts/deps build exporter test lint
 	@scripts/lint
 
 clean:
 	rm -rf $(BUILD)
 
-include tests/programs.mk $(wildcard tests/*/targets.mk)
+include packaging/targets.mk tests/programs.mk $(wildcard tests/*/targets.mk)
 -include $(wildcard $(BUILD)/*/*/*.d)

@@ -3,6 +3,6 @@
 #ifndef ROVE_VERSION_H
 #define ROVE_VERSION_H
 
-#define ROVE_VERSION	"0.1.0"
+#define ROVE_VERSION	"0.2.0"
 
 #endif /* ROVE_VERSION_H */

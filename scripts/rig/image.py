@@ -10,9 +10,9 @@ from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
 BUILD = TOP / "build"
+OLDEST, NEWEST = "6.1", "7.3"
 KERNEL_HELP = "a name that scripts/kernel knows, such as 6.1, 7.3, 7.3-rt, 7.3-arm64 or debug"
 ROOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay")
-GUEST_PROGRAMS = ("verbs-tests", "rove-load", "rove-stress", "rove-narrow")
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ def _cross_variables(root: Path | None) -> list[str]:
             "PROVIDER_DIR=/usr/lib/aarch64-linux-gnu/libibverbs"]
 
 
-def make_programs(image: Image, *names: str) -> None:
+def make_test_programs(image: Image) -> None:
+    names = ["verbs-tests", "rove-load", "rove-stress"]
+    names += [] if image.arm64_root else ["rove-narrow"]
     make(*_cross_variables(image.arm64_root),
          *(str((image.programs / name).relative_to(TOP)) for name in names))
 
@@ -71,8 +73,8 @@ def module_files(kernel: Path, release: str, names: tuple[str, ...]) -> list[Pat
         Path(line.split()[1]) for line in plan.splitlines() if line.startswith("insmod")))
 
 
-def _write_initramfs(kernel: Path, release: str, folder: Path, userland: Path) -> Path:
-    root = folder / "initramfs"
+def _write_initramfs(kernel: Path, release: str, archive: Path, userland: Path) -> None:
+    root = archive.with_suffix("")
     shutil.rmtree(root, ignore_errors=True)
     (root / "modules").mkdir(parents=True)
     shutil.copy(userland / "bin/busybox", root)
@@ -84,9 +86,7 @@ def _write_initramfs(kernel: Path, release: str, folder: Path, userland: Path) -
             lzma.decompress(data) if path.suffix == ".xz" else data)
 
     names = "".join(f"{path.relative_to(root)}\n" for path in sorted(root.rglob("*")))
-    archive = folder / "initramfs.cpio"
     archive.write_bytes(run("cpio", "-o", "-H", "newc", "--quiet", cwd=root, stdin=names.encode()))
-    return archive
 
 
 def _index_modules(kernel: Path, release: str, staged: Path) -> None:
@@ -106,22 +106,29 @@ def _index_modules(kernel: Path, release: str, staged: Path) -> None:
     stamp.write_bytes(facts)
 
 
-def build(name: str) -> Image:
+def existing(name: str) -> Image:
+    """Where build() puts its parts. Several guests may use an image, but not while it is built."""
     kernel = cached("kernel", name)
     arm64_root = cached("arm64-root") if "arm64" in name else None
     release = next((kernel / "lib/modules").iterdir()).name
     folder = BUILD / "guest" / release
-    staged = folder / "staged"
+    return Image(name, kernel / "vmlinuz", folder / "initramfs.cpio", folder / "staged",
+                 BUILD / "module" / release, BUILD / "arm64" if arm64_root else BUILD, arm64_root)
+
+
+def build(name: str) -> Image:
+    image = existing(name)
+    kernel, release = image.vmlinuz.parent, image.module_dir.name
 
     say(f"building rove for {release}")
     # The kernel's headers choose the module's compiler, so it is built apart from the programs.
-    make("install-module", f"KDIR={kernel}/build", f"DESTDIR={staged}", "ROVE_KUNIT=y",
-         "ROVE_TEST_NIC=y", "W=1", "KCFLAGS=-Werror")
-    make("install-provider", "install-tool", f"DESTDIR={staged}", *_cross_variables(arm64_root))
-    _index_modules(kernel, release, staged)
-    initramfs = _write_initramfs(kernel, release, folder, arm64_root or Path("/"))
-    return Image(name, kernel / "vmlinuz", initramfs, staged, BUILD / "module" / release,
-                 BUILD / "arm64" if arm64_root else BUILD, arm64_root)
+    make("install-module", f"KDIR={kernel}/build", f"DESTDIR={image.staged}", "ROVE_KUNIT=y",
+         "ROVE_TEST_MODULES=y", "W=1", "KCFLAGS=-Werror", "CONFIG_DEBUG_INFO_BTF_MODULES=")
+    make("install-provider", "install-tool", f"DESTDIR={image.staged}",
+         *_cross_variables(image.arm64_root))
+    _index_modules(kernel, release, image.staged)
+    _write_initramfs(kernel, release, image.initramfs, image.arm64_root or Path("/"))
+    return image
 
 
 def fuzzers() -> list[Path]:

@@ -4,9 +4,9 @@
 .PHONY: bench bench-speed bench-sweep bench-profile bench-wall bench-crc cross-arm64
 
 help::
-	@echo 'make bench [KERNEL=6.1|6.12]            every benchmark in counted time but the sweep'
-	@echo 'make bench-speed [KERNEL=6.1|6.12]      compare with rxe, siw and TCP'
-	@echo 'make bench-sweep [KERNEL=6.1|6.12]      compare with rxe over sizes, MTUs and QPs'
+	@echo 'make bench [KERNEL=6.12|7.3]            every benchmark in counted time but the sweep'
+	@echo 'make bench-speed [KERNEL=6.12|7.3]      compare with rxe, siw and TCP'
+	@echo 'make bench-sweep [KERNEL=6.12|7.3]      compare with rxe over sizes, MTUs and QPs'
 	@echo 'make bench-profile [LOADS=list]         count instructions by function'
 	@echo 'make bench-wall [LINK=veth|virtio]      compare with rxe under perftest, in wall time'
 	@echo 'make bench-crc                          time copy and CRC on this CPU, beside ISA-L'
@@ -42,7 +42,7 @@ bench-crc:
 
 cross-arm64:
 	@scripts/deps build cross
-	@scripts/cross-arm64
+	@kernel=$$(scripts/kernel 7.3-arm64) && $(MAKE) -s module KDIR=$$kernel/build W=1 KCFLAGS=-Werror
 
 $(BUILD)/instruction-counter.so: tests/bench/counter/plugin.cpp tests/bench/marks.hpp
 	$(CXX) $(ROVE_CXXFLAGS) -Itests $(CPPFLAGS) $(CXXFLAGS) -fPIC -shared $(LDFLAGS) -o $@ $<

@@ -125,7 +125,6 @@ class TestAUser:
                 Context(name=hosts[0].device)
 
     @pytest.mark.stock_kernel
-    @pytest.mark.once
     def test_as_many_objects_as_the_device_reports_and_no_more(self, hosts, amount):
         sh("sysctl vm.max_map_count=1000000")
         counts = run_stress("limits", *hosts, 0, amount(1024, 1 << 20))
@@ -174,7 +173,6 @@ class TestPaging:
 
 
 @pytest.mark.costly
-@pytest.mark.once
 class TestAPeer:
     @pytest.fixture(scope="class")
     def lone_host(self):

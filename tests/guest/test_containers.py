@@ -25,14 +25,16 @@ def rping(client, server):
                                      cm=True)
 
 
+@pytest.mark.every_kernel
 def test_exclusive_mode():
     set_mode("exclusive")
     try:
         with bare_hosts() as (a, b):
-            assert [only_device(host, "up", host.netdev)["device"] for host in (a, b)] == [
-                "rove0", "rove1"]
+            names = [only_device(host, "up", host.netdev)["device"] for host in (a, b)]
+            # Newer kernels give each namespace its own names.
+            assert names in (["rove0", "rove1"], ["rove0", "rove0"])
             assert [host.sh("ls /sys/class/infiniband") for host in (a, b)] == [
-                "rove0\n", "rove1\n"]
+                f"{name}\n" for name in names]
             assert sh("ls /sys/class/infiniband") == ""
             rping(a, b)
 

@@ -2,8 +2,11 @@
 """Counters, as "rdma statistic" and the standard files of a port show them."""
 import json
 
+import pytest
 import pyverbs.enums as e
 from network import sh
+
+pytestmark = pytest.mark.every_kernel
 
 # BTH, RETH, 100 bytes and ICRC; and BTH, AETH and ICRC.
 WRITE_LEN, ACK_LEN = 132, 20

@@ -10,7 +10,7 @@ from network import BUILD, Host, gid_of, linked, sh, wait_for
 from programs import output_of, running, wait_while_running
 from pyverbs.qp import QP, QPInitAttr
 
-pytestmark = [pytest.mark.soak, pytest.mark.costly, pytest.mark.once]
+pytestmark = [pytest.mark.soak, pytest.mark.costly]
 
 GROUP = "239.1.1.1"
 

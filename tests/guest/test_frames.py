@@ -33,6 +33,7 @@ def has_right_udp_checksum(frame):
 
 @pytest.mark.parametrize("mtu", [e.IBV_MTU_1024, e.IBV_MTU_4096])
 @pytest.mark.parametrize("version", [4, 6])
+@pytest.mark.every_kernel
 def test_every_frame_has_the_right_icrc(hosts, connect, tap, version, mtu):
     a, b = connect(version=version, mtu=mtu)
     trains = hosts[0].counter("tx_trains")

@@ -4,20 +4,32 @@ import pytest
 from network import Host, linked
 from programs import WITH_CM, WITHOUT_CM, case_name, run_between
 
-ONE_OF_EACH_KIND = "ibv_ud_pingpong", "rping-cm", "ib_atomic_bw", "ib_read_bw-cm", "ib_send_lat"
+ONE_OF_EACH_KIND = [case for case in WITHOUT_CM + WITH_CM if case_name(case) in (
+    "ibv_ud_pingpong", "rping-cm", "ib_atomic_bw", "ib_read_bw-cm", "ib_send_lat")]
 
 
 class TestRoveWithRove:
-    @pytest.fixture(scope="class", params=[
-        "own_namespaces", pytest.param("first_namespace", marks=pytest.mark.stock_kernel)])
-    def pair(self, request):
-        first = request.param == "first_namespace"
-        with linked(Host("a", 1, "rove", first), Host("b", 2, "rove", first)) as hosts:
+    @pytest.mark.every_kernel
+    @pytest.mark.parametrize("case", [
+        pytest.param(case, marks=() if case in ONE_OF_EACH_KIND else pytest.mark.costly)
+        for case in WITHOUT_CM + WITH_CM], ids=case_name)
+    def test_program(self, own_namespaces, case):
+        run_between(*case, *own_namespaces)
+
+    @pytest.fixture(scope="class")
+    def own_namespaces(self):
+        with linked(Host("a", 1), Host("b", 2)) as hosts:
             yield hosts
 
-    @pytest.mark.parametrize("case", [
-        pytest.param(case, marks=() if case_name(case) in ONE_OF_EACH_KIND else pytest.mark.costly)
-        for case in WITHOUT_CM + WITH_CM], ids=case_name)
+
+@pytest.mark.stock_kernel
+class TestInTheFirstNamespace:
+    @pytest.fixture(scope="class")
+    def pair(self):
+        with linked(Host("a", 1, "rove", True), Host("b", 2, "rove", True)) as hosts:
+            yield hosts
+
+    @pytest.mark.parametrize("case", ONE_OF_EACH_KIND, ids=case_name)
     def test_program(self, pair, case):
         run_between(*case, *pair)
 
@@ -34,11 +46,15 @@ class TestRoveWithRxe:
     def pair(self, link, role):
         return link if role == "client" else link[::-1]
 
-    @pytest.mark.parametrize("case", WITHOUT_CM + WITH_CM, ids=case_name)
+    # rdma_cm connects every perftest in the same way, so one of them stands for the rest.
+    @pytest.mark.parametrize("case", [
+        *WITHOUT_CM, ("ib_read_bw", True),
+        pytest.param(("rping", True), marks=pytest.mark.every_kernel)], ids=case_name)
     def test_ipv4(self, pair, case):
         run_between(*case, *pair)
 
-    # This perftest resolves only IPv4 addresses for rdma_cm.
-    @pytest.mark.parametrize("case", WITHOUT_CM + [("rping", True)], ids=case_name)
+    # The latency tests add no kind of packet. This perftest resolves only IPv4 for rdma_cm.
+    @pytest.mark.parametrize("case", [
+        *(case for case in WITHOUT_CM if "_lat" not in case[0]), ("rping", True)], ids=case_name)
     def test_ipv6(self, pair, case):
         run_between(*case, *pair, version=6)

@@ -8,6 +8,8 @@ from endpoint import MTU
 from network import run_load, wait_for
 from pyverbs.wr import SGE
 
+pytestmark = pytest.mark.every_kernel
+
 SIZES = [0, 1, 3, 33, MTU - 1, MTU, MTU + 1, 4093, 70001]
 IMM = 0xa1b2c3d4
 OPCODES = {

@@ -17,7 +17,7 @@ from pyverbs.wr import SGE, RecvWR
 from pyverbs.xrcd import XRCD, XRCDInitAttr
 from wire import NAK_ACCESS, NAK_INVALID, NAK_SEQUENCE, RNR, Op, Peer, aeth, reth
 
-pytestmark = [pytest.mark.soak, pytest.mark.costly, pytest.mark.once]
+pytestmark = [pytest.mark.soak, pytest.mark.costly]
 
 FULL = b"f" * MTU
 TARGET = (0x1122, 0x33440000)

@@ -8,7 +8,7 @@ import pyverbs.enums as e
 from network import HAS_TIMEOUTS, wait_for
 from stress import Stress
 
-pytestmark = [pytest.mark.stock_kernel, pytest.mark.soak, pytest.mark.once]
+pytestmark = [pytest.mark.stock_kernel, pytest.mark.soak]
 
 FLAT = 1.25
 

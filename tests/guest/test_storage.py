@@ -58,6 +58,7 @@ class TestNvme:
     def target(self, pair, setup):
         storage.serve_nvme(setup, pair[1])
 
+    @pytest.mark.every_kernel
     def test_reads_back_what_it_wrote(self, pair, setup):
         """Without fio, which needs System V IPC."""
         _, disk = storage.connect_nvme(setup, pair[1])

@@ -3,6 +3,8 @@
 import pytest
 from network import run_load
 
+pytestmark = pytest.mark.every_kernel
+
 
 # The program then sleeps, so whatever has been held back must leave by itself.
 @pytest.mark.parametrize("op", ["write", "read", "send"])

@@ -12,7 +12,7 @@ import pytest
 from network import Host, joined, linked, sh, wait_for
 from stress import Stress, await_no_pinned_pages, pinned_pages, run_stress
 
-pytestmark = [pytest.mark.soak, pytest.mark.once]
+pytestmark = pytest.mark.soak
 
 # ACK timeouts, whose retries outlast 17 seconds and 2 seconds.
 PATIENT, HASTY = 19, 16

@@ -6,6 +6,8 @@ from endpoint import MTU
 from pyverbs.wr import SGE
 from wire import Op, Peer, reth
 
+pytestmark = pytest.mark.every_kernel
+
 UC = 0x20
 
 

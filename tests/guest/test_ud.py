@@ -9,6 +9,8 @@ from network import gid_of
 from pyverbs.addr import AH
 from pyverbs.pd import PD
 
+pytestmark = pytest.mark.every_kernel
+
 GRH = 40
 
 

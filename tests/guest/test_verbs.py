@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from network import BUILD, sh
 
+pytestmark = pytest.mark.every_kernel
+
 SOURCES = sorted((Path(__file__).resolve().parents[1] / "verbs").glob("*.cpp"))
 CASES = [pytest.param(f"{suite}.{name}", marks=[pytest.mark.huge] if "Huge" in suite else [])
          for source in SOURCES

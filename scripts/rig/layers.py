@@ -1,0 +1,193 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""The layers of tests: what each needs, and how it is run."""
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import image, machine, packages
+from .image import NEWEST, OLDEST
+
+# Without KVM, DKMS needs most of an hour on a slow CPU.
+GUEST_TIMEOUT = 2 * 3600
+FUZZER_RUNS = 50_000
+NO_TEST_MATCHED = 5  # pytest's exit status
+
+Tally = Counter[str]
+Emit = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Layer:
+    about: str
+    run: Callable[[str | None, Emit], Tally]  # given the pattern of --only
+    kernels: tuple[str, ...] = ()  # whose images it boots
+    applications: bool = False
+    usual: bool = True  # "make test" runs it
+    whole: bool = False  # it has no tests to choose among
+
+
+def _run_here(command: Sequence[str | Path], emit: Emit, cwd: Path = image.TOP) -> int:
+    done = subprocess.run(command, cwd=cwd, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, text=True)
+    for line in done.stdout.splitlines():
+        emit(line)
+    return done.returncode
+
+
+def _verdict(failed: int) -> Tally:
+    return Counter(["failed" if failed else "passed"])
+
+
+def _prefixed(name: str, emit: Emit) -> Emit:
+    return lambda line: emit(f"{name}: {line}")
+
+
+def _pytest(guest: machine.Guest | None, tests: list[str], only: str | None, emit: Emit) -> Tally:
+    tally: Tally = Counter()
+
+    def count(line: str) -> None:
+        emit(line)
+        if re.fullmatch(r"=+ .* in [\d.]+s.* =+", line):
+            for number, outcome in re.findall(r"(\d+) (passed|failed|skipped|error)", line):
+                tally["failed" if outcome == "error" else outcome] += int(number)
+
+    # With CI set, pytest does not cut a failure's reason out of its summary.
+    command = ["env", "CI=1", "/usr/bin/python3", "-m", "pytest", *tests, "-k", only or ""]
+    if guest:
+        emit(f"booting {guest}")
+        result = guest.run(command, GUEST_TIMEOUT, count)
+    else:
+        result = machine.Result(_run_here(command, count), None)
+    if result.fault:
+        emit(f"GUEST FAILED: {result.fault}")
+    if result.fault or (result.status and not (only and result.status == NO_TEST_MATCHED)):
+        tally["failed"] = tally["failed"] or 1
+    return tally
+
+
+def _provider(only: str | None, emit: Emit) -> Tally:
+    tally: Tally = Counter()
+
+    def count(line: str) -> None:
+        if found := re.match(r"\[ +(OK|FAILED|SKIPPED) +\] .* \(\d+ ms\)", line):
+            tally["passed" if found[1] == "OK" else found[1].lower()] += 1
+        if not re.match(r"\[( RUN +|-+)\]|$", line):
+            emit(line)
+
+    if _run_here([image.BUILD / "provider-tests", f"--gtest_filter=*{only or ''}*"], count):
+        tally["failed"] = tally["failed"] or 1
+    return tally
+
+
+def _fuzzers(only: str | None, emit: Emit) -> Tally:
+    tally: Tally = Counter()
+    for fuzzer in image.fuzzers():
+        if (only or "") in f"fuzz/{fuzzer.name}":
+            failed = _run_here([fuzzer, "-seed=1", f"-runs={FUZZER_RUNS}", "-verbosity=0",
+                                "-max_len=256", "-len_control=0"], emit, cwd=fuzzer.parent)
+            emit(f"{fuzzer.name} {'FAILED' if failed else 'PASSED'}")
+            tally += _verdict(failed)
+    return tally
+
+
+def _install(only: str | None, emit: Emit) -> Tally:
+    with tempfile.TemporaryDirectory(prefix="rove-install-") as folder:
+        copy = Path(folder) / "rove"
+        shutil.copytree(image.TOP, copy, ignore=shutil.ignore_patterns("build", ".*"))
+        return _verdict(_run_here(["scripts/guest", "--timeout", "600", "scripts/demo"], emit, copy))
+
+
+def _pair(only: str | None, emit: Emit) -> Tally:
+    with tempfile.TemporaryDirectory(prefix="rove-pair-") as folder, ThreadPoolExecutor() as pool:
+        cable = Path(folder) / "cable"
+
+        def start(kernel: str, number: int, listens: str) -> Future[Tally]:
+            options = ("-netdev", f"stream,id=n,server={listens},addr.type=unix,addr.path={cable}",
+                       "-device", f"virtio-net-pci,netdev=n,romfile=,mac=02:00:00:00:00:0{number}")
+            guest = machine.Guest(image.existing(kernel), machine.PLAIN_CPU,
+                                  applications=image.applications(), qemu_options=options)
+            return pool.submit(_pytest, guest, ["-x", "tests/system/test_two_guests.py"], None,
+                               _prefixed(kernel, emit))
+
+        server = start(OLDEST, 2, "on")
+        while not cable.exists() and not server.done():
+            time.sleep(0.1)
+        return start(NEWEST, 1, "off").result() + server.result()
+
+
+def _packages(only: str | None, emit: Emit) -> Tally:
+    if _run_here(["make", "-s", "deb"], emit):
+        return _verdict(True)
+    with tempfile.TemporaryDirectory(prefix="rove-packages-") as folder:
+        guest = machine.Guest(packages.clean_image(NEWEST, Path(folder)), machine.PLAIN_CPU)
+        return _pytest(guest, ["tests/system/test_installation.py"], only, emit)
+
+
+def _on_host(about: str, *files: str, usual: bool = True) -> Layer:
+    tests = [f"tests/host/{file}" for file in files]
+    return Layer(about, lambda only, emit: _pytest(None, tests, only, emit), (NEWEST,), usual=usual)
+
+
+def _in_guest(about: str, kernel: str, markers: str, *, sample: str = "", usual: bool = True,
+              cpu: str = machine.CLMUL_CPU, applications: bool = False) -> Layer:
+    """Of the tests that `markers` allows, runs those of `sample` unless it is asked for others."""
+    def run(only: str | None, emit: Emit) -> Tally:
+        guest = machine.Guest(image.existing(kernel), cpu,
+                              applications=image.applications() if applications else None)
+        chosen = f"{markers} and {sample}" if sample and not only else markers
+        return _pytest(guest, ["tests/guest", "-m", chosen, "--durations=10"], only, emit)
+
+    return Layer(about, run, (kernel,), applications, usual)
+
+
+STOCK = "not (kunit or debug_kernel or huge or tool or applications)"
+STOCK_AND_NVME = "not (kunit or debug_kernel or huge or tool) and (nvme or not applications)"
+
+
+def _other_kernel(kernel: str, usual: bool) -> Layer:
+    return _in_guest("the guest tests of what differs between kernels", kernel, STOCK_AND_NVME,
+                     sample="every_kernel", usual=usual, cpu=machine.PLAIN_CPU, applications=True)
+
+
+def _arm64(kernel: str, about: str) -> Layer:
+    return _in_guest(about, kernel, STOCK, sample="every_kernel", usual=False)
+
+
+# The longest first, so that the CPUs end together.
+LAYERS = {
+    "packages": Layer("the Debian packages and \"make install\", in a clean guest", _packages,
+                      (NEWEST,), usual=False),
+    "debug": _in_guest(
+        "the guest tests under KASAN, UBSAN, lockdep and kmemleak", "debug",
+        "not (kunit or huge or stock_kernel or tool) and (nvme or not applications)",
+        sample="not costly", applications=True),
+    NEWEST: _in_guest("the guest tests", NEWEST, STOCK),
+    "applications": _in_guest("storage, MPI, rovectl, rdma-core's own tests and more", NEWEST,
+                              "(applications or tool or huge)", cpu=machine.PLAIN_CPU,
+                              applications=True),
+    "arm64": _arm64(f"{NEWEST}-arm64", "the guest tests of what differs, with 4 KiB pages"),
+    "arm64-16k": _arm64(f"{NEWEST}-arm64-16k", "the same with 16 KiB pages"),
+    "install": Layer("the demo, from a fresh copy of the tree", _install, usual=False, whole=True),
+    "rpm": Layer("\"make rpm\", with rpmlint",
+                 lambda only, emit: _verdict(_run_here(["make", "-s", "rpm"], emit)),
+                 usual=False, whole=True),
+    "options": _on_host("builds for OFED, and without the exporter", "test_options.py", usual=False),
+    OLDEST: _other_kernel(OLDEST, usual=True),
+    "6.12": _other_kernel("6.12", usual=False),
+    "7.2": _other_kernel("7.2", usual=False),
+    "rt": _in_guest("the guest tests of what differs, with PREEMPT_RT", f"{NEWEST}-rt", STOCK,
+                    sample="every_kernel"),
+    "pair": Layer("rping and NVMe-oF between two guests, over virtio-net", _pair, (NEWEST, OLDEST),
+                  applications=True, whole=True),
+    "kunit": _in_guest("KUnit, on the debug kernel", "debug", "kunit"),
+    "host": _on_host("the build's probes, and the rig itself", "test_probes.py", "test_rig.py"),
+    "fuzz": Layer("libFuzzer, on this machine", _fuzzers),
+    "provider": Layer("GoogleTest, on this machine", _provider),
+}
