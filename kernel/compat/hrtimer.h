@@ -4,7 +4,7 @@
 
 #include <linux/hrtimer.h>
 /* Where hrtimer_callback_running() is, in kernels that have this header. */
-#if __has_include(<linux/hrtimer_bases.h>)
+#if __has_include("linux/hrtimer_bases.h")
 #include <linux/hrtimer_bases.h>
 #endif
 

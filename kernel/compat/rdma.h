@@ -20,20 +20,20 @@ extern const struct ib_device_ops rove_compat_ops;
  * newest parameters. These macros rewrite their definitions to the older ones.
  */
 #ifndef HAVE_COUNTER_PORT
-#define counter_bind_qp(counter, qp, port)	counter_bind_qp(counter, qp)
-#define counter_unbind_qp(qp, port)		counter_unbind_qp(qp)
+#define counter_bind_qp(counter, qp, ...)	counter_bind_qp(counter, qp)
+#define counter_unbind_qp(qp, ...)		counter_unbind_qp(qp)
 #endif
 
 #ifndef HAVE_REG_MR_DMAH
-#define reg_user_mr(pd, start, length, iova, access, dmah, udata) \
-	reg_user_mr(pd, start, length, iova, access, udata)
+#define reg_user_mr(pd, start, length, iova, access, ...) \
+	reg_user_mr(pd, start, length, iova, access, struct ib_udata *udata)
 #endif
 
 #ifndef HAVE_RESIZE_USER_CQ
-#define resize_user_cq			resize_cq
-#define resize_cq(cq, count, udata)	resize_cq(cq, int entries, udata)
+#define resize_user_cq		resize_cq
+#define resize_cq(cq, ...)	resize_cq(cq, int entries, struct ib_udata *udata)
 #elif !defined(HAVE_RESIZE_CQ_UNSIGNED)
-#define resize_user_cq(cq, count, udata) resize_user_cq(cq, int entries, udata)
+#define resize_user_cq(cq, ...)	resize_user_cq(cq, int entries, struct ib_udata *udata)
 #endif
 
 #ifdef HAVE_CREATE_CQ_BUNDLE
@@ -42,8 +42,8 @@ static inline struct ib_udata *rove_create_cq_udata(struct uverbs_attr_bundle *a
 	return attrs ? &attrs->driver_udata : NULL;
 }
 #else
-#define create_cq(cq, attr, attrs)	create_cq(cq, attr, struct ib_udata *given_udata)
-#define rove_create_cq_udata(attrs)	given_udata
+#define create_cq(cq, attr, ...)	create_cq(cq, attr, struct ib_udata *given_udata)
+#define rove_create_cq_udata(...)	given_udata
 #endif
 
 /* Device capabilities that user space can be told of only where ib_core knows them. */

@@ -101,7 +101,8 @@ def _install(only: str | None, emit: Emit) -> Tally:
     with tempfile.TemporaryDirectory(prefix="rove-install-") as folder:
         copy = Path(folder) / "rove"
         shutil.copytree(image.TOP, copy, ignore=shutil.ignore_patterns("build", ".*"))
-        return _verdict(_run_here(["scripts/guest", "--timeout", "600", "scripts/demo"], emit, copy))
+        demo = ["scripts/guest", "--timeout", "600", "scripts/demo"]
+        return _verdict(_run_here(demo, emit, copy))
 
 
 def _pair(only: str | None, emit: Emit) -> Tally:
@@ -148,11 +149,12 @@ def _in_guest(about: str, kernel: str, markers: str, *, sample: str = "", usual:
 
 
 STOCK = "not (kunit or debug_kernel or huge or tool or applications)"
-STOCK_AND_NVME = "not (kunit or debug_kernel or huge or tool) and (nvme or not applications)"
+OTHER_KERNEL = ("not (kunit or debug_kernel or huge) and (every_kernel or not tool)"
+                " and (nvme or not applications)")
 
 
 def _other_kernel(kernel: str, usual: bool) -> Layer:
-    return _in_guest("the guest tests of what differs between kernels", kernel, STOCK_AND_NVME,
+    return _in_guest("the guest tests of what differs between kernels", kernel, OTHER_KERNEL,
                      sample="every_kernel", usual=usual, cpu=machine.PLAIN_CPU, applications=True)
 
 
@@ -178,7 +180,8 @@ LAYERS = {
     "rpm": Layer("\"make rpm\", with rpmlint",
                  lambda only, emit: _verdict(_run_here(["make", "-s", "rpm"], emit)),
                  usual=False, whole=True),
-    "options": _on_host("builds for OFED, and without the exporter", "test_options.py", usual=False),
+    "options": _on_host("builds for OFED, and without the exporter", "test_options.py",
+                        usual=False),
     OLDEST: _other_kernel(OLDEST, usual=True),
     "6.12": _other_kernel("6.12", usual=False),
     "7.2": _other_kernel("7.2", usual=False),

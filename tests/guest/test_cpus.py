@@ -9,9 +9,9 @@ from programs import output_of, running
 pytestmark = [pytest.mark.every_kernel, pytest.mark.stock_kernel]
 
 
-def softirqs_by_cpu():
-    with open("/proc/softirqs") as table:
-        return next([int(count) for count in line.split()[1:]] for line in table if "NET_RX" in line)
+def packets_by_cpu():
+    with open("/proc/net/softnet_stat") as table:
+        return [int(line.split()[0], 16) for line in table]
 
 
 @pytest.mark.parametrize("op", ["write", "read"])
@@ -24,8 +24,9 @@ def test_traffic_both_ways_with_each_end_on_its_own_cpu(op):
 
         for host in a, b:
             host.sh(f"echo {host.number} >/sys/class/net/{host.netdev}/queues/rx-0/rps_cpus")
-        before = softirqs_by_cpu()
+        before = packets_by_cpu()
         with running(a, load(a, b)) as there, running(b, load(b, a)) as back:
             for process in there, back:
                 assert json.loads(output_of(process, patience=600))["operations"] == 4000
-        assert all(now > then for then, now in zip(before, softirqs_by_cpu()[:2]))
+        after = packets_by_cpu()
+        assert after[0] - before[0] > 100 and after[1] - before[1] > 100

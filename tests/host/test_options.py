@@ -15,7 +15,8 @@ def test_an_ofed_tree_has_the_last_word_on_headers_and_symbols(make, kdir, ofed,
 
     module, = tmp_path.glob("build/module/*/rove.ko")
     assert b"from OFED" in module.read_bytes()
-    assert b"0x12345678\tib_register_device\n" in image.run("modprobe", "--dump-modversions", module)
+    versions = image.run("modprobe", "--dump-modversions", module)
+    assert b"0x12345678\tib_register_device\n" in versions
 
 
 def test_rovectl_without_the_exporter(make, tmp_path):

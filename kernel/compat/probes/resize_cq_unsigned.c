@@ -2,8 +2,9 @@
 /* Linux 7.1 */
 #include <rdma/ib_verbs.h>
 
-static __maybe_unused void probe(struct ib_device_ops *ops,
-				 int (*resize)(struct ib_cq *, unsigned int, struct ib_udata *))
+typedef int (*resize_fn)(struct ib_cq *cq, unsigned int entries, struct ib_udata *udata);
+
+static __maybe_unused resize_fn probe(const struct ib_device_ops *ops)
 {
-	ops->resize_user_cq = resize;
+	return ops->resize_user_cq;
 }
