@@ -21,8 +21,7 @@ SO_RCVBUFFORCE = 33
 ETH_P_ALL = 3
 CE, CNP = 3, 0x81
 # They are other people's data, so they are not part of the project.
-CAPTURES = Path(os.environ.get("ROVE_CAPTURES")
-                or Path(__file__).resolve().parents[3] / "shared/captures")
+CAPTURES = os.environ.get("ROVE_CAPTURES")
 
 Op = enum.IntEnum("Op", """SEND_FIRST SEND_MIDDLE SEND_LAST SEND_LAST_IMM SEND_ONLY SEND_ONLY_IMM
     WRITE_FIRST WRITE_MIDDLE WRITE_LAST WRITE_LAST_IMM WRITE_ONLY WRITE_ONLY_IMM READ READ_FIRST
@@ -32,9 +31,9 @@ ACK, RNR, NAK_SEQUENCE, NAK_INVALID, NAK_ACCESS = 0x1f, 0x20, 0x60, 0x61, 0x62
 
 def captured(name):
     """The frames of a real adapter."""
-    if not (CAPTURES / name).exists():
-        pytest.skip(f"{name} is not in {CAPTURES}; set ROVE_CAPTURES")
-    return [raw for raw, _ in RawPcapReader(str(CAPTURES / name))]
+    if not CAPTURES or not Path(CAPTURES, name).exists():
+        pytest.skip(f"$ROVE_CAPTURES does not name a folder with {name}")
+    return [raw for raw, _ in RawPcapReader(str(Path(CAPTURES, name)))]
 
 
 def reth(target, length):
