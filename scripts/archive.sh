@@ -93,14 +93,19 @@ unpack_debs() {
 }
 
 # Makes the programs under $2... run here, on the libraries that were unpacked under $1.
+# Each becomes a script that calls their loader; patchelf 0.18 would corrupt gcc's cc1.
 relocate() {
-	local libraries=$1/usr/lib/x86_64-linux-gnu program
+	local libraries=$1/usr/lib/x86_64-linux-gnu programs program
 	shift
-	find "$@" -type f -executable | while read -r program; do
-		if patchelf --print-interpreter "$program" 2>/dev/null | grep -q x86-64; then
-			patchelf --set-interpreter "$libraries/ld-linux-x86-64.so.2" "$program"
-			# Unlike a RUNPATH, an RPATH holds for the libraries' own libraries.
-			patchelf --force-rpath --set-rpath "$libraries" "$program"
-		fi
+	mapfile -t programs < <(find "$@" -type f -executable ! -name '*.so*')
+	for program in "${programs[@]}"; do
+		cmp -s -n 4 "$program" "$libraries/ld-linux-x86-64.so.2" || continue
+		mv "$program" "$program.elf"
+		cat >"$program" <<-EOF
+			#!/bin/sh
+			exec '$libraries/ld-linux-x86-64.so.2' --library-path '$libraries' \\
+				--argv0 "\$0" '$program.elf' "\$@"
+		EOF
+		chmod +x "$program"
 	done
 }

@@ -96,7 +96,9 @@ def serve_nfs(setup, server, client):
     # nfsdcld tells the server that it had no clients, which spares it a grace period.
     for daemon, proof in (("nfsdcld -F", "inotify"), ("rpc.mountd -F -N 3", "nfsd.export")):
         process = setup.enter_context(running(server, daemon.split()))
-        wait_while_running(process, lambda: proof in sh(f"ls -l /proc/{process.pid}/fd"), daemon)
+        # ls fails if a file is closed while it looks.
+        open_files = f"ls -l /proc/{process.pid}/fd || true"
+        wait_while_running(process, lambda: proof in sh(open_files), daemon)
     setup.do(f"exportfs -o rw,fsid=0,no_root_squash {client.address[4]}:{export}", "exportfs -ua")
     setup.do("rpc.nfsd -N 3 --rdma=20049 2", "rpc.nfsd 0; exportfs -f")
 

@@ -63,7 +63,7 @@ def test_the_module_and_the_port():
         fix_for(a, "fault", "device", "no netdev")
 
         first = Host("first", 3, in_first_namespace=True)
-        sh("ip link add spare type dummy; modprobe rdma_rxe; rdma link add x type rxe netdev spare")
+        sh("ip link add spare type veth; modprobe rdma_rxe; rdma link add x type rxe netdev spare")
         sh(fix_for(first, "fault", "port", "rdma_rxe") + "; ip link delete spare")
         assert "rdma_rxe" not in sh("cat /proc/modules")
 
@@ -126,11 +126,12 @@ def test_a_vlan_that_loses_the_priority(hosts):
 
 
 @pytest.mark.every_kernel
-def test_another_roce_device(hosts):
+def test_another_roce_device(hosts, kernel_log):
     """rxe stands in for a NIC's own RoCE, which ib_core shows in the same way."""
     a = hosts[0]
     try:
-        if "in use" in a.sh("rdma link add other type rxe netdev a0 2>&1 || true"):
+        a.sh("rdma link add other type rxe netdev a0 || true")
+        if "rdma_rxe: Failed to create IPv4 UDP tunnel" in kernel_log():
             pytest.skip("this kernel's rxe wants port 4791 in rove's namespace")
         a.sh(fix_for(a, "fault", "rival", "other is a RoCE device on a0 too"))
         assert_healthy(a)
