@@ -65,7 +65,8 @@ class Endpoint:
         return self.query().qp_state
 
     def vector(self, address, service_level=0, **route):
-        route = GlobalRoute(dgid=GID(gid_of(address).exploded), sgid_index=self.gid_index, **route)
+        route = GlobalRoute(dgid=GID(gid_of(address).packed.hex(":", 2)),
+                            sgid_index=self.gid_index, **route)
         return AHAttr(is_global=1, gr=route, sl=service_level)
 
     def ah(self, address, **route):

@@ -89,6 +89,8 @@ def connect_nvme(setup, server):
 def serve_nfs(setup, server, client):
     sh("modprobe -a nfsd rpcrdma")
     setup.mount("nfsd", "/proc/fs/nfsd")
+    setup.mount("tmpfs", "/var/lib/nfs")
+    sh("touch /var/lib/nfs/etab /var/lib/nfs/rmtab")
     setup.mount("rpc_pipefs", "/var/lib/nfs/rpc_pipefs")
     export = setup.folder() / "export"
     setup.mount("tmpfs", export)

@@ -7,6 +7,8 @@ from network import Host, linked, sh
 from programs import next_port, output_of, run_pair, running, sending
 
 pytestmark = pytest.mark.applications
+# Without one, a ucx_perftest that was built with MPI takes itself for a rank of an MPI job.
+ON_A_TERMINAL = ["sh", "-c", 'exec "$0" "$@" </dev/console']
 
 
 def ucx_settings(host):
@@ -30,7 +32,7 @@ class TestAcrossNamespaces:
 
         def words(host):
             return [*ucx_settings(host), f"UCX_IB_GID_INDEX={host.gid_index(host.address[4])}",
-                    "ucx_perftest", "-p", port]
+                    *ON_A_TERMINAL, "ucx_perftest", "-p", port]
 
         options = [server.address[4], "-t", test, "-s", size, "-n", count, "-w", 2]
         with sending(*pair), sending(server if test == "ucp_get" else client,
@@ -72,7 +74,10 @@ def test_open_mpi():
     # The ranks reach mpirun through the loopback, so they share its namespace.
     with linked(Host("a", 1, in_first_namespace=True),
                 Host("b", 2, in_first_namespace=True)) as (a, b):
-        words += ["-n", 1, *ucx_settings(a), *program, ":", "-n", 1, *ucx_settings(b), *program]
+        # Not "A : B", on which the mpirun of Debian 13 crashes.
+        first, second = (" ".join(ucx_settings(host)) for host in (a, b))
+        by_rank = f'[ $OMPI_COMM_WORLD_RANK = 0 ] && exec {first} "$@"; exec {second} "$@"'
+        words += ["-n", 2, "sh", "-c", by_rank, "sh", *program]
         with sending(a, b, at_least=1 << 20), running(a, words) as job:
             output = output_of(job)
     assert output.count("has checked its payloads") == 2

@@ -15,10 +15,10 @@ RELEASES = Path(os.environ["ROVE_RDMA_CORE"])
 
 
 def with_library(folder, command):
-    """A Debian release's own loader goes with its C library."""
+    """A Debian release's own loader goes with its C library. Children use neither."""
     provider, = Path("/usr/lib").glob("*/libibverbs/librove-rdmav34.so")
-    loader = next(folder.glob("ld-linux*"), "")
-    return f"LD_LIBRARY_PATH={folder} RDMAV_DRIVERS={provider.parent}/librove {loader} {command}"
+    loader = next(folder.glob("ld-linux*"), "/lib64/ld-linux-x86-64.so.2")
+    return f"RDMAV_DRIVERS={provider.parent}/librove {loader} --library-path {folder} {command}"
 
 
 def run_cases(hosts, folder, has_flush):
@@ -56,7 +56,7 @@ def test_a_library_that_only_claims_a_later_release_is_used_as_what_it_is(hosts,
 
 def test_a_later_private_abi_is_refused_with_the_remedy(hosts, tmp_path, oldest):
     later = oldest.replace(b"rdmav34", b"rdmav70").replace(b"_driver_34", b"_driver_70")
-    output = sh(with_library(as_release_99(tmp_path, later), "ibv_devices"))
+    output = sh(with_library(as_release_99(tmp_path, later), "/usr/bin/ibv_devices"))
     assert "has a private ABI that" in output
     assert "Upgrade rove, or go back to rdma-core 65" in output
     assert hosts[0].device not in output

@@ -26,10 +26,9 @@ def host():
 
 
 def dcb(host, nic="nic"):
-    pfc, app = map(json.loads, host.sh(
-        f"dcb -j pfc show dev {nic}; dcb -j -N app show dev {nic}").split())
+    pfc, app = (json.loads(host.sh(f"dcb -j {what} show dev {nic}")) for what in ("pfc", "-N app"))
     return ([priority for priority, is_on in enumerate(pfc["prio_pfc"]) if is_on], pfc["delay"],
-            sorted(app.get("dscp_prio", [])))
+            sorted(entry[:2] for entry in app.get("dscp_prio", [])))
 
 
 def files(*names):
