@@ -26,6 +26,7 @@ typedef long long s64;
 #define likely(condition)	__builtin_expect(!!(condition), 1)
 #define unlikely(condition)	__builtin_expect(!!(condition), 0)
 #define READ_ONCE(value)	(value)
+#define IS_ENABLED(option)	0
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 #define container_of(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
 

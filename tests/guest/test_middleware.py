@@ -12,7 +12,7 @@ ON_A_TERMINAL = ["sh", "-c", 'exec "$0" "$@" </dev/console']
 
 
 def ucx_settings(host):
-    return ["env", "UCX_TLS=rc", f"UCX_NET_DEVICES={host.device}:1"]
+    return ["env", "UCX_TLS=rc", "UCX_FENCE_MODE=weak", f"UCX_NET_DEVICES={host.device}:1"]
 
 
 class TestAcrossNamespaces:
