@@ -3,12 +3,12 @@
 #define ROVE_COMPAT_HRTIMER_H
 
 #include <linux/hrtimer.h>
-/* Where hrtimer_callback_running() is, in kernels that have this header. */
-#if __has_include("linux/hrtimer_bases.h")
-#include <linux/hrtimer_bases.h>
-#endif
 
 #include "compat/probed.h"
+
+#ifndef HAVE_HRTIMER_RUNNING_IN_HRTIMER_H
+#include <linux/hrtimer_bases.h>
+#endif
 
 #ifndef HAVE_HRTIMER_SETUP
 static inline void hrtimer_setup(struct hrtimer *timer,
