@@ -19,13 +19,41 @@
 /* A queue that does not fit is refused, and nobody is killed to make room for it. */
 #define REGION_GFP	(GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
+/*
+ * Not vmalloc(). When that fails, newer kernels free the pages that it had got from
+ * a workqueue. The cgroup stays full until then, and its next allocation kills.
+ */
+static bool region_alloc_pages(struct rove_region *region)
+{
+	size_t count = region->size >> PAGE_SHIFT;
+
+	region->pages = kvmalloc_array(count, sizeof(*region->pages), REGION_GFP);
+	if (!region->pages)
+		return false;
+	for (; region->page_count < count; region->page_count++) {
+		region->pages[region->page_count] = alloc_page(REGION_GFP);
+		if (!region->pages[region->page_count])
+			return false;
+		cond_resched();
+	}
+	region->base = vmap(region->pages, count, VM_MAP, PAGE_KERNEL);
+	return region->base;
+}
+
 static void region_free(struct rove_region *region)
 {
+	size_t i;
+
 	if (region->payer) {
 		atomic64_sub(region->size >> PAGE_SHIFT, &region->payer->pinned_vm);
 		mmdrop(region->payer);
 	}
-	vfree(region->base);
+	vunmap(region->base);
+	for (i = 0; i < region->page_count; i++) {
+		put_page(region->pages[i]);
+		cond_resched();
+	}
+	kvfree(region->pages);
 	kfree(region);
 }
 
@@ -45,10 +73,10 @@ static bool charge(struct rove_region *region)
 
 static bool is_held_by_user(const struct rove_region *region)
 {
-	size_t offset;
+	size_t i;
 
-	for (offset = 0; offset < region->size; offset += PAGE_SIZE)
-		if (page_ref_count(vmalloc_to_page(region->base + offset)) > 1)
+	for (i = 0; i < region->page_count; i++)
+		if (page_ref_count(region->pages[i]) > 1)
 			return true;
 	return false;
 }
@@ -104,8 +132,7 @@ struct rove_region *rove_region_create(struct ib_ucontext *ucontext, size_t size
 		if (!charge(region))
 			goto free;
 	}
-	region->base = __vmalloc(region->size, REGION_GFP);
-	if (!region->base ||
+	if (!region_alloc_pages(region) ||
 	    (ucontext && rdma_user_mmap_entry_insert(ucontext, &region->entry, region->size)))
 		goto free;
 	return region;
@@ -170,16 +197,15 @@ int rove_region_mmap(struct ib_ucontext *ucontext, struct vm_area_struct *vma)
 	/* This refuses a private mapping, and any size but the region's. */
 	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get(ucontext, vma);
 	struct rove_region *region;
-	size_t offset;
 	int err = 0;
+	size_t i;
 
 	if (!entry)
 		return -EINVAL;
 
 	region = container_of(entry, struct rove_region, entry);
-	for (offset = 0; offset < region->size && !err; offset += PAGE_SIZE) {
-		err = vm_insert_page(vma, vma->vm_start + offset,
-				     vmalloc_to_page(region->base + offset));
+	for (i = 0; i < region->page_count && !err; i++) {
+		err = vm_insert_page(vma, vma->vm_start + i * PAGE_SIZE, region->pages[i]);
 		cond_resched();
 	}
 	rdma_user_mmap_entry_put(entry);

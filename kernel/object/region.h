@@ -10,6 +10,8 @@
 struct rove_region {
 	void *base;
 	size_t size;
+	struct page **pages;
+	size_t page_count;
 
 	/* The rest is for a user's. */
 	struct mm_struct *payer;

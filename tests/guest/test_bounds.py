@@ -115,6 +115,7 @@ class TestAUser:
     def test_a_queue_too_large_for_the_cgroup_kills_nobody(self, end, cgroup):
         (cgroup / "memory.max").write_text(str(16 * MIB))
         assert until_refused(lambda: CQ(end.context, 32 * MIB // CQE_SIZE)) == []
+        assert int((cgroup / "memory.current").read_text()) < 8 * MIB, "nothing is left charged"
         assert "oom_kill 0" in (cgroup / "memory.events").read_text()
 
     def test_the_rdma_cgroup_is_honoured(self, hosts, cgroup):
