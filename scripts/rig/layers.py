@@ -137,18 +137,21 @@ def _on_host(about: str, *files: str, usual: bool = True) -> Layer:
 
 
 def _in_guest(about: str, kernel: str, markers: str, *, sample: str = "", usual: bool = True,
-              cpu: str = machine.CLMUL_CPU, applications: bool = False) -> Layer:
-    """Of the tests that `markers` allows, runs those of `sample` unless it is asked for others."""
+              cpu: str = machine.CLMUL_CPU, applications: bool = False,
+              files: tuple[str, ...] = ()) -> Layer:
+    """Of the tests that `markers` allows, runs those of `sample` and `files` or of --only."""
     def run(only: str | None, emit: Emit) -> Tally:
         guest = machine.Guest(image.existing(kernel), cpu,
                               applications=image.applications() if applications else None)
         chosen = f"{markers} and {sample}" if sample and not only else markers
-        return _pytest(guest, ["tests/guest", "-m", chosen, "--durations=10"], only, emit)
+        paths = [f"tests/guest/{file}" for file in (files if files and not only else [""])]
+        return _pytest(guest, [*paths, "-m", chosen, "--durations=10"], only, emit)
 
     return Layer(about, run, (kernel,), applications, usual)
 
 
 STOCK = "not (kunit or debug_kernel or huge or tool or applications)"
+SANITIZED = "not (kunit or huge or stock_kernel or tool) and (nvme or not applications)"
 OTHER_KERNEL = ("not (kunit or debug_kernel or huge) and (every_kernel or not tool)"
                 " and (nvme or not applications)")
 
@@ -166,14 +169,15 @@ def _arm64(kernel: str, about: str) -> Layer:
 LAYERS = {
     "packages": Layer("the Debian packages and \"make install\", in a clean guest", _packages,
                       (NEWEST,), usual=False),
-    "debug": _in_guest(
-        "the guest tests under KASAN, UBSAN, lockdep and kmemleak", "debug",
-        "not (kunit or huge or stock_kernel or tool) and (nvme or not applications)",
-        sample="not costly", applications=True),
+    "debug-costly": _in_guest("the tests that the next layer leaves out", "debug", SANITIZED,
+                              sample="(costly or debug_kernel)", usual=False),
+    "debug": _in_guest("the guest tests under KASAN, UBSAN, lockdep and kmemleak", "debug",
+                       SANITIZED, sample="not costly", applications=True),
     NEWEST: _in_guest("the guest tests", NEWEST, STOCK),
     "applications": _in_guest("storage, MPI, rovectl, rdma-core's own tests and more", NEWEST,
-                              "(applications or tool or huge)", cpu=machine.PLAIN_CPU,
-                              applications=True),
+                              "(applications or tool)", cpu=machine.PLAIN_CPU, applications=True),
+    "huge": _in_guest("messages of 2 GiB, and more than 65,536 QPs", NEWEST, "huge", usual=False,
+                      cpu=machine.PLAIN_CPU),
     "arm64": _arm64(f"{NEWEST}-arm64", "the guest tests of what differs, with 4 KiB pages"),
     "arm64-16k": _arm64(f"{NEWEST}-arm64-16k", "the same with 16 KiB pages"),
     "install": Layer("the demo, from a fresh copy of the tree", _install, usual=False, whole=True),
@@ -185,11 +189,12 @@ LAYERS = {
     OLDEST: _other_kernel(OLDEST, usual=True),
     "6.12": _other_kernel("6.12", usual=False),
     "7.2": _other_kernel("7.2", usual=False),
-    "rt": _in_guest("the guest tests of what differs, with PREEMPT_RT", f"{NEWEST}-rt", STOCK,
-                    sample="every_kernel"),
+    "rt-all": _other_kernel(f"{NEWEST}-rt", usual=False),
+    "rt": _in_guest("traffic and verbs, with PREEMPT_RT", f"{NEWEST}-rt", STOCK,
+                    files=("test_cpus.py", "test_rc.py", "test_verbs.py")),
     "pair": Layer("rping and NVMe-oF between two guests, over virtio-net", _pair, (NEWEST, OLDEST),
                   applications=True, whole=True),
-    "kunit": _in_guest("KUnit, on the debug kernel", "debug", "kunit"),
+    "kunit": _in_guest("KUnit, on the debug kernel", "debug", "kunit", files=("test_kunit.py",)),
     "host": _on_host("the build's probes, and the rig itself", "test_probes.py", "test_rig.py"),
     "fuzz": Layer("libFuzzer, on this machine", _fuzzers),
     "provider": Layer("GoogleTest, on this machine", _provider),

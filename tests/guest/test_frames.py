@@ -9,6 +9,8 @@ from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
 from wire import Tap
 
+pytestmark = pytest.mark.costly
+
 
 @pytest.fixture(scope="module")
 def hosts():

@@ -73,6 +73,7 @@ def test_a_connection_outlives_an_outage(hosts, connect):
     assert b.read(0, 5000) == a.read(0, 5000)
 
 
+@pytest.mark.costly
 def test_links_that_are_refused(hosts):
     a = hosts[0]
     a.sh("ip link add spare type veth peer name spare2")
@@ -90,6 +91,7 @@ def test_a_netdev_that_cannot_work_is_refused_with_the_reason(hosts, kernel_log)
 
 
 @pytest.mark.every_kernel
+@pytest.mark.costly
 def test_port_4791_is_taken_only_while_it_is_needed(hosts, kernel_log):
     add = "rdma link add first type rove netdev spare"
     # Older kernels' rxe takes the port when it is loaded, and newer ones' for a link.
@@ -135,9 +137,8 @@ def test_rping_to_the_own_address_on_a_dummy_netdev(hosts):
     assert "rdma-ping-2" in output
 
 
-@pytest.mark.parametrize("kind", [
-    "vlan id 7", pytest.param("macvlan mode bridge", marks=pytest.mark.costly),
-    pytest.param("bridge", marks=pytest.mark.costly)])
+@pytest.mark.costly
+@pytest.mark.parametrize("kind", ["vlan id 7", "macvlan mode bridge", "bridge"])
 @pytest.mark.parametrize("devices_on", [
     pytest.param("lower", marks=pytest.mark.stock_kernel),
     pytest.param("upper", marks=pytest.mark.stock_kernel), "both"])
@@ -163,8 +164,8 @@ def test_stacked_netdevs(hosts, kind, devices_on):
 
 @pytest.mark.parametrize("removal", [
     "rdma link delete rove_a",
-    "ip -n a link delete a0",
-    "ip -n a link set a0 netns b",
+    pytest.param("ip -n a link delete a0", marks=pytest.mark.costly),
+    pytest.param("ip -n a link set a0 netns b", marks=pytest.mark.costly),
     "ip netns delete a",
     "rmmod rove",
 ])

@@ -94,6 +94,7 @@ class TestTrains:
         assert sum(host.counter(name) for host in pair
                    for name in ("rx_icrc_encapsulated", "out_of_sequence")) == 0
 
+    @pytest.mark.costly
     def test_a_peer_that_drops_them_gets_single_frames(self, pair):
         for host in pair:
             self.firewall(host, "udp checksum != 0 drop")
@@ -128,6 +129,7 @@ class TestTrains:
             run_load(a, b, version, size=8192, count=1, timeout=10)
         assert a.counter("tx_trains") > 0 and b.counter("rx_packets") == 0
 
+    @pytest.mark.costly
     def test_a_train_that_a_queue_cuts_short_is_just_loss(self, pair):
         a, b = pair
         a.sh(f"tc qdisc add dev {a.netdev} root tbf rate 20mbit burst 10k limit 30k")

@@ -11,7 +11,7 @@ import pytest
 import pyverbs.enums as e
 from network import Host, routed, sh, wait_for
 
-pytestmark = pytest.mark.parametrize("version", [4, 6])
+pytestmark = [pytest.mark.costly, pytest.mark.parametrize("version", [4, 6])]
 
 JUMBO = 9000
 # An ACK timeout whose retries outlast 17 seconds.

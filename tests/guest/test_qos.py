@@ -8,6 +8,7 @@ import pyverbs.enums as e
 from endpoint import QKEY
 from wire import CE, CNP, Op, Peer, Tap, reth
 
+pytestmark = pytest.mark.costly
 TARGET = (0x1122, 0x33440000)
 SOL_PACKET, PACKET_AUXDATA = 263, 8
 
@@ -79,9 +80,9 @@ def next_pcp(tap):
 
 @pytest.mark.parametrize("trust, egress_map, pcp", [
     ("dscp", "3:3", 3),
-    pytest.param("dscp", "3:4", 4, marks=pytest.mark.costly),
+    ("dscp", "3:4", 4),
     ("pcp", "5:5", 5),
-    pytest.param("pcp", "2:5 5:1", 5, marks=pytest.mark.costly),
+    ("pcp", "2:5 5:1", 5),
 ], ids=["dscp", "dscp_mapped", "pcp", "pcp_not_mapped_twice"])
 def test_the_pcp_on_a_vlan(lone_host, endpoint, settings, trust, egress_map, pcp):
     a, b = lone_host

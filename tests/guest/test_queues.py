@@ -8,6 +8,7 @@ import pyverbs.enums as e
 from endpoint import MTU, QKEY
 from network import Host, linked, run_load, sh, wait_for
 
+pytestmark = pytest.mark.costly
 QUEUED_MAX = 256 * 1024
 
 

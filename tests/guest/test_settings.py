@@ -4,6 +4,7 @@ import errno
 
 import pytest
 
+pytestmark = pytest.mark.costly
 MILLION = 1000000
 # The default, the least and the greatest.
 NUMBERS = {
