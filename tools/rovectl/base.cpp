@@ -4,9 +4,11 @@
 #include <array>
 #include <charconv>
 #include <cstring>
+#include <filesystem>
 
-#include <dirent.h>
 #include <fcntl.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace rovectl
 {
@@ -18,20 +20,20 @@ Error os_error(const std::string &what, int code)
 
 bool exists(const std::string &path)
 {
-	return access(path.c_str(), F_OK) == 0;
+	std::error_code ignored;
+
+	return std::filesystem::exists(path, ignored);
 }
 
 Strings list_folder(const std::string &path)
 {
-	DIR *folder = opendir(path.c_str());
+	std::error_code error;
 	Strings names;
 
-	if (!folder)
-		return names;
-	while (const dirent *entry = readdir(folder))
-		if (std::strcmp(entry->d_name, ".") != 0 && std::strcmp(entry->d_name, "..") != 0)
-			names.emplace_back(entry->d_name);
-	closedir(folder);
+	// A range-based loop would throw if the folder went away, as those in /proc do.
+	for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end;
+	     entry.increment(error))
+		names.push_back(entry->path().filename().string());
 	return names;
 }
 
@@ -107,11 +109,7 @@ Strings split(std::string_view text, std::string_view separators)
 
 std::string join(const Strings &pieces, std::string_view separator)
 {
-	std::string text;
-
-	for (const std::string &piece : pieces)
-		text.append(&piece == pieces.data() ? "" : separator).append(piece);
-	return text;
+	return fmt::format("{}", fmt::join(pieces, separator));
 }
 
 std::optional<uint64_t> to_number(std::string_view text)

@@ -19,7 +19,7 @@ namespace rovectl
 
 using Strings = std::vector<std::string>;
 
-// Ends a command. `fix` is the command line that would mend the cause, where there is one.
+// An error that ends a command. `fix` is a command line that would remove the cause, or empty.
 struct Error : std::runtime_error {
 	explicit Error(const std::string &cause, std::string remedy = "", int number = 0)
 	    : runtime_error(cause), fix(std::move(remedy)), code(number)
@@ -32,6 +32,7 @@ struct Error : std::runtime_error {
 
 Error os_error(const std::string &what, int code = errno);
 
+// Owns a file descriptor, and closes it when destroyed.
 class Descriptor
 {
 public:
@@ -50,22 +51,24 @@ private:
 	int fd_;
 };
 
+// These two wrap std::filesystem and never throw: what cannot be read counts as absent.
 bool exists(const std::string &path);
 Strings list_folder(const std::string &path);
-// Up to 1 MiB. On failure, errno says why.
+// Reads a file of up to 1 MiB. On failure errno says why, which std::ifstream does not promise.
 std::optional<std::string> read_file(const std::string &path);
-// A sysfs or configfs file, without its newline.
+// Reads a sysfs or configfs attribute, without the white space around it.
 std::optional<std::string> read_value(const std::string &path);
+// Writes an attribute with a single write(), so that the kernel's verdict is that call's errno.
 void write_value(const std::string &path, const std::string &value);
 
 std::string trim(std::string_view text);
 std::string lower(std::string text);
-// Leaves out empty pieces.
+// Splits at any of the characters in `separators`, and leaves out empty pieces.
 Strings split(std::string_view text, std::string_view separators);
 std::string join(const Strings &pieces, std::string_view separator);
-// Decimal, or hexadecimal after 0x.
+// Parses a decimal number, or a hexadecimal one that starts with 0x.
 std::optional<uint64_t> to_number(std::string_view text);
-// As one word of a shell's command line.
+// Quotes a word for a shell if it needs that, so that suggested commands can be pasted.
 std::string quote(const std::string &word);
 
 } // namespace rovectl

@@ -25,8 +25,9 @@ void replace_all(std::string &text, std::string_view from, std::string_view to)
 		text.replace(at, from.size(), to);
 }
 
-// Undoes what editors and web pages do to a file.
-Strings lines_of(std::string text)
+// Splits the text into lines. Editors and text pasted from web pages bring in CR line ends, byte
+// order marks and no-break spaces, so those are removed first.
+Strings normalized_lines(std::string text)
 {
 	Strings lines(1);
 
@@ -42,8 +43,9 @@ Strings lines_of(std::string text)
 	return lines;
 }
 
-// inih would take an indented line for the rest of the one before, and "#" for part of a value.
-std::string without_decoration(const std::string &line)
+// Removes a comment and surplus blanks. inih would take an indented line for a continuation of the
+// one before, and a trailing "#" comment for part of the value.
+std::string strip_comment_and_blanks(const std::string &line)
 {
 	std::string bare;
 
@@ -68,11 +70,13 @@ std::string unquote(const std::string &text)
 	return is_quoted ? text.substr(1, text.size() - 2) : text;
 }
 
-// A line at a time, as inih tells neither a line's number nor of a section without keys.
+// inih gets one line at a time, because its callback is told neither the line number nor of a
+// section without keys. A heading gets an empty key appended, so that the callback runs for it.
 Entry parse_line(const std::string &line, const std::string &where)
 {
 	const bool is_heading = line.starts_with('[');
-	const auto keep = [](void *entry, const char *section, const char *key, const char *value) {
+	const auto store_entry = [](void *entry, const char *section, const char *key,
+				    const char *value) {
 		*static_cast<Entry *>(entry) = {unquote(trim(section)), key, unquote(value)};
 		return 1;
 	};
@@ -80,7 +84,7 @@ Entry parse_line(const std::string &line, const std::string &where)
 
 	if (line.size() > longest_line)
 		throw Error(where + "the line is too long");
-	if (ini_parse_string((is_heading ? line + "\n=" : line).c_str(), keep, &entry) ||
+	if (ini_parse_string((is_heading ? line + "\n=" : line).c_str(), store_entry, &entry) ||
 	    (is_heading ? entry.section.empty() || !line.ends_with(']') : entry.key.empty()))
 		throw Error(where + "expected [NETDEV] or KEY = VALUE, and found " + quote(line));
 	return entry;
@@ -95,22 +99,23 @@ void check_version(const Entry &entry, const std::string &where)
 					where, format_version, quote(entry.value)));
 }
 
-void start_section(std::vector<Wish> &wishes, const std::string &netdev, const std::string &where)
+void start_section(std::vector<DeviceConfig> &sections, const std::string &netdev,
+		   const std::string &where)
 {
-	for (const Wish &wish : wishes)
-		if (wish.netdev == netdev)
+	for (const DeviceConfig &section : sections)
+		if (section.netdev == netdev)
 			throw Error(where + quote(netdev) + " has a section already");
-	wishes.emplace_back();
-	wishes.back().netdev = netdev;
-	wishes.back().origin = where;
+	sections.emplace_back();
+	sections.back().netdev = netdev;
+	sections.back().origin = where;
 }
 
 } // namespace
 
-std::vector<Wish> read_config(const std::string &path)
+std::vector<DeviceConfig> read_config(const std::string &path)
 {
 	const auto text = read_file(path);
-	std::vector<Wish> wishes;
+	std::vector<DeviceConfig> sections;
 	unsigned number = 0;
 
 	if (!text)
@@ -118,9 +123,9 @@ std::vector<Wish> read_config(const std::string &path)
 	if (text->find('\0') != std::string::npos)
 		throw Error(path + ":1: this is UTF-16, or not text at all; save it as UTF-8");
 
-	for (const std::string &whole : lines_of(*text)) {
+	for (const std::string &whole : normalized_lines(*text)) {
 		const std::string where = fmt::format("{}:{}: ", path, ++number);
-		const std::string line = without_decoration(whole);
+		const std::string line = strip_comment_and_blanks(whole);
 
 		if (line.empty())
 			continue;
@@ -128,13 +133,13 @@ std::vector<Wish> read_config(const std::string &path)
 		const Entry entry = parse_line(line, where);
 
 		if (!entry.section.empty())
-			start_section(wishes, entry.section, where);
-		else if (wishes.empty())
+			start_section(sections, entry.section, where);
+		else if (sections.empty())
 			check_version(entry, where);
 		else
-			wishes.back().add(entry.key, entry.value, where);
+			sections.back().add(entry.key, entry.value, where);
 	}
-	return wishes;
+	return sections;
 }
 
 } // namespace rovectl

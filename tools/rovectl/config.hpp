@@ -7,7 +7,7 @@
 namespace rovectl
 {
 
-// One for each section. The first mistake is thrown, with its line.
-std::vector<Wish> read_config(const std::string &path);
+// Returns the file's sections in order. Throws at the first mistake, naming its line.
+std::vector<DeviceConfig> read_config(const std::string &path);
 
 } // namespace rovectl

@@ -11,8 +11,8 @@ namespace rovectl
 namespace
 {
 
-struct Command : Request {
-	Command(uint8_t command, const std::string &nic)
+struct DcbRequest : Request {
+	DcbRequest(uint8_t command, const std::string &nic)
 	    : Request(NETLINK_ROUTE, command == DCB_CMD_IEEE_GET ? RTM_GETDCB : RTM_SETDCB)
 	{
 		header<dcbmsg>().cmd = command;
@@ -20,17 +20,18 @@ struct Command : Request {
 	}
 };
 
-Attribute read_settings(const std::string &nic)
+Attribute read_ieee_settings(const std::string &nic)
 {
-	return Command(DCB_CMD_IEEE_GET, nic)
-		.ask("cannot read the DCB settings of " + quote(nic))
+	return DcbRequest(DCB_CMD_IEEE_GET, nic)
+		.send_for_reply("cannot read the DCB settings of " + quote(nic))
 		.after(sizeof(dcbmsg))[DCB_ATTR_IEEE];
 }
 
-// The kernel acknowledges any change, and puts the driver's verdict in the reply.
-void change(Request &request, const std::string &what)
+// The netlink ACK reports success even if the driver refused. The driver's errno is in the reply.
+void send_dcb_change(Request &request, const std::string &what)
 {
-	if (const auto error = request.ask(what).after(sizeof(dcbmsg))[DCB_ATTR_IEEE].as<int8_t>())
+	if (const auto error =
+		    request.send_for_reply(what).after(sizeof(dcbmsg))[DCB_ATTR_IEEE].as<int8_t>())
 		throw os_error(what, -error);
 }
 
@@ -48,7 +49,7 @@ std::optional<Nic> read_nic(const Netdev &netdev)
 	Attribute settings;
 
 	try {
-		settings = read_settings(netdev.name);
+		settings = read_ieee_settings(netdev.name);
 	} catch (const Error &error) {
 		if (error.code != EOPNOTSUPP)
 			throw;
@@ -85,26 +86,28 @@ std::vector<Nic> nics_of(const Netdev &netdev, const Netdevs &netdevs)
 void set_pfc(const std::string &nic, uint8_t mask)
 {
 	const std::string what = "the NIC refuses that";
-	// The structure also has the cable's delay, which is to stay.
-	auto pfc = read_settings(nic)[DCB_ATTR_IEEE_PFC].as<ieee_pfc>();
+	// Start from the current settings, to keep the other fields, such as the delay allowance.
+	auto pfc = read_ieee_settings(nic)[DCB_ATTR_IEEE_PFC].as<ieee_pfc>();
 
 	pfc.pfc_en = mask;
-	change(Command(DCB_CMD_IEEE_SET, nic).nest(DCB_ATTR_IEEE).put(DCB_ATTR_IEEE_PFC, pfc),
-	       what);
-	// So it is with a driver that can only read, or where the firmware negotiates PFC.
-	if (read_settings(nic)[DCB_ATTR_IEEE_PFC].as<ieee_pfc>().pfc_en != mask)
+	send_dcb_change(
+		DcbRequest(DCB_CMD_IEEE_SET, nic).nest(DCB_ATTR_IEEE).put(DCB_ATTR_IEEE_PFC, pfc),
+		what);
+	// A request can succeed and change nothing, if the driver can only read PFC settings or the
+	// firmware negotiates them.
+	if (read_ieee_settings(nic)[DCB_ATTR_IEEE_PFC].as<ieee_pfc>().pfc_en != mask)
 		throw Error("the NIC ignores that");
 }
 
-void set_rule(const std::string &nic, DscpRule rule, bool wanted)
+void set_dscp_rule(const std::string &nic, DscpRule rule, bool wanted)
 {
 	const dcb_app app{IEEE_8021QAZ_APP_SEL_DSCP, rule.priority, rule.dscp};
 
-	change(Command(wanted ? DCB_CMD_IEEE_SET : DCB_CMD_IEEE_DEL, nic)
-		       .nest(DCB_ATTR_IEEE)
-		       .nest(DCB_ATTR_IEEE_APP_TABLE)
-		       .put(DCB_ATTR_IEEE_APP, app),
-	       "the NIC refuses that");
+	send_dcb_change(DcbRequest(wanted ? DCB_CMD_IEEE_SET : DCB_CMD_IEEE_DEL, nic)
+				.nest(DCB_ATTR_IEEE)
+				.nest(DCB_ATTR_IEEE_APP_TABLE)
+				.put(DCB_ATTR_IEEE_APP, app),
+			"the NIC refuses that");
 }
 
 std::string priorities_text(uint8_t mask)

@@ -21,12 +21,15 @@ struct Nic {
 	std::vector<DscpRule> rules;
 };
 
-// Those that have PFC: the netdev itself, or else the ones under a VLAN, a macvlan or a bond.
+// The NICs whose PFC settings apply to this netdev: the netdev itself if it has DCB, or else those
+// below it, for a VLAN, a macvlan or a bond.
 std::vector<Nic> nics_of(const Netdev &netdev, const Netdevs &netdevs);
+// Returns nothing if the netdev has no PFC settings.
 std::optional<Nic> read_nic(const Netdev &netdev);
 void set_pfc(const std::string &nic, uint8_t mask);
-void set_rule(const std::string &nic, DscpRule rule, bool wanted);
-// As "3,4" or "none".
+// Adds the rule if `wanted`, and otherwise deletes it.
+void set_dscp_rule(const std::string &nic, DscpRule rule, bool wanted);
+// Formats a mask of priorities as "3,4" or "none".
 std::string priorities_text(uint8_t mask);
 
 } // namespace rovectl

@@ -10,7 +10,9 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "host.hpp"
+#include "faults.hpp"
+#include "modules.hpp"
+#include "path.hpp"
 #include "status.hpp"
 
 namespace rovectl
@@ -18,17 +20,17 @@ namespace rovectl
 namespace
 {
 
-constexpr const char *reload = "modprobe -r rove && modprobe rove && rovectl apply";
+constexpr const char *reload_command = "modprobe -r rove && modprobe rove && rovectl apply";
 constexpr rlim_t useless_memlock = 64 << 10, ample_memlock = 1 << 30;
 constexpr unsigned usual_payload = 1024;
 
-struct Symptom {
+struct CounterHint {
 	const char *counter;
 	const char *meaning;
 	const char *fix; // {0} is the device and {1} its netdev
 };
 
-constexpr auto symptoms = std::to_array<Symptom>({
+constexpr auto counter_hints = std::to_array<CounterHint>({
 	{"req_transport_retries_exceeded",
 	 "requests got no answer; the peer is gone, a firewall blocks UDP port 4791, or large "
 	 "packets are lost",
@@ -54,12 +56,12 @@ public:
 	void check_devices();
 
 	const Netdevs netdevs;
-	const std::vector<Device> devices = own_devices();
+	const std::vector<Device> devices = local_rove_devices();
 	Findings findings;
 
 private:
-	void add(Finding::Level level, const char *check, const std::string &cause,
-		 const std::string &fix = "")
+	void add_finding(Finding::Level level, const char *check, const std::string &cause,
+			 const std::string &fix = "")
 	{
 		findings.push_back({level, check, subject_, cause, fix});
 	}
@@ -82,15 +84,16 @@ void Doctor::check_module()
 	const auto version = read_value("/sys/module/rove/version");
 
 	if (!version && is_installed("rove"))
-		add(Finding::fault, "module", "it is not loaded", "rovectl up NETDEV");
+		add_finding(Finding::fault, "module", "it is not loaded", "rovectl up NETDEV");
 	else if (!version)
-		add(Finding::fault, "module", "it is not installed for the running kernel",
-		    "apt install linux-headers-$(uname -r) rove-dkms");
+		add_finding(Finding::fault, "module", "it is not installed for the running kernel",
+			    "apt install linux-headers-$(uname -r) rove-dkms");
 	else if (*version != ROVE_VERSION)
-		add(Finding::warning, "module",
-		    "version " + *version + " is loaded, and rovectl is " ROVE_VERSION, reload);
+		add_finding(Finding::warning, "module",
+			    "version " + *version + " is loaded, and rovectl is " ROVE_VERSION,
+			    reload_command);
 	else
-		add(Finding::ok, "module", "version " + *version);
+		add_finding(Finding::ok, "module", "version " + *version);
 }
 
 void Doctor::check_memlock()
@@ -99,42 +102,45 @@ void Doctor::check_memlock()
 
 	getrlimit(RLIMIT_MEMLOCK, &limit);
 	if (limit.rlim_cur >= ample_memlock) {
-		add(Finding::ok, "memlock", "programs may register 1 GiB or more");
+		add_finding(Finding::ok, "memlock", "programs may register 1 GiB or more");
 		return;
 	}
-	// The limit does not bind root.
-	add(geteuid() && limit.rlim_cur <= useless_memlock ? Finding::fault : Finding::warning,
-	    "memlock",
-	    fmt::format("a program that is not root's may register only {} KiB of memory",
-			limit.rlim_cur >> 10),
-	    "echo '* - memlock unlimited' >/etc/security/limits.d/rdma.conf    # and log in again");
+	// RLIMIT_MEMLOCK does not apply to root, so for root it is never more than a warning.
+	add_finding(geteuid() && limit.rlim_cur <= useless_memlock ? Finding::fault :
+								     Finding::warning,
+		    "memlock",
+		    fmt::format("a program that is not root's may register only {} KiB of memory",
+				limit.rlim_cur >> 10),
+		    "echo '* - memlock unlimited' >/etc/security/limits.d/rdma.conf    # and log "
+		    "in again");
 }
 
 bool Doctor::check_node(const std::string &node, const char *module)
 {
 	constexpr mode_t for_all = S_IROTH | S_IWOTH;
 	const std::string path = "/dev/infiniband/" + node;
-	struct stat facts {
+	struct stat status {
 	};
 
-	if (stat(path.c_str(), &facts) && errno == ENOENT) {
-		add(Finding::fault, "permissions", path + " does not exist",
-		    is_loaded(module) ?
-			    "docker run --device=/dev/infiniband ...    # if in a container" :
-			    std::string("modprobe ") + module);
+	if (stat(path.c_str(), &status) && errno == ENOENT) {
+		add_finding(
+			Finding::fault, "permissions", path + " does not exist",
+			is_loaded(module) ?
+				"docker run --device=/dev/infiniband ...    # if in a container" :
+				std::string("modprobe ") + module);
 		return false;
 	}
 
 	const bool is_open = access(path.c_str(), R_OK | W_OK) == 0;
 
 	if (!is_open)
-		add(Finding::fault, "permissions", "this user may not open " + path,
-		    "chmod a+rw " + path);
-	else if ((facts.st_mode & for_all) != for_all)
-		add(Finding::warning, "permissions", "some users may not open " + path,
-		    "chmod a+rw " + path);
+		add_finding(Finding::fault, "permissions", "this user may not open " + path,
+			    "chmod a+rw " + path);
+	else if ((status.st_mode & for_all) != for_all)
+		add_finding(Finding::warning, "permissions", "some users may not open " + path,
+			    "chmod a+rw " + path);
 	else
-		add(Finding::ok, "permissions", "anybody may open " + path);
+		add_finding(Finding::ok, "permissions", "anybody may open " + path);
 	return is_open;
 }
 
@@ -142,19 +148,21 @@ void Doctor::check_without_devices()
 {
 	const auto conflict = port_conflict();
 
-	// A container on a macvlan uses the host's device, for which rove has the port here too.
+	// A container on a macvlan uses the host's device. rove then holds the UDP port in the
+	// container's namespace too, which is not a conflict.
 	for (const Device &device : conflict ? list_devices() : std::vector<Device>()) {
 		if (device.is_rove && best_gid(device, netdevs)) {
-			add(Finding::warning, "device",
-			    quote(device.name) + " serves this network namespace from another",
-			    "rovectl doctor    # in that one");
+			add_finding(Finding::warning, "device",
+				    quote(device.name) +
+					    " serves this network namespace from another",
+				    "rovectl doctor    # in that one");
 			return;
 		}
 	}
 	if (conflict)
-		add(Finding::fault, "port", conflict->what(), conflict->fix);
-	add(Finding::fault, "device", "no netdev of this network namespace has a rove device",
-	    "rovectl up NETDEV");
+		add_finding(Finding::fault, "port", conflict->what(), conflict->fix);
+	add_finding(Finding::fault, "device",
+		    "no netdev of this network namespace has a rove device", "rovectl up NETDEV");
 }
 
 void Doctor::check_host()
@@ -167,16 +175,17 @@ void Doctor::check_host()
 		check_without_devices();
 		return;
 	}
-	// A device has the port for as long as it exists.
-	add(Finding::ok, "port", "rove holds UDP port 4791");
+	// There is nothing to test: a device cannot exist unless rove has bound the port.
+	add_finding(Finding::ok, "port", "rove holds UDP port 4791");
 	check_node("rdma_cm", "rdma_ucm");
 	if (loopback && !loopback->is_up)
-		add(Finding::warning, "link",
-		    "lo is down, so programs of this host cannot reach each other",
-		    "ip link set " + quote(loopback->name) + " up");
+		add_finding(Finding::warning, "link",
+			    "lo is down, so programs of this host cannot reach each other",
+			    "ip link set " + quote(loopback->name) + " up");
 }
 
-// Does what a program would. Returns 0, ENODEV if the device is not listed, or another errno.
+// Opens the device through libibverbs, as a program would. Returns 0, ENODEV if libibverbs does not
+// list the device, or another errno.
 int try_to_open(const Device &device)
 {
 	ibv_device **list = ibv_get_device_list(nullptr);
@@ -200,8 +209,8 @@ void Doctor::check_provider(const Device &device)
 	const auto node = verbs_node(device);
 
 	if (!node) {
-		add(Finding::fault, "provider", "the kernel offers programs no verbs",
-		    "modprobe ib_uverbs");
+		add_finding(Finding::fault, "provider", "the kernel offers programs no verbs",
+			    "modprobe ib_uverbs");
 		return;
 	}
 	if (!check_node(node->name, "ib_uverbs"))
@@ -210,23 +219,24 @@ void Doctor::check_provider(const Device &device)
 	const int error = try_to_open(device);
 
 	if (node->abi != ROVE_ABI_VERSION)
-		add(Finding::fault, "provider",
-		    fmt::format("the loaded module has ABI version {}, and the provider of "
-				"rove " ROVE_VERSION " has {}",
-				node->abi, ROVE_ABI_VERSION),
-		    reload);
+		add_finding(Finding::fault, "provider",
+			    fmt::format("the loaded module has ABI version {}, and the provider of "
+					"rove " ROVE_VERSION " has {}",
+					node->abi, ROVE_ABI_VERSION),
+			    reload_command);
 	else if (error == ENODEV)
-		add(Finding::fault, "provider",
-		    "libibverbs does not list the device: rove's provider is missing, or of "
-		    "another "
-		    "version",
-		    "apt install --reinstall rove-provider");
+		add_finding(
+			Finding::fault, "provider",
+			"libibverbs does not list the device: rove's provider is missing, or of "
+			"another "
+			"version",
+			"apt install --reinstall rove-provider");
 	else if (error)
-		add(Finding::fault, "provider",
-		    os_error("libibverbs cannot open the device", error).what(),
-		    "strace -e openat,ioctl ibv_devinfo -d " + quote(device.name));
+		add_finding(Finding::fault, "provider",
+			    os_error("libibverbs cannot open the device", error).what(),
+			    "strace -e openat,ioctl ibv_devinfo -d " + quote(device.name));
 	else
-		add(Finding::ok, "provider", fmt::format("ABI version {}", node->abi));
+		add_finding(Finding::ok, "provider", fmt::format("ABI version {}", node->abi));
 }
 
 void Doctor::check_link(const Netdev &netdev)
@@ -236,25 +246,28 @@ void Doctor::check_link(const Netdev &netdev)
 	const auto fault = link_fault(netdev);
 
 	if (fault) {
-		add(Finding::fault, netdev.is_up && netdev.has_carrier ? "mtu" : "link",
-		    fault->what(), fault->fix);
+		add_finding(Finding::fault, netdev.is_up && netdev.has_carrier ? "mtu" : "link",
+			    fault->what(), fault->fix);
 		return;
 	}
 	if (netdev.type == ARPHRD_ETHER)
-		add(Finding::ok, "link", name + " is up");
+		add_finding(Finding::ok, "link", name + " is up");
 	else
-		add(Finding::warning, "link", name + " is not Ethernet, so rdma_cm cannot use it",
-		    "ip link add vxlan0 type vxlan id 1 dstport 4789 remote PEER dev " + name +
-			    "    # and use that");
+		add_finding(Finding::warning, "link",
+			    name + " is not Ethernet, so rdma_cm cannot use it",
+			    "ip link add vxlan0 type vxlan id 1 dstport 4789 remote PEER dev " +
+				    name + "    # and use that");
 	if (payload < usual_payload)
-		add(Finding::warning, "mtu",
-		    fmt::format("{}'s MTU of {} allows packets of {} bytes, and many programs ask "
+		add_finding(
+			Finding::warning, "mtu",
+			fmt::format(
+				"{}'s MTU of {} allows packets of {} bytes, and many programs ask "
 				"for {}",
 				name, netdev.mtu, payload, usual_payload),
-		    "ip link set " + name + " mtu 1500");
+			"ip link set " + name + " mtu 1500");
 	else
-		add(Finding::ok, "mtu",
-		    fmt::format("{} allows packets of {} bytes", netdev.mtu, payload));
+		add_finding(Finding::ok, "mtu",
+			    fmt::format("{} allows packets of {} bytes", netdev.mtu, payload));
 }
 
 void Doctor::check_address(const Device &device, const Netdev &netdev)
@@ -263,13 +276,13 @@ void Doctor::check_address(const Device &device, const Netdev &netdev)
 	const Error missing = address_fault(netdev);
 
 	if (gid && gid->address.is_link_local())
-		add(Finding::warning, "address",
-		    quote(netdev.name) + " has only a link-local address", missing.fix);
+		add_finding(Finding::warning, "address",
+			    quote(netdev.name) + " has only a link-local address", missing.fix);
 	else if (gid)
-		add(Finding::ok, "address",
-		    fmt::format("{} has GID index {}", gid->address.text(), gid->index));
+		add_finding(Finding::ok, "address",
+			    fmt::format("{} has GID index {}", gid->address.text(), gid->index));
 	else if (netdev.is_up)
-		add(Finding::fault, "address", missing.what(), missing.fix);
+		add_finding(Finding::fault, "address", missing.what(), missing.fix);
 }
 
 void Doctor::check_priority(const Device &device, const Netdev &netdev)
@@ -277,28 +290,29 @@ void Doctor::check_priority(const Device &device, const Netdev &netdev)
 	const unsigned priority = status_of(device).priority();
 
 	if (netdev.pcp.at(priority) != priority)
-		add(Finding::warning, "priority",
-		    fmt::format("{} tags the packets of priority {} with PCP {}",
-				quote(netdev.name), priority, netdev.pcp.at(priority)),
-		    fmt::format("ip link set {0} type vlan egress-qos-map {1}:{1}",
-				quote(netdev.name), priority));
+		add_finding(Finding::warning, "priority",
+			    fmt::format("{} tags the packets of priority {} with PCP {}",
+					quote(netdev.name), priority, netdev.pcp.at(priority)),
+			    fmt::format("ip link set {0} type vlan egress-qos-map {1}:{1}",
+					quote(netdev.name), priority));
 }
 
-// What has been counted is in the past, and so never more than a warning.
+// A counter shows that something went wrong earlier, not that it still does, so it is only a
+// warning.
 void Doctor::check_counters(const Device &device)
 {
 	const size_t before = findings.size();
 
 	for (const Counter &counter : counters_since_cleared(device))
-		for (const Symptom &symptom : symptoms)
-			if (counter.value && counter.name == symptom.counter)
-				add(Finding::warning, "counters",
-				    fmt::format("{} is {}: {}", counter.name, counter.value,
-						symptom.meaning),
-				    fmt::format(fmt::runtime(symptom.fix), quote(device.name),
-						quote(device.netdev)));
+		for (const CounterHint &hint : counter_hints)
+			if (counter.value && counter.name == hint.counter)
+				add_finding(Finding::warning, "counters",
+					    fmt::format("{} is {}: {}", counter.name, counter.value,
+							hint.meaning),
+					    fmt::format(fmt::runtime(hint.fix), quote(device.name),
+							quote(device.netdev)));
 	if (findings.size() == before)
-		add(Finding::ok, "counters", "no errors");
+		add_finding(Finding::ok, "counters", "no errors");
 }
 
 void Doctor::check_devices()
@@ -313,24 +327,24 @@ void Doctor::check_devices()
 		if (netdev.kind == "vlan")
 			check_priority(device, netdev);
 		if (const auto conflict = device_conflict(netdev.name))
-			add(Finding::fault, "rival", conflict->what(), conflict->fix);
+			add_finding(Finding::fault, "rival", conflict->what(), conflict->fix);
 		else
-			add(Finding::ok, "rival",
-			    "no other RoCE device is on " + quote(netdev.name));
+			add_finding(Finding::ok, "rival",
+				    "no other RoCE device is on " + quote(netdev.name));
 		check_counters(device);
 	}
 }
 
 } // namespace
 
-Findings examine(const std::string &peer)
+Findings run_doctor(const std::string &peer)
 {
 	Doctor doctor;
 
 	doctor.check_host();
 	doctor.check_devices();
 	if (!peer.empty())
-		for (const Finding &finding : examine_path(peer, doctor.devices, doctor.netdevs))
+		for (const Finding &finding : diagnose_path(peer, doctor.devices, doctor.netdevs))
 			doctor.findings.push_back(finding);
 	return doctor.findings;
 }

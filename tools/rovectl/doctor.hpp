@@ -1,27 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// Looks for what would keep programs from working, and says how to mend it.
+// "rovectl doctor": looks for what would keep RDMA programs from working, and suggests fixes.
 #pragma once
 
-#include "rdma.hpp"
+#include "finding.hpp"
 
 namespace rovectl
 {
 
-struct Finding {
-	enum Level { ok, warning, fault };
-
-	Level level = ok;
-	std::string check;
-	std::string device; // empty for one of the host
-	std::string cause;
-	std::string fix;
-};
-
-using Findings = std::vector<Finding>;
-
-// `peer` is a host name, an address, or empty.
-Findings examine(const std::string &peer);
-Findings examine_path(const std::string &peer, const std::vector<Device> &devices,
-		      const Netdevs &netdevs);
+// Checks the host and its devices and, unless `peer` is empty, the path to that host name or
+// address.
+Findings run_doctor(const std::string &peer);
 
 } // namespace rovectl

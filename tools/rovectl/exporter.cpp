@@ -58,26 +58,28 @@ struct Collector : prometheus::Collectable {
 	std::vector<MetricFamily> Collect() const override
 	{
 		Scrape scrape;
-		bool is_whole = true;
+		bool is_complete = true;
 
-		// The server is written in C, and a device may go between two questions.
+		// Reading fails if a device is deleted meanwhile, and an exception must not unwind
+		// into the HTTP server, which is written in C.
 		try {
-			for (const Device &device : own_devices())
+			for (const Device &device : local_rove_devices())
 				scrape.add(device);
 		} catch (const Error &error) {
 			print_error(error, false);
-			is_whole = false;
+			is_complete = false;
 		}
 		scrape.add("rove_scrape_success", MetricType::Gauge,
-			   "1 if every device could be read.", {}, is_whole);
+			   "1 if every device could be read.", {}, is_complete);
 		scrape.add("rove_build_info", MetricType::Gauge, "The version of rovectl.",
 			   {{"version", ROVE_VERSION}}, 1);
 		return scrape.families;
 	}
 };
 
-// The server would take a list, TLS and more, and reads a bare port as every address.
-std::string checked(const std::string &listen)
+// Allows only one plain address. The server's own syntax also has lists and TLS, and takes a bare
+// port to mean every address, where we want only the loopback.
+std::string parse_listen_address(const std::string &listen)
 {
 	const size_t colon = listen.rfind(':');
 	const auto port = to_number(listen.substr(colon + 1));
@@ -104,12 +106,13 @@ std::unique_ptr<prometheus::Exposer> start_server(const std::string &address)
 
 void serve_metrics(const std::string &listen)
 {
-	const std::string address = checked(listen);
+	const std::string address = parse_listen_address(listen);
 	const auto collector = std::make_shared<Collector>();
 	sigset_t stop;
 	int signal = 0;
 
-	// Before the server's threads start, so that they inherit it.
+	// Block the signals before the server starts its threads. They inherit the mask, so only
+	// sigwait() below receives them.
 	sigemptyset(&stop);
 	sigaddset(&stop, SIGINT);
 	sigaddset(&stop, SIGTERM);

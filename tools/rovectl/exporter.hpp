@@ -7,7 +7,7 @@
 namespace rovectl
 {
 
-// Serves /metrics at "ADDRESS:PORT", or at a bare port of the loopback, until told to stop.
+// Serves /metrics until SIGINT or SIGTERM. `listen` is "ADDRESS:PORT", or a port on 127.0.0.1.
 void serve_metrics(const std::string &listen);
 
 } // namespace rovectl

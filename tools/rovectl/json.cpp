@@ -11,7 +11,7 @@ namespace
 
 using Json = nlohmann::json;
 
-std::string dump(const Json &value)
+std::string serialize_json(const Json &value)
 {
 	return value.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
@@ -26,7 +26,7 @@ Json or_null(const std::string &text)
 	return text.empty() ? Json() : Json(text);
 }
 
-Json priorities(uint8_t mask)
+Json priority_list(uint8_t mask)
 {
 	Json list = Json::array();
 
@@ -49,7 +49,7 @@ Json setting_value(const std::string &text)
 	return list.size() == 1 ? list[0] : list;
 }
 
-Json convert(const Counters &counters)
+Json as_json(const Counters &counters)
 {
 	Json object = Json::object();
 
@@ -58,7 +58,7 @@ Json convert(const Counters &counters)
 	return object;
 }
 
-Json convert(const std::optional<Gid> &gid)
+Json as_json(const std::optional<Gid> &gid)
 {
 	if (!gid)
 		return nullptr;
@@ -68,7 +68,7 @@ Json convert(const std::optional<Gid> &gid)
 		{"netdev", gid->netdev}};
 }
 
-Json convert(const Outcome &outcome)
+Json as_json(const Outcome &outcome)
 {
 	Json changes = Json::array();
 
@@ -78,34 +78,34 @@ Json convert(const Outcome &outcome)
 				   {"to", or_null(change.to)}});
 	return {{"device", or_null(outcome.device)},
 		{"netdev", outcome.netdev},
-		{"gid", convert(outcome.gid)},
+		{"gid", as_json(outcome.gid)},
 		{"changes", changes},
 		{"notes", outcome.notes}};
 }
 
-Json convert(const Status &status)
+Json as_json(const Status &status)
 {
 	Json settings = Json::object(), pfc = Json::object();
 
 	for (const auto &[key, value] : status.settings)
 		settings[key] = value ? setting_value(*value) : Json();
 	for (const Nic &nic : status.nics)
-		pfc[nic.name] = priorities(nic.pfc);
+		pfc[nic.name] = priority_list(nic.pfc);
 	return {{"device", status.device.name},
 		{"netdev", status.device.netdev},
 		{"active", status.device.is_active},
 		{"mtu", status.mtu ? Json(roce_mtu(*status.mtu)) : Json()},
 		{"netdev_mtu", or_null(status.mtu)},
-		{"gid", convert(status.gid)},
+		{"gid", as_json(status.gid)},
 		{"dscp", status.dscp()},
 		{"priority", status.priority()},
 		{"settings", settings},
 		{"pfc", pfc}};
 }
 
-Json convert(const GidRow &row)
+Json as_json(const GidRow &row)
 {
-	Json object = convert(std::optional(row.gid));
+	Json object = as_json(std::optional(row.gid));
 
 	object["device"] = row.device;
 	object["usable"] = row.is_usable;
@@ -113,7 +113,7 @@ Json convert(const GidRow &row)
 	return object;
 }
 
-Json convert(const QpRow &row)
+Json as_json(const QpRow &row)
 {
 	return {{"device", row.device},
 		{"qpn", row.qp.number},
@@ -122,21 +122,21 @@ Json convert(const QpRow &row)
 		{"peer_qpn", or_null(row.qp.peer)},
 		{"pid", or_null(row.qp.pid)},
 		{"owner", row.qp.owner},
-		{"details", convert(row.qp.details)}};
+		{"details", as_json(row.qp.details)}};
 }
 
-Json convert(const Reading &reading)
+Json as_json(const CounterSample &sample)
 {
-	Json object{{"device", reading.device.name},
-		    {"netdev", reading.device.netdev},
-		    {"counters", convert(reading.counters)}};
+	Json object{{"device", sample.device.name},
+		    {"netdev", sample.device.netdev},
+		    {"counters", as_json(sample.counters)}};
 
-	for (size_t i = 0; i < reading.rates.size(); i++)
-		object["rates"][reading.counters[i].name] = reading.rates[i];
+	for (size_t i = 0; i < sample.rates.size(); i++)
+		object["rates"][sample.counters[i].name] = sample.rates[i];
 	return object;
 }
 
-Json convert(const Finding &finding)
+Json as_json(const Finding &finding)
 {
 	return {{"level", level_name(finding.level)},
 		{"check", finding.check},
@@ -150,8 +150,8 @@ void print_list(const char *key, const std::vector<T> &items, Json object = Json
 {
 	object[key] = Json::array();
 	for (const T &item : items)
-		object[key].push_back(convert(item));
-	fmt::print("{}\n", dump(object));
+		object[key].push_back(as_json(item));
+	fmt::print("{}\n", serialize_json(object));
 }
 
 } // namespace
@@ -176,9 +176,9 @@ void print_json(const std::vector<QpRow> &rows)
 	print_list("qps", rows);
 }
 
-void print_json(const std::vector<Reading> &readings)
+void print_json(const std::vector<CounterSample> &samples)
 {
-	print_list("devices", readings);
+	print_list("devices", samples);
 }
 
 void print_json(const Findings &findings)
@@ -188,12 +188,12 @@ void print_json(const Findings &findings)
 
 void print_json(const Error &error)
 {
-	fmt::print("{}\n", dump({{"error", error.what()}, {"fix", or_null(error.fix)}}));
+	fmt::print("{}\n", serialize_json({{"error", error.what()}, {"fix", or_null(error.fix)}}));
 }
 
 std::string as_utf8(const std::string &bytes)
 {
-	return Json::parse(dump(bytes)).get<std::string>();
+	return Json::parse(serialize_json(bytes)).get<std::string>();
 }
 
 } // namespace rovectl

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "config.hpp"
+#include "doctor.hpp"
 #include "exporter.hpp"
 #include "options.hpp"
 #include "output.hpp"
@@ -14,7 +15,7 @@ namespace
 {
 
 template <typename T, typename... Style>
-void print(const Options &options, const T &result, Style... style)
+void print_result(const Options &options, const T &result, Style... style)
 {
 	if (options.json)
 		print_json(result);
@@ -22,44 +23,46 @@ void print(const Options &options, const T &result, Style... style)
 		print_text(result, style...);
 }
 
-std::vector<Outcome> change(const Options &options)
+std::vector<Outcome> change_devices(const Options &options)
 {
-	Wish wish;
+	DeviceConfig config;
 
-	wish.netdev = options.subject;
-	wish.add(options.settings);
+	config.netdev = options.subject;
+	config.add(options.settings);
 	if (options.command == "up")
-		return {up(wish, options.no_wait ? std::nullopt : std::optional(options.timeout_s),
-			   options.dry_run)};
+		return {run_up(config,
+			       options.no_wait ? std::nullopt : std::optional(options.timeout_s),
+			       options.dry_run)};
 	if (options.command == "down")
-		return {down(options.subject, options.dry_run)};
+		return {run_down(options.subject, options.dry_run)};
 	if (options.command == "set")
-		return {set(options.subject, wish, options.dry_run)};
-	return rovectl::apply(read_config(options.config), options.subject, options.dry_run);
+		return {run_set(options.subject, config, options.dry_run)};
+	return run_apply(read_config(options.config), options.subject, options.dry_run);
 }
 
-void show(const Options &options)
+void run_show(const Options &options)
 {
 	std::vector<Status> statuses;
 
 	for (const Device &device : select_devices(options.subject))
 		statuses.push_back(status_of(device));
-	print(options, statuses, options.all);
+	print_result(options, statuses, options.all);
 }
 
-std::vector<Reading> take_readings(const Options &options)
+std::vector<CounterSample> sample_counters(const Options &options)
 {
-	std::vector<Reading> readings;
+	std::vector<CounterSample> samples;
 
 	for (const Device &device : select_devices(options.subject))
-		readings.push_back({device, counters_since_cleared(device), {}});
-	return readings;
+		samples.push_back({device, counters_since_cleared(device), {}});
+	return samples;
 }
 
-// A device that is new has no rates yet, and a counter that was cleared has risen from 0.
-void add_rates(Reading &now, const std::vector<Reading> &earlier, double seconds)
+// A device without an earlier sample gets no rates. A counter that has fallen was cleared in
+// between, so its increase is counted from 0.
+void add_rates(CounterSample &now, const std::vector<CounterSample> &earlier, double seconds)
 {
-	for (const Reading &then : earlier) {
+	for (const CounterSample &then : earlier) {
 		if (then.device.index != now.device.index ||
 		    then.counters.size() != now.counters.size())
 			continue;
@@ -72,7 +75,7 @@ void add_rates(Reading &now, const std::vector<Reading> &earlier, double seconds
 	}
 }
 
-void watch(const Options &options)
+void watch_counters(const Options &options)
 {
 	using Clock = std::chrono::steady_clock;
 	using Seconds = std::chrono::duration<double>;
@@ -80,58 +83,58 @@ void watch(const Options &options)
 	if (!(options.interval_s >= 0.01 && options.interval_s <= 86400))
 		throw Error("--interval takes from 0.01 to 86400 seconds");
 
-	std::vector<Reading> earlier = take_readings(options);
+	std::vector<CounterSample> earlier = sample_counters(options);
 	Clock::time_point then = Clock::now();
 
 	for (unsigned shown = 0; !options.count || shown < options.count; shown++) {
 		std::this_thread::sleep_for(Seconds(options.interval_s));
 
-		std::vector<Reading> readings = take_readings(options);
+		std::vector<CounterSample> samples = sample_counters(options);
 		const Clock::time_point now = Clock::now();
 
-		for (Reading &reading : readings)
-			add_rates(reading, earlier, Seconds(now - then).count());
+		for (CounterSample &sample : samples)
+			add_rates(sample, earlier, Seconds(now - then).count());
 		if (!options.json && isatty(STDOUT_FILENO))
 			fmt::print("\033[H\033[J");
-		print(options, readings, options.all);
+		print_result(options, samples, options.all);
 		std::fflush(stdout);
-		earlier = std::move(readings);
+		earlier = std::move(samples);
 		then = now;
 	}
 }
 
-void counters(const Options &options)
+void run_counters(const Options &options)
 {
 	if (options.clear)
 		for (const Device &device : select_devices(options.subject))
 			clear_counters(device);
 	if (options.watch)
-		watch(options);
+		watch_counters(options);
 	else
-		print(options, take_readings(options), options.all);
+		print_result(options, sample_counters(options), options.all);
 }
 
-int run(const Options &options)
+int run_command(const Options &options)
 {
 	if (options.command == "doctor") {
-		const Findings findings = examine(options.subject);
+		const Findings findings = run_doctor(options.subject);
 
-		print(options, findings);
+		print_result(options, findings);
 		return is_healthy(findings) ? 0 : 1;
 	}
 
 	if (options.command == "show")
-		show(options);
+		run_show(options);
 	else if (options.command == "gids")
-		print(options, gid_rows(select_devices(options.subject)));
+		print_result(options, gid_rows(select_devices(options.subject)));
 	else if (options.command == "qps")
-		print(options, qp_rows(select_devices(options.subject)));
+		print_result(options, qp_rows(select_devices(options.subject)));
 	else if (options.command == "counters")
-		counters(options);
+		run_counters(options);
 	else if (options.command == "exporter")
 		serve_metrics(options.listen);
 	else
-		print(options, Outcomes{change(options), options.dry_run});
+		print_result(options, Outcomes{change_devices(options), options.dry_run});
 	return 0;
 }
 
@@ -147,7 +150,7 @@ int main(int argc, char **argv)
 		if (const auto status = parse_options(argc, argv, options))
 			return *status;
 
-		const int status = run(options);
+		const int status = run_command(options);
 
 		if (std::fflush(stdout))
 			throw os_error("cannot write the output");

@@ -31,10 +31,10 @@ Netdev parse_link(const Attribute &message)
 	netdev.name = link[IFLA_IFNAME].text();
 	for (const Attribute &property : link[IFLA_PROP_LIST].children())
 		if (property.type == IFLA_ALT_IFNAME)
-			netdev.other_names.push_back(property.text());
+			netdev.alt_names.push_back(property.text());
 	netdev.kind = link[IFLA_LINKINFO][IFLA_INFO_KIND].text();
 	netdev.index = header.ifi_index;
-	// For a veth, the link is its other end.
+	// IFLA_LINK is the lower netdev, except for a veth, where it is the peer.
 	if (!link[IFLA_LINK_NETNSID] && netdev.kind != "veth")
 		netdev.lower = link[IFLA_LINK].as<int>();
 	if (netdev.kind == "vlan")
@@ -126,7 +126,7 @@ const Netdev *Netdevs::find(const std::string &name) const
 {
 	for (const Netdev &netdev : all)
 		if (netdev.name == name ||
-		    std::count(netdev.other_names.begin(), netdev.other_names.end(), name))
+		    std::count(netdev.alt_names.begin(), netdev.alt_names.end(), name))
 			return &netdev;
 	return nullptr;
 }
@@ -173,7 +173,7 @@ Route route_to(const Address &peer, int netdev)
 	if (netdev)
 		request.put(RTA_OIF, netdev);
 
-	const Attribute reply = request.ask("there is no route to " + peer.text());
+	const Attribute reply = request.send_for_reply("there is no route to " + peer.text());
 	const Attribute route = reply.after(sizeof(rtmsg));
 
 	return {route[RTA_OIF].as<int>(), parse_address(peer.family(), route[RTA_PREFSRC]),

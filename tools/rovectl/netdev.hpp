@@ -9,7 +9,7 @@
 namespace rovectl
 {
 
-// In the form of a GID: IPv4 is mapped into IPv6.
+// An IP address in the form of a RoCEv2 GID, so an IPv4 address is mapped into IPv6.
 struct Address {
 	std::array<uint8_t, 16> bytes{};
 
@@ -24,23 +24,25 @@ struct Address {
 
 struct Netdev {
 	std::string name;
-	Strings other_names;
+	Strings alt_names;
 	std::string kind; // "vlan", "bond" and so on; empty for a NIC
 	int index = 0;
-	int lower = 0; // what a VLAN or the like is made on, if that is in this namespace
+	int lower = 0; // ifindex of the parent of a VLAN or the like; 0 if not in this namespace
 	int master = 0;
 	unsigned type = 0; // ARPHRD_*
 	unsigned mtu = 0;
 	bool is_up = false;
 	bool has_carrier = false;
-	std::array<uint8_t, 8> pcp{};	// what a VLAN tags each priority with
-	std::vector<Address> addresses; // without those that cannot be used yet
+	std::array<uint8_t, 8> pcp{};	// a VLAN's egress map from priority to PCP
+	std::vector<Address> addresses; // without tentative ones
 };
 
+// A snapshot of the netdevs and their addresses, taken when it is constructed.
 struct Netdevs {
 	Netdevs();
 	const Netdev *find(const std::string &name) const;
 	const Netdev *find(int index) const;
+	// Like find(), but throws if there is no such netdev.
 	const Netdev &get(const std::string &name) const;
 	bool is_at_or_above(const Netdev &upper, const Netdev &lower) const;
 
@@ -50,13 +52,14 @@ struct Netdevs {
 struct Route {
 	int netdev = 0;
 	Address source;
-	unsigned mtu = 0; // 0 if it is the netdev's
+	unsigned mtu = 0; // 0 if the route has no MTU of its own
 	bool is_local = false;
 };
 
-// `netdev` is 0 unless the address has a scope.
+// `netdev` is the ifindex that is the scope of a link-local address, and otherwise 0.
 Route route_to(const Address &peer, int netdev);
 void set_pcp(const Netdev &vlan, unsigned priority, unsigned pcp);
+// The kernel's number for this network namespace, which it does not reuse before the next boot.
 uint64_t namespace_cookie();
 
 } // namespace rovectl

@@ -21,7 +21,7 @@ struct Socket {
 	mnl_socket *handle;
 };
 
-int keep_reply(const nlmsghdr *message, void *replies)
+int append_reply(const nlmsghdr *message, void *replies)
 {
 	const auto *payload = static_cast<const char *>(mnl_nlmsg_get_payload(message));
 
@@ -30,7 +30,7 @@ int keep_reply(const nlmsghdr *message, void *replies)
 	return MNL_CB_OK;
 }
 
-int keep_child(const nlattr *attribute, void *children)
+int append_child(const nlattr *attribute, void *children)
 {
 	const auto *payload = static_cast<const char *>(mnl_attr_get_payload(attribute));
 
@@ -39,8 +39,9 @@ int keep_child(const nlattr *attribute, void *children)
 	return MNL_CB_OK;
 }
 
-// Returns 0 or an errno. A socket of its own keeps each exchange clear of the last one's remains.
-int exchange(int bus, const nlmsghdr *message, std::vector<Attribute> &replies)
+// Returns 0 or an errno. Each request gets a new socket, so that unread replies to an earlier one
+// cannot be taken for its own.
+int send_and_receive(int bus, const nlmsghdr *message, std::vector<Attribute> &replies)
 {
 	const Socket socket(bus);
 	std::vector<char> buffer(buffer_size);
@@ -53,7 +54,7 @@ int exchange(int bus, const nlmsghdr *message, std::vector<Attribute> &replies)
 
 		if (size < 0)
 			return errno;
-		status = mnl_cb_run(buffer.data(), size, 0, 0, keep_reply, &replies);
+		status = mnl_cb_run(buffer.data(), size, 0, 0, append_reply, &replies);
 	}
 	return status == MNL_CB_ERROR ? errno : 0;
 }
@@ -64,7 +65,7 @@ std::vector<Attribute> Attribute::children() const
 {
 	std::vector<Attribute> all;
 
-	mnl_attr_parse_payload(bytes.data(), bytes.size(), keep_child, &all);
+	mnl_attr_parse_payload(bytes.data(), bytes.size(), append_child, &all);
 	return all;
 }
 
@@ -108,17 +109,17 @@ std::vector<Attribute> Request::send(const std::string &what)
 
 	for (nlattr *nest : nests_)
 		mnl_attr_nest_end(message_, nest);
-	// EINTR is libmnl's word for a list that changed during its dump.
+	// libmnl reports EINTR if the list changed during a dump (NLM_F_DUMP_INTR), so start again.
 	do {
 		replies.clear();
-		code = exchange(bus_, message_, replies);
+		code = send_and_receive(bus_, message_, replies);
 	} while (code == EINTR);
 	if (code)
 		throw os_error(what, code);
 	return replies;
 }
 
-Attribute Request::ask(const std::string &what)
+Attribute Request::send_for_reply(const std::string &what)
 {
 	const std::vector<Attribute> replies = send(what);
 

@@ -12,7 +12,8 @@
 namespace rovectl
 {
 
-// A copy of a message or of an attribute. What is absent or short reads as zeroes.
+// A copy of the payload of a message or an attribute. An attribute that is absent or too short
+// reads as zeroes, so lookups can be chained without checks.
 struct Attribute {
 	uint16_t type = 0;
 	std::string bytes;
@@ -55,11 +56,12 @@ public:
 	}
 
 	Request &put_bytes(uint16_t type, const void *bytes, size_t size);
-	// All that is put from now on is inside this attribute.
+	// Opens a nested attribute, which holds everything that is put until the request is sent.
 	Request &nest(uint16_t type);
 	// Returns the replies, or throws an Error that starts with `what`.
 	std::vector<Attribute> send(const std::string &what);
-	Attribute ask(const std::string &what);
+	// Like send(), but returns the first reply, and throws if there is none.
+	Attribute send_for_reply(const std::string &what);
 
 private:
 	int bus_;

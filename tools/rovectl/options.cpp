@@ -41,7 +41,7 @@ CLI::App &add_command(CLI::App &app, Options &options, const char *name, const c
 	return command;
 }
 
-CLI::App &add_changer(CLI::App &app, Options &options, const char *name, const char *help)
+CLI::App &add_changing_command(CLI::App &app, Options &options, const char *name, const char *help)
 {
 	CLI::App &command = add_command(app, options, name, help);
 
@@ -49,7 +49,7 @@ CLI::App &add_changer(CLI::App &app, Options &options, const char *name, const c
 	return command;
 }
 
-CLI::App &add_reader(CLI::App &app, Options &options, const char *name, const char *help)
+CLI::App &add_reading_command(CLI::App &app, Options &options, const char *name, const char *help)
 {
 	CLI::App &command = add_command(app, options, name, help);
 
@@ -59,7 +59,7 @@ CLI::App &add_reader(CLI::App &app, Options &options, const char *name, const ch
 
 void add_up(CLI::App &app, Options &options)
 {
-	CLI::App &up = add_changer(app, options, "up", "Give a netdev a device");
+	CLI::App &up = add_changing_command(app, options, "up", "Give a netdev a device");
 
 	up.add_option("NETDEV", options.subject, "Such as eth0")->required();
 	up.add_option("SETTINGS", options.settings, "KEY=VALUE, for any key of rove.conf(5)");
@@ -82,27 +82,28 @@ void add_up(CLI::App &app, Options &options)
 void add_commands(CLI::App &app, Options &options)
 {
 	add_up(app, options);
-	add_changer(app, options, "down", "Undo what up did")
+	add_changing_command(app, options, "down", "Undo what up did")
 		.add_option("NETDEV", options.subject, "A netdev or its device")
 		->required();
 
-	CLI::App &set = add_changer(app, options, "set", "Change a device's settings");
+	CLI::App &set = add_changing_command(app, options, "set", "Change a device's settings");
 
 	set.add_option("DEVICE", options.subject, "A device or its netdev")->required();
 	set.add_option("SETTINGS", options.settings, "KEY=VALUE, for any key of rove.conf(5)")
 		->required();
 
-	CLI::App &apply = add_changer(app, options, "apply", "Set up what rove.conf describes");
+	CLI::App &apply =
+		add_changing_command(app, options, "apply", "Set up what rove.conf describes");
 
 	apply.add_option("FILE,-c,--config", options.config, "[" + options.config + "]");
 	apply.add_option("--netdev", options.subject, "Only this netdev's section");
 
-	add_reader(app, options, "show", "Show devices and their settings")
+	add_reading_command(app, options, "show", "Show devices and their settings")
 		.add_flag("-a,--all", options.all, "Every setting");
-	add_reader(app, options, "gids", "List GIDs");
-	add_reader(app, options, "qps", "List queue pairs");
+	add_reading_command(app, options, "gids", "List GIDs");
+	add_reading_command(app, options, "qps", "List queue pairs");
 
-	CLI::App &counters = add_reader(app, options, "counters", "Show counters");
+	CLI::App &counters = add_reading_command(app, options, "counters", "Show counters");
 	CLI::Option *watch = counters.add_flag("-w,--watch", options.watch, "Show live rates");
 
 	counters.add_flag("-a,--all", options.all, "Also those that are 0");

@@ -24,7 +24,7 @@ struct Options {
 	bool clear = false;
 };
 
-// Returns the exit status, if there is nothing left to do.
+// Returns an exit status if rovectl is to exit now, as after --help or a usage error.
 std::optional<int> parse_options(int argc, char **argv, Options &options);
 
 } // namespace rovectl

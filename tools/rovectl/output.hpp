@@ -2,7 +2,7 @@
 // What the commands print: text.cpp for people, json.cpp for programs.
 #pragma once
 
-#include "doctor.hpp"
+#include "finding.hpp"
 #include "setup.hpp"
 #include "status.hpp"
 
@@ -18,24 +18,22 @@ void print_text(const Outcomes &outcomes);
 void print_text(const std::vector<Status> &statuses, bool verbose);
 void print_text(const std::vector<GidRow> &rows);
 void print_text(const std::vector<QpRow> &rows);
-void print_text(const std::vector<Reading> &readings, bool verbose);
+void print_text(const std::vector<CounterSample> &samples, bool verbose);
 void print_text(const Findings &findings);
 
-// One object on one line. Keys may be added, and none is ever removed or changed.
+// Each prints one object on one line. Scripts rely on the keys, so keys may be added but never
+// removed or changed.
 void print_json(const Outcomes &outcomes);
 void print_json(const std::vector<Status> &statuses);
 void print_json(const std::vector<GidRow> &rows);
 void print_json(const std::vector<QpRow> &rows);
-void print_json(const std::vector<Reading> &readings);
+void print_json(const std::vector<CounterSample> &samples);
 void print_json(const Findings &findings);
 void print_json(const Error &error);
 
 void print_error(const Error &error, bool also_json);
-bool is_healthy(const Findings &findings);
-const char *level_name(Finding::Level level);
-// As "fe80:0000:...", the way that sysfs has it.
-std::string gid_text(const Address &address);
-// Linux allows any bytes in a name. Those that are not UTF-8 become U+FFFD.
+// Replaces bytes that are not valid UTF-8 with U+FFFD. Linux allows them in names, and Prometheus
+// does not allow them in labels.
 std::string as_utf8(const std::string &bytes);
 
 } // namespace rovectl

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// The doctor's checks of the way to a peer.
+#include "path.hpp"
+
 #include <algorithm>
 #include <cstring>
 
@@ -7,14 +8,13 @@
 #include <netinet/in.h>
 #include <poll.h>
 
-#include "doctor.hpp"
-
 namespace rovectl
 {
 namespace
 {
 
-// traceroute's. It is closed on any host, which therefore answers with ICMP.
+// traceroute's first port. Nothing should listen on it, so the peer answers with ICMP "port
+// unreachable".
 constexpr const char *probe_port = "33434";
 constexpr int probe_wait_ms = 1500;
 constexpr unsigned udp_header = 8;
@@ -31,7 +31,7 @@ struct Peer {
 	}
 };
 
-Peer resolve(const std::string &name)
+Peer resolve_peer(const std::string &name)
 {
 	addrinfo hints{}, *found = nullptr;
 	Peer peer;
@@ -60,19 +60,20 @@ Route find_route(const Peer &peer)
 	}
 }
 
-// Sends one datagram, as long as a RoCE packet and, like one, whatever MTU the route has learnt.
-// Returns 0 if the peer answers, or an errno.
-int probe(const Peer &peer, unsigned payload)
+// Sends one UDP datagram of the size of a RoCE packet with this payload. Like a RoCE packet, it
+// must not be fragmented and ignores any path MTU that the route has learnt. Returns 0 if the peer
+// answers, or an errno.
+int probe_peer(const Peer &peer, unsigned payload)
 {
 	const bool is_ipv6 = peer.socket.sin6_family == AF_INET6;
 	const Descriptor udp(socket(peer.socket.sin6_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-	const int level = is_ipv6 ? IPPROTO_IPV6 : IPPROTO_IP, whole = IP_PMTUDISC_PROBE, on = 1;
+	const int level = is_ipv6 ? IPPROTO_IPV6 : IPPROTO_IP, discover = IP_PMTUDISC_PROBE, on = 1;
 	std::string datagram(roce_headers + payload, '\0');
 	pollfd answer{udp.get(), POLLIN, 0};
 
 	static_assert(IP_PMTUDISC_PROBE == IPV6_PMTUDISC_PROBE);
-	if (setsockopt(udp.get(), level, is_ipv6 ? IPV6_MTU_DISCOVER : IP_MTU_DISCOVER, &whole,
-		       sizeof(whole)) ||
+	if (setsockopt(udp.get(), level, is_ipv6 ? IPV6_MTU_DISCOVER : IP_MTU_DISCOVER, &discover,
+		       sizeof(discover)) ||
 	    setsockopt(udp.get(), level, is_ipv6 ? IPV6_RECVERR : IP_RECVERR, &on, sizeof(on)) ||
 	    connect(udp.get(), reinterpret_cast<const sockaddr *>(&peer.socket),
 		    sizeof(peer.socket)) ||
@@ -97,12 +98,13 @@ Finding check_mtu(const Peer &peer, const Netdev &netdev)
 			      const std::string &fix) {
 		return Finding{level, "path-mtu", "", cause, fix};
 	};
-	int large = probe(peer, payload), small = ETIMEDOUT;
+	int large = probe_peer(peer, payload), small = ETIMEDOUT;
 
-	// Hosts limit their ICMP, and ARP takes three seconds to give up, so once is no proof.
+	// One unanswered probe proves nothing: hosts limit their rate of ICMP errors, and ARP takes
+	// three seconds to give up. A small probe tells a low MTU from a peer that never answers.
 	for (int round = 0; round < 2 && large && large != EMSGSIZE; round++) {
-		small = small ? probe(peer, 0) : 0;
-		large = probe(peer, payload);
+		small = small ? probe_peer(peer, 0) : 0;
+		large = probe_peer(peer, payload);
 		if (small == EHOSTUNREACH || large == EHOSTUNREACH)
 			return {Finding::fault, "route", "",
 				address + " cannot be reached: it is down, on another network, or "
@@ -170,11 +172,11 @@ Findings check_path(const Peer &peer, const std::vector<Device> &devices, const 
 
 } // namespace
 
-Findings examine_path(const std::string &peer, const std::vector<Device> &devices,
-		      const Netdevs &netdevs)
+Findings diagnose_path(const std::string &peer, const std::vector<Device> &devices,
+		       const Netdevs &netdevs)
 {
 	try {
-		return check_path(resolve(peer), devices, netdevs);
+		return check_path(resolve_peer(peer), devices, netdevs);
 	} catch (const Error &error) {
 		return {{Finding::fault, "route", "", error.what(), error.fix}};
 	}

@@ -19,20 +19,21 @@ constexpr unsigned gid_table_size = 256;
 // IPv6, UDP, BTH, XRCETH, AtomicETH and ICRC.
 constexpr unsigned room_for_headers = 96;
 
-struct Command : Request {
-	explicit Command(unsigned command, uint16_t flags = 0)
+struct NldevRequest : Request {
+	explicit NldevRequest(unsigned command, uint16_t flags = 0)
 	    : Request(NETLINK_RDMA, RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command), flags)
 	{
 	}
 
-	Command(unsigned command, const Device &device, uint16_t flags = 0)
-	    : Command(command, flags)
+	NldevRequest(unsigned command, const Device &device, uint16_t flags = 0)
+	    : NldevRequest(command, flags)
 	{
 		put(RDMA_NLDEV_ATTR_DEV_INDEX, device.index);
 	}
 };
 
-// A namespace without ib_core has no devices, and a device may go at any moment.
+// Returns no replies, instead of throwing, if ib_core is not loaded or the device has just been
+// deleted.
 std::vector<Attribute> send_unless_gone(Request &request, const std::string &what)
 {
 	try {
@@ -53,25 +54,27 @@ void add_ports(std::vector<Device> &devices, const Attribute &reply, uint64_t co
 	device.guid = reply[RDMA_NLDEV_ATTR_NODE_GUID].as<uint64_t>();
 	device.is_roce = reply[RDMA_NLDEV_ATTR_DEV_PROTOCOL].text() == "roce";
 
-	const auto home = read_value(device.file("netns_cookie"));
-	Command ports(RDMA_NLDEV_CMD_PORT_GET, device, NLM_F_DUMP);
+	// Only rove's devices have this file. It identifies the network namespace of their netdev.
+	const auto device_cookie = read_value(device.file("netns_cookie"));
+	NldevRequest ports(RDMA_NLDEV_CMD_PORT_GET, device, NLM_F_DUMP);
 
-	device.is_rove = home.has_value();
+	device.is_rove = device_cookie.has_value();
 	for (const Attribute &each : send_unless_gone(ports, "cannot list the RDMA ports")) {
 		device.is_active = each[RDMA_NLDEV_ATTR_PORT_STATE].as<uint8_t>() == port_active;
-		device.netdev = home ? read_value(device.file("netdev")).value_or("") :
-				       each[RDMA_NLDEV_ATTR_NDEV_NAME].text();
-		device.is_here = home ? to_number(*home) == cookie : !device.netdev.empty();
+		device.netdev = device_cookie ? read_value(device.file("netdev")).value_or("") :
+						each[RDMA_NLDEV_ATTR_NDEV_NAME].text();
+		device.in_this_netns = device_cookie ? to_number(*device_cookie) == cookie :
+						       !device.netdev.empty();
 		devices.push_back(device);
 	}
 }
 
-std::string name_in(std::span<const char *const> names, uint8_t number)
+std::string name_or_number(std::span<const char *const> names, uint8_t number)
 {
 	return number < names.size() ? names[number] : std::to_string(number);
 }
 
-// A list in which each name is followed by its value.
+// Parses a driver's attributes, a flat list in which each name is followed by its value.
 Counters parse_details(const Attribute &list)
 {
 	Counters details;
@@ -96,8 +99,8 @@ Qp parse_qp(const Attribute &entry)
 	Qp qp;
 
 	qp.number = entry[RDMA_NLDEV_ATTR_RES_LQPN].as<uint32_t>();
-	qp.type = name_in(types, entry[RDMA_NLDEV_ATTR_RES_TYPE].as<uint8_t>());
-	qp.state = name_in(states, entry[RDMA_NLDEV_ATTR_RES_STATE].as<uint8_t>());
+	qp.type = name_or_number(types, entry[RDMA_NLDEV_ATTR_RES_TYPE].as<uint8_t>());
+	qp.state = name_or_number(states, entry[RDMA_NLDEV_ATTR_RES_STATE].as<uint8_t>());
 	if (const Attribute peer = entry[RDMA_NLDEV_ATTR_RES_RQPN])
 		qp.peer = peer.as<uint32_t>();
 	qp.owner = entry[RDMA_NLDEV_ATTR_RES_KERN_NAME].text();
@@ -109,8 +112,8 @@ Qp parse_qp(const Attribute &entry)
 	return qp;
 }
 
-// Lower is better.
-int rank(const Gid &gid, const Device &device)
+// Lower is better. In order of importance: not link-local, on the device's own netdev, IPv4.
+int gid_rank(const Gid &gid, const Device &device)
 {
 	return 4 * gid.address.is_link_local() + 2 * (gid.netdev != device.netdev) +
 	       !gid.address.is_ipv4();
@@ -127,9 +130,10 @@ std::vector<Device> list_devices()
 {
 	const uint64_t cookie = namespace_cookie();
 	std::vector<Device> devices;
-	Command request(RDMA_NLDEV_CMD_GET, NLM_F_DUMP);
+	NldevRequest request(RDMA_NLDEV_CMD_GET, NLM_F_DUMP);
 
-	// Asking would load ib_core, and reading is to change nothing.
+	// A netlink request would load ib_core, and a command that only reads must not change the
+	// host.
 	if (!exists("/sys/class/infiniband"))
 		return devices;
 	for (const Attribute &reply : send_unless_gone(request, "cannot list the RDMA devices"))
@@ -137,17 +141,18 @@ std::vector<Device> list_devices()
 	return devices;
 }
 
-std::vector<Device> own_devices()
+std::vector<Device> local_rove_devices()
 {
 	std::vector<Device> devices = list_devices();
 
-	std::erase_if(devices, [](const Device &each) { return !each.is_rove || !each.is_here; });
+	std::erase_if(devices,
+		      [](const Device &each) { return !each.is_rove || !each.in_this_netns; });
 	return devices;
 }
 
 std::optional<Device> device_on(const std::string &netdev)
 {
-	for (const Device &device : own_devices())
+	for (const Device &device : local_rove_devices())
 		if (device.netdev == netdev)
 			return device;
 	return std::nullopt;
@@ -170,12 +175,12 @@ Device get_device(const std::string &name)
 
 std::vector<Device> select_devices(const std::string &name)
 {
-	return name.empty() ? own_devices() : std::vector{get_device(name)};
+	return name.empty() ? local_rove_devices() : std::vector{get_device(name)};
 }
 
 void add_link(const std::string &name, const std::string &netdev)
 {
-	Command(RDMA_NLDEV_CMD_NEWLINK)
+	NldevRequest(RDMA_NLDEV_CMD_NEWLINK)
 		.put(RDMA_NLDEV_ATTR_DEV_NAME, name)
 		.put(RDMA_NLDEV_ATTR_LINK_TYPE, std::string("rove"))
 		.put(RDMA_NLDEV_ATTR_NDEV_NAME, netdev)
@@ -184,16 +189,18 @@ void add_link(const std::string &name, const std::string &netdev)
 
 void delete_link(const Device &device)
 {
-	Command(RDMA_NLDEV_CMD_DELLINK, device).send("cannot delete " + quote(device.name));
+	NldevRequest(RDMA_NLDEV_CMD_DELLINK, device).send("cannot delete " + quote(device.name));
 }
 
 void rename_device(const Device &device, const std::string &name)
 {
-	Command(RDMA_NLDEV_CMD_SET, device)
+	NldevRequest(RDMA_NLDEV_CMD_SET, device)
 		.put(RDMA_NLDEV_ATTR_DEV_NAME, name)
 		.send(fmt::format("cannot rename {} to {}", quote(device.name), quote(name)));
 }
 
+// This reads sysfs because ibv_query_gid_table() needs an open device, and rovectl must also work
+// when the provider or ib_uverbs is missing, or the user may not open the device.
 std::vector<Gid> list_gids(const Device &device)
 {
 	std::vector<Gid> gids;
@@ -202,7 +209,7 @@ std::vector<Gid> list_gids(const Device &device)
 		const auto entry = [&](const char *folder) {
 			return read_value(device.file(fmt::format("ports/1/{}/{}", folder, index)));
 		};
-		// An empty slot has no netdev.
+		// Reading the netdev of an unused entry fails, which is how those are skipped.
 		const auto netdev = entry("gid_attrs/ndevs");
 		Address address;
 
@@ -213,6 +220,16 @@ std::vector<Gid> list_gids(const Device &device)
 	return gids;
 }
 
+std::string gid_text(const Address &address)
+{
+	Strings groups;
+
+	for (size_t i = 0; i < address.bytes.size(); i += 2)
+		groups.push_back(
+			fmt::format("{:02x}{:02x}", address.bytes[i], address.bytes[i + 1]));
+	return join(groups, ":");
+}
+
 bool is_usable(const Gid &gid, const Device &device, const Netdevs &netdevs)
 {
 	const Netdev *owner = netdevs.find(gid.netdev);
@@ -220,7 +237,7 @@ bool is_usable(const Gid &gid, const Device &device, const Netdevs &netdevs)
 
 	return owner && owner->is_up &&
 	       std::count(owner->addresses.begin(), owner->addresses.end(), gid.address) &&
-	       (!device.is_here || (base && netdevs.is_at_or_above(*owner, *base)));
+	       (!device.in_this_netns || (base && netdevs.is_at_or_above(*owner, *base)));
 }
 
 std::optional<Gid> best_gid(const Device &device, const Netdevs &netdevs)
@@ -229,16 +246,17 @@ std::optional<Gid> best_gid(const Device &device, const Netdevs &netdevs)
 
 	for (const Gid &gid : list_gids(device))
 		if (is_usable(gid, device, netdevs) &&
-		    (!best || rank(gid, device) < rank(*best, device)))
+		    (!best || gid_rank(gid, device) < gid_rank(*best, device)))
 			best = gid;
 	return best;
 }
 
 Counters read_counters(const Device &device)
 {
-	const Attribute reply = Command(RDMA_NLDEV_CMD_STAT_GET, device)
-					.put(RDMA_NLDEV_ATTR_PORT_INDEX, port)
-					.ask("cannot read the counters of " + quote(device.name));
+	const Attribute reply =
+		NldevRequest(RDMA_NLDEV_CMD_STAT_GET, device)
+			.put(RDMA_NLDEV_ATTR_PORT_INDEX, port)
+			.send_for_reply("cannot read the counters of " + quote(device.name));
 	Counters counters;
 
 	for (const Attribute &entry : reply[RDMA_NLDEV_ATTR_STAT_HWCOUNTERS].children())
@@ -250,7 +268,7 @@ Counters read_counters(const Device &device)
 
 std::vector<Qp> list_qps(const Device &device)
 {
-	Command request(RDMA_NLDEV_CMD_RES_QP_GET, device, NLM_F_DUMP);
+	NldevRequest request(RDMA_NLDEV_CMD_RES_QP_GET, device, NLM_F_DUMP);
 	std::vector<Qp> qps;
 
 	for (const Attribute &reply : request.send("cannot list the QPs of " + quote(device.name)))
@@ -261,8 +279,9 @@ std::vector<Qp> list_qps(const Device &device)
 
 uint64_t count_qps(const Device &device)
 {
-	const Attribute reply = Command(RDMA_NLDEV_CMD_RES_GET, device)
-					.ask("cannot count the QPs of " + quote(device.name));
+	const Attribute reply =
+		NldevRequest(RDMA_NLDEV_CMD_RES_GET, device)
+			.send_for_reply("cannot count the QPs of " + quote(device.name));
 
 	for (const Attribute &entry : reply[RDMA_NLDEV_ATTR_RES_SUMMARY].children())
 		if (entry[RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_NAME].text() == "qp")

@@ -14,7 +14,7 @@ struct Device {
 	uint64_t guid = 0;
 	bool is_rove = false;
 	bool is_roce = false;
-	bool is_here = false; // its netdev is in this network namespace
+	bool in_this_netns = false; // its netdev is in this network namespace
 	bool is_active = false;
 
 	std::string file(const std::string &setting) const;
@@ -48,14 +48,14 @@ struct VerbsNode {
 	uint64_t abi = 0;
 };
 
-// All that this namespace can see, of any driver.
+// The RDMA devices of any driver that this network namespace can see, with an entry for each port.
 std::vector<Device> list_devices();
-// rove's, on the netdevs of this namespace.
-std::vector<Device> own_devices();
+// The rove devices whose netdevs are in this network namespace.
+std::vector<Device> local_rove_devices();
 std::optional<Device> device_on(const std::string &netdev);
-// By its own name or its netdev's.
+// Finds a rove device by its netdev's name or its own, and throws if there is none.
 Device get_device(const std::string &name);
-// The one named or, for an empty name, own_devices().
+// The named device or, if the name is empty, local_rove_devices().
 std::vector<Device> select_devices(const std::string &name);
 
 void add_link(const std::string &name, const std::string &netdev);
@@ -63,14 +63,16 @@ void delete_link(const Device &device);
 void rename_device(const Device &device, const std::string &name);
 
 std::vector<Gid> list_gids(const Device &device);
-// Whether programs in this namespace can send from it just now.
+// Formats a GID as sysfs does, in eight groups of four digits.
+std::string gid_text(const Address &address);
+// Whether programs in this network namespace can use it as a source GID at present.
 bool is_usable(const Gid &gid, const Device &device, const Netdevs &netdevs);
 std::optional<Gid> best_gid(const Device &device, const Netdevs &netdevs);
 Counters read_counters(const Device &device);
 std::vector<Qp> list_qps(const Device &device);
 uint64_t count_qps(const Device &device);
 std::optional<VerbsNode> verbs_node(const Device &device);
-// The payload of a packet on a netdev with this MTU, as ib_core works it out; 0 if none fits.
+// The RoCE MTU that ib_core derives from a netdev's MTU, or 0 if not even 256 bytes fit.
 unsigned roce_mtu(unsigned netdev_mtu);
 unsigned netdev_mtu_for(unsigned payload);
 

@@ -35,7 +35,7 @@ std::string one_of(const std::string &word, std::initializer_list<std::string_vi
 	return word;
 }
 
-std::string on_or_off(const std::string &word)
+std::string parse_on_off(const std::string &word)
 {
 	if (is_among(word, {"on", "yes", "true", "1"}))
 		return "1";
@@ -44,7 +44,7 @@ std::string on_or_off(const std::string &word)
 	throw Error("on or off");
 }
 
-std::string priority_mask(const std::string &text)
+std::string parse_priority_mask(const std::string &text)
 {
 	const Strings words = split(text, ", \t");
 	unsigned mask = 0;
@@ -54,7 +54,8 @@ std::string priority_mask(const std::string &text)
 	for (const std::string &word : words) {
 		const uint64_t priority = to_number(word).value_or(priority_count);
 
-		// mlnx_qos takes eight flags, which must not pass for priorities 0 and 1.
+		// Refuse repeats, so that mlnx_qos's form, 0,0,0,1,0,0,0,0, is not taken to mean
+		// priorities 0 and 1.
 		if (priority >= priority_count || (mask >> priority & 1)) {
 			mask = 0;
 			break;
@@ -66,7 +67,7 @@ std::string priority_mask(const std::string &text)
 	return std::to_string(mask);
 }
 
-std::string dscp_map(const std::string &text)
+std::string parse_dscp_map(const std::string &text)
 {
 	Strings numbers = split(text, ", \t");
 
@@ -81,7 +82,7 @@ std::string dscp_map(const std::string &text)
 	return join(numbers, " ");
 }
 
-std::string device_name(const std::string &name)
+std::string parse_device_name(const std::string &name)
 {
 	const auto is_bad = [](unsigned char letter) {
 		return letter <= ' ' || letter == '/' || letter == '%';
@@ -93,8 +94,9 @@ std::string device_name(const std::string &name)
 	return name;
 }
 
-// Gives the key that a setting is kept under, and its value. An Error says what was expected.
-std::optional<Setting> parse(const std::string &key, const std::string &text)
+// Returns the setting under its canonical key, or nothing if the key is unknown. For an invalid
+// value it throws an Error whose text describes the valid ones.
+std::optional<Setting> parse_setting(const std::string &key, const std::string &text)
 {
 	const std::string word = lower(text);
 	const auto as_number = [&](const std::string &name, uint64_t limit) {
@@ -103,17 +105,17 @@ std::optional<Setting> parse(const std::string &key, const std::string &text)
 	const auto as = [&](const std::string &value) { return Setting{key, value, ""}; };
 
 	if (key == "name")
-		return as(device_name(text));
+		return as(parse_device_name(text));
 	if (is_among(key, {"lossless", "dcqcn"}))
-		return as(on_or_off(word));
+		return as(parse_on_off(word));
 	if (key == "trust")
 		return as(one_of(word, {"dscp", "pcp"}));
 	if (key == "segmentation")
 		return as(one_of(word, {"auto", "on", "off"}));
 	if (key == "pfc")
-		return as(priority_mask(word));
+		return as(parse_priority_mask(word));
 	if (key == "dscp2prio")
-		return as(dscp_map(word));
+		return as(parse_dscp_map(word));
 	if (key == "dscp")
 		return Setting{"traffic_class",
 			       std::to_string(number_up_to(dscp_count - 1, word) << 2 | ect0), ""};
@@ -125,7 +127,7 @@ std::optional<Setting> parse(const std::string &key, const std::string &text)
 		return as_number("np_cnp_dscp", dscp_count - 1);
 	if (is_among(key, {"cnp_priority", "np_cnp_prio"}))
 		return as_number("np_cnp_prio", priority_count - 1);
-	// The kernel knows the ranges of DCQCN's parameters.
+	// The rest are DCQCN's parameters, whose ranges the kernel checks when they are written.
 	if (std::find(device_files.begin(), device_files.end(), key) != device_files.end())
 		return word == "auto" ? as(word) : as_number(key, UINT32_MAX);
 	return std::nullopt;
@@ -133,13 +135,13 @@ std::optional<Setting> parse(const std::string &key, const std::string &text)
 
 } // namespace
 
-void Wish::add(const std::string &key, const std::string &value, const std::string &where)
+void DeviceConfig::add(const std::string &key, const std::string &value, const std::string &where)
 {
 	const std::string plain_key = join(split(lower(key), "-_ \t"), "_");
 	std::optional<Setting> setting;
 
 	try {
-		setting = parse(plain_key, trim(value));
+		setting = parse_setting(plain_key, trim(value));
 	} catch (const Error &expected) {
 		throw Error(fmt::format("{}{} cannot be {}: it takes {}", where, plain_key,
 					quote(value), expected.what()));
@@ -148,10 +150,10 @@ void Wish::add(const std::string &key, const std::string &value, const std::stri
 		throw Error(where + "there is no setting " + quote(key), "man rove.conf");
 	if (find(setting->key))
 		throw Error(where + setting->key + " is given twice");
-	suggest(setting->key, setting->value, where);
+	set_default(setting->key, setting->value, where);
 }
 
-void Wish::add(const Strings &words)
+void DeviceConfig::add(const Strings &words)
 {
 	for (size_t i = 0; i < words.size(); i++) {
 		const std::string &word = words[i];
@@ -165,34 +167,35 @@ void Wish::add(const Strings &words)
 	}
 }
 
-void Wish::expand()
+void DeviceConfig::expand_presets()
 {
 	if (number("lossless").value_or(0)) {
 		const std::string where = find("lossless")->origin;
 
-		suggest("trust", "dscp", where);
-		suggest("traffic_class", std::to_string(lossless_traffic_class), where);
+		set_default("trust", "dscp", where);
+		set_default("traffic_class", std::to_string(lossless_traffic_class), where);
 
 		const unsigned traffic_class = number("traffic_class").value_or(0);
 
-		suggest("cm_traffic_class", std::to_string(traffic_class), where);
-		// A DSCP's top three bits, as on most switches.
+		set_default("cm_traffic_class", std::to_string(traffic_class), where);
+		// The priority is the top three bits of the DSCP, as most switches have it by
+		// default.
 		if (!find("dscp2prio"))
-			suggest("priority", std::to_string(traffic_class >> 5), where);
-		suggest("dcqcn", "1", where);
-		suggest("np_cnp_dscp", "48", where);
-		suggest("np_cnp_prio", "6", where);
-		suggest("np_cnp_prio_mode", "0", where);
+			set_default("priority", std::to_string(traffic_class >> 5), where);
+		set_default("dcqcn", "1", where);
+		set_default("np_cnp_dscp", "48", where);
+		set_default("np_cnp_prio", "6", where);
+		set_default("np_cnp_prio_mode", "0", where);
 	}
 	if (const auto dcqcn = number("dcqcn")) {
 		const std::string where = find("dcqcn")->origin;
 
 		for (const char *mask : {"np_enable", "rp_enable"})
-			suggest(mask, *dcqcn ? "255" : "0", where);
+			set_default(mask, *dcqcn ? "255" : "0", where);
 	}
 }
 
-const Setting *Wish::find(const std::string &key) const
+const Setting *DeviceConfig::find(const std::string &key) const
 {
 	for (const Setting &setting : settings_)
 		if (setting.key == key)
@@ -200,14 +203,15 @@ const Setting *Wish::find(const std::string &key) const
 	return nullptr;
 }
 
-std::optional<unsigned> Wish::number(const std::string &key) const
+std::optional<unsigned> DeviceConfig::number(const std::string &key) const
 {
 	const Setting *setting = find(key);
 
 	return setting ? to_number(setting->value) : std::nullopt;
 }
 
-void Wish::suggest(const std::string &key, const std::string &value, const std::string &where)
+void DeviceConfig::set_default(const std::string &key, const std::string &value,
+			       const std::string &where)
 {
 	if (!find(key))
 		settings_.push_back({key, value, where});

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// What an operator asks of a device, in the same words for flags, "set" and rove.conf.
+// The settings of a device. The flags of "up", the arguments of "set" and rove.conf all use the
+// same keys and go through the same checks.
 #pragma once
 
 #include <array>
@@ -9,7 +10,8 @@
 namespace rovectl
 {
 
-// The files in /sys/class/infiniband/DEV/.
+// The settings that are files in /sys/class/infiniband/DEV/, in the order in which they are written
+// and shown.
 inline constexpr std::array device_files{
 	"segmentation",
 	"trust",
@@ -44,19 +46,21 @@ constexpr unsigned priority_count = 8;
 
 struct Setting {
 	std::string key;
-	std::string value;  // checked, and spelled as the kernel does; a switch is 0 or 1
-	std::string origin; // "FILE:LINE: ", or empty
+	std::string value;  // validated, and in the form that sysfs uses; on and off are 1 and 0
+	std::string origin; // "FILE:LINE: " for error messages, or empty for the command line
 };
 
-class Wish
+// The settings that one command line, or one section of rove.conf, gives for one netdev's device.
+class DeviceConfig
 {
 public:
-	// Throws at a wrong key or value, and at a key that it has already.
+	// Throws if the key is unknown or has been given before, or if the value is invalid.
 	void add(const std::string &key, const std::string &value, const std::string &where = "");
 	// Takes "KEY=VALUE" and "KEY VALUE".
 	void add(const Strings &words);
-	// Fills in what "lossless" and "dcqcn" stand for, around what has been given.
-	void expand();
+	// Adds the settings that "lossless" and "dcqcn" imply, except those that were given
+	// explicitly.
+	void expand_presets();
 	const Setting *find(const std::string &key) const;
 	std::optional<unsigned> number(const std::string &key) const;
 
@@ -64,7 +68,8 @@ public:
 	std::string origin;
 
 private:
-	void suggest(const std::string &key, const std::string &value, const std::string &where);
+	void set_default(const std::string &key, const std::string &value,
+			 const std::string &where);
 
 	std::vector<Setting> settings_;
 };

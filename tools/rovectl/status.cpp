@@ -1,16 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "status.hpp"
 
-#include "host.hpp"
+#include "rdma_cm.hpp"
 #include "settings.hpp"
+#include "state.hpp"
 
 namespace rovectl
 {
 namespace
 {
 
-// ib_core gives each new device a new index.
-std::string note_name(const Device &device)
+// The name has the device's index and GUID, so that a later device of the same name does not
+// inherit the baseline.
+std::string baseline_file(const Device &device)
 {
 	return fmt::format("counters-{}-{:016x}", device.index, device.guid);
 }
@@ -48,7 +50,7 @@ Status status_of(const Device &device)
 	const Netdevs netdevs;
 	Status status{device, {}, best_gid(device, netdevs), {}, {}};
 
-	if (const Netdev *netdev = device.is_here ? netdevs.find(device.netdev) : nullptr) {
+	if (const Netdev *netdev = device.in_this_netns ? netdevs.find(device.netdev) : nullptr) {
 		status.mtu = netdev->mtu;
 		status.nics = nics_of(*netdev, netdevs);
 	}
@@ -86,54 +88,33 @@ std::vector<QpRow> qp_rows(const std::vector<Device> &devices)
 Counters counters_since_cleared(const Device &device)
 {
 	Counters counters = read_counters(device);
-	const Strings zeroes = recall(note_name(device));
+	const Strings baseline = read_state_file(baseline_file(device));
 
-	// One that is below its zero shows that the note is of an earlier device.
-	if (zeroes.size() != counters.size())
+	// A baseline of another length, or above any counter, was saved for an earlier device and
+	// is ignored.
+	if (baseline.size() != counters.size())
 		return counters;
 	for (size_t i = 0; i < counters.size(); i++)
-		if (counters[i].value < to_number(zeroes[i]).value_or(0))
+		if (counters[i].value < to_number(baseline[i]).value_or(0))
 			return counters;
 	for (size_t i = 0; i < counters.size(); i++)
-		counters[i].value -= to_number(zeroes[i]).value_or(0);
+		counters[i].value -= to_number(baseline[i]).value_or(0);
 	return counters;
 }
 
 void clear_counters(const Device &device)
 {
 	const Descriptor lock = lock_changes();
-	Strings zeroes;
+	Strings baseline;
 
 	for (const Counter &counter : read_counters(device))
-		zeroes.push_back(std::to_string(counter.value));
-	remember(note_name(device), zeroes);
+		baseline.push_back(std::to_string(counter.value));
+	write_state_file(baseline_file(device), baseline);
 }
 
-void forget_cleared_counters(const Device &device)
+void remove_counter_baseline(const Device &device)
 {
-	remember(note_name(device), {});
-}
-
-std::optional<Error> link_fault(const Netdev &netdev)
-{
-	const std::string name = quote(netdev.name);
-
-	if (!netdev.is_up)
-		return Error(name + " is down", "ip link set " + name + " up");
-	if (!netdev.has_carrier)
-		return Error(name + " has no carrier: its cable is out, or the other end is down",
-			     "ethtool " + name);
-	if (!roce_mtu(netdev.mtu))
-		return Error(fmt::format("{}'s MTU of {} is too small for any RoCE packet", name,
-					 netdev.mtu),
-			     "ip link set " + name + " mtu 1500");
-	return std::nullopt;
-}
-
-Error address_fault(const Netdev &netdev)
-{
-	return Error(quote(netdev.name) + " has no IP address, and so there is no GID to send from",
-		     "ip address add ADDRESS/PREFIX dev " + quote(netdev.name));
+	write_state_file(baseline_file(device), {});
 }
 
 } // namespace rovectl

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// What the commands that only read have to say of a device.
+// Gathers the data for the commands "show", "gids", "qps" and "counters".
 #pragma once
 
 #include "dcb.hpp"
@@ -32,7 +32,7 @@ struct QpRow {
 	Qp qp;
 };
 
-struct Reading {
+struct CounterSample {
 	Device device;
 	Counters counters;	   // since they were cleared
 	std::vector<double> rates; // per second, for each counter; empty unless watching
@@ -43,14 +43,10 @@ std::optional<std::string> read_setting(const Device &device, const std::string 
 std::vector<GidRow> gid_rows(const std::vector<Device> &devices);
 std::vector<QpRow> qp_rows(const std::vector<Device> &devices);
 
-// The kernel's counters only ever rise, as monitoring needs, so clearing notes where they stood.
+// Monitoring needs the kernel's counters never to fall. So clearing saves their values in /run/rove
+// as a baseline, which rovectl subtracts when it reads them.
 Counters counters_since_cleared(const Device &device);
 void clear_counters(const Device &device);
-void forget_cleared_counters(const Device &device);
-
-// Why a netdev cannot carry packets, if it cannot.
-std::optional<Error> link_fault(const Netdev &netdev);
-// For one that has no address.
-Error address_fault(const Netdev &netdev);
+void remove_counter_baseline(const Device &device);
 
 } // namespace rovectl

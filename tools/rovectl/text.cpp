@@ -8,7 +8,7 @@ namespace rovectl
 namespace
 {
 
-// A process can name itself with the codes that control a terminal.
+// Replaces control characters, as any process can put terminal escape codes in its name.
 std::string printable(std::string text)
 {
 	std::replace_if(
@@ -16,6 +16,8 @@ std::string printable(std::string text)
 	return text;
 }
 
+// Columns are padded by bytes. fmt's "{:<N}" pads by display width, and so would lay out names that
+// are not ASCII differently.
 void print_table(const std::vector<Strings> &rows)
 {
 	std::vector<size_t> widths;
@@ -91,7 +93,7 @@ void print_status(const Status &status, bool verbose)
 		if (verbose || key == "segmentation")
 			rows.push_back({"", key, value.value_or("unknown")});
 	fmt::print("{} on {}{}\n", printable(device.name), printable(device.netdev),
-		   device.is_here ? "" : ", in another network namespace");
+		   device.in_this_netns ? "" : ", in another network namespace");
 	print_table(rows);
 }
 
@@ -166,11 +168,11 @@ void print_text(const std::vector<QpRow> &rows)
 	print_table(table);
 }
 
-void print_text(const std::vector<Reading> &readings, bool verbose)
+void print_text(const std::vector<CounterSample> &samples, bool verbose)
 {
-	if (readings.empty())
+	if (samples.empty())
 		print_no_device();
-	for (const auto &[device, counters, rates] : readings) {
+	for (const auto &[device, counters, rates] : samples) {
 		std::vector<Strings> table;
 
 		for (size_t i = 0; i < counters.size(); i++) {
@@ -205,27 +207,6 @@ void print_error(const Error &error, bool also_json)
 		std::fprintf(stderr, "  try: %s\n", printable(error.fix).c_str());
 	if (also_json)
 		print_json(error);
-}
-
-bool is_healthy(const Findings &findings)
-{
-	return std::none_of(findings.begin(), findings.end(),
-			    [](const Finding &finding) { return finding.level == Finding::fault; });
-}
-
-const char *level_name(Finding::Level level)
-{
-	return std::array{"ok", "warning", "fault"}.at(level);
-}
-
-std::string gid_text(const Address &address)
-{
-	Strings groups;
-
-	for (size_t i = 0; i < address.bytes.size(); i += 2)
-		groups.push_back(
-			fmt::format("{:02x}{:02x}", address.bytes[i], address.bytes[i + 1]));
-	return join(groups, ":");
 }
 
 } // namespace rovectl

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "transaction.hpp"
 
-#include "host.hpp"
+#include "state.hpp"
 
 namespace rovectl
 {
@@ -36,7 +36,7 @@ void Transaction::perform(const Action &action, const Action &undo)
 	undo_.push_back(undo);
 }
 
-void Transaction::pause(int milliseconds)
+void Transaction::sleep_interruptible(int milliseconds)
 {
 	const timespec time{milliseconds / 1000, milliseconds % 1000 * 1000000L};
 
@@ -46,7 +46,7 @@ void Transaction::pause(int milliseconds)
 
 void Transaction::commit()
 {
-	pause(0);
+	sleep_interruptible(0);
 	undo_.clear();
 }
 

@@ -16,6 +16,8 @@ struct Change {
 	std::optional<std::string> to;
 };
 
+// Unless it is a dry run, a transaction holds the lock of lock_changes(). It also blocks SIGHUP,
+// SIGINT and SIGTERM, which would otherwise end the process with its changes half made.
 class Transaction
 {
 public:
@@ -23,14 +25,15 @@ public:
 
 	explicit Transaction(bool dry_run);
 	Transaction(const Transaction &) = delete;
-	// Undoes all, latest first, unless commit() was called.
+	// Undoes every action, the latest first, unless commit() was called.
 	~Transaction();
 
 	bool is_dry_run() const { return dry_run_; }
-	// In a dry run, nothing is called.
+	// Runs `action` and, if that returns, keeps `undo` for a rollback. A dry run calls neither.
 	void perform(const Action &action, const Action &undo);
-	// Throws if the user has pressed Ctrl-C, which would otherwise leave half a job.
-	void pause(int milliseconds);
+	// Throws if one of the blocked signals is pending or arrives in that time, which leads to a
+	// rollback.
+	void sleep_interruptible(int milliseconds);
 	void commit();
 
 private:

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "faults.hpp"
+
+#include <filesystem>
+
+namespace rovectl
+{
+namespace
+{
+
+std::optional<std::string> process_with_socket(const std::string &inode)
+{
+	const std::string wanted = "socket:[" + inode + "]";
+	std::error_code ignored;
+
+	for (const std::string &pid : list_folder("/proc")) {
+		if (!to_number(pid))
+			continue;
+		for (const std::string &fd : list_folder("/proc/" + pid + "/fd"))
+			if (std::filesystem::read_symlink(fmt::format("/proc/{}/fd/{}", pid, fd),
+							  ignored)
+				    .native() == wanted)
+				return pid;
+	}
+	return std::nullopt;
+}
+
+// Returns the inode of a UDP socket that is bound to port 4791, which is 12B7 in hexadecimal.
+std::optional<std::string> socket_on_roce_port()
+{
+	constexpr size_t local_address = 1, inode = 9;
+
+	for (const char *table : {"/proc/net/udp", "/proc/net/udp6"})
+		for (const std::string &line : split(read_file(table).value_or(""), "\n"))
+			if (const Strings fields = split(line, " ");
+			    fields.size() > inode && fields[local_address].ends_with(":12B7"))
+				return fields[inode];
+	return std::nullopt;
+}
+
+} // namespace
+
+std::optional<Error> link_fault(const Netdev &netdev)
+{
+	const std::string name = quote(netdev.name);
+
+	if (!netdev.is_up)
+		return Error(name + " is down", "ip link set " + name + " up");
+	if (!netdev.has_carrier)
+		return Error(name + " has no carrier: its cable is out, or the other end is down",
+			     "ethtool " + name);
+	if (!roce_mtu(netdev.mtu))
+		return Error(fmt::format("{}'s MTU of {} is too small for any RoCE packet", name,
+					 netdev.mtu),
+			     "ip link set " + name + " mtu 1500");
+	return std::nullopt;
+}
+
+Error address_fault(const Netdev &netdev)
+{
+	return Error(quote(netdev.name) + " has no IP address, and so there is no GID to send from",
+		     "ip address add ADDRESS/PREFIX dev " + quote(netdev.name));
+}
+
+std::optional<Error> port_conflict()
+{
+	const auto inode = socket_on_roce_port();
+
+	if (!inode)
+		return std::nullopt;
+	if (const auto pid = process_with_socket(*inode))
+		return Error(fmt::format("UDP port 4791 is held by process {} ({})", *pid,
+					 read_value("/proc/" + *pid + "/comm").value_or("ended")),
+			     "kill " + *pid);
+	if (exists("/sys/module/rdma_rxe"))
+		return Error("UDP port 4791 is held by the module rdma_rxe",
+			     "modprobe -r rdma_rxe");
+	return Error("UDP port 4791 is held by a tunnel, or by another user's process",
+		     "ss -ulpn sport = 4791; ip -details link | grep -B2 4791");
+}
+
+std::optional<Error> device_conflict(const std::string &netdev)
+{
+	for (const Device &other : list_devices()) {
+		if (other.is_rove || !other.is_roce || other.netdev != netdev)
+			continue;
+
+		// Only a hardware adapter has a parent device.
+		std::error_code no_parent;
+		const auto parent = std::filesystem::canonical(other.file("device"), no_parent);
+		const bool is_hardware = !no_parent;
+		const std::string pci = is_hardware ? "pci/" + parent.filename().string() : "";
+
+		return Error(
+			fmt::format("{} is a RoCE device on {} too, and may take rove's packets "
+				    "and connections",
+				    quote(other.name), quote(netdev)),
+			is_hardware ?
+				fmt::format("devlink dev param set {0} name enable_roce value "
+					    "false cmode driverinit && devlink dev reload {0}",
+					    pci) :
+				"rdma link delete " + quote(other.name));
+	}
+	return std::nullopt;
+}
+
+} // namespace rovectl
