@@ -8,7 +8,8 @@ namespace rove
 namespace
 {
 
-// An address vector is a link part and a route part, nested in some structures and flat in others.
+// The link fields and the GRH fields of an address vector are copied separately, because some
+// structures nest the GRH and others are flat.
 template <typename From, typename To> void copy_link(const From &from, To &to)
 {
 	to.dlid = from.dlid;
@@ -71,7 +72,8 @@ void to_kernel(const ibv_qp_attr &from, int mask, ib_uverbs_modify_qp &to)
 
 void from_kernel(const ib_uverbs_query_qp_resp &from, ibv_qp_attr &to)
 {
-	// The last field, rate_limit, is missing from the structure of an old program.
+	// Stop short of the last field, rate_limit: a program built with older headers passes a
+	// structure that ends before it.
 	std::memset(&to, 0, offsetof(ibv_qp_attr, alt_timeout) + sizeof(to.alt_timeout));
 	to.qp_state = static_cast<ibv_qp_state>(from.qp_state);
 	to.cur_qp_state = static_cast<ibv_qp_state>(from.cur_qp_state);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// Address vectors and QP attributes, between libibverbs' structures and the kernel's.
+// Converts address vectors and QP attributes between libibverbs' structures and the kernel's.
 #pragma once
 
 #include <infiniband/verbs.h>

@@ -24,7 +24,7 @@ void Method::add(uint16_t id, uint64_t value, size_t size)
 	length_ += sizeof(attribute);
 }
 
-// The kernel expects a short input in place of its pointer.
+// An input of up to eight bytes goes in the attribute itself, and a longer one by pointer.
 void Method::add(uint16_t id, Input input)
 {
 	uint64_t value = 0;
@@ -57,7 +57,8 @@ int Method::call(const ibv_context *context)
 	return ioctl(context->cmd_fd, RDMA_VERBS_IOCTL, buffer_.data()) ? errno : 0;
 }
 
-// By ioctl and not by write(), which the kernel refuses once the process changes its credentials.
+// The command is wrapped in an ioctl, because the kernel refuses write() on the command file once
+// the process has changed its credentials.
 int command(const ibv_context *context, uint32_t opcode, Input core_in, Output core_out,
 	    Input driver_in, Output driver_out)
 {

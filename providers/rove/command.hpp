@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// Commands to the kernel, through the stable uverbs UAPI. Each gives 0 or an errno.
+// Commands to the kernel, through the stable uverbs UAPI. Each returns 0 or an errno.
 #pragma once
 
 #include <array>
@@ -31,7 +31,7 @@ struct Output {
 	size_t size = 0;
 };
 
-// One ioctl: a header, and then up to five attributes.
+// Builds and calls one uverbs ioctl method, with up to five attributes.
 class Method
 {
 public:
@@ -58,14 +58,17 @@ constexpr uint32_t extended(uint32_t opcode)
 	return opcode | IB_USER_VERBS_CMD_FLAG_EXTENDED;
 }
 
-// The "core" parts are ib_core's structures, and the "driver" parts are from rove/abi.h.
+// Runs an IB_USER_VERBS_CMD_* command. The "core" buffers hold ib_core's structures, and the
+// "driver" buffers hold those of rove/abi.h.
 int command(const ibv_context *context, uint32_t opcode, Input core_in, Output core_out = {},
 	    Input driver_in = {}, Output driver_out = {});
 
-// The same, but it may pass over EIO, which means that the device and the object are gone.
+// Like command(), for destroying an object. EIO means that the device was removed, and the object
+// with it. That counts as success if libibverbs is set to allow destroying after a removal.
 int destroy_command(const ibv_context *context, uint32_t opcode, Input core_in,
 		    Output core_out = {});
 
+// Tells the kernel to look at the QP's rings. It is needed only while ROVE_RING_DOORBELL is set.
 int ring_doorbell(const ibv_qp &qp);
 
 } // namespace rove

@@ -6,7 +6,7 @@ namespace rove
 namespace
 {
 
-void decode(const rove_cqe &cqe, ibv_wc &wc)
+void cqe_to_wc(const rove_cqe &cqe, ibv_wc &wc)
 {
 	wc = {};
 	wc.wr_id = cqe.wr_id;
@@ -20,7 +20,7 @@ void decode(const rove_cqe &cqe, ibv_wc &wc)
 	wc.sl = service_level_of(cqe);
 }
 
-void free_slots(const rove_cqe &cqe)
+void free_wqe_slots(const rove_cqe &cqe)
 {
 	auto *queues = reinterpret_cast<WorkQueues *>(static_cast<uintptr_t>(cqe.qp_cookie));
 
@@ -36,20 +36,21 @@ unsigned wc_flags_of(const rove_cqe &cqe)
 	       (cqe.flags & ROVE_CQE_INV ? IBV_WC_WITH_INV : 0);
 }
 
-// RoCE carries no service level. mlx5 puts the kind of IP header in its place, and UCX of 2021 to
-// 2024 drops an IPv4 datagram unless it finds mlx5's value there.
+// RoCE has no service level. mlx5 reports the type of IP header in that field instead, and UCX
+// releases of 2021 to 2024 drop an IPv4 datagram unless they find mlx5's value there.
 uint8_t service_level_of(const rove_cqe &cqe)
 {
 	return cqe.flags & ROVE_CQE_IPV4 ? 2 : 0;
 }
 
-int CompletionQueue::take(rove_cqe &cqe)
+int CompletionQueue::pop_cqe(rove_cqe &cqe)
 {
-	// The flags are read before the tail, so that an error never hides a completion.
+	// Read the flags before the tail. The kernel publishes its last completion before it sets
+	// an error flag, so all completions are returned before the error is.
 	const uint32_t flags = ring_.flags();
 	const uint32_t head = ring_.head().load(std::memory_order_relaxed);
 
-	// Pairs with rove_ring_publish().
+	// The acquire pairs with the kernel's release of the tail in rove_ring_publish().
 	if (head == ring_.tail().load(std::memory_order_acquire)) {
 		if (flags & ROVE_RING_DEAD)
 			return EIO;
@@ -57,10 +58,12 @@ int CompletionQueue::take(rove_cqe &cqe)
 	}
 
 	cqe = ring_.slot<rove_cqe>(head);
-	// Pairs with rove_ring_head(). It comes first, as another thread may reuse a freed slot.
+	// The release pairs with the kernel's acquire in rove_ring_head(). The CQ slot is freed
+	// before the WQE slots: another thread may post to those at once, and its completion must
+	// find room in the CQ.
 	ring_.head().store(head + 1, std::memory_order_release);
 	if (!(cqe.flags & ROVE_CQE_SRQ))
-		free_slots(cqe);
+		free_wqe_slots(cqe);
 	return 0;
 }
 
@@ -72,9 +75,9 @@ int CompletionQueue::poll(int max, ibv_wc *wcs)
 	for (; count < max; count++) {
 		rove_cqe cqe;
 
-		if (const int error = take(cqe))
+		if (const int error = pop_cqe(cqe))
 			return count || error == ENOENT ? count : -error;
-		decode(cqe, wcs[count]);
+		cqe_to_wc(cqe, wcs[count]);
 	}
 	return count;
 }
@@ -85,7 +88,8 @@ int CompletionQueue::arm(bool solicited_only)
 
 	ring_.arm().fetch_or(solicited_only ? ROVE_ARM_SOLICITED : ROVE_ARM_NEXT,
 			     std::memory_order_relaxed);
-	// Pairs with the kernel's notify(): it sees the arm, or our next poll sees its tail.
+	// Pairs with the kernel's full barrier between publishing a completion and reading `arm`.
+	// Either the kernel sees the CQ armed, or our next poll sees the completion.
 	std::atomic_thread_fence(std::memory_order_seq_cst);
 	return ring_.flags() & ROVE_RING_DEAD ? EIO : 0;
 }
@@ -96,7 +100,8 @@ void CompletionQueue::purge(const WorkQueues &queues)
 	const uint32_t head = ring_.head().load(std::memory_order_relaxed);
 	uint32_t kept = ring_.tail().load(std::memory_order_acquire);
 
-	// The others move up towards the tail, which is the kernel's.
+	// Only the kernel may write the tail, so close the gaps by moving the remaining completions
+	// towards the tail and advancing the head.
 	for (uint32_t index = kept; index != head; index--) {
 		const rove_cqe cqe = ring_.slot<rove_cqe>(index - 1);
 

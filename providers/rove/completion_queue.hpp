@@ -17,7 +17,7 @@ uint8_t service_level_of(const rove_cqe &cqe);
 class CompletionQueue
 {
 public:
-	// With the lock held, if the queue is in use.
+	// The caller holds lock(), unless no other thread can reach the queue yet.
 	void attach(void *mapping, const rove_ring_layout &layout)
 	{
 		ring_.attach(mapping, layout);
@@ -25,9 +25,11 @@ public:
 
 	Spinlock &lock() { return lock_; }
 
-	// Under the lock. Gives ENOENT if the queue is empty, or another errno if it will stay so.
-	int take(rove_cqe &cqe);
-	// The number of completions. An empty queue that will get no more gives a negative errno.
+	// Removes the oldest completion; the caller holds lock(). If there is none, returns ENOENT,
+	// or EIO if the ring is dead, or EOVERFLOW if it has overrun.
+	int pop_cqe(rove_cqe &cqe);
+	// Returns the number of completions, or a negative errno if the ring is empty and is dead
+	// or has overrun. This and the functions below take the lock themselves.
 	int poll(int max, ibv_wc *wcs);
 	int arm(bool solicited_only);
 	// Drops the completions of a QP that the kernel has reset or destroyed.

@@ -3,9 +3,7 @@
 
 #include "command.hpp"
 #include "domains.hpp"
-#include "events.hpp"
 #include "owned.hpp"
-#include "resize.hpp"
 #include "verbs.hpp"
 
 namespace rove
@@ -13,7 +11,7 @@ namespace rove
 namespace
 {
 
-int destroy_in_kernel(const ibv_cq &cq, ib_uverbs_destroy_cq_resp &response)
+int destroy_kernel_cq(const ibv_cq &cq, ib_uverbs_destroy_cq_resp &response)
 {
 	ib_uverbs_destroy_cq request{};
 
@@ -25,7 +23,7 @@ int destroy_in_kernel(const ibv_cq &cq, ib_uverbs_destroy_cq_resp &response)
 constexpr uint64_t timestamp_fields =
 	IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK;
 
-int create_in_kernel(Cq &cq, const ibv_cq_init_attr_ex &attr)
+int create_kernel_cq(Cq &cq, const ibv_cq_init_attr_ex &attr)
 {
 	ib_uverbs_ex_create_cq core_in{};
 	ib_uverbs_ex_create_cq_resp core_out{};
@@ -46,7 +44,7 @@ int create_in_kernel(Cq &cq, const ibv_cq_init_attr_ex &attr)
 	cq.verbs.cqe = static_cast<int>(core_out.base.cqe);
 
 	if (const int error = cq.mapping.map(cq.verbs.context->cmd_fd, response.mapping)) {
-		destroy_in_kernel(cq.verbs, no_events);
+		destroy_kernel_cq(cq.verbs, no_events);
 		return error;
 	}
 	cq.queue.attach(cq.mapping.base(), response.ring);
@@ -68,7 +66,7 @@ ibv_cq_ex *create_cq_ex(ibv_context *context, ibv_cq_init_attr_ex *attr)
 	if (!cq)
 		return nullptr;
 	cq->verbs.context = context;
-	if (const int error = create_in_kernel(*cq, *attr))
+	if (const int error = create_kernel_cq(*cq, *attr))
 		return fail(error);
 	if (flags || (domain && is_single_threaded(domain)))
 		cq->queue.lock().disable();
@@ -93,7 +91,8 @@ int resize_cq(ibv_cq *verbs, int entries)
 	ib_uverbs_resize_cq core_in{};
 	ib_uverbs_resize_cq_resp core_out{};
 	rove_queue_resp response{};
-	// Clang lets no lambda capture a structure that ends in a flexible array.
+	// These are made outside the lambda, because Clang cannot capture a structure that ends in
+	// a flexible array.
 	const Input input{core_in};
 	const Output output{core_out};
 	const auto resize = [&](const rove_resize_req &request) {
@@ -124,10 +123,10 @@ int destroy_cq(ibv_cq *cq)
 {
 	ib_uverbs_destroy_cq_resp reported{};
 
-	if (const int error = destroy_in_kernel(*cq, reported))
+	if (const int error = destroy_kernel_cq(*cq, reported))
 		return error;
-	await_acknowledgements(*cq, cq->comp_events_completed, reported.comp_events_reported);
-	await_acknowledgements(*cq, cq->async_events_completed, reported.async_events_reported);
+	wait_for_event_acks(*cq, cq->comp_events_completed, reported.comp_events_reported);
+	wait_for_event_acks(*cq, cq->async_events_completed, reported.async_events_reported);
 	Release{}(&object_of<Cq>(cq));
 	return 0;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// Protection, thread, parent and XRC domains. The kernel knows nothing of the middle two.
+// Protection, thread, parent and XRC domains. Thread and parent domains exist only in the provider.
 #include "domains.hpp"
 
 #include "command.hpp"
@@ -40,7 +40,7 @@ ibv_pd *alloc_pd(ibv_context *context)
 	return &pd.release()->verbs;
 }
 
-// Its allocators are never called: all queue memory is the kernel's.
+// Custom allocators are accepted but never called, because the kernel allocates all ring buffers.
 ibv_pd *alloc_parent_domain(ibv_context *context, ibv_parent_domain_init_attr *attr)
 {
 	if (attr->comp_mask &
@@ -55,8 +55,8 @@ ibv_pd *alloc_parent_domain(ibv_context *context, ibv_parent_domain_init_attr *a
 		return nullptr;
 	Pd &parent = object_of<Pd>(verbs);
 
-	parent.made_from = &object_of<Pd>(attr->pd);
-	parent.made_from->parent_domains++;
+	parent.base_pd = &object_of<Pd>(attr->pd);
+	parent.base_pd->parent_domains++;
 	if (attr->td) {
 		parent.td = &object_of<Td>(attr->td);
 		parent.td->parent_domains++;
@@ -71,12 +71,12 @@ int dealloc_pd(ibv_pd *verbs)
 
 	if (pd.parent_domains)
 		return EBUSY;
-	if (!pd.made_from)
+	if (!pd.base_pd)
 		return release_unless(destroy_command(verbs->context, IB_USER_VERBS_CMD_DEALLOC_PD,
 						      Input{request}),
 				      &pd);
 
-	pd.made_from->parent_domains--;
+	pd.base_pd->parent_domains--;
 	if (pd.td)
 		pd.td->parent_domains--;
 	Release{}(&pd);

@@ -15,11 +15,13 @@ struct Td {
 	std::atomic<unsigned> parent_domains = 0;
 };
 
-// A parent domain is a Pd too. It has the handle of the one that it is made from.
+// A protection domain, or a parent domain, which shares the kernel handle of its `base_pd`.
+// `parent_domains`, here and in Td, counts the parent domains that refer to the object, which
+// cannot be freed until they are.
 struct Pd {
 	ibv_pd verbs{};
 	std::atomic<unsigned> parent_domains = 0;
-	Pd *made_from = nullptr;
+	Pd *base_pd = nullptr;
 	Td *td = nullptr;
 };
 
@@ -28,6 +30,8 @@ struct Xrcd {
 	uint32_t handle;
 };
 
+// With a thread domain, the program promises that only one thread at a time uses the queues of this
+// PD, so they need no locks.
 inline bool is_single_threaded(ibv_pd *pd)
 {
 	return object_of<Pd>(pd).td != nullptr;

@@ -13,8 +13,9 @@ namespace
 
 using namespace libibverbs;
 
-// Not by command(): since Linux 6.15, ib_core takes that method's opcode for a list of files.
-// libibverbs makes the file for asynchronous events afterwards, here and below.
+// This uses the native ioctl method, because since Linux 6.15 ib_core misreads the opcode attribute
+// of a wrapped GET_CONTEXT command as a list of file descriptors. libibverbs opens the file for
+// asynchronous events afterwards, for an imported context too.
 int create_kernel_context(ibv_context &context)
 {
 	const rove_alloc_context_req request{};
@@ -27,7 +28,7 @@ int create_kernel_context(ibv_context &context)
 	return get.call(&context);
 }
 
-int join_kernel_context(ibv_context &context)
+int query_kernel_context(ibv_context &context)
 {
 	Method query{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT};
 
@@ -76,7 +77,7 @@ Context *alloc_context(ibv_device *device, int command_fd, void * /*private_data
 
 Context *import_context(ibv_device *device, int command_fd)
 {
-	return open_context(device, command_fd, join_kernel_context);
+	return open_context(device, command_fd, query_kernel_context);
 }
 
 Device *alloc_device(void * /*sysfs_device*/)
@@ -91,7 +92,8 @@ void free_device(Device *device)
 
 constexpr std::array<MatchRule, 3> match_rules{{
 	{.key = {.driver_id = ROVE_DRIVER_ID}, .kind = MatchRule::by_driver_id},
-	// Where RDMA netlink is forbidden, as in some containers, there is only the name.
+	// libibverbs learns the driver ID through RDMA netlink. Where that is forbidden, as in some
+	// containers, it can only match the device's name.
 	{.key = {.modalias = "rdma_device:*Nrove*"}, .kind = MatchRule::by_modalias},
 	{},
 }};
@@ -108,7 +110,7 @@ constexpr Driver driver{
 	.free_device = free_device,
 };
 
-[[gnu::constructor]] void on_load()
+[[gnu::constructor]] void register_rove_provider()
 {
 	register_driver(driver);
 }

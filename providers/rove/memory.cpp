@@ -54,7 +54,7 @@ int rereg_mr(Mr *mr, int flags, ibv_pd *pd, void *address, size_t length, int ac
 	request.length = length;
 	request.pd_handle = flags & IBV_REREG_MR_CHANGE_PD ? pd->handle : 0;
 	request.access_flags = access;
-	// libibverbs takes only success or failure from the result.
+	// libibverbs tests the result only for failure, so the program gets the reason from errno.
 	errno = command(mr->verbs.context, IB_USER_VERBS_CMD_REREG_MR, Input{request},
 			Output{response});
 	if (errno)

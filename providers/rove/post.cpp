@@ -12,12 +12,14 @@ namespace
 {
 
 template <typename Entry, typename Request, typename Encode>
-int post(ibv_qp &qp, WorkQueue &queue, Request *first, Request **bad, const Encode &encode)
+int post_and_notify(ibv_qp &qp, WorkQueue &queue, Request *first, Request **bad,
+		    const Encode &encode)
 {
 	Request *next = first;
 	const WorkQueue::Posted posted = queue.post<Entry>(next, encode);
 
-	// Only a device that has gone refuses the doorbell, and then nothing was sent.
+	// The doorbell fails only if the device has been removed. None of the requests will be
+	// executed then, so the first is the bad one.
 	if (const int error = posted.ring_doorbell ? ring_doorbell(qp) : 0) {
 		*bad = first;
 		return error;
@@ -27,8 +29,9 @@ int post(ibv_qp &qp, WorkQueue &queue, Request *first, Request **bad, const Enco
 	return posted.error;
 }
 
-// A window of type 1 is bound by ibv_bind_mw(), and one of type 2 by posting.
-int post_sends(ibv_qp *qp, ibv_send_wr *list, ibv_send_wr **bad, ibv_mw_type window_type)
+// `window_type` is the type of memory window that the caller may bind: type 1 for ibv_bind_mw(),
+// and type 2 for ibv_post_send().
+int post_send_list(ibv_qp *qp, ibv_send_wr *list, ibv_send_wr **bad, ibv_mw_type window_type)
 {
 	const auto encode = [=](const ibv_send_wr &wr, rove_send_wqe &wqe, size_t room) {
 		if (!may_send(*qp) || (wr.opcode == IBV_WR_BIND_MW && wr.bind_mw.mw &&
@@ -37,12 +40,13 @@ int post_sends(ibv_qp *qp, ibv_send_wr *list, ibv_send_wr **bad, ibv_mw_type win
 		return encode_send(wr, qp->qp_type, wqe, room);
 	};
 
-	return post<rove_send_wqe>(*qp, object_of<Qp>(qp).queues.send, list, bad, encode);
+	return post_and_notify<rove_send_wqe>(*qp, object_of<Qp>(qp).queues.send, list, bad,
+					      encode);
 }
 
 int post_send(ibv_qp *qp, ibv_send_wr *list, ibv_send_wr **bad)
 {
-	return post_sends(qp, list, bad, IBV_MW_TYPE_2);
+	return post_send_list(qp, list, bad, IBV_MW_TYPE_2);
 }
 
 int bind_mw(ibv_qp *qp, ibv_mw *mw, ibv_mw_bind *bind)
@@ -57,7 +61,7 @@ int bind_mw(ibv_qp *qp, ibv_mw *mw, ibv_mw_bind *bind)
 	wr.send_flags = bind->send_flags;
 	wr.bind_mw = {mw, ibv_inc_rkey(mw->rkey), bind->bind_info};
 
-	const int error = post_sends(qp, &wr, &bad, IBV_MW_TYPE_1);
+	const int error = post_send_list(qp, &wr, &bad, IBV_MW_TYPE_1);
 
 	if (!error)
 		mw->rkey = wr.bind_mw.rkey;
@@ -70,7 +74,8 @@ int post_recv(ibv_qp *qp, ibv_recv_wr *list, ibv_recv_wr **bad)
 		return qp->state == IBV_QPS_RESET ? EINVAL : encode_recv(wr, wqe, room);
 	};
 
-	return post<rove_recv_wqe>(*qp, object_of<Qp>(qp).queues.recv, list, bad, encode);
+	return post_and_notify<rove_recv_wqe>(*qp, object_of<Qp>(qp).queues.recv, list, bad,
+					      encode);
 }
 
 } // namespace

@@ -7,7 +7,6 @@
 #include "command.hpp"
 #include "cq.hpp"
 #include "domains.hpp"
-#include "events.hpp"
 #include "owned.hpp"
 #include "verbs.hpp"
 
@@ -16,10 +15,11 @@ namespace rove
 namespace
 {
 
-// The later ones, such as IBV_QP_RATE_LIMIT, need the extended command.
+// The attributes that the plain MODIFY_QP command carries. Later ones, such as IBV_QP_RATE_LIMIT,
+// would need the extended command.
 constexpr int known_attributes = (IBV_QP_DEST_QPN << 1) - 1;
 
-int destroy_in_kernel(const ibv_qp &qp, ib_uverbs_destroy_qp_resp &response)
+int destroy_kernel_qp(const ibv_qp &qp, ib_uverbs_destroy_qp_resp &response)
 {
 	ib_uverbs_destroy_qp request{};
 
@@ -36,13 +36,14 @@ Owned<Qp> make_qp(ibv_context *context, ibv_qp_type type, void *user_context)
 		qp->base.verbs.context = context;
 		qp->base.verbs.qp_type = type;
 		qp->base.verbs.qp_context = user_context;
-		prepare_for_events(qp->base.verbs);
+		init_event_acks(qp->base.verbs);
 	}
 	return qp;
 }
 
-// An XRC target has no rings, and the kernel ignores the driver's parts of its command.
-int create_in_kernel(Qp &qp, ibv_qp_init_attr_ex &attr, rove_create_qp_resp &response)
+// An XRC target QP has no rings. For one, the kernel ignores `request` and does not fill in
+// `response`.
+int create_kernel_qp(Qp &qp, ibv_qp_init_attr_ex &attr, rove_create_qp_resp &response)
 {
 	ibv_qp &verbs = qp.base.verbs;
 	ib_uverbs_create_qp core_in{};
@@ -75,7 +76,7 @@ int map_rings(Qp &qp, const rove_create_qp_resp &response)
 	if (const int error = qp.mapping.map(verbs.context->cmd_fd, response.mapping)) {
 		ib_uverbs_destroy_qp_resp no_events{};
 
-		destroy_in_kernel(verbs, no_events);
+		destroy_kernel_qp(verbs, no_events);
 		return error;
 	}
 	qp.queues.send.attach(qp.mapping.base(), response.send_ring);
@@ -88,11 +89,11 @@ int map_rings(Qp &qp, const rove_create_qp_resp &response)
 	return 0;
 }
 
-bool is_supported(const ibv_qp_init_attr_ex &attr)
+bool is_supported_qp(const ibv_qp_init_attr_ex &attr)
 {
 	constexpr uint32_t known = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD |
 				   IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-	const uint64_t operations = send_operations_of(attr.qp_type);
+	const uint64_t operations = supported_send_ops(attr.qp_type);
 
 	return !(attr.comp_mask & ~known) && (operations || attr.qp_type == IBV_QPT_XRC_RECV) &&
 	       !((attr.comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && attr.create_flags) &&
@@ -100,16 +101,18 @@ bool is_supported(const ibv_qp_init_attr_ex &attr)
 		 (attr.send_ops_flags & ~operations));
 }
 
-// Takes the objects that this type of QP uses. A handle means nothing in another context.
-bool take_objects(const ibv_qp_init_attr_ex &attr, ibv_qp &qp)
+// Sets the PD, CQs and SRQ that this type of QP uses. Returns false if one is missing or belongs to
+// another context, as its handle would name a different object in this one.
+bool set_qp_objects(const ibv_qp_init_attr_ex &attr, ibv_qp &qp)
 {
-	const auto is_ours = [&qp](const auto *object) {
+	const auto is_in_context = [&qp](const auto *object) {
 		return object && object->context == qp.context;
 	};
 
 	if (qp.qp_type == IBV_QPT_XRC_RECV)
-		return (attr.comp_mask & IBV_QP_INIT_ATTR_XRCD) && is_ours(attr.xrcd);
-	if (!(attr.comp_mask & IBV_QP_INIT_ATTR_PD) || !is_ours(attr.pd) || !is_ours(attr.send_cq))
+		return (attr.comp_mask & IBV_QP_INIT_ATTR_XRCD) && is_in_context(attr.xrcd);
+	if (!(attr.comp_mask & IBV_QP_INIT_ATTR_PD) || !is_in_context(attr.pd) ||
+	    !is_in_context(attr.send_cq))
 		return false;
 	qp.pd = attr.pd;
 	qp.send_cq = attr.send_cq;
@@ -117,12 +120,12 @@ bool take_objects(const ibv_qp_init_attr_ex &attr, ibv_qp &qp)
 		return true;
 	qp.recv_cq = attr.recv_cq;
 	qp.srq = attr.srq;
-	return is_ours(qp.recv_cq) && (!qp.srq || is_ours(qp.srq));
+	return is_in_context(qp.recv_cq) && (!qp.srq || is_in_context(qp.srq));
 }
 
 ibv_qp *create_qp_ex(ibv_context *context, ibv_qp_init_attr_ex *attr)
 {
-	if (!is_supported(*attr))
+	if (!is_supported_qp(*attr))
 		return fail(EOPNOTSUPP);
 
 	rove_create_qp_resp response{};
@@ -130,9 +133,9 @@ ibv_qp *create_qp_ex(ibv_context *context, ibv_qp_init_attr_ex *attr)
 
 	if (!qp)
 		return nullptr;
-	if (!take_objects(*attr, qp->base.verbs))
+	if (!set_qp_objects(*attr, qp->base.verbs))
 		return fail(EINVAL);
-	if (const int error = create_in_kernel(*qp, *attr, response))
+	if (const int error = create_kernel_qp(*qp, *attr, response))
 		return fail(error);
 	if (const int error = qp->base.verbs.pd ? map_rings(*qp, response) : 0)
 		return fail(error);
@@ -145,7 +148,8 @@ ibv_qp *create_qp(ibv_pd *pd, ibv_qp_init_attr *attr)
 {
 	ibv_qp_init_attr_ex all{};
 
-	// The extended structure begins with the plain one, whose padding its next field takes.
+	// The extended structure begins with the fields of the plain one. Copy only up to
+	// comp_mask, which lies where the plain one has trailing padding.
 	std::memcpy(&all, attr, offsetof(ibv_qp_init_attr_ex, comp_mask));
 	all.comp_mask = IBV_QP_INIT_ATTR_PD;
 	all.pd = pd;
@@ -187,7 +191,9 @@ ibv_qp *open_qp(ibv_context *context, ibv_qp_open_attr *attr)
 	return &qp.release()->base.verbs;
 }
 
-void forget_work(ibv_qp *qp)
+// Called after the kernel has reset or destroyed the QP. Its completions must leave the CQs,
+// because polling one would write to the QP's work queues.
+void discard_queued_work(ibv_qp *qp)
 {
 	WorkQueues &queues = object_of<Qp>(qp).queues;
 
@@ -202,10 +208,10 @@ int destroy_qp(ibv_qp *qp)
 {
 	ib_uverbs_destroy_qp_resp reported{};
 
-	if (const int error = destroy_in_kernel(*qp, reported))
+	if (const int error = destroy_kernel_qp(*qp, reported))
 		return error;
-	await_acknowledgements(*qp, qp->events_completed, reported.events_reported);
-	forget_work(qp);
+	wait_for_event_acks(*qp, qp->events_completed, reported.events_reported);
+	discard_queued_work(qp);
 	Release{}(&object_of<Qp>(qp));
 	return 0;
 }
@@ -222,7 +228,7 @@ int modify_qp(ibv_qp *qp, ibv_qp_attr *attr, int mask)
 		return error;
 
 	if ((mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RESET)
-		forget_work(qp);
+		discard_queued_work(qp);
 	return 0;
 }
 
@@ -231,7 +237,8 @@ int query_qp(ibv_qp *qp, ibv_qp_attr *attr, int mask, ibv_qp_init_attr *init)
 	ib_uverbs_query_qp request{};
 	ib_uverbs_query_qp_resp response{};
 
-	// The mask is only a hint, and programs set every bit of it.
+	// The mask is only a hint and some programs set every bit, so unknown bits are dropped
+	// instead of refused.
 	request.qp_handle = qp->handle;
 	request.attr_mask = mask & known_attributes;
 	if (const int error = command(qp->context, IB_USER_VERBS_CMD_QUERY_QP, Input{request},
@@ -253,7 +260,7 @@ int query_qp(ibv_qp *qp, ibv_qp_attr *attr, int mask, ibv_qp_init_attr *init)
 	return 0;
 }
 
-template <uint32_t opcode> int change_membership(ibv_qp *qp, const ibv_gid *gid, uint16_t lid)
+template <uint32_t opcode> int change_mcast_membership(ibv_qp *qp, const ibv_gid *gid, uint16_t lid)
 {
 	ib_uverbs_attach_mcast request{};
 
@@ -276,9 +283,9 @@ void add_qp_verbs(libibverbs::Operations &operations)
 	operations.set(libibverbs::Op::modify_qp, modify_qp);
 	operations.set(libibverbs::Op::query_qp, query_qp);
 	operations.set(libibverbs::Op::attach_mcast,
-		       change_membership<IB_USER_VERBS_CMD_ATTACH_MCAST>);
+		       change_mcast_membership<IB_USER_VERBS_CMD_ATTACH_MCAST>);
 	operations.set(libibverbs::Op::detach_mcast,
-		       change_membership<IB_USER_VERBS_CMD_DETACH_MCAST>);
+		       change_mcast_membership<IB_USER_VERBS_CMD_DETACH_MCAST>);
 }
 
 } // namespace rove

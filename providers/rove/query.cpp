@@ -4,8 +4,8 @@
 #include <cstdio>
 #include <cstring>
 
-#include "clock.hpp"
 #include "command.hpp"
+#include "cq.hpp"
 #include "verbs.hpp"
 
 namespace rove
@@ -13,8 +13,8 @@ namespace rove
 namespace
 {
 
-// The limits on what rove lacks stay zero.
-void copy_limits(const ib_uverbs_query_device_resp &from, ibv_device_attr &to)
+// The limits for features that rove does not have are left at zero.
+void copy_device_limits(const ib_uverbs_query_device_resp &from, ibv_device_attr &to)
 {
 	to.max_mr_size = from.max_mr_size;
 	to.page_size_cap = from.page_size_cap;
@@ -40,7 +40,7 @@ void copy_limits(const ib_uverbs_query_device_resp &from, ibv_device_attr &to)
 	to.max_pkeys = from.max_pkeys;
 }
 
-void copy_base(const ib_uverbs_query_device_resp &from, ibv_device_attr &to)
+void copy_device_attr(const ib_uverbs_query_device_resp &from, ibv_device_attr &to)
 {
 	std::snprintf(to.fw_ver, sizeof(to.fw_ver), "%u.%u.%u",
 		      static_cast<uint16_t>(from.fw_ver >> 32),
@@ -54,10 +54,11 @@ void copy_base(const ib_uverbs_query_device_resp &from, ibv_device_attr &to)
 	to.atomic_cap = static_cast<ibv_atomic_cap>(from.atomic_cap);
 	to.local_ca_ack_delay = from.local_ca_ack_delay;
 	to.phys_port_cnt = from.phys_port_cnt;
-	copy_limits(from, to);
+	copy_device_limits(from, to);
 }
 
-// `size` is that of the structure in the caller's release, and may be just orig_attr's.
+// `size` is the size of ibv_device_attr_ex in the headers that the caller was built with. For
+// ibv_query_device() it covers only orig_attr.
 int query_device_ex(ibv_context *context, const ibv_query_device_ex_input *input,
 		    ibv_device_attr_ex *attr, size_t size)
 {
@@ -73,7 +74,7 @@ int query_device_ex(ibv_context *context, const ibv_query_device_ex_input *input
 				      Input{request}, Output{response}))
 		return error;
 
-	copy_base(response.base, all.orig_attr);
+	copy_device_attr(response.base, all.orig_attr);
 	all.odp_caps = {response.odp_caps.general_caps,
 			{paging.rc_odp_caps, paging.uc_odp_caps, paging.ud_odp_caps}};
 	all.xrc_odp_caps = response.xrc_odp_caps;
@@ -88,7 +89,8 @@ int query_device_ex(ibv_context *context, const ibv_query_device_ex_input *input
 	return 0;
 }
 
-// The clock of completion timestamps. As on hardware, all of its count is in tv_nsec.
+// Reads the clock of completion timestamps. As with hardware adapters, the whole count goes in
+// tv_nsec.
 int query_rt_values(ibv_context * /*context*/, ibv_values_ex *values)
 {
 	if (values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK)
@@ -98,7 +100,8 @@ int query_rt_values(ibv_context * /*context*/, ibv_values_ex *values)
 	return 0;
 }
 
-// libibverbs has zeroed `attr`, which suits the fields of a subnet that RoCE has not.
+// libibverbs has zeroed `attr`. That is the right value for the fields of an InfiniBand subnet,
+// such as the LID, which RoCE does not have.
 int query_port(ibv_context *context, uint8_t port, ibv_port_attr *attr)
 {
 	ib_uverbs_query_port request{};

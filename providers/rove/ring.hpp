@@ -43,7 +43,7 @@ public:
 	}
 	[[nodiscard]] std::atomic_ref<__u32> arm() const { return std::atomic_ref{control_->arm}; }
 
-	// Pairs with rove_ring_set_flags().
+	// The acquire pairs with the kernel's release in rove_ring_set_flags().
 	[[nodiscard]] uint32_t flags() const
 	{
 		return std::atomic_ref{control_->flags}.load(std::memory_order_acquire);

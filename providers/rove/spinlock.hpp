@@ -15,7 +15,8 @@ public:
 	Spinlock(const Spinlock &) = delete;
 	Spinlock &operator=(const Spinlock &) = delete;
 
-	// For a program that has promised to use one thread at a time.
+	// Makes lock() and unlock() do nothing, for a program that has promised to use the queue
+	// from one thread at a time.
 	void disable() { needed_ = false; }
 
 	void lock()

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "command.hpp"
 #include "domains.hpp"
-#include "events.hpp"
 #include "mapping.hpp"
-#include "resize.hpp"
+#include "owned.hpp"
 #include "verbs.hpp"
 #include "work_queue.hpp"
 #include "wqe.hpp"
@@ -17,10 +16,10 @@ struct Srq {
 	ibv_srq verbs{};
 	WorkQueue queue{true};
 	Mapping mapping;
-	uint32_t number = 0; // of an XRC one
+	uint32_t number = 0; // the SRQ number of an XRC SRQ, and otherwise 0
 };
 
-int destroy_in_kernel(const ibv_srq &srq, ib_uverbs_destroy_srq_resp &response)
+int destroy_kernel_srq(const ibv_srq &srq, ib_uverbs_destroy_srq_resp &response)
 {
 	ib_uverbs_destroy_srq request{};
 
@@ -29,7 +28,7 @@ int destroy_in_kernel(const ibv_srq &srq, ib_uverbs_destroy_srq_resp &response)
 			       Output{response});
 }
 
-int create_in_kernel(Srq &srq, ibv_srq_init_attr_ex &init, bool xrc)
+int create_kernel_srq(Srq &srq, ibv_srq_init_attr_ex &init, bool xrc)
 {
 	ib_uverbs_create_xsrq core_in{};
 	ib_uverbs_create_srq_resp core_out{};
@@ -53,7 +52,7 @@ int create_in_kernel(Srq &srq, ibv_srq_init_attr_ex &init, bool xrc)
 	init.attr.max_sge = core_out.max_sge;
 
 	if (const int error = srq.mapping.map(srq.verbs.context->cmd_fd, response.mapping)) {
-		destroy_in_kernel(srq.verbs, no_events);
+		destroy_kernel_srq(srq.verbs, no_events);
 		return error;
 	}
 	srq.queue.attach(srq.mapping.base(), response.ring);
@@ -81,8 +80,8 @@ ibv_srq *create_srq_ex(ibv_context *context, ibv_srq_init_attr_ex *init)
 	srq->verbs.context = context;
 	srq->verbs.srq_context = init->srq_context;
 	srq->verbs.pd = init->pd;
-	prepare_for_events(srq->verbs);
-	if (const int error = create_in_kernel(*srq, *init, xrc))
+	init_event_acks(srq->verbs);
+	if (const int error = create_kernel_srq(*srq, *init, xrc))
 		return fail(error);
 	if (is_single_threaded(init->pd))
 		srq->queue.lock().disable();
@@ -107,9 +106,9 @@ int destroy_srq(ibv_srq *srq)
 {
 	ib_uverbs_destroy_srq_resp reported{};
 
-	if (const int error = destroy_in_kernel(*srq, reported))
+	if (const int error = destroy_kernel_srq(*srq, reported))
 		return error;
-	await_acknowledgements(*srq, srq->events_completed, reported.events_reported);
+	wait_for_event_acks(*srq, srq->events_completed, reported.events_reported);
 	Release{}(&object_of<Srq>(srq));
 	return 0;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// Each file of verbs enters its own in a context's table.
+// Each source file that implements verbs has a function that adds them to a context's operations.
 #pragma once
 
 #include "libibverbs.hpp"

@@ -13,8 +13,8 @@ namespace rove
 // The producer's end of a send or receive ring.
 //
 // As on a hardware adapter, a slot is free once its completion, or a later one, has been polled.
-// So a CQ as deep as its queues cannot overrun. A shared queue completes out of order, and its
-// slots are free as soon as the kernel has taken them.
+// So a CQ as deep as its queues cannot overrun. An SRQ completes out of order, so its slots are
+// free as soon as the kernel has taken them.
 class WorkQueue
 {
 public:
@@ -25,16 +25,17 @@ public:
 
 	explicit WorkQueue(bool shared = false) : shared_{shared} {}
 
-	// With the lock held, if the queue is in use.
+	// The caller holds lock(), unless no other thread can reach the queue yet.
 	void attach(void *mapping, const rove_ring_layout &layout)
 	{
 		ring_.attach(mapping, layout);
 	}
 	Spinlock &lock() { return lock_; }
 
-	// A batch is, under the lock: any number of stage() and keep(), then publish() or
-	// discard(). This gives the next slot, or else an errno.
-	template <typename Entry> Entry *stage(int &error) const
+	// To post a batch, hold lock(), call next_slot(), fill the slot and call stage_slot() for
+	// each request, and end with publish() or discard(). If no slot can be had, this returns
+	// null and sets `error`.
+	template <typename Entry> Entry *next_slot(int &error) const
 	{
 		if (!ring_.is_attached())
 			error = EINVAL;
@@ -47,24 +48,26 @@ public:
 		return nullptr;
 	}
 
-	// How many bytes may follow an entry.
+	// The bytes left in a slot after the WQE itself, for SGEs or inline data.
 	template <typename Entry> [[nodiscard]] size_t room() const
 	{
 		return ring_.stride() - sizeof(Entry);
 	}
 
-	void keep() { staged_++; }
+	void stage_slot() { staged_++; }
 	void discard() { staged_ = tail_; }
 
-	// Returns whether to ring the doorbell.
+	// Makes the staged WQEs visible to the kernel. Returns whether the caller must ring the
+	// doorbell.
 	bool publish()
 	{
 		if (staged_ == tail_)
 			return false;
 		tail_ = staged_;
-		// Pairs with rove_ring_tail().
+		// The release pairs with the kernel's acquire in rove_ring_tail().
 		ring_.tail().store(tail_, std::memory_order_release);
-		// Pairs with rove_ring_unwatch(): it sees our tail, or we see its flag.
+		// Pairs with the barrier in the kernel's rove_ring_unwatch(). Either the kernel
+		// sees the new tail before it goes idle, or we see ROVE_RING_DOORBELL.
 		std::atomic_thread_fence(std::memory_order_seq_cst);
 		return ring_.flags() & ROVE_RING_DOORBELL;
 	}
@@ -78,21 +81,23 @@ public:
 		int error = 0;
 
 		for (; request; request = request->next) {
-			auto *entry = stage<Entry>(error);
+			auto *entry = next_slot<Entry>(error);
 
 			if (entry)
 				error = encode(*request, *entry, room<Entry>());
 			if (error)
 				break;
-			keep();
+			stage_slot();
 		}
 		return {error, publish()};
 	}
 
-	// Pairs with freed(): the kernel had copied the slot before it completed it.
+	// Frees the slots up to and including `index`, which the kernel copied before it wrote
+	// their completion. The release pairs with the acquire in freed().
 	void free_through(uint32_t index) { head_.store(index + 1, std::memory_order_release); }
 
-	// After the kernel has forgotten every request, and the CQs every completion.
+	// Frees every slot. The kernel must have reset or destroyed the QP, and the CQs must have
+	// been purged of its completions.
 	void reset()
 	{
 		const std::lock_guard guard{lock_};
@@ -107,7 +112,7 @@ private:
 				 head_.load(std::memory_order_acquire);
 	}
 
-	Spinlock lock_; // guards the next three, and the free slots
+	Spinlock lock_; // guards ring_, tail_, staged_ and the contents of the free slots
 	Ring ring_;
 	uint32_t tail_ = 0;
 	uint32_t staged_ = 0;
@@ -115,7 +120,8 @@ private:
 	bool shared_;
 };
 
-// A completion's qp_cookie is the address of one of these.
+// A QP's two queues. Each completion has their address as its qp_cookie, so that polling can free
+// slots without looking the QP up.
 struct WorkQueues {
 	WorkQueue send{false};
 	WorkQueue recv{false};

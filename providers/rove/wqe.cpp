@@ -30,7 +30,7 @@ int copy_sges(const ibv_sge *sges, size_t count, void *to, size_t room)
 	return 0;
 }
 
-bool can_do(ibv_qp_type type, ibv_wr_opcode opcode)
+bool supports_opcode(ibv_qp_type type, ibv_wr_opcode opcode)
 {
 	switch (opcode) {
 	case IBV_WR_SEND:
@@ -56,7 +56,7 @@ bool is_atomic(unsigned opcode)
 	return opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
 }
 
-// Only the low byte of a window's key is the program's to choose.
+// The program chooses only the low byte of a window's key. The rest identifies the window.
 int encode_bind(const ibv_send_wr &wr, rove_send_bind &bind)
 {
 	const ibv_mw_bind_info &info = wr.bind_mw.bind_info;
@@ -92,7 +92,7 @@ int encode_data(const ibv_send_wr &wr, rove_send_wqe &wqe, size_t room)
 
 int encode_operation(const ibv_send_wr &wr, ibv_qp_type type, rove_send_wqe &wqe)
 {
-	if ((wr.send_flags & ~known_flags) || !can_do(type, wr.opcode))
+	if ((wr.send_flags & ~known_flags) || !supports_opcode(type, wr.opcode))
 		return EINVAL;
 
 	wqe = {};
@@ -136,7 +136,7 @@ int encode_send(const ibv_send_wr &wr, ibv_qp_type type, rove_send_wqe &wqe, siz
 {
 	if (const int error = encode_operation(wr, type, wqe))
 		return error;
-	// These two have no scatter list, and programs leave that field as it is.
+	// These two opcodes have no SGEs, and programs may leave sg_list and num_sge uninitialized.
 	if (wr.opcode == IBV_WR_BIND_MW || wr.opcode == IBV_WR_LOCAL_INV)
 		return 0;
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// Turns work requests into ring entries. `room` is the number of bytes that may follow the entry.
-// The result is 0 or an errno; what only the kernel can judge comes back as a completion.
+// Encodes work requests as WQEs. `room` is the number of bytes left in the slot after the WQE. The
+// functions return 0 or an errno. Errors that only the kernel can detect, such as a bad key, are
+// reported later in a completion.
 #pragma once
 
 #include <cstddef>

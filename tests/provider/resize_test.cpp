@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // The steps of a resize, with a file in place of the module.
-#include "rove/resize.hpp"
+#include "rove/mapping.hpp"
 
 #include <map>
 #include <vector>
@@ -51,12 +51,12 @@ TEST_F(Resize, AFailedMoveKeepsTheOldMapping)
 	EXPECT_EQ(steps.back(), ROVE_RESIZE_CANCEL);
 }
 
-TEST_F(Resize, AnOlderModuleMovesAtOnce)
+TEST_F(Resize, ARefusedPreparationEndsIt)
 {
 	errors[ROVE_RESIZE_PREPARE] = EOPNOTSUPP;
-	EXPECT_EQ(resize(file), 0);
-	EXPECT_EQ(steps, (Steps{ROVE_RESIZE_PREPARE, ROVE_RESIZE_MOVE}));
-	EXPECT_NE(mapping.base(), nullptr);
+	EXPECT_EQ(resize(file), EOPNOTSUPP);
+	EXPECT_EQ(steps, Steps{ROVE_RESIZE_PREPARE});
+	EXPECT_EQ(mapping.base(), nullptr);
 }
 
 } // namespace
