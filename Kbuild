@@ -17,23 +17,29 @@ obj-m += rove.o
 rove-y := kernel/main.o kernel/compat/ops.o \
 	$(addprefix kernel/device/, gid.o link.o netdev.o pma.o stats.o sysfs.o) \
 	$(addprefix kernel/verbs/, ah.o context.o cq.o device.o doorbell.o mr.o multicast.o \
-		plug.o post.o qp.o query.o srq.o) \
-	$(addprefix kernel/transport/, completer.o congestion.o datagram.o dispatch.o engine.o \
-		execute.o fault.o hold.o memory.o modify.o outbox.o qp.o recvq.o replies.o \
-		report.o requester.o resend.o responder.o sender.o sendq.o throttle.o trace.o) \
-	$(addprefix kernel/net/, endpoint.o group.o inroute.o output.o pages.o routing.o rx.o \
-		source.o train.o) \
-	$(addprefix kernel/object/, ah.o counters.o cq.o key.o mr.o mw.o path.o port.o region.o \
-		rq.o settings.o sq.o srq.o table.o) \
-	$(addprefix kernel/proto/, crc32.o dcqcn.o icrc.o packet.o recovery.o sequence.o trial.o)
-rove-$(CONFIG_INFINIBAND_ON_DEMAND_PAGING) += kernel/object/paging.o
+		post.o qp.o query.o srq.o) \
+	$(addprefix kernel/qp/, input.o modify.o qp.o) \
+	$(addprefix kernel/requester/, input.o recovery.o requester.o retransmit.o ud.o wqe.o \
+		xmit.o) \
+	$(addprefix kernel/responder/, execute.o input.o ooo.o recvq.o replies.o responder.o ud.o \
+		xmit.o) \
+	$(addprefix kernel/conn/, conn.o sender.o trace.o) \
+	$(addprefix kernel/mem/, access.o fault.o kernel.o key.o pinned.o window.o) \
+	$(addprefix kernel/net/, endpoint.o frame.o gid.o mcast.o pages.o routing.o \
+		routing_input.o rx.o train.o) \
+	$(addprefix kernel/object/, ah.o counters.o cq.o path.o port.o reason.o ring_buf.o rq.o \
+		settings.o sq.o srq.o table.o) \
+	$(addprefix kernel/sched/, doorbell.o task.o) \
+	$(addprefix kernel/cc/, algorithms.o dcqcn.o) \
+	$(addprefix kernel/proto/, crc32.o gso_probe.o icrc.o packet.o)
+rove-$(CONFIG_INFINIBAND_ON_DEMAND_PAGING) += kernel/mem/odp.o
 rove-$(CONFIG_X86_64) += kernel/proto/crc32_clmul.o
 
-# The tests are a module of their own, with its own copy of the protocol logic.
+# The tests are a module of their own, with its own copy of the code that they test.
 ifeq ($(CONFIG_KUNIT)$(ROVE_KUNIT),yy)
 obj-m += rove_kunit.o
-rove_kunit-y := $(addprefix tests/kunit/, crc_test.o dcqcn_test.o flow_test.o packet_test.o \
-	proto.o psn_test.o schedule_test.o)
+rove_kunit-y := $(addprefix tests/kunit/, crc_test.o dcqcn_test.o flow_test.o link_test.o \
+	packet_test.o proto.o psn_test.o) tests/sim/sim.o tests/sim/transport.o
 rove_kunit-$(CONFIG_X86_64) += tests/kunit/proto_clmul.o
 asflags-y += -I$(src)/kernel
 endif

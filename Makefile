@@ -70,7 +70,7 @@ module:
 	@mkdir -p $(MODULE_DIR)/tests
 	@find $(MODULE_DIR) -type l -delete
 	@cp -rs $(abspath Kbuild kernel include) $(MODULE_DIR)
-	@cp -rs $(abspath tests/kunit tests/modules) $(MODULE_DIR)/tests
+	@cp -rs $(abspath tests/kunit tests/modules tests/sim) $(MODULE_DIR)/tests
 	$(MAKE) -C $(KDIR) M=$(abspath $(MODULE_DIR)) $(WITHOUT_BTF) modules
 
 provider: $(PROVIDER)

@@ -5,30 +5,29 @@
 
 #include "device/device.h"
 #include "net/endpoint.h"
-#include "net/output.h"
+#include "net/frame.h"
 #include "net/pages.h"
-#include "transport/dispatch.h"
-#include "transport/qp.h"
-#include "verbs/plug.h"
+#include "qp/qp.h"
+#include "sched/doorbell.h"
 
 static int __init rove_init(void)
 {
 	int err;
 
 	rove_qps_init();
-	rove_plugs_init();
+	rove_doorbells_init();
 	rove_sysfs_init();
-	rove_rx_set_handler(rove_dispatch);
+	rove_rx_set_handler(rove_qp_rcv);
 
-	err = rove_output_init();
+	err = rove_frame_init();
 	if (err)
 		return err;
-	err = rove_engines_init();
+	err = rove_tasks_init();
 	if (err)
-		goto exit_output;
+		goto exit_frame;
 	err = rove_endpoints_init();
 	if (err)
-		goto exit_engines;
+		goto exit_tasks;
 	err = rove_netdev_init();
 	if (err)
 		goto exit_endpoints;
@@ -37,10 +36,10 @@ static int __init rove_init(void)
 
 exit_endpoints:
 	rove_endpoints_exit();
-exit_engines:
-	rove_engines_exit();
-exit_output:
-	rove_output_exit();
+exit_tasks:
+	rove_tasks_exit();
+exit_frame:
+	rove_frame_exit();
 	return err;
 }
 
@@ -49,9 +48,9 @@ static void __exit rove_exit(void)
 	rove_links_exit();
 	rove_netdev_exit();
 	rove_endpoints_exit();
-	rove_plugs_exit();
-	rove_engines_exit();
-	rove_output_exit();
+	rove_doorbells_exit();
+	rove_tasks_exit();
+	rove_frame_exit();
 	rove_pages_exit();
 	rove_qps_exit();
 }

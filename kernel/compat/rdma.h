@@ -53,6 +53,12 @@ static inline struct ib_udata *rove_create_cq_udata(struct uverbs_attr_bundle *a
 #define ROVE_PLACEMENT_CAPS	0
 #endif
 
+/* Before registration. Only recent kernels have a call for this, so use ib_core's own field. */
+static inline void rove_ib_device_set_net(struct ib_device *ibdev, struct net *net)
+{
+	write_pnet(&ibdev->coredev.rdma_net, net);
+}
+
 #ifndef HAVE_UMEM_GET_VA
 #define ib_umem_get_va	ib_umem_get
 #endif

@@ -30,6 +30,7 @@ void rove_gids_exit(void);
 void rove_sysfs_init(void);
 
 extern const struct ib_device_ops rove_gid_ops;
+extern const struct ib_device_ops rove_pma_ops;
 extern const struct ib_device_ops rove_stats_ops;
 extern const struct ib_device_ops rove_sysfs_ops;
 

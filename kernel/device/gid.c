@@ -8,7 +8,7 @@
 
 #include "device/device.h"
 #include "net/endpoint.h"
-#include "net/source.h"
+#include "net/gid.h"
 
 /*
  * The netdev whose addresses ib_core collects. It credits those of a VLAN to
@@ -16,14 +16,11 @@
  */
 static struct net_device *get_netdev(struct ib_device *ibdev, u32 port_num)
 {
-	struct net_device *ndev;
+	struct net_device *ndev = to_rove_device(ibdev)->ndev;
 
-	rcu_read_lock();
-	ndev = rcu_dereference(ibdev->port_data[port_num].netdev);
-	if (ndev && is_vlan_dev(ndev))
+	if (is_vlan_dev(ndev))
 		ndev = vlan_dev_real_dev(ndev);
 	dev_hold(ndev);
-	rcu_read_unlock();
 	return ndev;
 }
 
@@ -31,39 +28,39 @@ static int add_gid(const struct ib_gid_attr *attr, void **context)
 {
 	/* The entry is not in the table yet, so nothing can change it. */
 	struct net_device *ndev = rcu_dereference_protected(attr->ndev, true);
-	struct rove_source *source = kzalloc(sizeof(*source), GFP_KERNEL);
+	struct rove_gid *gid = kzalloc(sizeof(*gid), GFP_KERNEL);
 	int err;
 
-	if (!source)
+	if (!gid)
 		return -ENOMEM;
 
-	source->endpoint = rove_endpoint_get(ndev);
-	if (IS_ERR(source->endpoint)) {
-		err = PTR_ERR(source->endpoint);
-		kfree(source);
+	gid->endpoint = rove_endpoint_get(ndev);
+	if (IS_ERR(gid->endpoint)) {
+		err = PTR_ERR(gid->endpoint);
+		kfree(gid);
 		return err;
 	}
 
-	source->port = to_rove_port(attr->device);
-	source->ndev = ndev;
-	if (rdma_read_gid_l2_fields(attr, &source->vlan_id, NULL))
-		source->vlan_id = ROVE_NO_VLAN;
+	gid->port = to_rove_port(attr->device);
+	gid->ndev = ndev;
+	if (rdma_read_gid_l2_fields(attr, &gid->vlan_id, NULL))
+		gid->vlan_id = ROVE_NO_VLAN;
 	rcu_read_lock();
-	rove_address_init(&source->address, &attr->gid, ndev);
+	rove_address_init(&gid->address, &attr->gid, ndev);
 	rcu_read_unlock();
 
-	rove_source_add(source);
-	*context = source;
+	rove_gid_add(gid);
+	*context = gid;
 	return 0;
 }
 
 static int del_gid(const struct ib_gid_attr *attr, void **context)
 {
-	struct rove_source *source = *context;
+	struct rove_gid *gid = *context;
 
-	rove_source_remove(source);
-	rove_endpoint_put(source->endpoint);
-	kfree_rcu(source, rcu);
+	rove_gid_remove(gid);
+	rove_endpoint_put(gid->endpoint);
+	kfree_rcu(gid, rcu);
 	return 0;
 }
 

@@ -36,6 +36,12 @@ static const struct ib_device_ops link_ops = {
 	.dealloc_driver = dealloc_driver,
 };
 
+static const struct ib_device_ops *const all_ops[] = {
+	&link_ops, &rove_compat_ops, &rove_gid_ops, &rove_stats_ops, &rove_pma_ops, &rove_sysfs_ops,
+	&rove_query_ops, &rove_context_ops, &rove_mr_ops, &rove_ah_ops, &rove_cq_ops, &rove_qp_ops,
+	&rove_srq_ops, &rove_multicast_ops, &rove_post_ops,
+};
+
 /* Kernel clients tell devices apart by GUID, and VLANs, bonds and bridges borrow their MAC. */
 static __be64 make_guid(const struct rove_device *device, const struct net_device *ndev)
 {
@@ -75,14 +81,12 @@ static int prepare_device(struct rove_device *device, struct net_device *ndev, s
 {
 	struct ib_device *ibdev = &device->ibdev;
 	struct rove_endpoint *endpoint;
+	size_t i;
 	int err;
 
-	ib_set_device_ops(ibdev, &link_ops);
-	ib_set_device_ops(ibdev, &rove_compat_ops);
-	ib_set_device_ops(ibdev, &rove_gid_ops);
-	ib_set_device_ops(ibdev, &rove_stats_ops);
-	ib_set_device_ops(ibdev, &rove_sysfs_ops);
-	rove_verbs_attach(ibdev);
+	for (i = 0; i < ARRAY_SIZE(all_ops); i++)
+		ib_set_device_ops(ibdev, all_ops[i]);
+	ibdev->driver_def = rove_doorbell_uapi;
 	ib_mark_name_assigned_by_user(ibdev);
 	ibdev->node_type = RDMA_NODE_IB_CA;
 	ibdev->phys_port_cnt = 1;
@@ -91,7 +95,7 @@ static int prepare_device(struct rove_device *device, struct net_device *ndev, s
 
 	/* In exclusive mode, ib_core would show the device to the first namespace alone. */
 	if (!rdma_dev_access_netns(ibdev, net))
-		write_pnet(&ibdev->coredev.rdma_net, net);
+		rove_ib_device_set_net(ibdev, net);
 	device->net_cookie = net->net_cookie;
 	dev_hold(ndev);
 	device->ndev = ndev;

@@ -11,7 +11,7 @@
 /* For a netdev that does not say. */
 #define DEFAULT_SPEED	SPEED_10000
 
-static u32 speed_mbps(struct net_device *ndev)
+static u32 netdev_speed_mbps(struct net_device *ndev)
 {
 	struct ethtool_link_ksettings link;
 
@@ -27,7 +27,7 @@ void rove_netdev_speed_work(struct work_struct *work)
 	struct rove_device *device = container_of(work, struct rove_device, speed_work);
 
 	rtnl_lock();
-	WRITE_ONCE(device->port.speed_mbps, speed_mbps(device->ndev));
+	WRITE_ONCE(device->port.speed_mbps, netdev_speed_mbps(device->ndev));
 	rtnl_unlock();
 }
 
@@ -44,7 +44,7 @@ void rove_netdev_read(struct rove_device *device)
 	WRITE_ONCE(port->active, netif_running(ndev) && netif_carrier_ok(ndev));
 }
 
-static void update_port(struct rove_device *device)
+static void netdev_update_port(struct rove_device *device)
 {
 	struct ib_event event = { .device = &device->ibdev, .element.port_num = ROVE_PORT_NUM };
 	bool was_active = device->port.active;
@@ -57,7 +57,7 @@ static void update_port(struct rove_device *device)
 }
 
 /* A link goes when its netdev does, or moves to another namespace. */
-static void follow(struct net_device *ndev, bool leaving)
+static void netdev_follow(struct net_device *ndev, bool leaving)
 {
 	struct ib_device *ibdev = ib_device_get_by_netdev(ndev, ROVE_RDMA_DRIVER);
 	struct rove_device *device;
@@ -69,17 +69,20 @@ static void follow(struct net_device *ndev, bool leaving)
 	if (leaving || dev_net(ndev)->net_cookie != device->net_cookie)
 		ib_unregister_device_queued(ibdev);
 	else
-		update_port(device);
+		netdev_update_port(device);
 	ib_device_put(ibdev);
 }
 
 void rove_netdev_follow(struct net_device *ndev)
 {
-	follow(ndev, ndev->reg_state != NETREG_REGISTERED);
+	netdev_follow(ndev, ndev->reg_state != NETREG_REGISTERED);
 }
 
-/* ib_core ignores what is not Ethernet, so the GIDs of such a bond would hold it for ever. */
-static bool strands_gids(const struct netdev_notifier_changeupper_info *change)
+/*
+ * ib_core ignores the events of a netdev that is not Ethernet. When a port leaves such
+ * a bond, the bond's GIDs would stay, and their references would keep it for ever.
+ */
+static bool netdev_would_leak_gids(const struct netdev_notifier_changeupper_info *change)
 {
 	return !change->linking && change->upper_dev->type != ARPHRD_ETHER;
 }
@@ -92,10 +95,10 @@ static int netdev_event(struct notifier_block *block, unsigned long event, void 
 	case NETDEV_CHANGE:
 	case NETDEV_CHANGEMTU:
 	case NETDEV_UNREGISTER:
-		follow(netdev_notifier_info_to_dev(info), event == NETDEV_UNREGISTER);
+		netdev_follow(netdev_notifier_info_to_dev(info), event == NETDEV_UNREGISTER);
 		break;
 	case NETDEV_CHANGEUPPER:
-		follow(netdev_notifier_info_to_dev(info), strands_gids(info));
+		netdev_follow(netdev_notifier_info_to_dev(info), netdev_would_leak_gids(info));
 		break;
 	}
 	return NOTIFY_DONE;

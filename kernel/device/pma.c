@@ -3,40 +3,39 @@
 #include <rdma/ib_pma.h>
 
 #include "device/device.h"
-#include "device/pma.h"
 
 /* A performance MAD's data begins with this many reserved bytes. */
 #define RESERVED_LEN	40
 
-static u64 total(struct rove_port *port, enum rove_counter counter)
+static u64 port_total(struct rove_port *port, enum rove_counter counter)
 {
-	return rove_ledger_total(&port->ledger, counter);
+	return rove_stats_total(&port->stats, counter);
 }
 
 /* The narrow counters stop at their largest value. */
 static void get_errors(struct rove_port *port, struct ib_pma_portcounters *out)
 {
-	u64 errors = total(port, ROVE_RX_MALFORMED) + total(port, ROVE_RX_ICRC_ERRORS);
+	u64 errors = port_total(port, ROVE_RX_MALFORMED) + port_total(port, ROVE_RX_ICRC_ERRORS);
 
 	out->port_rcv_errors = cpu_to_be16(min_t(u64, errors, U16_MAX));
-	out->port_xmit_discards = cpu_to_be16(min_t(u64, total(port, ROVE_TX_LOCAL_DROPS),
+	out->port_xmit_discards = cpu_to_be16(min_t(u64, port_total(port, ROVE_TX_LOCAL_DROPS),
 						    U16_MAX));
-	out->port_rcv_constraint_errors = min_t(u64, total(port, ROVE_RX_BAD_PKEY), U8_MAX);
+	out->port_rcv_constraint_errors = min_t(u64, port_total(port, ROVE_RX_BAD_PKEY), U8_MAX);
 }
 
 /* Data is counted in words of four bytes. */
 static void get_traffic(struct rove_port *port, struct ib_pma_portcounters_ext *out)
 {
-	out->port_xmit_data = cpu_to_be64(total(port, ROVE_TX_BYTES) / 4);
-	out->port_rcv_data = cpu_to_be64(total(port, ROVE_RX_BYTES) / 4);
-	out->port_xmit_packets = cpu_to_be64(total(port, ROVE_TX_PACKETS));
-	out->port_rcv_packets = cpu_to_be64(total(port, ROVE_RX_PACKETS));
+	out->port_xmit_data = cpu_to_be64(port_total(port, ROVE_TX_BYTES) / 4);
+	out->port_rcv_data = cpu_to_be64(port_total(port, ROVE_RX_BYTES) / 4);
+	out->port_xmit_packets = cpu_to_be64(port_total(port, ROVE_TX_PACKETS));
+	out->port_rcv_packets = cpu_to_be64(port_total(port, ROVE_RX_PACKETS));
 }
 
 /* Only sysfs is answered, which has no @in_wc. A MAD from the wire goes on to its agent. */
-int rove_process_mad(struct ib_device *ibdev, int flags, u32 port_num, const struct ib_wc *in_wc,
-		     const struct ib_grh *in_grh, const struct ib_mad *in, struct ib_mad *out,
-		     size_t *out_size, u16 *out_pkey_index)
+static int process_mad(struct ib_device *ibdev, int flags, u32 port_num, const struct ib_wc *in_wc,
+		       const struct ib_grh *in_grh, const struct ib_mad *in, struct ib_mad *out,
+		       size_t *out_size, u16 *out_pkey_index)
 {
 	void *data = out->data + RESERVED_LEN;
 	struct ib_class_port_info *info = data;
@@ -55,3 +54,7 @@ int rove_process_mad(struct ib_device *ibdev, int flags, u32 port_num, const str
 		return IB_MAD_RESULT_SUCCESS;
 	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
 }
+
+const struct ib_device_ops rove_pma_ops = {
+	.process_mad = process_mad,
+};

@@ -7,9 +7,7 @@
 
 #include "compat/rdma.h"
 #include "device/device.h"
-#include "device/pma.h"
-#include "transport/congestion.h"
-#include "verbs/qp.h"
+#include "verbs/objects.h"
 
 static const struct rdma_stat_desc descs[ROVE_COUNTERS] = {
 	[ROVE_TX_PACKETS].name		 = "tx_packets",
@@ -68,16 +66,16 @@ static void read_set(const struct rove_counters __percpu *counters, struct rdma_
 		stats->value[counter] = rove_counters_read(counters, counter);
 }
 
-static struct rove_ledger *ledger_of(struct ib_device *ibdev)
+static struct rove_stats *stats_of(struct ib_device *ibdev)
 {
-	return &to_rove_port(ibdev)->ledger;
+	return &to_rove_port(ibdev)->stats;
 }
 
 /* ib_core adds the sets that QPs are bound to. */
 static int get_hw_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, u32 port_num,
 			int index)
 {
-	read_set(ledger_of(ibdev)->common, stats);
+	read_set(stats_of(ibdev)->common, stats);
 	return ROVE_COUNTERS;
 }
 
@@ -88,43 +86,43 @@ static struct rdma_hw_stats *counter_alloc_stats(struct rdma_counter *counter)
 
 static int counter_update_stats(struct rdma_counter *counter)
 {
-	read_set(rove_ledger_set(ledger_of(counter->device), counter->id), counter->stats);
+	read_set(rove_stats_find_set(stats_of(counter->device), counter->id), counter->stats);
 	return 0;
 }
 
-static void count_in(struct ib_qp *ibqp, struct rove_counters __percpu *counters)
+static void qp_set_counters(struct ib_qp *ibqp, struct rove_counters __percpu *counters)
 {
 	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
 
 	mutex_lock(&owner->modify_lock);
 	if (owner->qp)
-		WRITE_ONCE(owner->qp->counters, counters);
+		WRITE_ONCE(owner->qp->conn.counters, counters);
 	mutex_unlock(&owner->modify_lock);
 }
 
 /* A counter gets its set, and with it its number, from its first QP. */
 static int counter_bind_qp(struct rdma_counter *counter, struct ib_qp *ibqp, u32 port_num)
 {
-	struct rove_ledger *ledger = ledger_of(counter->device);
-	int err = counter->id ? 0 : rove_ledger_add_set(ledger, &counter->id);
+	struct rove_stats *stats = stats_of(counter->device);
+	int err = counter->id ? 0 : rove_stats_add_set(stats, &counter->id);
 
 	if (err)
 		return err;
-	count_in(ibqp, rove_ledger_set(ledger, counter->id));
+	qp_set_counters(ibqp, rove_stats_find_set(stats, counter->id));
 	ibqp->counter = counter;
 	return 0;
 }
 
 static int counter_unbind_qp(struct ib_qp *ibqp, u32 port_num)
 {
-	count_in(ibqp, ledger_of(ibqp->device)->common);
+	qp_set_counters(ibqp, stats_of(ibqp->device)->common);
 	ibqp->counter = NULL;
 	return 0;
 }
 
 static int counter_dealloc(struct rdma_counter *counter)
 {
-	rove_ledger_remove_set(ledger_of(counter->device), counter->id);
+	rove_stats_remove_set(stats_of(counter->device), counter->id);
 	return 0;
 }
 
@@ -134,22 +132,22 @@ static int put_value(struct sk_buff *msg, const char *name, u64 value)
 }
 
 static int put_rate(struct sk_buff *msg, const char *rate_name, const char *alpha_name,
-		    const struct rove_pace *pace)
+		    const struct rove_cc_info *cc)
 {
-	return put_value(msg, rate_name, div_u64(pace->rate * BITS_PER_BYTE, 1000)) ?:
-	       put_value(msg, alpha_name, pace->alpha / ROVE_ALPHA_SETTING_UNIT);
+	return put_value(msg, rate_name, div_u64(cc->rate * BITS_PER_BYTE, 1000)) ?:
+	       put_value(msg, alpha_name, cc->alpha);
 }
 
 /* For "rdma res show qp -dd". */
 static int fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
 {
 	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
-	struct rove_congestion_state state;
+	struct rove_qp_cc_info info;
 	struct nlattr *table;
 	bool connected;
 
 	mutex_lock(&owner->modify_lock);
-	connected = owner->qp && rove_congestion_query(owner->qp, &state);
+	connected = owner->qp && rove_qp_query_cc(owner->qp, &info);
 	mutex_unlock(&owner->modify_lock);
 	if (!connected)
 		return 0;
@@ -157,9 +155,10 @@ static int fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
 	table = nla_nest_start(msg, RDMA_NLDEV_ATTR_DRIVER);
 	if (!table)
 		return -EMSGSIZE;
-	if (put_rate(msg, "rate_kbps", "alpha", &state.requests) ||
-	    put_value(msg, "window", state.window) || put_value(msg, "rtt_ns", state.rtt_ns) ||
-	    put_rate(msg, "read_rate_kbps", "read_alpha", &state.responses)) {
+	if (put_rate(msg, "rate_kbps", "alpha", &info.requests.cc) ||
+	    put_value(msg, "window", info.requests.cwnd) ||
+	    put_value(msg, "rtt_ns", info.requests.rtt_ns) ||
+	    put_rate(msg, "read_rate_kbps", "read_alpha", &info.responses)) {
 		nla_nest_cancel(msg, table);
 		return -EMSGSIZE;
 	}
@@ -176,5 +175,4 @@ const struct ib_device_ops rove_stats_ops = {
 	.counter_unbind_qp = counter_unbind_qp,
 	.counter_dealloc = counter_dealloc,
 	.fill_res_qp_entry = fill_res_qp_entry,
-	.process_mad = rove_process_mad,
 };

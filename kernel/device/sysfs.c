@@ -51,7 +51,7 @@ static int parse_number(const char *word, u32 min, u32 max, u32 *value)
 	return err || *value < min || *value > max ? -EINVAL : 0;
 }
 
-static int parse(const struct setting *setting, const char *word, u32 *value)
+static int setting_parse(const struct setting *setting, const char *word, u32 *value)
 {
 	if (setting->names)
 		return parse_name(setting->names, word, value);
@@ -69,7 +69,8 @@ static ssize_t setting_store(struct device *dev, struct device_attribute *attr, 
 	char text[32];
 	u32 value;
 
-	if (strscpy(text, buf, sizeof(text)) != count || parse(setting, strim(text), &value))
+	if (strscpy(text, buf, sizeof(text)) != count || setting_parse(setting, strim(text),
+								       &value))
 		return -EINVAL;
 	WRITE_ONCE(*field, value);
 	return count;
@@ -173,22 +174,22 @@ static struct setting settings[] = {
 	NUMBER(np_min_time_between_cnps, cnp_interval_us, 0, MAX_PERIOD_US),
 
 	NUMBER(rp_enable, rp_priorities, 0, U8_MAX),
-	NUMBER(rp_dce_tcp_g, rp.alpha_kept, 0, ROVE_ALPHA_SETTING_ONE - 1),
-	OR_AUTO(rp_dce_tcp_rtt, rp.alpha_period_us, 1, MAX_PERIOD_US),
-	NUMBER(rp_initial_alpha_value, rp.first_alpha, 0, ROVE_ALPHA_SETTING_ONE),
-	OR_AUTO(rp_rate_to_set_on_first_cnp, rp.first_mbps, 0, ROVE_MAX_MBPS),
-	NUMBER(rp_gd, rp.cut_shift, 10, 11),
-	NUMBER(rp_min_dec_fac, rp.min_percent_left, 0, 100),
-	NUMBER(rp_min_rate, rp.min_mbps, 1, ROVE_MAX_MBPS),
-	NUMBER(rp_max_rate, rp.max_mbps, 0, ROVE_MAX_MBPS),
-	OR_AUTO(rp_rate_reduce_monitor_period, rp.cut_period_us, 0, MAX_PERIOD_US),
-	NUMBER(rp_clamp_tgt_rate, rp.always_clamp, 0, 1),
-	NUMBER(rp_clamp_tgt_rate_ati, rp.clamp_after_timer, 0, 1),
-	OR_AUTO(rp_time_reset, rp.stage_us, 1, MAX_PERIOD_US),
-	OR_AUTO(rp_byte_reset, rp.stage_64_bytes, 0, SZ_16M),
-	NUMBER(rp_threshold, rp.fast_stages, 0, 31),
-	OR_AUTO(rp_ai_rate, rp.additive_mbps, 0, ROVE_MAX_MBPS),
-	OR_AUTO(rp_hai_rate, rp.hyper_mbps, 0, ROVE_MAX_MBPS),
+	NUMBER(rp_dce_tcp_g, cc.dcqcn.alpha_kept, 0, ROVE_ALPHA_SETTING_ONE - 1),
+	OR_AUTO(rp_dce_tcp_rtt, cc.dcqcn.alpha_period_us, 1, MAX_PERIOD_US),
+	NUMBER(rp_initial_alpha_value, cc.dcqcn.first_alpha, 0, ROVE_ALPHA_SETTING_ONE),
+	OR_AUTO(rp_rate_to_set_on_first_cnp, cc.dcqcn.first_mbps, 0, ROVE_MAX_MBPS),
+	NUMBER(rp_gd, cc.dcqcn.cut_shift, 10, 11),
+	NUMBER(rp_min_dec_fac, cc.dcqcn.min_percent_left, 0, 100),
+	NUMBER(rp_min_rate, cc.dcqcn.min_mbps, 1, ROVE_MAX_MBPS),
+	NUMBER(rp_max_rate, cc.dcqcn.max_mbps, 0, ROVE_MAX_MBPS),
+	OR_AUTO(rp_rate_reduce_monitor_period, cc.dcqcn.cut_period_us, 0, MAX_PERIOD_US),
+	NUMBER(rp_clamp_tgt_rate, cc.dcqcn.always_clamp, 0, 1),
+	NUMBER(rp_clamp_tgt_rate_ati, cc.dcqcn.clamp_after_timer, 0, 1),
+	OR_AUTO(rp_time_reset, cc.dcqcn.stage_us, 1, MAX_PERIOD_US),
+	OR_AUTO(rp_byte_reset, cc.dcqcn.stage_64_bytes, 0, SZ_16M),
+	NUMBER(rp_threshold, cc.dcqcn.fast_stages, 0, 31),
+	OR_AUTO(rp_ai_rate, cc.dcqcn.additive_mbps, 0, ROVE_MAX_MBPS),
+	OR_AUTO(rp_hai_rate, cc.dcqcn.hyper_mbps, 0, ROVE_MAX_MBPS),
 };
 
 static struct attribute *const other_files[] = {

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * UDP would split a train before showing it to a tunnel socket, and a plain
- * socket has one queue for all CPUs. So a netfilter hook behind the firewall
- * takes trains whole, and single packets too, which saves finding the socket.
- * Whatever needs more checking than that goes on to UDP tunnel sockets.
+ * How packets reach rove. UDP would segment a train before giving it to a tunnel
+ * socket, and an ordinary socket has one queue for all CPUs. So a netfilter hook,
+ * which comes after the firewall's, takes trains whole. It takes single packets
+ * too, which saves the socket look-up. What still needs its checksum or its length
+ * checked is left to UDP, and arrives through a tunnel socket.
  */
 #include <linux/netfilter.h>
 #include <net/ip.h>
@@ -11,8 +12,6 @@
 
 #include "compat/udp_tunnel.h"
 #include "net/endpoint.h"
-#include "net/inroute.h"
-#include "net/routing.h"
 #include "net/rx.h"
 
 struct rove_endpoint {
@@ -26,30 +25,30 @@ struct rove_endpoint {
 static LIST_HEAD(endpoints);
 static DEFINE_MUTEX(endpoints_lock);	/* guards the list and all of each endpoint */
 
-static int receive_from_udp(struct sock *sk, struct sk_buff *skb)
+static int rove_udp_encap_rcv(struct sock *sk, struct sk_buff *skb)
 {
 	rove_rx_deliver(skb, sock_net(sk));
 	return 0;
 }
 
 #ifdef CONFIG_NETFILTER
-static __always_inline bool is_roce(struct sk_buff *skb)
+static __always_inline bool skb_is_roce(struct sk_buff *skb)
 {
-	return rove_rx_ip_is_plain(skb) &&
-	       pskb_may_pull(skb, skb_transport_offset(skb) + sizeof(struct udphdr)) &&
+	return rove_frame_is_plain(skb) &&
+	       pskb_may_pull(skb, rove_frame_bth_offset(skb)) &&
 	       udp_hdr(skb)->dest == htons(ROVE_UDP_PORT);
 }
 
-static unsigned int route_known_flow(void *priv, struct sk_buff *skb,
-				     const struct nf_hook_state *state)
+static unsigned int rove_nf_pre_routing(void *priv, struct sk_buff *skb,
+					const struct nf_hook_state *state)
 {
-	if (!ip_is_fragment(ip_hdr(skb)) && is_roce(skb))
-		rove_inroute_apply(skb, state->net);
+	if (!ip_is_fragment(ip_hdr(skb)) && skb_is_roce(skb))
+		rove_route_input_apply(skb, state->net);
 	return NF_ACCEPT;
 }
 
 /* Anything unusual is left to UDP, which splits trains and checks each packet. */
-static bool needs_no_udp(const struct sk_buff *skb)
+static bool skb_can_bypass_udp(const struct sk_buff *skb)
 {
 	const struct udphdr *udp = udp_hdr(skb);
 
@@ -61,14 +60,14 @@ static bool needs_no_udp(const struct sk_buff *skb)
 	       skb_csum_unnecessary(skb);
 }
 
-static unsigned int receive_plain(void *priv, struct sk_buff *skb,
-				  const struct nf_hook_state *state)
+static unsigned int rove_nf_local_in(void *priv, struct sk_buff *skb,
+				     const struct nf_hook_state *state)
 {
-	if (!is_roce(skb))
+	if (!skb_is_roce(skb))
 		return NF_ACCEPT;
 	if (state->pf == NFPROTO_IPV4)
-		rove_inroute_learn(skb, state->net);
-	if (!needs_no_udp(skb))
+		rove_route_input_learn(skb, state->net);
+	if (!skb_can_bypass_udp(skb))
 		return NF_ACCEPT;
 	if (!xfrm_policy_check(NULL, XFRM_POLICY_IN, skb,
 			       state->pf == NFPROTO_IPV4 ? AF_INET : AF_INET6))
@@ -82,9 +81,9 @@ static unsigned int receive_plain(void *priv, struct sk_buff *skb,
 	{ .hook = function, .pf = family, .hooknum = number, .priority = INT_MAX }
 
 static const struct nf_hook_ops input_hooks[] = {
-	LAST_HOOK(route_known_flow, NFPROTO_IPV4, NF_INET_PRE_ROUTING),
-	LAST_HOOK(receive_plain, NFPROTO_IPV4, NF_INET_LOCAL_IN),
-	LAST_HOOK(receive_plain, NFPROTO_IPV6, NF_INET_LOCAL_IN),
+	LAST_HOOK(rove_nf_pre_routing, NFPROTO_IPV4, NF_INET_PRE_ROUTING),
+	LAST_HOOK(rove_nf_local_in, NFPROTO_IPV4, NF_INET_LOCAL_IN),
+	LAST_HOOK(rove_nf_local_in, NFPROTO_IPV6, NF_INET_LOCAL_IN),
 };
 
 static int hooks_add(struct net *net)
@@ -107,7 +106,7 @@ static void hooks_remove(struct net *net)
 }
 #endif
 
-static int socket_open(struct net *net, u8 family, struct socket **result)
+static int endpoint_open_socket(struct net *net, u8 family, struct socket **result)
 {
 	/* Leaving use_udp6_rx_checksums clear lets in RoCE's zero checksums. */
 	struct udp_port_cfg port = {
@@ -117,7 +116,7 @@ static int socket_open(struct net *net, u8 family, struct socket **result)
 	};
 	struct udp_tunnel_sock_cfg tunnel = {
 		.encap_type = 1,
-		.encap_rcv = receive_from_udp,
+		.encap_rcv = rove_udp_encap_rcv,
 	};
 	struct socket *sock = NULL;
 	int on = 1;
@@ -132,7 +131,7 @@ static int socket_open(struct net *net, u8 family, struct socket **result)
 	return sock->ops->setsockopt(sock, SOL_UDP, UDP_GRO, KERNEL_SOCKPTR(&on), sizeof(on));
 }
 
-static void sockets_close(struct rove_endpoint *endpoint)
+static void endpoint_close_sockets(struct rove_endpoint *endpoint)
 {
 	if (endpoint->ipv4)
 		udp_tunnel_sock_release(endpoint->ipv4->sk);
@@ -148,13 +147,13 @@ static struct rove_endpoint *endpoint_open(struct net *net)
 	if (!endpoint)
 		return ERR_PTR(-ENOMEM);
 
-	err = socket_open(net, AF_INET, &endpoint->ipv4);
+	err = endpoint_open_socket(net, AF_INET, &endpoint->ipv4);
 	if (!err && ipv6_mod_enabled())
-		err = socket_open(net, AF_INET6, &endpoint->ipv6);
+		err = endpoint_open_socket(net, AF_INET6, &endpoint->ipv6);
 	if (!err)
 		err = hooks_add(net);
 	if (err) {
-		sockets_close(endpoint);
+		endpoint_close_sockets(endpoint);
 		kfree(endpoint);
 		return ERR_PTR(err);
 	}
@@ -168,7 +167,7 @@ static void endpoint_close(struct rove_endpoint *endpoint)
 {
 	list_del(&endpoint->link);
 	hooks_remove(endpoint->net);
-	sockets_close(endpoint);
+	endpoint_close_sockets(endpoint);
 	endpoint->net = NULL;
 }
 
@@ -243,5 +242,5 @@ void rove_endpoints_exit(void)
 	unregister_pernet_subsys(&namespace_ops);
 	/* Removing a hook does not wait for the packets that are in it. */
 	synchronize_net();
-	rove_inroutes_exit();
+	rove_route_input_exit();
 }

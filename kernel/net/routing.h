@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Routes, always out of the source GID's netdev, and a connected QP's cache of one. */
+/* Routes. A packet always leaves by the netdev of its source GID. */
 #ifndef ROVE_NET_ROUTING_H
 #define ROVE_NET_ROUTING_H
 
@@ -9,7 +9,7 @@
 
 #define ROVE_UDP_PORT	ROCE_V2_UDP_DPORT
 
-/* All zeros is an empty cache. Its owner serializes lookups and resets. */
+/* A connected QP's cached route; all zeros is none. Its owner serializes look-ups and resets. */
 struct rove_route {
 	u32 cookie;
 	/* Written under the lock of the list of all caches. */
@@ -22,5 +22,10 @@ struct dst_entry *rove_route_get(struct rove_route *cache, const struct rove_pat
 				 u16 source_port, struct net **net);
 void rove_route_reset(struct rove_route *cache);
 void rove_route_flush_namespace(const struct net *net);
+
+/* routing_input.c: a cache of IPv4 input routes. Call the first two with BHs off. */
+void rove_route_input_apply(struct sk_buff *skb, const struct net *net);
+void rove_route_input_learn(struct sk_buff *skb, const struct net *net);
+void rove_route_input_exit(void);
 
 #endif /* ROVE_NET_ROUTING_H */

@@ -1,19 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Splits a received skb into packets, and hands out those whose ICRC is right. */
+/*
+ * Reads the packets of a received skb one by one, without splitting the skb. The
+ * handler gets each that is well formed and has the right ICRC from rove_rx_next(),
+ * and then copies its payload with rove_rx_read().
+ */
 #ifndef ROVE_NET_RX_H
 #define ROVE_NET_RX_H
 
 #include <linux/skbuff.h>
-#include <net/dsfield.h>
 
-#include "net/source.h"
+#include "net/frame.h"
 #include "proto/crc32.h"
-#include "proto/icrc.h"
 
 /* On the stack of the receive softirq. Offsets count from skb->data. */
 struct rove_rx {
-	/* For the handler: whom the packets are for, and from. */
-	const struct rove_source *source;
+	/* For the handler: the packets' destination and source. */
+	const struct rove_gid *gid;
 	struct in6_addr remote;
 
 	struct sk_buff *skb;
@@ -27,7 +29,7 @@ struct rove_rx {
 	u32 index;		/* how many came before the current one */
 	u32 wire_len;		/* of the current one */
 	u32 payload;		/* where its unread payload begins */
-	u16 ip_id_step;
+	u16 ip_id_step;		/* from one packet to the next: 1 or 0 */
 
 	struct rove_icrc_headers headers;
 	struct rove_crc32 crc;
@@ -37,7 +39,6 @@ struct rove_rx {
 typedef void rove_rx_handler(struct rove_rx *rx);
 
 void rove_rx_set_handler(rove_rx_handler *handler);
-bool rove_rx_ip_is_plain(const struct sk_buff *skb);
 void rove_rx_deliver(struct sk_buff *skb, struct net *net);
 
 bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt);
@@ -78,7 +79,7 @@ static inline void rove_rx_read(struct rove_rx *rx, void *dst, u32 len)
 	rx->payload += len;
 }
 
-/* Makes @rx give a payload that was copied earlier. It is good for nothing else. */
+/* Sets @rx up to read a payload that was copied earlier. It can be used for nothing else. */
 static inline void rove_rx_replay(struct rove_rx *rx, const u8 *payload, u32 len)
 {
 	rx->block = payload;
@@ -90,7 +91,7 @@ static inline void rove_rx_replay(struct rove_rx *rx, const u8 *payload, u32 len
 
 static inline u8 rove_rx_traffic_class(const struct rove_rx *rx)
 {
-	return rx->headers.is_ipv4 ? ip_hdr(rx->skb)->tos : ipv6_get_dsfield(ipv6_hdr(rx->skb));
+	return rove_frame_traffic_class(rx->skb);
 }
 
 /* Lets the current packet's payload be read again. */
@@ -100,9 +101,9 @@ static inline void rove_rx_rewind(struct rove_rx *rx, const struct rove_packet *
 }
 
 /* Call before sending anything, so that the sender can use the FPU. */
-static inline void rove_rx_rest(struct rove_rx *rx)
+static inline void rove_rx_end_fpu(struct rove_rx *rx)
 {
-	rove_crc32_rest(&rx->crc);
+	rove_crc32_end_fpu(&rx->crc);
 }
 
 #endif /* ROVE_NET_RX_H */

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Builds whole RoCE packets back to back in one UDP GSO skb. Each has the ICRC
- * for the IP header that segmentation will give it.
+ * A train is several whole RoCE packets, back to back in one UDP GSO skb, so that
+ * they cross the network stack together. The NIC or the stack cuts it into frames.
+ * Each packet has the ICRC for the IP header that segmentation is going to give it.
  *
  *	rove_train_open()
  *	while rove_train_fits():
@@ -16,34 +17,18 @@
 #ifndef ROVE_NET_TRAIN_H
 #define ROVE_NET_TRAIN_H
 
-#include <net/sock.h>
-
-#include "net/pages.h"
-#include "net/routing.h"
-#include "object/port.h"
+#include "net/frame.h"
 #include "proto/crc32.h"
-#include "proto/icrc.h"
 
 /* As many as GRO merges, and as bytes fit in 64 KiB with all headers. */
 #define ROVE_TRAIN_MAX_PACKETS	64
 #define ROVE_TRAIN_MAX_BYTES	65000
 
-/* What one stream of packets keeps from train to train. */
-struct rove_flow {
-	struct rove_path path;
-	u16 source_port;
-	u16 ip_id;
-	bool connected;		/* the path stays, so its route is worth caching */
-	int cpu;		/* whose transmit queue it keeps to */
-	struct sock *account;	/* of its bytes that are still in this host's queues */
-	struct rove_route route;
-};
-
 struct rove_train {
 	struct rove_counters __percpu *counters;
 	struct rove_flow *flow;
 	struct rove_class class;
-	bool throttled;		/* so it is charged to its flow's account */
+	bool charged;		/* to its flow's socket */
 	u32 packets;
 	u32 max_packets;
 	u32 bytes;		/* of sealed packets, from BTH to ICRC */
@@ -58,12 +43,14 @@ struct rove_train {
 	u32 pad_len;
 	u8 *room;		/* where the next room_len bytes go */
 	u32 room_len;
-	struct page_frag *page;	/* that the room is in; the skb lacks what has gone there */
+	struct page_frag *page;	/* that the room is in; not yet a fragment of the skb */
 	struct rove_icrc_headers headers;
 	struct rove_crc32 crc;
 };
 
-void rove_flow_aim(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn);
+void rove_train_open(struct rove_train *train, struct rove_flow *flow,
+		     struct rove_counters __percpu *counters, struct rove_class class,
+		     u32 max_packets);
 void rove_train_add(struct rove_train *train, const struct rove_packet *pkt);
 void rove_train_append(struct rove_train *train, const void *data, u32 len);
 void rove_train_seal(struct rove_train *train);
@@ -71,29 +58,7 @@ void rove_train_cancel(struct rove_train *train);
 void rove_train_close(struct rove_train *train, bool checksum);
 bool rove_train_send(struct rove_train *train);
 
-static inline u32 rove_flow_queued(const struct rove_flow *flow)
-{
-	return sk_wmem_alloc_get(flow->account);
-}
-
-static inline void rove_train_open(struct rove_train *train, struct rove_flow *flow,
-				   struct rove_counters __percpu *counters,
-				   struct rove_class class, u32 max_packets)
-{
-	rove_pages_lock();
-	train->counters = counters;
-	train->flow = flow;
-	train->class = class;
-	train->throttled = false;
-	train->packets = 0;
-	train->max_packets = max_packets;
-	train->bytes = 0;
-	train->skb = NULL;
-	train->room_len = 0;
-	train->page = NULL;
-	train->crc = (struct rove_crc32){};
-}
-
+/* Segmentation needs all packets to have one length, except that the last may be shorter. */
 static inline bool rove_train_fits(const struct rove_train *train, const struct rove_packet *pkt)
 {
 	u32 wire_len;

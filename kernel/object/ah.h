@@ -6,7 +6,7 @@
 #include "object/path.h"
 #include "object/port.h"
 
-/* Constant once published. Apart from its ib_ah, which ib_core frees without RCU. */
+/* Constant once published. It is not part of its ib_ah, as ib_core frees that without RCU. */
 struct rove_ah {
 	u32 id;
 	const struct ib_pd *pd;

@@ -4,19 +4,19 @@
 
 #include "object/counters.h"
 
-/* rove_ledger_release() is due even if this fails. */
-int rove_ledger_init(struct rove_ledger *ledger)
+/* rove_stats_release() is due even if this fails. */
+int rove_stats_init(struct rove_stats *stats)
 {
-	mutex_init(&ledger->lock);
-	xa_init_flags(&ledger->sets, XA_FLAGS_ALLOC1);
-	ledger->common = alloc_percpu(struct rove_counters);
-	return ledger->common ? 0 : -ENOMEM;
+	mutex_init(&stats->lock);
+	xa_init_flags(&stats->sets, XA_FLAGS_ALLOC1);
+	stats->common = alloc_percpu(struct rove_counters);
+	return stats->common ? 0 : -ENOMEM;
 }
 
-void rove_ledger_release(struct rove_ledger *ledger)
+void rove_stats_release(struct rove_stats *stats)
 {
-	free_percpu(ledger->common);
-	xa_destroy(&ledger->sets);
+	free_percpu(stats->common);
+	xa_destroy(&stats->sets);
 }
 
 u64 rove_counters_read(const struct rove_counters __percpu *counters, enum rove_counter counter)
@@ -34,7 +34,7 @@ struct counter_set {
 	struct rove_counters __percpu *counters;
 };
 
-int rove_ledger_add_set(struct rove_ledger *ledger, u32 *id)
+int rove_stats_add_set(struct rove_stats *stats, u32 *id)
 {
 	struct counter_set *set = kmalloc(sizeof(*set), GFP_KERNEL_ACCOUNT);
 	int err = -ENOMEM;
@@ -43,7 +43,7 @@ int rove_ledger_add_set(struct rove_ledger *ledger, u32 *id)
 		return err;
 	set->counters = alloc_percpu_gfp(struct rove_counters, GFP_KERNEL_ACCOUNT);
 	if (set->counters)
-		err = xa_alloc(&ledger->sets, id, set, xa_limit_31b, GFP_KERNEL);
+		err = xa_alloc(&stats->sets, id, set, xa_limit_31b, GFP_KERNEL);
 	if (err) {
 		free_percpu(set->counters);
 		kfree(set);
@@ -52,41 +52,41 @@ int rove_ledger_add_set(struct rove_ledger *ledger, u32 *id)
 }
 
 /* The caller keeps the set from being removed. */
-struct rove_counters __percpu *rove_ledger_set(struct rove_ledger *ledger, u32 id)
+struct rove_counters __percpu *rove_stats_find_set(struct rove_stats *stats, u32 id)
 {
-	const struct counter_set *set = xa_load(&ledger->sets, id);
+	const struct counter_set *set = xa_load(&stats->sets, id);
 
 	return set->counters;
 }
 
 /* No QP may point to it any more. */
-void rove_ledger_remove_set(struct rove_ledger *ledger, u32 id)
+void rove_stats_remove_set(struct rove_stats *stats, u32 id)
 {
 	enum rove_counter counter;
 	struct counter_set *set;
 
 	/* QPs count under RCU or with BHs off. */
 	synchronize_rcu_expedited();
-	mutex_lock(&ledger->lock);
-	set = xa_erase(&ledger->sets, id);
+	mutex_lock(&stats->lock);
+	set = xa_erase(&stats->sets, id);
 	for (counter = 0; counter < ROVE_COUNTERS; counter++)
-		ledger->retired.value[counter] += rove_counters_read(set->counters, counter);
-	mutex_unlock(&ledger->lock);
+		stats->retired.value[counter] += rove_counters_read(set->counters, counter);
+	mutex_unlock(&stats->lock);
 	free_percpu(set->counters);
 	kfree(set);
 }
 
-/* Of the whole port: the common set, the others, and those that have gone. */
-u64 rove_ledger_total(struct rove_ledger *ledger, enum rove_counter counter)
+/* For the whole port: the common set, those that QPs are bound to, and the removed ones. */
+u64 rove_stats_total(struct rove_stats *stats, enum rove_counter counter)
 {
 	const struct counter_set *set;
 	unsigned long id;
 	u64 total;
 
-	mutex_lock(&ledger->lock);
-	total = rove_counters_read(ledger->common, counter) + ledger->retired.value[counter];
-	xa_for_each(&ledger->sets, id, set)
+	mutex_lock(&stats->lock);
+	total = rove_counters_read(stats->common, counter) + stats->retired.value[counter];
+	xa_for_each(&stats->sets, id, set)
 		total += rove_counters_read(set->counters, counter);
-	mutex_unlock(&ledger->lock);
+	mutex_unlock(&stats->lock);
 	return total;
 }

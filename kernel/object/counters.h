@@ -57,19 +57,19 @@ struct rove_counters {
 };
 
 /* All of a port's counts. Each event is in one set: its QP's, if that is bound to one. */
-struct rove_ledger {
+struct rove_stats {
 	struct rove_counters __percpu *common;
 	struct mutex lock;	/* keeps a total whole while a set is retired */
 	struct xarray sets;
 	struct rove_counters retired;
 };
 
-int rove_ledger_init(struct rove_ledger *ledger);
-void rove_ledger_release(struct rove_ledger *ledger);
-int rove_ledger_add_set(struct rove_ledger *ledger, u32 *id);
-struct rove_counters __percpu *rove_ledger_set(struct rove_ledger *ledger, u32 id);
-void rove_ledger_remove_set(struct rove_ledger *ledger, u32 id);
-u64 rove_ledger_total(struct rove_ledger *ledger, enum rove_counter counter);
+int rove_stats_init(struct rove_stats *stats);
+void rove_stats_release(struct rove_stats *stats);
+int rove_stats_add_set(struct rove_stats *stats, u32 *id);
+struct rove_counters __percpu *rove_stats_find_set(struct rove_stats *stats, u32 id);
+void rove_stats_remove_set(struct rove_stats *stats, u32 id);
+u64 rove_stats_total(struct rove_stats *stats, enum rove_counter counter);
 u64 rove_counters_read(const struct rove_counters __percpu *counters, enum rove_counter counter);
 
 static inline void rove_counters_add(struct rove_counters __percpu *counters,

@@ -2,20 +2,20 @@
 #include "compat/hrtimer.h"
 #include "object/cq.h"
 
-static void send_event(struct rove_cq *cq)
+static void cq_send_event(struct rove_cq *cq)
 {
-	cq->held = 0;
+	cq->unreported = 0;
 	if (xchg(&cq->ring.control->arm, 0) && cq->ibcq.comp_handler)
 		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
 }
 
-static enum hrtimer_restart period_ended(struct hrtimer *timer)
+static enum hrtimer_restart cq_moderation_timer_fn(struct hrtimer *timer)
 {
 	struct rove_cq *cq = container_of(timer, struct rove_cq, timer);
 
 	spin_lock(&cq->push_lock);
-	if (cq->held)
-		send_event(cq);
+	if (cq->unreported)
+		cq_send_event(cq);
 	spin_unlock(&cq->push_lock);
 	return HRTIMER_NORESTART;
 }
@@ -25,15 +25,16 @@ int rove_cq_init(struct rove_cq *cq, struct ib_ucontext *ucontext, u32 entries)
 	spin_lock_init(&cq->push_lock);
 	spin_lock_init(&cq->poll_lock);
 	mutex_init(&cq->resize_lock);
-	hrtimer_setup(&cq->timer, period_ended, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
-	cq->region = rove_region_for_ring(ucontext, &cq->ring, entries, sizeof(struct rove_cqe));
-	return cq->region ? 0 : -ENOMEM;
+	hrtimer_setup(&cq->timer, cq_moderation_timer_fn, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
+	cq->buf = rove_ring_buf_create_single(ucontext, &cq->ring, entries,
+					      sizeof(struct rove_cqe));
+	return cq->buf ? 0 : -ENOMEM;
 }
 
-/* Moves a user's CQ to its spare ring. The provider neither polls nor arms it meanwhile. */
+/* Moves a user's CQ to its next ring. The provider neither polls nor arms it meanwhile. */
 int rove_cq_resize(struct rove_cq *cq, u32 entries)
 {
-	struct rove_spare *spare = &cq->spare;
+	struct rove_next_ring *next = &cq->next_ring;
 	int err = -EINVAL;
 	u32 head;
 
@@ -42,13 +43,13 @@ int rove_cq_resize(struct rove_cq *cq, u32 entries)
 	spin_lock_bh(&cq->push_lock);
 	head = rove_ring_head(&cq->ring);
 	if (!cq->ring.flags && cq->tail - head <= min(entries, cq->ring.layout.depth)) {
-		rove_ring_move(&spare->ring, &cq->ring, head, cq->tail);
-		WRITE_ONCE(spare->ring.control->arm, READ_ONCE(cq->ring.control->arm));
-		rove_spare_exchange(spare, &cq->region, &cq->ring);
+		rove_ring_move(&next->ring, &cq->ring, head, cq->tail);
+		WRITE_ONCE(next->ring.control->arm, READ_ONCE(cq->ring.control->arm));
+		rove_next_ring_switch(next, &cq->buf, &cq->ring);
 		err = 0;
 	}
 	spin_unlock_bh(&cq->push_lock);
-	rove_spare_drop(spare);
+	rove_next_ring_free(next);
 	return err;
 }
 
@@ -65,11 +66,11 @@ void rove_cq_release(struct rove_cq *cq)
 {
 	hrtimer_cancel(&cq->timer);
 	rove_ring_kill(&cq->ring);
-	rove_spare_drop(&cq->spare);
-	rove_region_destroy(cq->region);
+	rove_next_ring_free(&cq->next_ring);
+	rove_ring_buf_destroy(cq->buf);
 }
 
-static void notify(struct rove_cq *cq, bool solicited)
+static void cq_notify(struct rove_cq *cq, bool solicited)
 {
 	u32 wanted = ROVE_ARM_NEXT | (solicited ? ROVE_ARM_SOLICITED : 0);
 
@@ -78,14 +79,14 @@ static void notify(struct rove_cq *cq, bool solicited)
 	if (!(READ_ONCE(cq->ring.control->arm) & wanted))
 		return;
 
-	if (!cq->event_period_us || ++cq->held >= cq->event_count)
-		send_event(cq);
-	else if (cq->held == 1)
+	if (!cq->event_period_us || ++cq->unreported >= cq->event_count)
+		cq_send_event(cq);
+	else if (cq->unreported == 1)
 		hrtimer_start(&cq->timer, cq->event_period_us * NSEC_PER_USEC,
 			      HRTIMER_MODE_REL_SOFT);
 }
 
-static void overrun(struct rove_cq *cq)
+static void cq_overrun(struct rove_cq *cq)
 {
 	struct ib_event event = {
 		.device = cq->ibcq.device,
@@ -108,19 +109,19 @@ bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqe, bool solicited)
 	if (cq->timestamps)
 		cqe->timestamp_ns = ktime_get_ns();
 	if (unlikely(cq->tail - rove_ring_head(ring) >= ring->layout.depth) && !ring->flags)
-		overrun(cq);
+		cq_overrun(cq);
 
 	pushed = !ring->flags;
 	if (likely(pushed)) {
 		*(struct rove_cqe *)rove_ring_slot(ring, cq->tail) = *cqe;
 		rove_ring_publish(ring, ++cq->tail);
-		notify(cq, solicited || cqe->status != IB_WC_SUCCESS);
+		cq_notify(cq, solicited || cqe->status != IB_WC_SUCCESS);
 	}
 	spin_unlock(&cq->push_lock);
 	return pushed;
 }
 
-/* Return: 1, 0 if the queue is empty, or -EOVERFLOW if it will stay so. */
+/* Return: 1; or if the queue is empty, 0, or -EOVERFLOW once it has overrun. */
 int rove_cq_pop(struct rove_cq *cq, struct rove_cqe *cqe)
 {
 	struct rove_ring *ring = &cq->ring;
@@ -141,7 +142,7 @@ bool rove_cq_arm(struct rove_cq *cq, enum rove_cq_arm arm)
 	struct rove_ring_control *control = cq->ring.control;
 	u32 old;
 
-	/* A successful cmpxchg() is a full barrier, which pairs with notify(). */
+	/* A successful cmpxchg() is a full barrier, which pairs with cq_notify(). */
 	do {
 		old = READ_ONCE(control->arm);
 	} while (cmpxchg(&control->arm, old, old | arm) != old);

@@ -6,9 +6,7 @@
 #include <linux/hrtimer.h>
 #include <rdma/ib_verbs.h>
 
-#include "object/region.h"
-#include "object/ring.h"
-#include "object/spare.h"
+#include "object/ring_buf.h"
 
 struct rove_cq {
 	struct ib_cq ibcq;
@@ -16,20 +14,20 @@ struct rove_cq {
 
 	/* Taken with BHs off. Guards all below, and serializes the handlers. */
 	spinlock_t push_lock;
-	struct rove_region *region;
+	struct rove_ring_buf *buf;
 	struct rove_ring ring;
 	u32 tail;
 	/* Moderation: an event waits for this many completions, but no longer than this. */
 	u16 event_count;
 	u16 event_period_us;
-	u16 held;		/* completions whose event is waiting */
+	u16 unreported;	/* completions whose event is waiting */
 	struct hrtimer timer;
 
 	/* Taken with IRQs off, by kernel consumers only. Guards the shared head. */
 	spinlock_t poll_lock;
 
-	struct mutex resize_lock;	/* guards the spare, and keeps the ring's layout */
-	struct rove_spare spare;
+	struct mutex resize_lock;	/* guards next_ring, and keeps the ring's layout */
+	struct rove_next_ring next_ring;
 };
 
 static inline struct rove_cq *to_rove_cq(struct ib_cq *ibcq)

@@ -10,12 +10,12 @@ int rove_port_init(struct rove_port *port)
 	mutex_init(&port->groups_lock);
 	INIT_LIST_HEAD(&port->groups);
 	rove_settings_init(&port->settings);
-	return rove_ledger_init(&port->ledger);
+	return rove_stats_init(&port->stats);
 }
 
 void rove_port_release(struct rove_port *port)
 {
-	rove_ledger_release(&port->ledger);
+	rove_stats_release(&port->stats);
 	rove_table_release(&port->ahs);
 	rove_table_release(&port->xrc_srqs);
 	rove_table_release(&port->keys);

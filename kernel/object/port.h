@@ -14,7 +14,7 @@
 struct rove_qp;
 
 struct rove_port {
-	struct rove_ledger ledger;
+	struct rove_stats stats;
 	struct rove_settings settings;
 	struct rove_table keys;
 	struct rove_table ahs;
@@ -31,7 +31,7 @@ struct rove_port {
 	bool admin_up;
 	bool active;
 
-	atomic_t held_bytes;	/* of all its QPs' packets that wait behind a hole */
+	atomic_t ooo_bytes;	/* in the out-of-order queues of all its QPs */
 };
 
 int rove_port_init(struct rove_port *port);
@@ -39,7 +39,7 @@ void rove_port_release(struct rove_port *port);
 
 static inline void rove_count_add(struct rove_port *port, enum rove_counter counter, u32 amount)
 {
-	rove_counters_add(port->ledger.common, counter, amount);
+	rove_counters_add(port->stats.common, counter, amount);
 }
 
 static inline void rove_count(struct rove_port *port, enum rove_counter counter)

@@ -29,7 +29,7 @@ static inline u32 rove_ring_depth_for(u32 entries)
 	return roundup_pow_of_two(max(entries, 1U));
 }
 
-/* Places a ring at the end of a region that has *@size bytes so far. */
+/* Places a ring at the end of a buffer that has *@size bytes so far. */
 static inline void rove_ring_plan(struct rove_ring *ring, size_t *size, u32 entries, u32 stride)
 {
 	struct rove_ring_layout *layout = &ring->layout;
@@ -41,10 +41,10 @@ static inline void rove_ring_plan(struct rove_ring *ring, size_t *size, u32 entr
 	*size = layout->slots_offset + (size_t)layout->depth * stride;
 }
 
-static inline void rove_ring_attach(struct rove_ring *ring, void *region_base)
+static inline void rove_ring_attach(struct rove_ring *ring, void *buf_base)
 {
-	ring->control = region_base + ring->layout.control_offset;
-	ring->slots = region_base + ring->layout.slots_offset;
+	ring->control = buf_base + ring->layout.control_offset;
+	ring->slots = buf_base + ring->layout.slots_offset;
 }
 
 static inline void *rove_ring_slot(const struct rove_ring *ring, u32 index)
@@ -86,13 +86,13 @@ static inline void rove_ring_set_flags(struct rove_ring *ring, u32 flags)
 }
 
 /* The consumer of a work ring will look at the tail again without being told. */
-static inline void rove_ring_watch(struct rove_ring *ring)
+static inline void rove_ring_disable_doorbell(struct rove_ring *ring)
 {
 	rove_ring_set_flags(ring, 0);
 }
 
 /* Asks for the doorbell. Return: false if the tail has moved on from @consumed. */
-static inline bool rove_ring_unwatch(struct rove_ring *ring, u32 consumed)
+static inline bool rove_ring_enable_doorbell(struct rove_ring *ring, u32 consumed)
 {
 	rove_ring_set_flags(ring, ROVE_RING_DOORBELL);
 	/* Pairs with the producer's fence: it sees the flag, or we see its tail. */
@@ -103,7 +103,7 @@ static inline bool rove_ring_unwatch(struct rove_ring *ring, u32 consumed)
 /* For the producer of a work ring, after rove_ring_publish(). */
 static inline bool rove_ring_wants_doorbell(const struct rove_ring *ring)
 {
-	/* Pairs with rove_ring_unwatch(). */
+	/* Pairs with rove_ring_enable_doorbell(). */
 	smp_mb();
 	return READ_ONCE(ring->control->flags) & ROVE_RING_DOORBELL;
 }

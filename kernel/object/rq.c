@@ -7,7 +7,7 @@ void rove_rq_reset(struct rove_rq *rq)
 {
 	rq->fetched = rove_ring_tail(&rq->ring);
 	rove_ring_consume(&rq->ring, rq->fetched);
-	rove_ring_watch(&rq->ring);
+	rove_ring_disable_doorbell(&rq->ring);
 }
 
 /* Takes the oldest request, if there is one. @recv has room for max_sge SGEs. */
@@ -23,9 +23,9 @@ bool rove_rq_fetch(struct rove_rq *rq, struct rove_recv *recv)
 	num_sge = READ_ONCE(slot->num_sge);
 	recv->wr_id = slot->wr_id;
 	recv->index = rq->fetched;
-	recv->status = IB_WC_SUCCESS;
+	recv->error = ROVE_OK;
 	if (unlikely(num_sge > rq->max_sge)) {
-		recv->status = IB_WC_LOC_QP_OP_ERR;
+		recv->error = ROVE_ERR_BAD_WQE;
 		num_sge = 0;
 	}
 

@@ -5,13 +5,14 @@
 
 #include <rdma/ib_verbs.h>
 
+#include "object/reason.h"
 #include "object/ring.h"
 
 /* The private copy of a request, while a message fills it. */
 struct rove_recv {
 	u64 wr_id;
 	u32 index;			/* in its ring */
-	enum ib_wc_status status;	/* with which it completes */
+	enum rove_reason error;		/* with which it is going to fail */
 	u32 capacity;			/* bytes, but no more than a message can have */
 	u32 filled;
 	struct rove_sge sges[];

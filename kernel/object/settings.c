@@ -13,8 +13,8 @@ void rove_settings_init(struct rove_settings *settings)
 		.cnp_dscp = 48,
 		.cnp_priority = 6,
 		.cnp_interval_us = 50,
-		.rp = rove_dcqcn_defaults,
 	};
+	rove_cc_settings_init(&settings->cc);
 	for (dscp = 0; dscp < ROVE_DSCPS; dscp++)
 		settings->priority_of_dscp[dscp] = dscp / (ROVE_DSCPS / ROVE_PRIORITIES);
 }

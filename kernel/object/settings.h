@@ -5,8 +5,8 @@
 
 #include <net/inet_ecn.h>
 
+#include "cc/algorithms.h"
 #include "object/path.h"
-#include "proto/dcqcn.h"
 
 #define ROVE_DSCPS	64
 #define ROVE_PRIORITIES	8
@@ -35,10 +35,10 @@ struct rove_settings {
 	u32 cnp_priority;
 	u32 cnp_takes_flows_priority;
 	u32 cnp_interval_us;
-	struct rove_dcqcn_params rp;
+	struct rove_cc_settings cc;
 };
 
-/* How a packet is marked and queued. */
+/* How a packet is marked on the wire, and which of the host's queues it takes. */
 struct rove_class {
 	u8 traffic_class;	/* DSCP and ECN */
 	u8 priority;
@@ -72,7 +72,7 @@ static inline bool rove_class_obeys_cnps(const struct rove_settings *settings,
 	return READ_ONCE(settings->rp_priorities) & BIT(class.priority);
 }
 
-/* A connected QP claims ECN only if it is going to slow down. */
+/* A connected QP's packets are ECN-capable only if it is going to obey CNPs. */
 static inline struct rove_class rove_class_of_connection(const struct rove_settings *settings,
 							 const struct rove_path *path)
 {

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <linux/slab.h>
 
+#include "cc/cc.h"
 #include "object/limits.h"
 #include "object/sq.h"
 #include "proto/packet.h"
-#include "proto/window.h"
 
 #define KNOWN_FLAGS \
 	(ROVE_SEND_FENCE | ROVE_SEND_SIGNALED | ROVE_SEND_SOLICITED | ROVE_SEND_INLINE)
@@ -13,7 +13,7 @@
 #define WC_FLUSH	8
 #define WC_ATOMIC_WRITE	9
 
-static const struct rove_wr_kind kinds[] = {
+static const struct rove_wr_kind wr_kinds[] = {
 	[IB_WR_SEND]		     = { ROVE_IS_SEND, 0, IB_WC_SEND },
 	[IB_WR_SEND_WITH_IMM]	     = { ROVE_IS_SEND | ROVE_HAS_IMM, 0, IB_WC_SEND },
 	[IB_WR_SEND_WITH_INV]	     = { ROVE_IS_SEND | ROVE_HAS_IETH, 0, IB_WC_SEND },
@@ -22,8 +22,8 @@ static const struct rove_wr_kind kinds[] = {
 	[IB_WR_RDMA_READ]	     = { ROVE_IS_READ, ROVE_OP_READ_REQUEST, IB_WC_RDMA_READ },
 	[IB_WR_ATOMIC_CMP_AND_SWP]   = { ROVE_IS_ATOMIC, ROVE_OP_COMPARE_SWAP, IB_WC_COMP_SWAP },
 	[IB_WR_ATOMIC_FETCH_AND_ADD] = { ROVE_IS_ATOMIC, ROVE_OP_FETCH_ADD, IB_WC_FETCH_ADD },
-	[ROVE_WR_FLUSH]		     = { ROVE_IS_CONFIRMED, ROVE_OP_FLUSH, WC_FLUSH },
-	[ROVE_WR_ATOMIC_WRITE]	     = { ROVE_IS_CONFIRMED, ROVE_OP_ATOMIC_WRITE, WC_ATOMIC_WRITE },
+	[ROVE_WR_FLUSH]		     = { ROVE_IS_PLACEMENT, ROVE_OP_FLUSH, WC_FLUSH },
+	[ROVE_WR_ATOMIC_WRITE]	     = { ROVE_IS_PLACEMENT, ROVE_OP_ATOMIC_WRITE, WC_ATOMIC_WRITE },
 	[IB_WR_LOCAL_INV]	     = { ROVE_IS_LOCAL, 0, IB_WC_LOCAL_INV },
 	[IB_WR_BIND_MW]		     = { ROVE_IS_LOCAL, 0, IB_WC_BIND_MW },
 	[IB_WR_REG_MR]		     = { ROVE_IS_LOCAL, 0, IB_WC_REG_MR },
@@ -39,28 +39,28 @@ struct rove_wr_kind rove_wr_kind(u32 opcode, u8 service)
 	else if (service == ROVE_SERVICE_UC)
 		allowed = ROVE_IS_SEND | ROVE_IS_WRITE | ROVE_HAS_IMM | ROVE_IS_LOCAL;
 
-	if (opcode >= ARRAY_SIZE(kinds) || (kinds[opcode].traits & ~allowed))
+	if (opcode >= ARRAY_SIZE(wr_kinds) || (wr_kinds[opcode].traits & ~allowed))
 		return (struct rove_wr_kind){};
-	return kinds[opcode];
+	return wr_kinds[opcode];
 }
 
 /* Plans the ring, which the caller then attaches. @cap is within the limits. */
-int rove_sq_init(struct rove_sq *sq, size_t *region_size, const struct ib_qp_cap *cap,
+int rove_sq_init(struct rove_sq *sq, size_t *buf_size, const struct ib_qp_cap *cap,
 		 u8 service)
 {
 	u32 data_size = max_t(u32, cap->max_send_sge * sizeof(struct rove_sge),
 			      cap->max_inline_data);
 
 	data_size = ALIGN(data_size ?: 1, ROVE_RING_ALIGN);
-	rove_ring_plan(&sq->ring, region_size, cap->max_send_wr,
+	rove_ring_plan(&sq->ring, buf_size, cap->max_send_wr,
 		       sizeof(struct rove_send_wqe) + data_size);
 	sq->max_sge = data_size / sizeof(struct rove_sge);
 	sq->max_inline = data_size;
 	sq->service = service;
 
-	/* An unreliable request is done once it is sent, and no more fit in the window. */
+	/* UC and UD complete each request as it is sent. For RC, the window is the limit. */
 	sq->wqe_count = service == ROVE_SERVICE_UD || service == ROVE_SERVICE_UC ?
-			1 : min(sq->ring.layout.depth, ROVE_WINDOW_MAX);
+			1 : min(sq->ring.layout.depth, ROVE_MAX_IN_FLIGHT);
 	sq->wqe_size = sizeof(struct rove_wqe) + data_size;
 	sq->wqes = kvmalloc_array(sq->wqe_count, sq->wqe_size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	return sq->wqes ? 0 : -ENOMEM;
@@ -85,39 +85,39 @@ static bool flush_is_valid(const struct rove_send_flush *flush)
 	       flush->selectivity <= ROVE_SELECT_WHOLE_MR && flush->length <= U32_MAX;
 }
 
-static enum ib_wc_status copy_data(const struct rove_sq *sq, struct rove_wqe *wqe,
-				   const void *data)
+static enum rove_reason sq_copy_data(const struct rove_sq *sq, struct rove_wqe *wqe,
+				     const void *data)
 {
 	u32 i, count = wqe->wr.count;
 	u64 length = 0;
 
 	if (wqe->kind.traits & ROVE_IS_LOCAL)
-		return IB_WC_SUCCESS;
+		return ROVE_OK;
 	if (wqe->wr.opcode == ROVE_WR_FLUSH)
-		return flush_is_valid(&wqe->wr.flush) ? IB_WC_SUCCESS : IB_WC_LOC_QP_OP_ERR;
+		return flush_is_valid(&wqe->wr.flush) ? ROVE_OK : ROVE_ERR_BAD_WQE;
 	if (wqe->wr.opcode == ROVE_WR_ATOMIC_WRITE &&
 	    (!(wqe->wr.flags & ROVE_SEND_INLINE) || count != sizeof(u64)))
-		return IB_WC_LOC_LEN_ERR;
+		return ROVE_ERR_WQE_LENGTH;
 
 	if (wqe->wr.flags & ROVE_SEND_INLINE) {
 		if (count > sq->max_inline || (wqe->kind.traits & (ROVE_IS_READ | ROVE_IS_ATOMIC)))
-			return IB_WC_LOC_QP_OP_ERR;
+			return ROVE_ERR_BAD_WQE;
 		memcpy(wqe->sges, data, count);
 		wqe->length = count;
-		return IB_WC_SUCCESS;
+		return ROVE_OK;
 	}
 
 	if (count > sq->max_sge)
-		return IB_WC_LOC_QP_OP_ERR;
+		return ROVE_ERR_BAD_WQE;
 	memcpy(wqe->sges, data, count * sizeof(struct rove_sge));
 	barrier();	/* what follows reads the copy */
 	for (i = 0; i < count; i++)
 		length += wqe->sges[i].length;
 	if (length > ROVE_MAX_MESSAGE ||
 	    ((wqe->kind.traits & ROVE_IS_ATOMIC) && length != sizeof(u64)))
-		return IB_WC_LOC_LEN_ERR;
+		return ROVE_ERR_WQE_LENGTH;
 	wqe->length = length;
-	return IB_WC_SUCCESS;
+	return ROVE_OK;
 }
 
 /* Is the next request a SEND or a WRITE that can be fetched now? A hint: its slot may change. */
@@ -134,7 +134,7 @@ bool rove_sq_data_is_next(const struct rove_sq *sq)
  * rove_sq_fetch() - take the next request out of the ring
  * @sq: a queue for which rove_sq_can_fetch()
  *
- * Return: its private copy, whose status tells if it is malformed; NULL if
+ * Return: its private copy, whose error field tells if it is malformed; NULL if
  * there is none; or an ERR_PTR() if the producer's tail is impossible.
  */
 struct rove_wqe *rove_sq_fetch(struct rove_sq *sq)
@@ -154,9 +154,9 @@ struct rove_wqe *rove_sq_fetch(struct rove_sq *sq)
 	wqe->executed = false;
 	wqe->length = 0;
 	if (!wqe->kind.traits || (wqe->wr.flags & ~KNOWN_FLAGS))
-		wqe->status = IB_WC_LOC_QP_OP_ERR;
+		wqe->error = ROVE_ERR_BAD_WQE;
 	else
-		wqe->status = copy_data(sq, wqe, slot + 1);
+		wqe->error = sq_copy_data(sq, wqe, slot + 1);
 	sq->fetched++;
 	return wqe;
 }

@@ -5,6 +5,7 @@
 
 #include <rdma/ib_verbs.h>
 
+#include "object/reason.h"
 #include "object/ring.h"
 
 /* What a work request's opcode implies. */
@@ -14,14 +15,13 @@ struct rove_wr_kind {
 	u8 wc_opcode;
 };
 
-/* One more kind: a change to a key, which sends nothing and takes no PSN. */
+/* A further trait, of LOCAL_INV, BIND_MW and REG_MR, which send nothing and take no PSN. */
 #define ROVE_IS_LOCAL	BIT(31)
 
 struct rove_wqe {
 	struct rove_wr_kind kind;
-	/* Anything but success stops the queue here, to fail in turn. */
-	enum ib_wc_status status;
-	bool executed;		/* a local one */
+	enum rove_reason error;	/* sending stops here, and it fails once it is the oldest */
+	bool executed;		/* only for ROVE_IS_LOCAL */
 	u32 length;
 	u32 first_psn;
 	u32 end_psn;		/* one past the last */
@@ -44,7 +44,7 @@ struct rove_sq {
 };
 
 struct rove_wr_kind rove_wr_kind(u32 opcode, u8 service);
-int rove_sq_init(struct rove_sq *sq, size_t *region_size, const struct ib_qp_cap *cap,
+int rove_sq_init(struct rove_sq *sq, size_t *buf_size, const struct ib_qp_cap *cap,
 		 u8 service);
 void rove_sq_release(struct rove_sq *sq);
 void rove_sq_reset(struct rove_sq *sq);

@@ -12,9 +12,9 @@ int rove_srq_init(struct rove_srq *srq, struct rove_port *port, struct ib_uconte
 	mutex_init(&srq->resize_lock);
 	srq->pd = srq->ibsrq.pd;
 	srq->rq.max_sge = max(init->attr.max_sge, 1U);
-	srq->region = rove_region_for_ring(ucontext, &srq->rq.ring, init->attr.max_wr,
-					   rove_rq_stride(srq->rq.max_sge));
-	if (!srq->region)
+	srq->buf = rove_ring_buf_create_single(ucontext, &srq->rq.ring, init->attr.max_wr,
+					       rove_rq_stride(srq->rq.max_sge));
+	if (!srq->buf)
 		return -ENOMEM;
 	if (init->srq_type != IB_SRQT_XRC)
 		return 0;
@@ -23,29 +23,29 @@ int rove_srq_init(struct rove_srq *srq, struct rove_port *port, struct ib_uconte
 	srq->cq = to_rove_cq(init->ext.cq);
 	err = rove_table_reserve_next(&port->xrc_srqs, &srq->srqn, GFP_KERNEL);
 	if (err)
-		rove_region_destroy(srq->region);
+		rove_ring_buf_destroy(srq->buf);
 	else
 		rove_table_publish(&port->xrc_srqs, srq->srqn, srq);
 	return err;
 }
 
-/* ib_core has destroyed the QPs that were made on it, but XRC ones just come by. */
+/* ib_core has destroyed the QPs that were made on it, but an XRC QP may be using it under RCU. */
 void rove_srq_release(struct rove_srq *srq, struct rove_port *port)
 {
 	if (srq->xrcd) {
 		rove_table_remove(&port->xrc_srqs, srq->srqn);
-		/* An exit or a removal destroys them one by one, and may have thousands. */
+		/* Expedited, as a process that exits may have thousands of them. */
 		synchronize_rcu_expedited();
 	}
 	rove_ring_kill(&srq->rq.ring);
-	rove_spare_drop(&srq->spare);
-	rove_region_destroy(srq->region);
+	rove_next_ring_free(&srq->next_ring);
+	rove_ring_buf_destroy(srq->buf);
 }
 
-/* Moves a user's SRQ to its spare ring. The provider does not post meanwhile. */
+/* Moves a user's SRQ to its next ring. The provider does not post meanwhile. */
 int rove_srq_resize(struct rove_srq *srq, u32 entries)
 {
-	struct rove_spare *spare = &srq->spare;
+	struct rove_next_ring *next = &srq->next_ring;
 	struct rove_rq *rq = &srq->rq;
 	int err = -EINVAL;
 	u32 posted;
@@ -55,12 +55,12 @@ int rove_srq_resize(struct rove_srq *srq, u32 entries)
 	spin_lock_bh(&srq->lock);
 	posted = rove_rq_posted(rq);
 	if (posted <= entries) {
-		rove_ring_move(&spare->ring, &rq->ring, rq->fetched, rq->fetched + posted);
-		rove_spare_exchange(spare, &srq->region, &rq->ring);
+		rove_ring_move(&next->ring, &rq->ring, rq->fetched, rq->fetched + posted);
+		rove_next_ring_switch(next, &srq->buf, &rq->ring);
 		err = 0;
 	}
 	spin_unlock_bh(&srq->lock);
-	rove_spare_drop(spare);
+	rove_next_ring_free(next);
 	return err;
 }
 
@@ -80,7 +80,7 @@ void rove_srq_query(struct rove_srq *srq, struct ib_srq_attr *attr)
 	spin_unlock_bh(&srq->lock);
 }
 
-static void report_limit(struct ib_srq *ibsrq)
+static void srq_limit_event(struct ib_srq *ibsrq)
 {
 	struct ib_event event = {
 		.device = ibsrq->device,
@@ -105,6 +105,6 @@ bool rove_srq_fetch(struct rove_srq *srq, struct rove_recv *recv)
 	spin_unlock(&srq->lock);
 
 	if (unlikely(low))
-		report_limit(&srq->ibsrq);
+		srq_limit_event(&srq->ibsrq);
 	return fetched;
 }

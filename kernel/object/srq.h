@@ -17,13 +17,13 @@ struct rove_srq {
 	u32 srqn;
 
 	spinlock_t lock;	/* BHs off, under a responder's; guards the next three */
-	struct rove_region *region;
+	struct rove_ring_buf *buf;
 	struct rove_rq rq;
 	u32 limit;		/* 0 unless the event is armed */
 
 	spinlock_t post_lock;		/* IRQs off; guards the tail for kernel producers */
-	struct mutex resize_lock;	/* guards the spare, and keeps the ring's layout */
-	struct rove_spare spare;
+	struct mutex resize_lock;	/* guards next_ring, and keeps the ring's layout */
+	struct rove_next_ring next_ring;
 };
 
 static inline struct rove_srq *to_rove_srq(struct ib_srq *ibsrq)

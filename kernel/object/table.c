@@ -6,7 +6,7 @@
 /* All ones is the multicast QP number. */
 #define MAX_ID	0xfffffe
 
-static u32 random_id(const struct rove_table *table)
+static u32 table_random_id(const struct rove_table *table)
 {
 	return table->min_id + get_random_u32() % (MAX_ID - table->min_id + 1);
 }
@@ -16,7 +16,7 @@ void rove_table_init(struct rove_table *table, u32 min_id)
 	xa_init_flags(&table->objects, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_IRQ | XA_FLAGS_ACCOUNT);
 	table->min_id = min_id;
 	/* A peer may still remember the numbers from before a reload. */
-	table->next_id = random_id(table);
+	table->next_id = table_random_id(table);
 }
 
 void rove_table_release(struct rove_table *table)
@@ -29,7 +29,7 @@ void rove_table_release(struct rove_table *table)
 }
 
 /* Takes the first free number from *@next on, going round if need be. */
-static int reserve(struct rove_table *table, u32 *id, u32 *next, gfp_t gfp)
+static int table_reserve(struct rove_table *table, u32 *id, u32 *next, gfp_t gfp)
 {
 	unsigned long flags;
 	int err;
@@ -44,15 +44,15 @@ static int reserve(struct rove_table *table, u32 *id, u32 *next, gfp_t gfp)
 /* A number that has been out of use for as long as possible. */
 int rove_table_reserve_next(struct rove_table *table, u32 *id, gfp_t gfp)
 {
-	return reserve(table, id, &table->next_id, gfp);
+	return table_reserve(table, id, &table->next_id, gfp);
 }
 
 /* A number that is hard to guess. */
 int rove_table_reserve_random(struct rove_table *table, u32 *id, gfp_t gfp)
 {
-	u32 start = random_id(table);
+	u32 start = table_random_id(table);
 
-	return reserve(table, id, &start, gfp);
+	return table_reserve(table, id, &start, gfp);
 }
 
 void rove_table_publish(struct rove_table *table, u32 id, void *object)

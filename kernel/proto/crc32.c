@@ -19,7 +19,7 @@
 /* Below this the table would be left with too much of the work. */
 #define SHIFT_WORTHWHILE_LEN	128
 
-static bool enter_fpu(struct rove_crc32 *crc, size_t expected)
+static bool crc32_begin_fpu(struct rove_crc32 *crc, size_t expected)
 {
 	if (crc->in_fpu || crc->without_fpu + expected < FPU_WORTHWHILE_LEN ||
 	    !cpu_feature_enabled(X86_FEATURE_PCLMULQDQ) || !boot_cpu_has(X86_FEATURE_XMM4_1) ||
@@ -31,7 +31,7 @@ static bool enter_fpu(struct rove_crc32 *crc, size_t expected)
 	return true;
 }
 
-void rove_crc32_rest(struct rove_crc32 *crc)
+void rove_crc32_end_fpu(struct rove_crc32 *crc)
 {
 	if (crc->in_fpu)
 		kernel_fpu_end();
@@ -40,7 +40,7 @@ void rove_crc32_rest(struct rove_crc32 *crc)
 }
 
 /* Return: how many bytes it took. */
-static size_t take_words(struct rove_crc32 *crc, void *dst, const void *src, size_t len)
+static size_t crc32_by_shifts(struct rove_crc32 *crc, void *dst, const void *src, size_t len)
 {
 	if (len < SHIFT_WORTHWHILE_LEN)
 		return 0;
@@ -51,33 +51,33 @@ static size_t take_words(struct rove_crc32 *crc, void *dst, const void *src, siz
 	return len;
 }
 #else
-static bool enter_fpu(struct rove_crc32 *crc, size_t expected)
+static bool crc32_begin_fpu(struct rove_crc32 *crc, size_t expected)
 {
 	return false;
 }
 
-void rove_crc32_rest(struct rove_crc32 *crc)
+void rove_crc32_end_fpu(struct rove_crc32 *crc)
 {
 }
 
-static size_t take_words(struct rove_crc32 *crc, void *dst, const void *src, size_t len)
+static size_t crc32_by_shifts(struct rove_crc32 *crc, void *dst, const void *src, size_t len)
 {
 	return 0;
 }
 #endif
 
-static __always_inline void take_bytes(struct rove_crc32 *crc, void *dst, const void *src,
-				       size_t len, size_t to_follow)
+static __always_inline void crc32_any(struct rove_crc32 *crc, void *dst, const void *src,
+				      size_t len, size_t to_follow)
 {
 	size_t taken;
 
-	if (enter_fpu(crc, len + to_follow) &&
+	if (crc32_begin_fpu(crc, len + to_follow) &&
 	    (dst ? rove_vector_copy(&crc->value, dst, src, len) :
 		   rove_vector_crc(&crc->value, src, len)))
 		return;
 
 	crc->without_fpu += len;
-	taken = take_words(crc, dst, src, len);
+	taken = crc32_by_shifts(crc, dst, src, len);
 	src += taken;
 	len -= taken;
 	if (dst)
@@ -86,14 +86,14 @@ static __always_inline void take_bytes(struct rove_crc32 *crc, void *dst, const 
 }
 
 /* For a few bytes, or outside an FPU section. Copies too, unless @dst is NULL. */
-void rove_crc32_cold(struct rove_crc32 *crc, void *dst, const void *src, size_t len,
+void rove_crc32_slow(struct rove_crc32 *crc, void *dst, const void *src, size_t len,
 		     size_t to_follow)
 {
 	/*
 	 * On PREEMPT_RT an FPU section disables preemption, while the spinlocks
 	 * and allocations between two packets may sleep. So it ends with the call.
 	 */
-	take_bytes(crc, dst, src, len, IS_ENABLED(CONFIG_PREEMPT_RT) ? 0 : to_follow);
+	crc32_any(crc, dst, src, len, IS_ENABLED(CONFIG_PREEMPT_RT) ? 0 : to_follow);
 	if (IS_ENABLED(CONFIG_PREEMPT_RT))
-		rove_crc32_rest(crc);
+		rove_crc32_end_fpu(crc);
 }

@@ -32,31 +32,31 @@ static inline bool rove_vector_move(void *dst, const void *src, size_t len)
 
 /*
  * Once there have been enough bytes, an FPU section is opened. It stays open for
- * all the packets of a train, until rove_crc32_rest(). Do not sleep in between.
+ * all the packets of a train, until rove_crc32_end_fpu(). Do not sleep in between.
  * On PREEMPT_RT it never stays open.
  */
 struct rove_crc32 {
 	u32 value;		/* the raw register, as for crc32_le() */
-	u32 without_fpu;	/* bytes since the last rest; initially 0 */
+	u32 without_fpu;	/* bytes since rove_crc32_end_fpu(); initially 0 */
 	bool in_fpu;		/* initially false */
 };
 
-void rove_crc32_cold(struct rove_crc32 *crc, void *dst, const void *src, size_t len,
+void rove_crc32_slow(struct rove_crc32 *crc, void *dst, const void *src, size_t len,
 		     size_t to_follow);
-void rove_crc32_rest(struct rove_crc32 *crc);
+void rove_crc32_end_fpu(struct rove_crc32 *crc);
 
 /* For a packet's headers, which @to_follow bytes of payload come after. */
 static __always_inline void rove_crc32_headers(struct rove_crc32 *crc, const void *data,
 					       size_t len, size_t to_follow)
 {
 	if (!likely(crc->in_fpu && rove_vector_short(&crc->value, data, len)))
-		rove_crc32_cold(crc, NULL, data, len, to_follow);
+		rove_crc32_slow(crc, NULL, data, len, to_follow);
 }
 
 static __always_inline void rove_crc32_update(struct rove_crc32 *crc, const void *data, size_t len)
 {
 	if (!likely(crc->in_fpu && rove_vector_crc(&crc->value, data, len)) && len)
-		rove_crc32_cold(crc, NULL, data, len, 0);
+		rove_crc32_slow(crc, NULL, data, len, 0);
 }
 
 /* The CRC is that of the bytes in @dst, even if @src changes meanwhile. */
@@ -64,7 +64,7 @@ static __always_inline void rove_crc32_copy(struct rove_crc32 *crc, void *dst, c
 					    size_t len)
 {
 	if (!likely(crc->in_fpu && rove_vector_copy(&crc->value, dst, src, len)))
-		rove_crc32_cold(crc, dst, src, len, 0);
+		rove_crc32_slow(crc, dst, src, len, 0);
 }
 
 /* A memcpy() of bytes that have just been checked. It profits from an open FPU section. */

@@ -78,11 +78,11 @@ enum rove_trait {
 	ROVE_IS_WRITE		= BIT(13),
 	ROVE_IS_READ		= BIT(14),
 	ROVE_IS_ATOMIC		= BIT(15),
-	ROVE_IS_CONFIRMED	= BIT(16),	/* FLUSH, ATOMIC WRITE: by an empty READ response */
+	ROVE_IS_PLACEMENT	= BIT(16),	/* FLUSH or ATOMIC WRITE */
 	ROVE_IS_RESPONSE	= BIT(17),
 
 	/* The requests that an ACK does not complete. */
-	ROVE_NEEDS_REPLY	= ROVE_IS_READ | ROVE_IS_ATOMIC | ROVE_IS_CONFIRMED,
+	ROVE_NEEDS_REPLY	= ROVE_IS_READ | ROVE_IS_ATOMIC | ROVE_IS_PLACEMENT,
 };
 
 /* An AETH syndrome is a class in the top three bits and a detail in the rest. */

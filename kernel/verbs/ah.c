@@ -2,15 +2,14 @@
 /* The connection manager creates and destroys address handles in atomic context. */
 #include <rove/abi.h>
 
-#include "verbs/ah.h"
 #include "verbs/device.h"
-#include "verbs/plug.h"
+#include "verbs/objects.h"
 #include "verbs/udata.h"
 
 static int destroy_ah(struct ib_ah *ibah, u32 flags)
 {
 	if (ibah->uobject)
-		rove_plugs_flush(ibah->pd);
+		rove_doorbells_flush(ibah->pd);
 	rove_ah_destroy(to_rove_port(ibah->device), to_rove_ib_ah(ibah)->ah);
 	rove_resource_return(ibah->device, ROVE_RESOURCE_AH);
 	return 0;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* User contexts, and protection and XRC domains. */
-#include "object/region.h"
+#include "object/ring_buf.h"
 #include "verbs/device.h"
 #include "verbs/udata.h"
 
@@ -57,8 +57,8 @@ const struct ib_device_ops rove_context_ops = {
 	.query_ucontext = query_ucontext,
 	.dealloc_ucontext = dealloc_ucontext,
 	.disassociate_ucontext = disassociate_ucontext,
-	.mmap = rove_region_mmap,
-	.mmap_free = rove_region_mmap_free,
+	.mmap = rove_ring_buf_mmap,
+	.mmap_free = rove_ring_buf_mmap_free,
 	.alloc_pd = alloc_pd,
 	.dealloc_pd = dealloc_pd,
 	.alloc_xrcd = alloc_xrcd,

@@ -3,7 +3,6 @@
 #include "object/cq.h"
 #include "object/limits.h"
 #include "verbs/device.h"
-#include "verbs/resize.h"
 #include "verbs/udata.h"
 
 static int destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
@@ -37,7 +36,7 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	cq->timestamps = attr->flags;
 	ibcq->cqe = cq->ring.layout.depth;
 
-	err = rove_udata_write_queue(udata, cq->region, &cq->ring);
+	err = rove_udata_write_queue(udata, cq->buf, &cq->ring);
 	if (err)
 		destroy_cq(ibcq, udata);
 	return err;
@@ -54,7 +53,7 @@ static int resize_user_cq(struct ib_cq *ibcq, unsigned int entries, struct ib_ud
 		return -EINVAL;
 
 	mutex_lock(&cq->resize_lock);
-	ret = rove_resize_step(&cq->spare, udata, entries, sizeof(struct rove_cqe));
+	ret = rove_resize_step(&cq->next_ring, udata, entries, sizeof(struct rove_cqe));
 	if (ret > 0)
 		ret = rove_cq_resize(cq, entries);
 	ibcq->cqe = cq->ring.layout.depth;

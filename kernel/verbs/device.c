@@ -1,20 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* Keeps the number of each kind of object within what the device reports. */
 #include "object/limits.h"
 #include "verbs/device.h"
-
-void rove_verbs_attach(struct ib_device *ibdev)
-{
-	ib_set_device_ops(ibdev, &rove_query_ops);
-	ib_set_device_ops(ibdev, &rove_context_ops);
-	ib_set_device_ops(ibdev, &rove_mr_ops);
-	ib_set_device_ops(ibdev, &rove_ah_ops);
-	ib_set_device_ops(ibdev, &rove_cq_ops);
-	ib_set_device_ops(ibdev, &rove_qp_ops);
-	ib_set_device_ops(ibdev, &rove_srq_ops);
-	ib_set_device_ops(ibdev, &rove_multicast_ops);
-	ib_set_device_ops(ibdev, &rove_post_ops);
-	ibdev->driver_def = rove_doorbell_uapi;
-}
 
 int rove_resource_take(struct ib_device *ibdev, enum rove_resource kind)
 {

@@ -42,7 +42,6 @@ static inline struct rove_port *to_rove_port(struct ib_device *ibdev)
 	return &to_rove_device(ibdev)->port;
 }
 
-void rove_verbs_attach(struct ib_device *ibdev);
 int rove_resource_take(struct ib_device *ibdev, enum rove_resource kind);
 void rove_resource_return(struct ib_device *ibdev, enum rove_resource kind);
 

@@ -4,8 +4,7 @@
 #include <rdma/uverbs_std_types.h>
 
 #include "verbs/device.h"
-#include "verbs/plug.h"
-#include "verbs/qp.h"
+#include "verbs/objects.h"
 
 #define UVERBS_MODULE_NAME rove
 #include <rdma/uverbs_named_ioctl.h>
@@ -15,7 +14,7 @@ static int UVERBS_HANDLER(ROVE_METHOD_QP_DOORBELL)(struct uverbs_attr_bundle *at
 	struct ib_qp *ibqp = uverbs_attr_get_obj(attrs, ROVE_ATTR_DOORBELL_QP);
 
 	/* The handle of an XRC target is ib_core's own structure, which points to ours. */
-	rove_plug_doorbell(to_rove_ib_qp(ibqp->real_qp)->qp);
+	rove_doorbell_ring(&to_rove_ib_qp(ibqp->real_qp)->qp->doorbell);
 	return 0;
 }
 

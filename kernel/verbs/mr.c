@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Memory regions and windows. */
 #include "compat/rdma.h"
+#include "mem/kinds.h"
 #include "object/limits.h"
-#include "object/mr.h"
-#include "object/mw.h"
+#include "sched/doorbell.h"
 #include "verbs/device.h"
-#include "verbs/plug.h"
 #include "verbs/udata.h"
 
 /* Huge pages and the optional flags are hints, which ask nothing of the device. */
@@ -13,159 +12,160 @@
 		     IB_ZERO_BASED | IB_ACCESS_ON_DEMAND | ROVE_ACCESS_FLUSH | \
 		     IB_ACCESS_HUGETLB | IB_ACCESS_OPTIONAL)
 
-static struct ib_mr *hand_over(struct ib_pd *pd, struct rove_mr *mr)
+struct rove_mw {
+	struct ib_mw ibmw;
+	struct rove_key *key;
+};
+
+/*
+ * Makes an MR of @key, which may be an ERR_PTR(), and is freed on failure. The MR
+ * takes over the lkey and rkey of @old, if there is one.
+ */
+static struct ib_mr *mr_create(struct ib_pd *pd, struct rove_key *key, const struct rove_mr *old)
 {
-	if (!IS_ERR(mr))
-		return &mr->ibmr;
+	struct rove_port *port = to_rove_port(pd->device);
+	struct rove_mr *mr;
+	int err = -ENOMEM;
+
+	if (IS_ERR(key))
+		return ERR_CAST(key);
+	mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
+	if (!mr)
+		goto free;
+
+	if (old) {
+		rove_key_replace(port, key, old->key);
+	} else {
+		err = rove_resource_take(pd->device, ROVE_RESOURCE_MR);
+		if (err)
+			goto free;
+		err = rove_key_publish(port, key);
+		if (err)
+			goto return_resource;
+	}
+	mr->key = key;
+	mr->ibmr.lkey = key->value;
+	mr->ibmr.rkey = key->value;
+	return &mr->ibmr;
+
+return_resource:
 	rove_resource_return(pd->device, ROVE_RESOURCE_MR);
-	return ERR_CAST(mr);
+free:
+	kfree(mr);
+	rove_key_free(key);
+	return ERR_PTR(err);
 }
 
-static struct rove_mr *register_range(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
-				      struct ib_udata *udata, const struct rove_mr *old)
+static struct rove_key *user_key_create(struct ib_pd *pd, const struct rove_user_range *range)
 {
-	bool implicit = (access & IB_ACCESS_ON_DEMAND) && !start && length == U64_MAX;
+	if (!(range->access & IB_ACCESS_ON_DEMAND))
+		return rove_pinned_key_create(pd, range);
+	if (IS_ENABLED(CONFIG_INFINIBAND_ON_DEMAND_PAGING))
+		return rove_odp_key_create(pd, range);
+	return ERR_PTR(-EOPNOTSUPP);
+}
+
+static struct ib_mr *user_mr_create(struct ib_pd *pd, struct rove_user_range range,
+				    struct ib_udata *udata, const struct rove_mr *old)
+{
+	bool implicit = (range.access & IB_ACCESS_ON_DEMAND) && !range.start &&
+			range.length == U64_MAX;
+	struct ib_mr *ibmr;
 	int err;
 
-	if ((access & ~USER_ACCESS) || implicit)
+	if ((range.access & ~USER_ACCESS) || implicit)
 		return ERR_PTR(-EOPNOTSUPP);
-	if (access & IB_ZERO_BASED)
-		iova = 0;
-	if (!length || iova + length - 1 < iova)
+	if (range.access & IB_ZERO_BASED)
+		range.iova = 0;
+	if (!range.length || range.iova + range.length - 1 < range.iova)
 		return ERR_PTR(-EINVAL);
 	err = rove_udata_read(udata, NULL, 0, 0);
 	if (err)
 		return ERR_PTR(err);
 
-	/* Pinned pages and queues share one limit. */
+	/* Pinned pages share RLIMIT_MEMLOCK with queues, some of which may have been unmapped. */
 	if (udata)
-		rove_context_settle(to_rove_context(rove_udata_context(udata)));
-	return rove_mr_create_user(to_rove_port(pd->device), pd, start, length, iova, access, old);
+		rove_context_reap(to_rove_context(rove_udata_context(udata)));
+	ibmr = mr_create(pd, user_key_create(pd, &range), old);
+	if (!IS_ERR(ibmr)) {
+		to_rove_mr(ibmr)->start = range.start;
+		ibmr->iova = range.iova;
+		ibmr->length = range.length;
+	}
+	return ibmr;
 }
 
 static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
 				 struct ib_dmah *dmah, struct ib_udata *udata)
 {
-	int err = rove_resource_take(pd->device, ROVE_RESOURCE_MR);
+	struct rove_user_range range = { start, length, iova, access };
 
-	if (err)
-		return ERR_PTR(err);
-	return hand_over(pd, register_range(pd, start, length, iova, access, udata, NULL));
+	return user_mr_create(pd, range, udata, NULL);
 }
 
-/* It makes a new MR with the same key, and ib_core destroys the old. A failure leaves that. */
+/* This makes a new MR with the same keys, and ib_core then destroys the old one. */
 static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
 				   int access, struct ib_pd *pd, struct ib_udata *udata)
 {
+	struct rove_user_range range = { start, length, iova, access };
 	struct rove_mr *old = to_rove_mr(ibmr);
-	struct rove_mr *new;
+	struct ib_mr *new;
 
-	if (!(flags & IB_MR_REREG_TRANS)) {
-		start = old->start;
-		length = old->key->length;
-		iova = old->key->iova;
-	}
-	if (!(flags & IB_MR_REREG_ACCESS))
-		access = old->key->access & USER_ACCESS;
+	if (!(flags & IB_MR_REREG_TRANS))
+		range = (struct rove_user_range){ old->start, old->key->length, old->key->iova };
+	range.access = flags & IB_MR_REREG_ACCESS ? access : old->key->access & USER_ACCESS;
 
-	/* ib_core could not cope with the old one refusing to go. */
-	rove_plugs_flush(ibmr->pd);
-	if (!rove_mr_forbid_windows(old))
+	rove_doorbells_flush(ibmr->pd);
+	/* Now, because ib_core could not cope if dereg_mr() refused to destroy the old one. */
+	if (!rove_key_forbid_windows(old->key))
 		return ERR_PTR(-EBUSY);
-	new = register_range(pd, start, length, iova, access, udata, old);
-	if (IS_ERR(new)) {
-		rove_mr_allow_windows(old);
-		return ERR_CAST(new);
-	}
-	old->replaced = true;
-	return &new->ibmr;
+	new = user_mr_create(pd, range, udata, old);
+	if (IS_ERR(new))
+		rove_key_allow_windows(old->key);
+	else
+		old->replaced = true;
+	return new;
 }
 
 static struct ib_mr *get_dma_mr(struct ib_pd *pd, int access)
 {
-	int err;
-
 	/* Remote access would open all kernel memory to the network. */
 	if (access & ~(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_OPTIONAL))
 		return ERR_PTR(-EOPNOTSUPP);
-	err = rove_resource_take(pd->device, ROVE_RESOURCE_MR);
-	if (err)
-		return ERR_PTR(err);
-
-	return hand_over(pd, rove_mr_create_dma(to_rove_port(pd->device), pd, access));
+	return mr_create(pd, rove_dma_key_create(pd, access), NULL);
 }
 
 static struct ib_mr *alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages)
 {
-	int err;
-
 	if (type != IB_MR_TYPE_MEM_REG)
 		return ERR_PTR(-EOPNOTSUPP);
 	if (max_pages > ROVE_MAX_FAST_PAGES)
 		return ERR_PTR(-EINVAL);
-	err = rove_resource_take(pd->device, ROVE_RESOURCE_MR);
-	if (err)
-		return ERR_PTR(err);
-
-	return hand_over(pd, rove_mr_create_fast(to_rove_port(pd->device), pd, max_pages));
-}
-
-static int map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int count, unsigned int *sg_offset)
-{
-	return rove_mr_map(to_rove_mr(ibmr), sg, count, sg_offset);
+	return mr_create(pd, rove_fast_key_create(pd, max_pages), NULL);
 }
 
 /* When a process exits, ib_core comes back to a busy MR after it has destroyed the windows. */
 static int dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
-	struct ib_device *ibdev = ibmr->device;
 	struct rove_mr *mr = to_rove_mr(ibmr);
-	bool counted = !mr->replaced;
 
 	if (udata)
-		rove_plugs_flush(ibmr->pd);
-	if (!rove_mr_forbid_windows(mr))
+		rove_doorbells_flush(ibmr->pd);
+	if (!rove_key_forbid_windows(mr->key))
 		return -EBUSY;
-	rove_mr_destroy(to_rove_port(ibdev), mr);
-	if (counted)
-		rove_resource_return(ibdev, ROVE_RESOURCE_MR);
+	rove_key_unpublish(to_rove_port(ibmr->device), mr->key);
+	rove_key_free(mr->key);
+	if (!mr->replaced)
+		rove_resource_return(ibmr->device, ROVE_RESOURCE_MR);
+	kfree(mr);
 	return 0;
-}
-
-static int prefetch_key(const struct rove_key *key, const struct ib_sge *sge,
-			enum rove_fault_kind kind)
-{
-	if (!key->paging || key->value != sge->lkey)
-		return -EINVAL;
-	if (kind == ROVE_FAULT_WRITE && !(key->access & IB_ACCESS_LOCAL_WRITE))
-		return -EPERM;
-	if (!rove_key_covers(key, sge->addr, sge->length))
-		return -EFAULT;
-	return rove_paging_fault(key->paging, sge->addr - key->iova + key->offset, sge->length,
-				 kind);
-}
-
-static int prefetch_sge(struct ib_pd *pd, const struct ib_sge *sge, enum rove_fault_kind kind)
-{
-	struct rove_key *key;
-	int err;
-
-	rcu_read_lock();
-	key = rove_key_get(to_rove_port(pd->device), pd, sge->lkey);
-	rcu_read_unlock();
-	if (!key)
-		return -ENOENT;
-	err = prefetch_key(key, sge, kind);
-	rove_key_put(key);
-	/* The process has changed those pages meanwhile, and this was only advice. */
-	return err == -EBUSY ? 0 : err;
 }
 
 /* The work is always done before returning, whether or not the flags ask for that. */
 static int advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice, u32 flags,
 		     struct ib_sge *sges, u32 count, struct uverbs_attr_bundle *attrs)
 {
-	static const enum rove_fault_kind kinds[] = {
+	static const enum rove_fault_mode modes[] = {
 		[IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH] = ROVE_FAULT_READ,
 		[IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_WRITE] = ROVE_FAULT_WRITE,
 		[IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT] = ROVE_FAULT_NEVER,
@@ -173,10 +173,25 @@ static int advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice, u
 	int err = 0;
 	u32 i;
 
-	if (advice >= ARRAY_SIZE(kinds))
+	if (advice >= ARRAY_SIZE(modes))
 		return -EOPNOTSUPP;
 	for (i = 0; i < count && !err; i++)
-		err = prefetch_sge(pd, &sges[i], kinds[advice]);
+		err = rove_key_prefetch(to_rove_port(pd->device), pd, &sges[i], modes[advice]);
+	return err;
+}
+
+static int mw_create_key(struct rove_mw *mw)
+{
+	int err;
+
+	mw->key = rove_window_key_create(mw->ibmw.pd, mw->ibmw.type);
+	if (IS_ERR(mw->key))
+		return PTR_ERR(mw->key);
+	err = rove_key_publish(to_rove_port(mw->ibmw.device), mw->key);
+	if (err)
+		rove_key_free(mw->key);
+	else
+		mw->ibmw.rkey = mw->key->value;
 	return err;
 }
 
@@ -187,7 +202,7 @@ static int alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 
 	if (err)
 		return err;
-	err = rove_mw_init(to_rove_mw(ibmw), to_rove_port(ibmw->device));
+	err = mw_create_key(container_of(ibmw, struct rove_mw, ibmw));
 	if (err)
 		rove_resource_return(ibmw->device, ROVE_RESOURCE_MW);
 	return err;
@@ -195,8 +210,11 @@ static int alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 
 static int dealloc_mw(struct ib_mw *ibmw)
 {
-	rove_plugs_flush(ibmw->pd);
-	rove_mw_release(to_rove_mw(ibmw), to_rove_port(ibmw->device));
+	struct rove_key *key = container_of(ibmw, struct rove_mw, ibmw)->key;
+
+	rove_doorbells_flush(ibmw->pd);
+	rove_key_unpublish(to_rove_port(ibmw->device), key);
+	rove_key_free(key);
 	rove_resource_return(ibmw->device, ROVE_RESOURCE_MW);
 	return 0;
 }
@@ -206,7 +224,7 @@ const struct ib_device_ops rove_mr_ops = {
 	.rereg_user_mr = rereg_user_mr,
 	.get_dma_mr = get_dma_mr,
 	.alloc_mr = alloc_mr,
-	.map_mr_sg = map_mr_sg,
+	.map_mr_sg = rove_fast_key_map_sg,
 	.dereg_mr = dereg_mr,
 	.advise_mr = advise_mr,
 	.alloc_mw = alloc_mw,

@@ -4,9 +4,8 @@
  * It may be called with IRQs off, or under a lock that a completion handler
  * takes, so it leaves all sending and completing to a worker.
  */
-#include "verbs/ah.h"
 #include "verbs/device.h"
-#include "verbs/qp.h"
+#include "verbs/objects.h"
 
 static_assert((int)IB_SEND_FENCE == (int)ROVE_SEND_FENCE);
 static_assert((int)IB_SEND_SIGNALED == (int)ROVE_SEND_SIGNALED);
@@ -19,10 +18,10 @@ static void *free_slot(const struct rove_ring *ring, u32 tail)
 	return tail - rove_ring_head(ring) < ring->layout.depth ? rove_ring_slot(ring, tail) : NULL;
 }
 
-static void ring_doorbell(const struct rove_ring *ring, struct rove_engine *engine)
+static void ring_doorbell(const struct rove_ring *ring, struct rove_task *task)
 {
 	if (rove_ring_wants_doorbell(ring))
-		rove_engine_kick(engine);
+		rove_task_schedule(task);
 }
 
 static int write_sges(struct rove_sge *to, u32 max_sge, const struct ib_sge *from, u32 count)
@@ -53,15 +52,15 @@ static int write_inline(struct rove_send_wqe *wqe, u32 max_inline, const struct 
 static int write_destination(const struct rove_qp *qp, struct rove_send_wqe *wqe,
 			     const struct ib_send_wr *wr)
 {
-	u32 traits = rove_wr_kind(wr->opcode, qp->service).traits;
+	u32 traits = rove_wr_kind(wr->opcode, qp->conn.service).traits;
 
 	/* ib_drain_sq() posts a WRITE to a QP of any type, to see it flushed. */
 	if (!traits)
-		return rove_qp_state(qp) == IB_QPS_ERR ? 0 : -EINVAL;
-	if ((traits & ROVE_IS_CONFIRMED) || wr->opcode == IB_WR_BIND_MW)
+		return rove_conn_state(&qp->conn) == IB_QPS_ERR ? 0 : -EINVAL;
+	if ((traits & ROVE_IS_PLACEMENT) || wr->opcode == IB_WR_BIND_MW)
 		return -EINVAL;
 
-	if (qp->service == ROVE_SERVICE_UD) {
+	if (qp->conn.service == ROVE_SERVICE_UD) {
 		if (!ud_wr(wr)->ah)
 			return -EINVAL;
 		wqe->datagram.ah = to_rove_ib_ah(ud_wr(wr)->ah)->ah->id;
@@ -86,11 +85,11 @@ static int write_destination(const struct rove_qp *qp, struct rove_send_wqe *wqe
 
 static int write_send(const struct rove_qp *qp, u32 tail, const struct ib_send_wr *wr)
 {
-	const struct rove_sq *sq = &qp->req.sq;
+	const struct rove_sq *sq = qp->sq;
 	struct rove_send_wqe *wqe = free_slot(&sq->ring, tail);
 	int err;
 
-	if (rove_qp_state(qp) < IB_QPS_RTS || wr->send_flags >= IB_SEND_IP_CSUM)
+	if (rove_conn_state(&qp->conn) < IB_QPS_RTS || wr->send_flags >= IB_SEND_IP_CSUM)
 		return -EINVAL;
 	if (!wqe)
 		return -ENOMEM;
@@ -127,18 +126,18 @@ static int post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		     const struct ib_send_wr **bad_wr)
 {
 	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
-	struct rove_requester *req = &owner->qp->req;
+	struct rove_ring *ring = &owner->qp->sq->ring;
 	unsigned long flags;
 	int err = 0;
 	u32 tail;
 
 	spin_lock_irqsave(&owner->post_send_lock, flags);
-	tail = req->sq.ring.control->tail;
+	tail = ring->control->tail;
 	for (; wr && !(err = write_send(owner->qp, tail, wr)); wr = wr->next)
 		tail++;
-	rove_ring_publish(&req->sq.ring, tail);
+	rove_ring_publish(ring, tail);
 	spin_unlock_irqrestore(&owner->post_send_lock, flags);
-	ring_doorbell(&req->sq.ring, &req->engine);
+	ring_doorbell(ring, owner->qp->conn.req_task);
 
 	if (err)
 		*bad_wr = wr;
@@ -168,15 +167,15 @@ static int post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 		     const struct ib_recv_wr **bad_wr)
 {
 	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
-	struct rove_responder *resp = &owner->qp->resp;
+	struct rove_rq *rq = owner->qp->rq;
 	int err;
 
-	if (rove_qp_state(owner->qp) == IB_QPS_RESET || !resp->rq.max_sge) {
+	if (rove_conn_state(&owner->qp->conn) == IB_QPS_RESET || !rq->max_sge) {
 		*bad_wr = wr;
 		return -EINVAL;
 	}
-	err = post_to_rq(&resp->rq, &owner->post_recv_lock, wr, bad_wr);
-	ring_doorbell(&resp->rq.ring, &resp->engine);
+	err = post_to_rq(rq, &owner->post_recv_lock, wr, bad_wr);
+	ring_doorbell(&rq->ring, owner->qp->conn.resp_task);
 	return err;
 }
 

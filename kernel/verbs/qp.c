@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "object/limits.h"
 #include "proto/timing.h"
-#include "transport/modify.h"
 #include "verbs/device.h"
-#include "verbs/plug.h"
-#include "verbs/qp.h"
+#include "verbs/objects.h"
 #include "verbs/udata.h"
 
 #define MAX_RETRY_COUNT	7
@@ -47,13 +45,13 @@ static int check_init_attr(const struct ib_qp_init_attr *init, bool is_user)
 
 static void get_capacities(const struct rove_qp *qp, struct ib_qp_cap *cap)
 {
-	bool sends = !qp->xrcd;
+	bool sends = !qp->conn.xrcd;
 
-	cap->max_send_wr = sends ? qp->req.sq.ring.layout.depth : 0;
-	cap->max_send_sge = sends ? qp->req.sq.max_sge : 0;
-	cap->max_inline_data = sends ? qp->req.sq.max_inline : 0;
-	cap->max_recv_sge = qp->resp.rq.max_sge;
-	cap->max_recv_wr = cap->max_recv_sge ? qp->resp.rq.ring.layout.depth : 0;
+	cap->max_send_wr = sends ? qp->sq->ring.layout.depth : 0;
+	cap->max_send_sge = sends ? qp->sq->max_sge : 0;
+	cap->max_inline_data = sends ? qp->sq->max_inline : 0;
+	cap->max_recv_sge = qp->rq->max_sge;
+	cap->max_recv_wr = cap->max_recv_sge ? qp->rq->ring.layout.depth : 0;
 }
 
 /* A kernel client's completions point at its ib_qp. The provider does this for its own. */
@@ -110,12 +108,12 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	mutex_init(&owner->modify_lock);
 	spin_lock_init(&owner->post_send_lock);
 	spin_lock_init(&owner->post_recv_lock);
-	ibqp->qp_num = qp->qpn;
+	ibqp->qp_num = qp->conn.qpn;
 	get_capacities(qp, &init->cap);
 
-	resp.mapping = rove_region_mapping(qp->region);
-	resp.send_ring = qp->req.sq.ring.layout;
-	resp.recv_ring = qp->resp.rq.ring.layout;
+	resp.mapping = rove_ring_buf_mapping(qp->buf);
+	resp.send_ring = qp->sq->ring.layout;
+	resp.recv_ring = qp->rq->ring.layout;
 	err = rove_udata_write(udata, &resp, sizeof(resp));
 	if (err)
 		destroy_qp(ibqp, udata);
@@ -161,11 +159,11 @@ static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, stru
 		return err;
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
 		return -EOPNOTSUPP;
-	if (!values_in_range(owner->qp->port, attr, mask))
+	if (!values_in_range(owner->qp->conn.port, attr, mask))
 		return -EINVAL;
 
 	if (udata)
-		rove_plugs_flush(ibqp->pd);
+		rove_doorbells_flush(ibqp->pd);
 	mutex_lock(&owner->modify_lock);
 	err = rove_qp_modify(owner->qp, attr, mask);
 	if (!err && (mask & IB_QP_AV)) {
@@ -190,7 +188,7 @@ static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	if (owner->qp) {
 		rove_qp_query(owner->qp, attr);
 		get_capacities(owner->qp, &attr->cap);
-		signal_all = owner->qp->signal_all;
+		signal_all = owner->qp->conn.signal_all;
 	}
 	attr->ah_attr = owner->av;
 	mutex_unlock(&owner->modify_lock);

@@ -132,8 +132,8 @@ static int query_port(struct ib_device *ibdev, u32 port_num, struct ib_port_attr
 	attr->pkey_tbl_len = 1;
 	attr->max_msg_sz = ROVE_MAX_MESSAGE;
 	attr->max_vl_num = 1;
-	attr->bad_pkey_cntr = rove_ledger_total(&port->ledger, ROVE_RX_BAD_PKEY);
-	attr->qkey_viol_cntr = rove_ledger_total(&port->ledger, ROVE_RX_BAD_QKEY);
+	attr->bad_pkey_cntr = rove_stats_total(&port->stats, ROVE_RX_BAD_PKEY);
+	attr->qkey_viol_cntr = rove_stats_total(&port->stats, ROVE_RX_BAD_QKEY);
 	/* Callers do not hold RTNL: other drivers take it here too, in ib_get_eth_speed(). */
 	flush_work(&to_rove_device(ibdev)->speed_work);
 	set_rate(attr, READ_ONCE(port->speed_mbps));

@@ -2,7 +2,6 @@
 #include "object/limits.h"
 #include "object/srq.h"
 #include "verbs/device.h"
-#include "verbs/resize.h"
 #include "verbs/udata.h"
 
 static int destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
@@ -37,14 +36,14 @@ static int create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struc
 		ibsrq->ext.xrc.srq_num = srq->srqn;
 	rove_srq_query(srq, &init->attr);
 
-	err = rove_udata_write_queue(udata, srq->region, &srq->rq.ring);
+	err = rove_udata_write_queue(udata, srq->buf, &srq->rq.ring);
 	if (err)
 		destroy_srq(ibsrq, udata);
 	return err;
 }
 
-static int modify(struct rove_srq *srq, const struct ib_srq_attr *attr, int mask,
-		  struct ib_udata *udata)
+static int srq_modify_locked(struct rove_srq *srq, const struct ib_srq_attr *attr, int mask,
+			     struct ib_udata *udata)
 {
 	u32 entries = mask & IB_SRQ_MAX_WR ? attr->max_wr : srq->rq.ring.layout.depth;
 	int ret;
@@ -53,7 +52,7 @@ static int modify(struct rove_srq *srq, const struct ib_srq_attr *attr, int mask
 	    ((mask & IB_SRQ_LIMIT) && attr->srq_limit > entries))
 		return -EINVAL;
 	if (mask & IB_SRQ_MAX_WR) {
-		ret = rove_resize_step(&srq->spare, udata, entries, srq->rq.ring.layout.stride);
+		ret = rove_resize_step(&srq->next_ring, udata, entries, srq->rq.ring.layout.stride);
 		if (ret <= 0)
 			return ret;
 		ret = rove_srq_resize(srq, entries);
@@ -75,7 +74,7 @@ static int modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_sr
 		return -EOPNOTSUPP;
 
 	mutex_lock(&srq->resize_lock);
-	err = modify(srq, attr, mask, udata);
+	err = srq_modify_locked(srq, attr, mask, udata);
 	mutex_unlock(&srq->resize_lock);
 	return err;
 }

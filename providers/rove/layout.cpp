@@ -130,6 +130,12 @@ void find_called(const Library &library, ibv_context &context, Positions &positi
 
 } // namespace
 
+Context *private_context(ibv_context *context)
+{
+	return reinterpret_cast<Context *>(reinterpret_cast<std::byte *>(context + 1) -
+					   verbs_get_ctx(context)->sz);
+}
+
 bool Library::find_symbols(void *handle)
 {
 	return find(handle, "_verbs_init_and_alloc_context", alloc_context) &&

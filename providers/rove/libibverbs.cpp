@@ -104,12 +104,6 @@ ibv_context *make_context(ibv_device *device, int command_fd, uint32_t driver_id
 	return library.make_context(device, command_fd, driver_id);
 }
 
-Context *private_context(ibv_context *context)
-{
-	return reinterpret_cast<Context *>(reinterpret_cast<std::byte *>(context + 1) -
-					   verbs_get_ctx(context)->sz);
-}
-
 void free_context(ibv_context *context)
 {
 	library.free_context(context);

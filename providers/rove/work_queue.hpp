@@ -66,7 +66,8 @@ public:
 		tail_ = staged_;
 		// The release pairs with the kernel's acquire in rove_ring_tail().
 		ring_.tail().store(tail_, std::memory_order_release);
-		// Pairs with the barrier in the kernel's rove_ring_unwatch(). Either the kernel
+		// Pairs with the barrier in the kernel's rove_ring_enable_doorbell(). Either
+		// the kernel
 		// sees the new tail before it goes idle, or we see ROVE_RING_DOORBELL.
 		std::atomic_thread_fence(std::memory_order_seq_cst);
 		return ring_.flags() & ROVE_RING_DOORBELL;

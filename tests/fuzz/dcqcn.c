@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* The input is settings within their ranges, and CNPs, traffic and pauses in any order. */
 #include "fuzz.h"
-#include "proto/dcqcn.h"
-#include "proto/pacer.h"
+#include "cc/dcqcn.h"
+#include "cc/pacer.h"
 
 #define MAX_PERIOD_US	1000000
 
@@ -42,9 +42,9 @@ static void change_settings(struct input *input, struct rove_dcqcn_params *param
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t len)
 {
 	struct rove_dcqcn_params params = rove_dcqcn_defaults;
-	struct rove_dcqcn_env env = { .params = &params, .now_ns = NSEC_PER_SEC };
+	struct rove_cc_env env = { .params = &params, .now_ns = NSEC_PER_SEC };
 	struct input input = { bytes, len };
-	struct rove_meter meter = {};
+	struct rove_rate_meter meter = {};
 	struct rove_dcqcn cc = {};
 
 	env.port_mbps = between(&input, 1, U32_MAX);
@@ -56,11 +56,11 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t len)
 			change_settings(&input, &params);
 			env.base_rtt_ns = take(&input, 4);
 		} else if (event < 8) {
-			rove_dcqcn_on_cnp(&cc, &env, rove_meter_rate(&meter, env.now_ns));
+			rove_dcqcn_on_cnp(&cc, &env, rove_rate_meter_rate(&meter, env.now_ns));
 			assert(cc.rate);
 		} else {
 			sent = take(&input, 2);
-			rove_meter_add(&meter, env.now_ns, sent);
+			rove_rate_meter_add(&meter, env.now_ns, sent);
 			if (cc.rate)
 				rove_dcqcn_advance(&cc, &env);
 			if (cc.rate)
@@ -68,10 +68,10 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t len)
 		}
 
 		assert(cc.alpha <= ROVE_ALPHA_ONE);
-		assert(cc.rate <= ROVE_MAX_MBPS * ROVE_BYTES_A_MEGABIT);
-		assert(cc.target <= ROVE_MAX_MBPS * ROVE_BYTES_A_MEGABIT);
+		assert(cc.rate <= ROVE_MAX_MBPS * ROVE_BYTES_PER_MBIT);
+		assert(cc.target <= ROVE_MAX_MBPS * ROVE_BYTES_PER_MBIT);
 		/* The lowest rate that can be set. */
-		assert(!cc.rate || cc.rate >= ROVE_BYTES_A_MEGABIT);
+		assert(!cc.rate || cc.rate >= ROVE_BYTES_PER_MBIT);
 	}
 	return 0;
 }

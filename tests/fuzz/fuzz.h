@@ -5,6 +5,7 @@
 /* A failed assert() is a finding, just as a sanitizer's report is. */
 #undef NDEBUG
 #include <assert.h>
+#include <stdio.h>
 
 struct input {
 	const u8 *bytes;
@@ -19,6 +20,13 @@ static inline u32 take(struct input *input, int count)
 	for (; count && input->left; count--, input->left--)
 		value = value << 8 | *input->bytes++;
 	return value;
+}
+
+static inline void assert_no_error(const char *error)
+{
+	if (error)
+		fprintf(stderr, "this does not hold: %s\n", error);
+	assert(!error);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t len);

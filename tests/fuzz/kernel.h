@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* As much of the kernel as kernel/proto/ needs, so that libFuzzer can run it unchanged. */
+/* As much of the kernel as the code under test needs, so that libFuzzer can run it unchanged. */
+#include <assert.h>
 #include <endian.h>
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* These are the system's own, for user space. */
@@ -19,13 +22,22 @@ typedef unsigned long long u64;
 typedef int32_t s32;
 typedef long long s64;
 
+#undef static_assert
+#define static_assert(condition) _Static_assert(condition, #condition)
 #define __force
+#define __percpu
+#define __uninitialized
+#define noinline_for_stack
 #define __aligned(bytes)	__attribute__((aligned(bytes)))
 #define noinline		__attribute__((noinline))
 #define fallthrough		__attribute__((fallthrough))
 #define likely(condition)	__builtin_expect(!!(condition), 1)
 #define unlikely(condition)	__builtin_expect(!!(condition), 0)
 #define READ_ONCE(value)	(value)
+#define WRITE_ONCE(to, value)	((to) = (value))
+#define sizeof_field(type, name) sizeof(((type *)0)->name)
+#define struct_size(pointer, array, count) (sizeof(*(pointer)) + sizeof(*(pointer)->array) * (count))
+#define swap(a, b)		({ typeof(a) x_ = (a); (a) = (b); (b) = x_; })
 #define IS_ENABLED(option)	0
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 #define container_of(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
@@ -34,6 +46,9 @@ typedef long long s64;
 #define U16_MAX			UINT16_MAX
 #define U32_MAX			UINT32_MAX
 #define U64_MAX			UINT64_MAX
+#define SZ_256K			0x40000
+#define SZ_32M			0x2000000
+#define SZ_1G			0x40000000
 #define NSEC_PER_USEC		1000L
 #define NSEC_PER_MSEC		1000000L
 #define NSEC_PER_SEC		1000000000L
@@ -65,8 +80,58 @@ typedef long long s64;
 #define clamp(value, low, high)	min(max(value, low), high)
 #define clamp_t(type, value, low, high) clamp((type)(value), (type)(low), (type)(high))
 #define DIV_ROUND_UP(a, b)	(((a) + (b) - 1) / (b))
+#define ALIGN(value, unit)	(DIV_ROUND_UP(value, unit) * (unit))
+#define IS_ALIGNED(value, unit)	(!((value) % (unit)))
+#define roundup_pow_of_two(n)	((n) > 1 ? 2U << ilog2((n) - 1) : 1U)
 #define div_u64(a, b)		((u64)(a) / (u32)(b))
 #define div64_u64(a, b)		((u64)(a) / (u64)(b))
+
+#define DECLARE_BITMAP(name, bits)	bool name[bits]
+#define test_bit(bit, map)		((map)[bit])
+#define __set_bit(bit, map)		((map)[bit] = true)
+#define __test_and_set_bit(bit, map)	xchg(&(map)[bit], true)
+#define __test_and_clear_bit(bit, map)	xchg(&(map)[bit], false)
+
+#define ERR_PTR(error)		((void *)(long)(error))
+#define IS_ERR(pointer)		((unsigned long)(pointer) > -4096UL)
+#define IS_ERR_OR_NULL(pointer)	(!(pointer) || IS_ERR(pointer))
+
+#define kmalloc(size, gfp)	malloc(size)
+#define kcalloc(n, size, gfp)	calloc(n, size)
+#define kzalloc(size, gfp)	calloc(1, size)
+#define kfree			free
+#define kvmalloc_array		kcalloc
+#define kvzalloc		kzalloc
+#define kvfree			free
+
+/* There is only one thread. A lock still knows whether it is held. */
+typedef int spinlock_t;
+typedef int atomic_t;
+
+#define spin_lock_init(lock)		(*(lock) = 0)
+#define spin_lock(lock)			assert(!(*(lock))++)
+#define spin_unlock(lock)		assert((*(lock))--)
+#define spin_lock_bh			spin_lock
+#define spin_unlock_bh			spin_unlock
+#define lockdep_assert_held(lock)	assert(*(lock))
+#define local_bh_disable()
+#define local_bh_enable()
+#define barrier()
+#define smp_mb()
+#define smp_load_acquire(from)		(*(from))
+#define smp_store_release(to, value)	(*(to) = (value))
+#define xchg(to, value)			({ typeof(*(to)) old_ = *(to); *(to) = (value); old_; })
+#define cmpxchg(to, old, value)		__sync_val_compare_and_swap(to, old, value)
+#define atomic_read(from)		(*(from))
+#define atomic_set(to, value)		(*(to) = (value))
+#define atomic_add_return(value, to)	(*(to) += (value))
+#define atomic_sub(value, to)		(*(to) -= (value))
+#define this_cpu_add(to, value)		((to) += (value))
+
+struct hrtimer {};
+struct mutex {};
+struct work_struct {};
+struct xarray {};
 
 static inline u32 int_sqrt64(u64 value)
 {

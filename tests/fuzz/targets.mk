@@ -1,11 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-# kernel/proto/ in user space, under libFuzzer. The top Makefile includes this.
+# The module's protocol code in user space, under libFuzzer. The top Makefile includes this.
 
 FUZZ := $(BUILD)/fuzz
 FUZZERS := $(patsubst tests/fuzz/%.c,$(FUZZ)/%,$(wildcard tests/fuzz/*.c))
+FUZZ_SOURCES := $(wildcard kernel/*/*.[ch] tests/fuzz/*.h tests/sim/*)
 # kernel.h stands in for all of these, which are empty.
-FUZZ_HEADERS := $(patsubst %,$(FUZZ)/include/linux/%.h,bitfield bitmap bitops bits crc32 \
-	kasan-checks kernel limits list log2 math math64 minmax sizes string time64)
+FUZZ_HEADERS := $(patsubst %,$(FUZZ)/include/%.h,net/inet_ecn net/ipv6 rdma/ib_mad \
+	trace/define_trace \
+	$(addprefix linux/,atomic bitfield bitmap bitops bits compiler crc32 hrtimer kasan-checks \
+		kernel limits list log2 math math64 minmax mutex percpu sizes slab string time64 \
+		workqueue xarray))
+FUZZ_VERBS := $(FUZZ)/include/rdma/ib_verbs.h
 
 .PHONY: fuzzers
 
@@ -14,9 +19,18 @@ fuzzers: $(FUZZERS)
 $(FUZZ_HEADERS):
 	@mkdir -p $(@D) && touch $@
 
-$(FUZZ)/packet: $(addprefix kernel/proto/,crc32.c icrc.c packet.c)
-$(addprefix $(FUZZ)/,dcqcn recovery sequence): $(FUZZ)/%: kernel/proto/%.c
+# libibverbs has the same constants as ib_core, as IBV_ for IB_.
+$(FUZZ_VERBS): tests/fuzz/verbs.h $(FUZZ_SOURCES)
+	@mkdir -p $(@D)
+	grep -ohE '\bIB_(ACCESS|EVENT|QPS?|WC|WR)_\w+' $(FUZZ_SOURCES) | sort -u | \
+		sed 's/IB_\(.*\)/#define & IBV_\1/' | cat $< - >$@
 
-$(FUZZERS): $(FUZZ)/%: tests/fuzz/%.c $(wildcard tests/fuzz/*.h kernel/proto/*.h) | $(FUZZ_HEADERS)
+$(FUZZ)/packet: $(addprefix kernel/proto/,crc32.c icrc.c packet.c)
+$(FUZZ)/dcqcn: kernel/cc/dcqcn.c
+$(FUZZ)/link $(FUZZ)/peer: $(addprefix kernel/,cc/dcqcn.c proto/gso_probe.c proto/packet.c) \
+	$(wildcard tests/sim/*.c)
+
+$(FUZZERS): $(FUZZ)/%: tests/fuzz/%.c $(FUZZ_VERBS) | $(FUZZ_HEADERS)
 	clang -O1 -g -Wall -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -Ikernel \
-		-I$(FUZZ)/include -include tests/fuzz/kernel.h -o $@ $(filter %.c,$^) -lz
+		-Iinclude -Itests -I$(FUZZ)/include -include tests/fuzz/kernel.h \
+		-o $@ $(filter %.c,$^) -lz

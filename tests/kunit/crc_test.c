@@ -47,7 +47,7 @@ static void crc32_variants_agree_with_the_table(struct kunit *test)
 		rove_crc32_copy(&crc, dst, src, len);
 		copied = crc.value;
 		rove_crc32_move(&crc, moved, src, len);
-		rove_crc32_rest(&crc);
+		rove_crc32_end_fpu(&crc);
 
 		KUNIT_ASSERT_EQ_MSG(test, plain, expected, "length %zu", len);
 		KUNIT_ASSERT_EQ_MSG(test, copied, expected, "length %zu", len);
@@ -68,8 +68,8 @@ static void crc32_works_while_the_fpu_is_taken(struct kunit *test)
 	rove_crc32_update(&inner, data, 523);
 	rove_crc32_copy(&inner, copy, data + 523, 501);
 	nested = inner.in_fpu;
-	rove_crc32_rest(&inner);
-	rove_crc32_rest(&outer);
+	rove_crc32_end_fpu(&inner);
+	rove_crc32_end_fpu(&outer);
 
 	KUNIT_EXPECT_FALSE(test, nested);
 	KUNIT_EXPECT_EQ(test, inner.value, crc32_le(0, data, 1024));
@@ -89,7 +89,7 @@ static u32 icrc_of(const u8 *packet, bool is_ipv4, u32 transport_len, bool in_tr
 	memcpy(headers.transport, packet + ip_len + sizeof(struct udphdr), transport_len);
 	rove_crc32_update(&crc, earlier_payload, in_train ? sizeof(earlier_payload) : 0);
 	rove_icrc_start(&crc, &headers, transport_len, 0x100, 0x1234);
-	rove_crc32_rest(&crc);
+	rove_crc32_end_fpu(&crc);
 	return crc.value;
 }
 

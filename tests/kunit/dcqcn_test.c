@@ -2,11 +2,11 @@
 /* The expected values come from the paper's equations in exact arithmetic. */
 #include <kunit/test.h>
 
-#include "proto/dcqcn.h"
-#include "proto/pacer.h"
+#include "cc/dcqcn.h"
+#include "cc/pacer.h"
 
 #define US		NSEC_PER_USEC
-#define MBPS		ROVE_BYTES_A_MEGABIT
+#define MBPS		ROVE_BYTES_PER_MBIT
 #define PERIOD		(55 * US)
 #define TEN_MEGABYTES	10000000
 
@@ -19,7 +19,7 @@ static const struct rove_dcqcn_params paper = {
 
 struct flow {
 	struct rove_dcqcn cc;
-	struct rove_dcqcn_env env;
+	struct rove_cc_env env;
 	struct rove_dcqcn_params params;
 };
 
@@ -192,13 +192,13 @@ static void dcqcn_defaults_scale_to_the_rate_achieved(struct kunit *test)
 
 static void notifier_sends_one_cnp_an_interval(struct kunit *test)
 {
-	struct rove_notifier np = { .marked = true };
+	struct rove_cnp_limiter np = { .marked = true };
 
-	KUNIT_EXPECT_TRUE(test, rove_notifier_take(&np, 1000, 50));
+	KUNIT_EXPECT_TRUE(test, rove_cnp_limiter_take(&np, 1000, 50));
 	np.marked = true;
-	KUNIT_EXPECT_FALSE(test, rove_notifier_take(&np, 1049, 50));
-	KUNIT_EXPECT_TRUE(test, rove_notifier_take(&np, 1050, 50));
-	KUNIT_EXPECT_FALSE(test, rove_notifier_take(&np, 2000, 50));
+	KUNIT_EXPECT_FALSE(test, rove_cnp_limiter_take(&np, 1049, 50));
+	KUNIT_EXPECT_TRUE(test, rove_cnp_limiter_take(&np, 1050, 50));
+	KUNIT_EXPECT_FALSE(test, rove_cnp_limiter_take(&np, 2000, 50));
 }
 
 static void pacer_forgives_a_late_timer_but_not_idleness(struct kunit *test)
@@ -212,16 +212,16 @@ static void pacer_forgives_a_late_timer_but_not_idleness(struct kunit *test)
 
 static void meter_tells_the_recent_rate_of_a_busy_flow(struct kunit *test)
 {
-	struct rove_meter meter = {};
+	struct rove_rate_meter meter = {};
 	u64 now_ns = NSEC_PER_SEC;
 	int i;
 
-	rove_meter_add(&meter, now_ns, 1000);
-	KUNIT_EXPECT_EQ(test, rove_meter_rate(&meter, now_ns + 1), 0ULL);
+	rove_rate_meter_add(&meter, now_ns, 1000);
+	KUNIT_EXPECT_EQ(test, rove_rate_meter_rate(&meter, now_ns + 1), 0ULL);
 	for (i = 0; i < 40; i++, now_ns += NSEC_PER_MSEC)
-		rove_meter_add(&meter, now_ns, i < 20 ? 90000 : 2000);
-	KUNIT_EXPECT_TRUE(test, is_near(rove_meter_rate(&meter, now_ns), 2000000, 1));
-	KUNIT_EXPECT_EQ(test, rove_meter_rate(&meter, now_ns + NSEC_PER_SEC), 0ULL);
+		rove_rate_meter_add(&meter, now_ns, i < 20 ? 90000 : 2000);
+	KUNIT_EXPECT_TRUE(test, is_near(rove_rate_meter_rate(&meter, now_ns), 2000000, 1));
+	KUNIT_EXPECT_EQ(test, rove_rate_meter_rate(&meter, now_ns + NSEC_PER_SEC), 0ULL);
 }
 
 static struct kunit_case cases[] = {

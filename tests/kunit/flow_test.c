@@ -1,135 +1,143 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* How much is sent at once: the window, READ chunks, and the trial of trains. */
+/* How much is sent at once: the window, READ chunks, and the GSO probe. */
 #include <kunit/test.h>
 #include <linux/time64.h>
 
-#include "proto/reads.h"
-#include "proto/recovery.h"
-#include "proto/trial.h"
+#include "cc/cwnd.h"
+#include "proto/gso_probe.h"
+#include "requester/reads.h"
+#include "requester/recovery.h"
 
 static void window_doubles_until_a_loss_and_then_creeps(struct kunit *test)
 {
-	struct rove_window window;
+	struct rove_cc cc = { .max_cwnd = rove_max_in_flight(4096) };
+	struct rove_cwnd state;
 	int i;
 
-	rove_window_init(&window, 4096);
-	rove_window_on_ack(&window, 10);
-	KUNIT_EXPECT_EQ(test, window.packets, 20U);
-	rove_window_on_ack(&window, 200);
-	KUNIT_EXPECT_EQ(test, window.packets, 128U);
-	rove_window_halve(&window);
-	KUNIT_EXPECT_EQ(test, window.packets, 64U);
+	rove_cwnd_init(&cc, &state);
+	rove_cwnd_on_ack(&cc, &state, 10);
+	KUNIT_EXPECT_EQ(test, cc.cwnd, 20U);
+	rove_cwnd_on_ack(&cc, &state, 200);
+	KUNIT_EXPECT_EQ(test, cc.cwnd, 128U);
+	rove_cwnd_on_loss(&cc, &state, ROVE_LOSS_BURST);
+	KUNIT_EXPECT_EQ(test, cc.cwnd, 64U);
 	for (i = 0; i < 10; i++)
-		rove_window_halve(&window);
-	KUNIT_EXPECT_EQ(test, window.packets, 8U);
+		rove_cwnd_on_loss(&cc, &state, ROVE_LOSS_BURST);
+	KUNIT_EXPECT_EQ(test, cc.cwnd, 8U);
 
 	for (i = 0; i < 33; i++)
-		rove_window_on_ack(&window, 1);
-	KUNIT_EXPECT_EQ(test, window.packets, 10U);
+		rove_cwnd_on_ack(&cc, &state, 1);
+	KUNIT_EXPECT_EQ(test, cc.cwnd, 10U);
+}
+
+/* Return: the window after a single loss, on a path that holds @bdp packets. */
+static u32 cwnd_after_loss(u32 cwnd, u32 bdp)
+{
+	struct rove_cc cc = { .cwnd = cwnd, .rtt = { .smoothed_ns = cwnd, .min_ns = bdp } };
+
+	rove_cwnd_on_loss(&cc, &(struct rove_cwnd){}, ROVE_LOSS_SINGLE);
+	return cc.cwnd;
 }
 
 static void window_gives_up_only_what_queues(struct kunit *test)
 {
-	struct rove_window window = { .packets = 200 };
-
-	rove_window_trim(&window, 200);
-	KUNIT_EXPECT_EQ(test, window.packets, 200U);
-	rove_window_trim(&window, 80);
-	KUNIT_EXPECT_EQ(test, window.packets, 176U);
-	rove_window_trim(&window, 1);
-	KUNIT_EXPECT_EQ(test, window.packets, 132U);
+	KUNIT_EXPECT_EQ(test, cwnd_after_loss(200, 200), 200U);
+	KUNIT_EXPECT_EQ(test, cwnd_after_loss(200, 80), 176U);
+	KUNIT_EXPECT_EQ(test, cwnd_after_loss(176, 1), 132U);
 }
 
-/* Or a window that shrank below the unasked packets in flight would never open. */
+/* Otherwise a window that is full of packets without AckReq would never open. */
 static void window_admits_one_packet_when_no_answer_is_owed(struct kunit *test)
 {
+	struct rove_cc cc = { .cwnd = ROVE_CWND_INITIAL };
 	struct rove_recovery rec;
 	int i;
 
-	rove_recovery_init(&rec, 0, 1024);
+	rove_recovery_init(&rec, 0, &cc);
 	for (i = 0; i < 30; i++)
-		rove_recovery_sent(&rec, 1, false, 1);
-	KUNIT_EXPECT_TRUE(test, rove_recovery_admits(&rec, 1) && rove_recovery_must_ask(&rec));
-	rove_recovery_sent(&rec, 1, true, 1);
-	KUNIT_EXPECT_FALSE(test, rove_recovery_admits(&rec, 1));
+		rove_recovery_on_sent(&rec, 1, false, 1);
+	KUNIT_EXPECT_TRUE(test, rove_recovery_may_send(&rec,
+						       1) && rove_recovery_needs_ackreq(&rec));
+	rove_recovery_on_sent(&rec, 1, true, 1);
+	KUNIT_EXPECT_FALSE(test, rove_recovery_may_send(&rec, 1));
 }
 
 static void reads_remember_chunks_and_skip_what_is_placed(struct kunit *test)
 {
 	struct rove_reads reads = {};
 
-	rove_reads_asked(&reads, U32_MAX);
-	rove_reads_asked(&reads, 4);
+	rove_reads_on_request(&reads, U32_MAX);
+	rove_reads_on_request(&reads, 4);
 	rove_reads_mark_placed(&reads, U32_MAX);
 	rove_reads_mark_placed(&reads, 0);
 	rove_reads_mark_placed(&reads, 0);
 	KUNIT_EXPECT_EQ(test, rove_reads_old_chunk(&reads, U32_MAX - 2, false), 3U);
 	KUNIT_EXPECT_EQ(test, rove_reads_old_chunk(&reads, U32_MAX - 2, true), 2U);
 
-	KUNIT_EXPECT_EQ(test, rove_reads_pass(&reads, U32_MAX - 2, 5), U32_MAX - 1);
-	KUNIT_EXPECT_EQ(test, rove_reads_pass(&reads, U32_MAX - 1, 5), 1U);
+	KUNIT_EXPECT_EQ(test, rove_reads_advance(&reads, U32_MAX - 2, 5), U32_MAX - 1);
+	KUNIT_EXPECT_EQ(test, rove_reads_advance(&reads, U32_MAX - 1, 5), 1U);
 	KUNIT_EXPECT_EQ(test, reads.outstanding, 1U);
 	KUNIT_EXPECT_EQ(test, reads.placed_count, 0U);
 	KUNIT_EXPECT_EQ(test, rove_reads_old_chunk(&reads, 1, true), 4U);
 }
 
-static void trial_ignores_loss_before_any_train(struct kunit *test)
+static void gso_ignores_loss_before_any_train(struct kunit *test)
 {
-	struct rove_trial trial = {};
+	struct rove_gso_probe probe = {};
 
-	KUNIT_EXPECT_FALSE(test, rove_trial_lost(&trial, 0, 0));
-	KUNIT_EXPECT_FALSE(test, rove_trial_under_way(&trial));
+	KUNIT_EXPECT_FALSE(test, rove_gso_probe_on_loss(&probe, 0, 0));
+	KUNIT_EXPECT_FALSE(test, rove_gso_in_use(&probe));
 }
 
 /* A NIC that numbers IP IDs otherwise still gets each train's first packet right. */
-static void trial_is_not_proven_by_a_first_packet(struct kunit *test)
+static void gso_is_not_confirmed_by_a_first_packet(struct kunit *test)
 {
-	struct rove_trial trial = {};
+	struct rove_gso_probe probe = {};
 
-	rove_trial_train_sent(&trial, 0);
-	rove_trial_delivered(&trial, 0);
-	KUNIT_EXPECT_TRUE(test, rove_trial_lost(&trial, 0, 0));
-	KUNIT_EXPECT_FALSE(test, rove_trial_under_way(&trial));
+	rove_gso_probe_on_train(&probe, 0);
+	rove_gso_probe_on_ack(&probe, 0);
+	KUNIT_EXPECT_TRUE(test, rove_gso_probe_on_loss(&probe, 0, 0));
+	KUNIT_EXPECT_FALSE(test, rove_gso_in_use(&probe));
 }
 
-static void trial_once_proven_stays_so(struct kunit *test)
+static void gso_once_confirmed_stays_so(struct kunit *test)
 {
-	struct rove_trial trial = {};
+	struct rove_gso_probe probe = {};
 
-	rove_trial_train_sent(&trial, U32_MAX);
-	rove_trial_train_sent(&trial, 50);
-	rove_trial_delivered(&trial, 0);
-	rove_trial_void(&trial);
-	KUNIT_EXPECT_FALSE(test, rove_trial_lost(&trial, 0, 0));
-	KUNIT_EXPECT_EQ(test, trial.state, ROVE_TRIAL_PROVEN);
+	rove_gso_probe_on_train(&probe, U32_MAX);
+	rove_gso_probe_on_train(&probe, 50);
+	rove_gso_probe_on_ack(&probe, 0);
+	rove_gso_probe_cancel(&probe);
+	KUNIT_EXPECT_FALSE(test, rove_gso_probe_on_loss(&probe, 0, 0));
+	KUNIT_EXPECT_EQ(test, probe.state, ROVE_GSO_CONFIRMED);
 }
 
-static void trial_takes_a_new_witness_after_rnr(struct kunit *test)
+static void gso_takes_a_new_test_packet_after_rnr(struct kunit *test)
 {
-	struct rove_trial trial = {};
+	struct rove_gso_probe probe = {};
 
-	rove_trial_train_sent(&trial, 1);
-	rove_trial_void(&trial);
-	rove_trial_train_sent(&trial, 2);
-	rove_trial_delivered(&trial, 2);
-	KUNIT_EXPECT_EQ(test, trial.state, ROVE_TRIAL_TRYING);
+	rove_gso_probe_on_train(&probe, 1);
+	rove_gso_probe_cancel(&probe);
+	rove_gso_probe_on_train(&probe, 2);
+	rove_gso_probe_on_ack(&probe, 2);
+	KUNIT_EXPECT_EQ(test, probe.state, ROVE_GSO_TESTING);
 }
 
-static void trial_is_repeated_ever_less_often(struct kunit *test)
+static void gso_is_retried_ever_less_often(struct kunit *test)
 {
 	static const u64 pauses_s[] = { 1, 8, 64, 512, 512 };
-	struct rove_trial trial = {};
+	struct rove_gso_probe probe = {};
 	u64 now_ns = 5;
 	size_t i;
 
 	for (i = 0; i < ARRAY_SIZE(pauses_s); i++) {
-		rove_trial_train_sent(&trial, 1);
-		KUNIT_ASSERT_TRUE(test, rove_trial_lost(&trial, 0, now_ns));
+		rove_gso_probe_on_train(&probe, 1);
+		KUNIT_ASSERT_TRUE(test, rove_gso_probe_on_loss(&probe, 0, now_ns));
 		now_ns += pauses_s[i] * NSEC_PER_SEC;
-		rove_trial_reopen(&trial, now_ns - 1);
-		KUNIT_ASSERT_EQ(test, trial.state, ROVE_TRIAL_FAILED);
-		rove_trial_reopen(&trial, now_ns);
-		KUNIT_ASSERT_EQ(test, trial.state, ROVE_TRIAL_UNTRIED);
+		rove_gso_probe_retry(&probe, now_ns - 1);
+		KUNIT_ASSERT_EQ(test, probe.state, ROVE_GSO_FAILED);
+		rove_gso_probe_retry(&probe, now_ns);
+		KUNIT_ASSERT_EQ(test, probe.state, ROVE_GSO_UNTESTED);
 	}
 }
 
@@ -138,11 +146,11 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(window_gives_up_only_what_queues),
 	KUNIT_CASE(window_admits_one_packet_when_no_answer_is_owed),
 	KUNIT_CASE(reads_remember_chunks_and_skip_what_is_placed),
-	KUNIT_CASE(trial_ignores_loss_before_any_train),
-	KUNIT_CASE(trial_is_not_proven_by_a_first_packet),
-	KUNIT_CASE(trial_once_proven_stays_so),
-	KUNIT_CASE(trial_takes_a_new_witness_after_rnr),
-	KUNIT_CASE(trial_is_repeated_ever_less_often),
+	KUNIT_CASE(gso_ignores_loss_before_any_train),
+	KUNIT_CASE(gso_is_not_confirmed_by_a_first_packet),
+	KUNIT_CASE(gso_once_confirmed_stays_so),
+	KUNIT_CASE(gso_takes_a_new_test_packet_after_rnr),
+	KUNIT_CASE(gso_is_retried_ever_less_often),
 	{}
 };
 

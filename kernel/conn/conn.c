@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* What a QP tells its program: completions, asynchronous events, and that it has failed. */
+#include "conn/conn.h"
+#include "conn/trace.h"
+
+void rove_conn_event(struct rove_conn *conn, enum ib_event_type type)
+{
+	struct ib_qp *ibqp = conn->ibqp;
+	struct ib_event event = {
+		.device = ibqp->device,
+		.element.qp = ibqp,
+		.event = type,
+	};
+
+	if (ibqp->event_handler)
+		ibqp->event_handler(&event, ibqp->qp_context);
+}
+
+/* Moves the QP to ERR, and has each task flush its queue. Return: false if it was there already. */
+bool rove_conn_fail(struct rove_conn *conn, enum rove_reason reason)
+{
+	if (xchg(&conn->state, IB_QPS_ERR) == IB_QPS_ERR)
+		return false;
+	trace_rove_qp_error(conn->qpn, rove_reasons[reason].name);
+	rove_task_schedule(conn->req_task);
+	rove_task_schedule(conn->resp_task);
+	return true;
+}
+
+/* A send error moves a UC or UD QP only to SQE, in which it still receives. */
+void rove_conn_fail_sq(struct rove_conn *conn, enum rove_reason reason)
+{
+	trace_rove_qp_error(conn->qpn, rove_reasons[reason].name);
+	/* Not a plain store: the responder may be moving the QP to ERR. */
+	if (cmpxchg(&conn->state, IB_QPS_RTS, IB_QPS_SQE) == IB_QPS_SQD)
+		cmpxchg(&conn->state, IB_QPS_SQD, IB_QPS_SQE);
+}
+
+/* Return: false if the CQ has overrun, which fails the QP. */
+bool rove_conn_complete(struct rove_conn *conn, struct rove_cq *cq, struct rove_cqe *cqe,
+			bool solicited)
+{
+	cqe->qp_cookie = conn->cookie;
+	cqe->qpn = conn->qpn;
+	if (likely(rove_cq_push(cq, cqe, solicited)))
+		return true;
+	rove_conn_fail_with_event(conn, ROVE_ERR_CQ_OVERRUN, IB_EVENT_QP_FATAL);
+	return false;
+}

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "conn/sender.h"
+#include "conn/trace.h"
+
+/* Nothing of rove's is called when a queue drains, so it is polled, ever less often. */
+#define FIRST_POLL_NS	(50 * NSEC_PER_USEC)
+#define LAST_POLL_NS	(2 * NSEC_PER_MSEC)
+/* Ethernet, IPv4 and UDP, which a rate includes. */
+#define FRAMING_LEN	46
+
+/* @sender is all zeros. */
+void rove_sender_init(struct rove_sender *sender, const struct rove_conn *conn, bool of_responder)
+{
+	sender->conn = conn;
+	sender->flow.sk = conn->sk;
+	sender->of_responder = of_responder;
+}
+
+/* The QP has been given a path, so what was learnt of an earlier one is forgotten. */
+void rove_sender_connect(struct rove_sender *sender)
+{
+	const struct rove_conn *conn = sender->conn;
+
+	sender->flow.path = conn->path;
+	sender->flow.connected = true;
+	rove_flow_set_port(&sender->flow, conn->qpn, conn->dest_qpn);
+	rove_route_reset(&sender->flow.route);
+	rove_cc_start(&sender->cc, &conn->port->settings.cc, conn->mtu);
+	sender->gso = (struct rove_gso_probe){};
+	sender->next_ns = 0;
+	sender->stalled_ns = 0;
+	sender->stalled_again = false;
+}
+
+void rove_sender_release(struct rove_sender *sender)
+{
+	rove_route_reset(&sender->flow.route);
+}
+
+static struct rove_cc_env sender_cc_env(const struct rove_sender *sender, u64 now_ns)
+{
+	return (struct rove_cc_env){
+		.params = sender->cc.params,
+		.now_ns = now_ns,
+		.port_mbps = READ_ONCE(sender->conn->port->speed_mbps),
+		.base_rtt_ns = READ_ONCE(sender->conn->min_rtt_ns),
+	};
+}
+
+static void sender_trace_rate(const struct rove_sender *sender, u64 old_rate)
+{
+	struct rove_cc_info info;
+
+	if (sender->cc.rate == old_rate)
+		return;
+	sender->cc.ops->get_info(&sender->cc, &info);
+	trace_rove_rate(sender->conn->qpn, sender->of_responder, &info);
+}
+
+/* This host's queues are full. Wait for half as long as they have been, within limits. */
+static void sender_stall(struct rove_sender *sender, u64 now_ns)
+{
+	sender->stalled_again = true;
+	if (!sender->stalled_ns)
+		sender->stalled_ns = now_ns;
+	sender->next_ns = max(sender->next_ns,
+			      now_ns + clamp_t(u64, (now_ns - sender->stalled_ns) / 2,
+					       FIRST_POLL_NS, LAST_POLL_NS));
+}
+
+static u32 sender_paced_quota(struct rove_sender *sender, u64 now_ns)
+{
+	const struct rove_settings *settings = &sender->conn->port->settings;
+	struct rove_cc_env env = sender_cc_env(sender, now_ns);
+	struct rove_cc *cc = &sender->cc;
+	u64 old_rate = cc->rate;
+
+	if (rove_class_obeys_cnps(settings, rove_class_of(settings, &sender->flow.path)))
+		cc->ops->before_send(cc, &env);
+	else
+		cc->ops->clear_rate(cc);
+	sender_trace_rate(sender, old_rate);
+
+	if (!cc->rate)
+		return ROVE_TRAIN_MAX_PACKETS;
+	return clamp_t(u64, div_u64(rove_pacer_burst(cc->rate, cc->burst_ns), sender->conn->mtu), 1,
+		       ROVE_TRAIN_MAX_PACKETS);
+}
+
+u32 rove_sender_quota_slow(struct rove_sender *sender, struct rove_step *step)
+{
+	if (step->now_ns >= sender->next_ns && rove_flow_queued(&sender->flow) >= ROVE_QUEUED_MAX)
+		sender_stall(sender, step->now_ns);
+	if (step->now_ns < sender->next_ns) {
+		rove_step_wake_by(step, sender->next_ns);
+		return 0;
+	}
+
+	/* Try one packet first, as the queue may be too short ever to take a train. */
+	if (sender->stalled_again) {
+		sender->stalled_again = false;
+		return 1;
+	}
+	sender->stalled_ns = 0;
+	return sender->cc.rate ? sender_paced_quota(sender, step->now_ns) : ROVE_TRAIN_MAX_PACKETS;
+}
+
+static enum rove_segmentation sender_segmentation(const struct rove_sender *sender)
+{
+	return READ_ONCE(sender->conn->port->settings.segmentation);
+}
+
+static bool sender_may_use_gso(struct rove_sender *sender, enum rove_xmit_kind kind, u64 now_ns)
+{
+	enum rove_segmentation setting = sender_segmentation(sender);
+
+	if (kind == ROVE_XMIT_UNRELIABLE)
+		return false;
+	if (setting != ROVE_SEGMENTATION_AUTO)
+		return setting == ROVE_SEGMENTATION_ON;
+	if (unlikely(sender->gso.state == ROVE_GSO_FAILED) && kind == ROVE_XMIT_NEW)
+		rove_gso_probe_retry(&sender->gso, now_ns);
+	return kind != ROVE_XMIT_NO_RETRY && sender->gso.state != ROVE_GSO_FAILED;
+}
+
+/*
+ * Opens @train for a connected QP. @step must have the time, except for an ACK.
+ * Return: false if nothing may be sent yet.
+ */
+bool rove_sender_open(struct rove_sender *sender, struct rove_train *train,
+		      enum rove_xmit_kind kind, struct rove_step *step)
+{
+	const struct rove_conn *conn = sender->conn;
+	u32 packets = 1;
+
+	if (kind != ROVE_XMIT_ACK) {
+		packets = rove_sender_quota(sender, step);
+		if (unlikely(!packets))
+			return false;
+		if (!sender_may_use_gso(sender, kind, step->now_ns))
+			packets = 1;
+	}
+	rove_train_open(train, &sender->flow, rove_conn_counters(conn),
+			rove_class_of_connection(&conn->port->settings, &conn->path), packets);
+	train->charged = kind != ROVE_XMIT_ACK;
+	return true;
+}
+
+static noinline void sender_pace(struct rove_sender *sender, u32 bytes, u64 now_ns)
+{
+	struct rove_cc_env env = sender_cc_env(sender, now_ns);
+	struct rove_cc *cc = &sender->cc;
+	u64 rate = cc->rate;
+
+	sender->next_ns = rove_pacer_next(sender->next_ns, now_ns, bytes, rate, cc->burst_ns);
+	cc->ops->on_sent(cc, &env, bytes);
+	sender_trace_rate(sender, rate);
+}
+
+void rove_sender_close(struct rove_sender *sender, struct rove_train *train, struct rove_step *step)
+{
+	bool gso_off = sender_segmentation(sender) == ROVE_SEGMENTATION_OFF;
+	u32 bytes = train->bytes + train->packets * FRAMING_LEN;
+
+	if (train->packets > 1)
+		rove_gso_probe_on_train(&sender->gso, train->second_psn);
+	/*
+	 * GRO does not merge a packet that has no UDP checksum. So without one, a
+	 * single packet would overtake a train that the peer's GRO is still holding.
+	 */
+	rove_train_close(train, rove_gso_in_use(&sender->gso) && !gso_off);
+	rove_step_charge(step, train->packets, train->bytes);
+	if (!train->packets || !train->charged)
+		return;
+
+	rove_rate_meter_add(&sender->cc.meter, step->now_ns, bytes);
+	if (unlikely(sender->cc.rate))
+		sender_pace(sender, bytes, step->now_ns);
+}
+
+/* A full queue of this host has dropped the latest train. */
+void rove_sender_on_local_drop(struct rove_sender *sender)
+{
+	sender_stall(sender, ktime_get_ns());
+	rove_gso_probe_cancel(&sender->gso);
+}
+
+/* The peer lacks the packets from @psn on. */
+void rove_sender_on_loss(struct rove_sender *sender, u32 psn)
+{
+	if (sender_segmentation(sender) == ROVE_SEGMENTATION_AUTO &&
+	    rove_gso_probe_on_loss(&sender->gso, psn, ktime_get_ns()))
+		rove_conn_count(sender->conn, ROVE_TRAIN_FALLBACKS);
+}
+
+void rove_sender_on_cnp(struct rove_sender *sender, u64 now_ns)
+{
+	struct rove_cc_env env = sender_cc_env(sender, now_ns);
+	u64 old_rate = sender->cc.rate;
+
+	sender->cc.ops->on_cnp(&sender->cc, &env);
+	sender_trace_rate(sender, old_rate);
+}
+
+/* Gives the rate that a train would get now, which without a limit is the port's speed. */
+void rove_sender_query(const struct rove_sender *sender, struct rove_cc_info *info)
+{
+	struct rove_cc_env env = sender_cc_env(sender, ktime_get_ns());
+	struct rove_cc cc = sender->cc;
+
+	if (cc.rate)
+		cc.ops->before_send(&cc, &env);
+	cc.ops->get_info(&cc, info);
+	if (!info->rate)
+		info->rate = env.port_mbps * ROVE_BYTES_PER_MBIT;
+}

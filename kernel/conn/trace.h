@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+#undef TRACE_SYSTEM
+#define TRACE_SYSTEM rove
+
+#ifndef ROVE_CONN_TRACE_REASONS
+#define ROVE_CONN_TRACE_REASONS
+
+/* Numbers rather than an enum, so that tools can read the event's format. */
+#define ROVE_RESEND_NAK		0
+#define ROVE_RESEND_GAP		1
+#define ROVE_RESEND_PROBE	2
+#define ROVE_RESEND_GO_BACK	3
+#define ROVE_RESEND_TIMEOUT	4
+#define ROVE_RESEND_RNR		5
+#define ROVE_RESEND_LOCAL	6
+
+#endif
+
+#if !defined(ROVE_CONN_TRACE_H) || defined(TRACE_HEADER_MULTI_READ)
+#define ROVE_CONN_TRACE_H
+
+#include <linux/tracepoint.h>
+
+#include "cc/cc.h"
+#include "proto/psn.h"
+
+/* Rates are bytes a second, and 0 is no limit. */
+TRACE_EVENT(rove_rate,
+	    TP_PROTO(u32 qpn, bool responses, const struct rove_cc_info *cc),
+	    TP_ARGS(qpn, responses, cc),
+	    TP_STRUCT__entry(__field(u64, rate)
+			     __field(u64, target)
+			     __field(u32, qpn)
+			     __field(u32, alpha)
+			     __field(bool, responses)),
+	    TP_fast_assign(__entry->rate = cc->rate;
+			   __entry->target = cc->target;
+			   __entry->qpn = qpn;
+			   __entry->alpha = cc->alpha;
+			   __entry->responses = responses;),
+	    TP_printk("qpn=%u of=%s rate=%llu target=%llu alpha=%u", __entry->qpn,
+		      __entry->responses ? "responses" : "requests", __entry->rate,
+		      __entry->target, __entry->alpha));
+
+TRACE_EVENT(rove_resend,
+	    TP_PROTO(u32 qpn, u32 psn, u32 psns, u32 window, u32 reason),
+	    TP_ARGS(qpn, psn, psns, window, reason),
+	    TP_STRUCT__entry(__field(u32, qpn)
+			     __field(u32, psn)
+			     __field(u32, psns)
+			     __field(u32, window)
+			     __field(u32, reason)),
+	    TP_fast_assign(__entry->qpn = qpn;
+			   __entry->psn = psn & ROVE_PSN_MASK;
+			   __entry->psns = psns;
+			   __entry->window = window;
+			   __entry->reason = reason;),
+	    TP_printk("qpn=%u psn=%u psns=%u window=%u reason=%s", __entry->qpn, __entry->psn,
+		      __entry->psns, __entry->window,
+		      __print_symbolic(__entry->reason,
+				       { ROVE_RESEND_NAK, "nak" },
+				       { ROVE_RESEND_GAP, "gap" },
+				       { ROVE_RESEND_PROBE, "probe" },
+				       { ROVE_RESEND_GO_BACK, "go_back" },
+				       { ROVE_RESEND_TIMEOUT, "timeout" },
+				       { ROVE_RESEND_RNR, "rnr" },
+				       { ROVE_RESEND_LOCAL, "local" })));
+
+/* A QP has moved to ERR or SQE by itself. The reasons are those of object/reason.c. */
+TRACE_EVENT(rove_qp_error,
+	    TP_PROTO(u32 qpn, const char *reason),
+	    TP_ARGS(qpn, reason),
+	    TP_STRUCT__entry(__field(u32, qpn)
+			     __array(char, reason, 20)),
+	    TP_fast_assign(__entry->qpn = qpn;
+			   strscpy(__entry->reason, reason, sizeof(__entry->reason));),
+	    TP_printk("qpn=%u reason=%s", __entry->qpn, __entry->reason));
+
+#endif /* ROVE_CONN_TRACE_H */
+
+#undef TRACE_INCLUDE_PATH
+#define TRACE_INCLUDE_PATH conn
+#undef TRACE_INCLUDE_FILE
+#define TRACE_INCLUDE_FILE trace
+#include <trace/define_trace.h>

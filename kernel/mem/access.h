@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * Moves payload between packets and registered memory, of whatever kind, and
+ * checks key, PD, rights and bounds as it goes. A peer's RETH is treated as a
+ * list of one SGE. Everything here runs under RCU with BHs off.
+ */
+#ifndef ROVE_MEM_ACCESS_H
+#define ROVE_MEM_ACCESS_H
+
+#include "mem/fault.h"
+#include "net/rx.h"
+#include "net/train.h"
+
+/*
+ * Who is accessing memory. It lives on the stack for one train, and keeps a
+ * reference to the last key that it used, until rove_mem_done().
+ */
+struct rove_mem {
+	struct rove_fault *fault;	/* of the direction whose lock is held */
+	const struct ib_pd *pd;		/* the QP's, unless an SRQ's takes its place */
+	u32 qpn;
+	struct rove_key *key;
+};
+
+static inline void rove_mem_done(struct rove_mem *mem)
+{
+	if (mem->key)
+		rove_key_put(mem->key);
+	mem->key = NULL;
+}
+
+enum rove_reason rove_mem_check(struct rove_mem *mem, const struct rove_sge *sges, u32 len,
+				u32 access);
+enum rove_reason rove_mem_check_key(struct rove_mem *mem, u32 key, u32 access);
+
+/*
+ * The caller knows that the list has @offset + @len bytes. A call that fails may
+ * have done part of its work. After ROVE_ERR_PAGE_FAULT, it is to be repeated
+ * when the direction's task is next run.
+ */
+enum rove_reason rove_mem_gather(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
+				 u32 len, u32 access, struct rove_train *train);
+enum rove_reason rove_mem_scatter(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
+				  u32 len, u32 access, struct rove_rx *rx);
+enum rove_reason rove_mem_store(struct rove_mem *mem, const struct rove_sge *sges, const void *data,
+				u32 len);
+enum rove_reason rove_mem_atomic(struct rove_mem *mem, const struct rove_packet *pkt, u64 *value);
+
+#endif /* ROVE_MEM_ACCESS_H */

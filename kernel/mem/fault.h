@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * A page fault of one direction of a QP. The packet path cannot sleep, so a
+ * worker brings the page in, and then schedules that direction's task. The
+ * direction's lock serializes everything else.
+ */
+#ifndef ROVE_MEM_FAULT_H
+#define ROVE_MEM_FAULT_H
+
+#include "mem/key.h"
+#include "sched/task.h"
+
+enum rove_fault_state {
+	ROVE_FAULT_IDLE,
+	ROVE_FAULT_BUSY,	/* the worker owns the fields below the state */
+	ROVE_FAULT_FAILED,
+};
+
+struct rove_fault {
+	struct work_struct work;
+	struct rove_task *task;
+	struct rove_port *port;
+
+	enum rove_fault_state state;
+	const struct ib_pd *pd;
+	struct rove_sge range;	/* its first byte is needed now, and the rest may be soon */
+	bool write;
+};
+
+void rove_fault_init(struct rove_fault *fault, struct rove_port *port, struct rove_task *task);
+void rove_fault_stop(struct rove_fault *fault);
+enum rove_reason rove_fault_raise(struct rove_fault *fault, const struct ib_pd *pd,
+				  const struct rove_sge *range, bool write);
+
+static inline bool rove_fault_is_busy(const struct rove_fault *fault)
+{
+	/* Pairs with the release in fault_work(). */
+	return smp_load_acquire(&fault->state) == ROVE_FAULT_BUSY;
+}
+
+#endif /* ROVE_MEM_FAULT_H */

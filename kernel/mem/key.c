@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* A key's lifetime, and how it is found by its value. */
+#include <linux/random.h>
+#include <linux/slab.h>
+
+#include "mem/key.h"
+
+#ifndef CONFIG_INFINIBAND_VIRT_DMA
+#error "rove needs every page to have a kernel address (CONFIG_INFINIBAND_VIRT_DMA)"
+#endif
+
+/*
+ * Random numbers make the port's xarray four levels deep. This direct-mapped
+ * cache, shared by all devices and read under RCU, has the newest key for each
+ * value of the low bits.
+ */
+static struct rove_key __rcu *key_cache[1024];
+
+static struct rove_key __rcu **key_cache_slot(u32 value)
+{
+	return &key_cache[(value >> ROVE_KEY_TAG_BITS) % ARRAY_SIZE(key_cache)];
+}
+
+/* Return: @size zeroed bytes that begin with a key which grants nothing yet; or NULL. */
+void *rove_key_alloc(size_t size, const struct rove_key_ops *ops, const struct ib_pd *pd)
+{
+	struct rove_key *key = kzalloc(size, GFP_KERNEL_ACCOUNT);
+
+	if (!key)
+		return NULL;
+	rove_usecnt_init(&key->users);
+	rwlock_init(&key->lock);
+	key->ops = ops;
+	key->pd = pd;
+	return key;
+}
+
+/* It is not, or no longer, published. */
+void rove_key_free(struct rove_key *key)
+{
+	if (key->ops->release)
+		key->ops->release(key);
+	kfree_rcu(key, rcu);
+}
+
+static void key_install(struct rove_port *port, struct rove_key *key, u32 value)
+{
+	key->value = value;
+	rove_table_publish(&port->keys, value >> ROVE_KEY_TAG_BITS, key);
+	rcu_assign_pointer(*key_cache_slot(value), key);
+}
+
+/* Gives it a value, by which packets and work requests can find it from now on. */
+int rove_key_publish(struct rove_port *port, struct rove_key *key)
+{
+	u32 id;
+	int err = rove_table_reserve_random(&port->keys, &id, GFP_KERNEL);
+
+	if (!err)
+		key_install(port, key, id << ROVE_KEY_TAG_BITS | get_random_u8());
+	return err;
+}
+
+/* Publishes @key under the value of @old, which must still be unpublished afterwards. */
+void rove_key_replace(struct rove_port *port, struct rove_key *key, const struct rove_key *old)
+{
+	key_install(port, key, old->value);
+}
+
+/* Waits for its users. No skb refers to registered memory, so that never waits for the network. */
+void rove_key_unpublish(struct rove_port *port, struct rove_key *key)
+{
+	u32 value = READ_ONCE(key->value);
+	u32 id = value >> ROVE_KEY_TAG_BITS;
+
+	cmpxchg((struct rove_key __force **)key_cache_slot(value), key, NULL);
+	if (rove_table_find(&port->keys, id) == key)
+		rove_table_remove(&port->keys, id);
+	rove_usecnt_drain(&key->users);
+}
+
+/* Call under RCU. The tag is not checked. Return: a key to rove_key_put(), or NULL. */
+struct rove_key *rove_key_get(struct rove_port *port, const struct ib_pd *pd, u32 value)
+{
+	struct rove_key *key = rcu_dereference(*key_cache_slot(value));
+
+	/* A PD belongs to one device, so this also rules out another device's key. */
+	if (unlikely(!key || key->pd != pd || READ_ONCE(key->value) != value))
+		key = rove_table_find(&port->keys, value >> ROVE_KEY_TAG_BITS);
+	return key && key->pd == pd && rove_usecnt_tryget(&key->users) ? key : NULL;
+}
+
+/**
+ * rove_key_invalidate() - end a fast registration, or a type 2 window's binding
+ * @port: the device
+ * @pd: the PD of the QP that asks
+ * @value: the key
+ * @remote_qpn: that QP's number if the request is its peer's, or else 0
+ *
+ * Call under RCU with BHs off. No copy through the key is running on return.
+ *
+ * Return: whether the key is one that may be invalidated, or already was.
+ */
+bool rove_key_invalidate(struct rove_port *port, const struct ib_pd *pd, u32 value, u32 remote_qpn)
+{
+	struct rove_key *key = rove_key_get(port, pd, value);
+	const struct rove_sge empty = { .key = value };
+	bool allowed;
+
+	if (!key)
+		return false;
+
+	write_lock(&key->lock);
+	allowed = key->ops->invalidate &&
+		  (!key->access || !rove_key_check(key, &empty, 0, remote_qpn ?: key->qpn));
+	if (allowed)
+		key->ops->invalidate(key);
+	write_unlock(&key->lock);
+	rove_key_put(key);
+	return allowed;
+}
+
+static int key_prefetch(struct rove_key *key, const struct ib_sge *sge, enum rove_fault_mode mode)
+{
+	if (!key->ops->fault || key->value != sge->lkey)
+		return -EINVAL;
+	if (mode == ROVE_FAULT_WRITE && !(key->access & IB_ACCESS_LOCAL_WRITE))
+		return -EPERM;
+	if (!rove_key_covers(key, sge->addr, sge->length))
+		return -EFAULT;
+	return key->ops->fault(key, sge->addr - key->iova, sge->length, mode);
+}
+
+/* For ibv_advise_mr(), whose error numbers these are. */
+int rove_key_prefetch(struct rove_port *port, const struct ib_pd *pd, const struct ib_sge *sge,
+		      enum rove_fault_mode mode)
+{
+	struct rove_key *key;
+	int err;
+
+	rcu_read_lock();
+	key = rove_key_get(port, pd, sge->lkey);
+	rcu_read_unlock();
+	if (!key)
+		return -ENOENT;
+	err = key_prefetch(key, sge, mode);
+	rove_key_put(key);
+	/* The process has changed those pages meanwhile, and this was only advice. */
+	return err == -EBUSY ? 0 : err;
+}

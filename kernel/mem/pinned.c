@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* An ordinary MR: its pages are pinned for as long as it exists. */
+#include <linux/slab.h>
+
+#include "compat/rdma.h"
+#include "mem/kinds.h"
+
+struct pinned_key {
+	struct rove_key key;
+	struct ib_umem *umem;
+};
+
+static void *pinned_key_map(struct rove_key *key, u64 offset, u32 *length, bool write)
+{
+	return rove_map_page_array(key->pages, PAGE_SHIFT, key->first_page_offset + offset, length);
+}
+
+static void pinned_key_release(struct rove_key *key)
+{
+	ib_umem_release(container_of(key, struct pinned_key, key)->umem);
+	kvfree(key->pages);
+}
+
+static const struct rove_key_ops pinned_key_ops = {
+	.map = pinned_key_map,
+	.release = pinned_key_release,
+};
+
+static int pinned_key_pin(struct pinned_key *pinned, struct ib_device *ibdev,
+			  const struct rove_user_range *range)
+{
+	struct ib_umem *umem = ib_umem_get_va(ibdev, range->start, range->length, range->access);
+	struct sg_page_iter iter;
+	void **page;
+
+	if (IS_ERR(umem))
+		return PTR_ERR(umem);
+	pinned->umem = umem;
+
+	page = kvmalloc_array(ib_umem_num_pages(umem), sizeof(*page),
+			      GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!page)
+		return -ENOMEM;
+	pinned->key.pages = page;
+	for_each_sgtable_page(&umem->sgt_append.sgt, &iter, 0) {
+		*page = page_address(sg_page_iter_page(&iter));
+		page++;
+	}
+	return 0;
+}
+
+struct rove_key *rove_pinned_key_create(struct ib_pd *pd, const struct rove_user_range *range)
+{
+	struct pinned_key *pinned = rove_key_alloc(sizeof(*pinned), &pinned_key_ops, pd);
+	int err;
+
+	if (!pinned)
+		return ERR_PTR(-ENOMEM);
+	pinned->key.immutable = true;
+	rove_key_set_user_range(&pinned->key, range);
+	err = pinned_key_pin(pinned, pd->device, range);
+	if (err) {
+		rove_key_free(&pinned->key);
+		return ERR_PTR(err);
+	}
+	return &pinned->key;
+}

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * Framing: what surrounds the InfiniBand transport packet on the wire. For RoCEv2
+ * that is IPv4 or IPv6, and UDP:
+ *
+ *	| Ethernet | IP | UDP | BTH ... payload | ICRC |
+ *	             \_______/ \______________________/
+ *	              frame.c     train.c and rx.c
+ *
+ * train.c and rx.c handle the packets, and leave these headers to this file.
+ */
+#ifndef ROVE_NET_FRAME_H
+#define ROVE_NET_FRAME_H
+
+#include <net/dsfield.h>
+#include <net/sock.h>
+
+#include "net/gid.h"
+#include "net/routing.h"
+#include "proto/icrc.h"
+
+/* What one stream of packets keeps from train to train. Its owner serializes its use. */
+struct rove_flow {
+	struct rove_path path;
+	u16 source_port;
+	u16 ip_id;		/* of the next packet */
+	bool connected;		/* the path does not change, so its route is cached */
+	int cpu;		/* whose transmit queue it keeps to */
+	struct sock *sk;	/* is charged for its skbs while they are in this host's queues */
+	struct rove_route route;
+};
+
+int rove_frame_init(void);
+void rove_frame_exit(void);
+struct sock *rove_frame_sock_create(void);
+
+/* Sending. */
+void rove_flow_set_port(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn);
+struct sk_buff *rove_frame_alloc(struct rove_flow *flow, struct rove_class class, u32 segment_len,
+				 u32 linear_len, struct net **net);
+void rove_frame_finish(struct sk_buff *skb, u32 packets, u32 segment_len, bool checksum);
+int rove_frame_xmit(struct net *net, struct sk_buff *skb);
+
+/* Receiving. */
+const struct rove_gid *rove_frame_find_gid(const struct sk_buff *skb, struct net *net,
+					   struct in6_addr *remote);
+void rove_frame_grh(const struct sk_buff *skb, u32 wire_len, u16 ip_id,
+		    union rdma_network_hdr *grh);
+
+static inline u32 rove_flow_queued(const struct rove_flow *flow)
+{
+	return sk_wmem_alloc_get(flow->sk);
+}
+
+static inline bool rove_frame_is_ipv4(const struct sk_buff *skb)
+{
+	return ip_hdr(skb)->version == 4;
+}
+
+/* RoCE allows neither IP options nor extension headers. */
+static inline bool rove_frame_is_plain(const struct sk_buff *skb)
+{
+	if (rove_frame_is_ipv4(skb))
+		return ip_hdr(skb)->protocol == IPPROTO_UDP &&
+		       skb_network_header_len(skb) == sizeof(struct iphdr);
+	return ipv6_hdr(skb)->nexthdr == IPPROTO_UDP &&
+	       skb_network_header_len(skb) == sizeof(struct ipv6hdr);
+}
+
+/* Where the first BTH is, from skb->data. */
+static inline u32 rove_frame_bth_offset(const struct sk_buff *skb)
+{
+	return skb_transport_offset(skb) + sizeof(struct udphdr);
+}
+
+static inline u16 rove_frame_ip_id(const struct sk_buff *skb)
+{
+	return ntohs(ip_hdr(skb)->id);
+}
+
+static inline u8 rove_frame_traffic_class(const struct sk_buff *skb)
+{
+	return rove_frame_is_ipv4(skb) ? ip_hdr(skb)->tos : ipv6_get_dsfield(ipv6_hdr(skb));
+}
+
+/* Takes a copy of the headers that the ICRC covers. */
+static inline void rove_frame_init_icrc(const struct sk_buff *skb,
+					struct rove_icrc_headers *headers)
+{
+	rove_icrc_init(headers, skb_network_header(skb), rove_frame_is_ipv4(skb));
+}
+
+#endif /* ROVE_NET_FRAME_H */

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Finds the QP of each received packet, and gives responses to its requester,
+ * requests to its responder, and CNPs to both. Everything here runs in the receive
+ * softirq, under RCU. Each qp_rcv_*() returns whether the QP accepted the packet.
+ */
+#include "net/mcast.h"
+#include "qp/qp.h"
+
+#define PKEY_FULL_MEMBER	0x8000
+
+/* GRO merges only packets of one traffic class, so CE is on all of an skb's or on none. */
+static bool rx_is_marked(const struct rove_rx *rx)
+{
+	return INET_ECN_is_ce(rove_rx_traffic_class(rx));
+}
+
+static bool qp_rcv_responses(struct rove_qp *qp, struct rove_rx_batch *batch)
+{
+	/* A marked ACK gets no CNP: ACKs are not paced, so it could only slow the peer's data. */
+	bool marked = (batch->pkt->traits & ROVE_IS_READ) && rx_is_marked(batch->rx);
+
+	if (unlikely(!rove_requester_rcv(qp->req, batch, marked)))
+		return false;
+	if (unlikely(marked))
+		rove_responder_send_cnp(qp->resp, rove_rx_traffic_class(batch->rx));
+	rove_task_run(qp->conn.req_task);
+	return true;
+}
+
+static bool qp_rcv_datagram(struct rove_qp *qp, struct rove_rx_batch *batch)
+{
+	const struct rove_gid *gid = batch->rx->gid;
+
+	/* Devices on stacked netdevs share addresses, and the look-up found only the first. */
+	if (gid->port != qp->conn.port && !rove_gid_find(&gid->address, qp->conn.port))
+		return false;
+	return rove_responder_rcv_datagram(qp->resp, batch->rx, batch->pkt);
+}
+
+/*
+ * A CNP does not say whether requests or READ responses were marked, so it
+ * slows whichever have been sent lately.
+ */
+static void qp_slow_down(struct rove_qp *qp)
+{
+	const struct rove_settings *settings = &qp->conn.port->settings;
+	u64 now_ns = ktime_get_ns();
+	bool responding;
+
+	if (!rove_class_obeys_cnps(settings, rove_class_of(settings, &qp->conn.path))) {
+		rove_conn_count(&qp->conn, ROVE_CNPS_IGNORED);
+		return;
+	}
+	responding = rove_responder_on_cnp(qp->resp, now_ns);
+	rove_requester_on_cnp(qp->req, !responding, now_ns);
+	rove_conn_count(&qp->conn, ROVE_CNPS_HANDLED);
+}
+
+static bool qp_rcv_cnp(struct rove_qp *qp, const struct rove_rx *rx)
+{
+	const struct rove_conn *conn = &qp->conn;
+	bool accepted;
+
+	rove_qp_lock(qp);
+	accepted = conn->service != ROVE_SERVICE_UD && rove_conn_can_recv(conn) &&
+		   rove_conn_is_peer(conn, rx);
+	if (accepted)
+		qp_slow_down(qp);
+	rove_qp_unlock(qp);
+	return accepted;
+}
+
+static bool qp_rcv_unicast(struct rove_qp *qp, struct rove_rx_batch *batch)
+{
+	const struct rove_packet *pkt = batch->pkt;
+
+	if (unlikely(pkt->opcode == ROVE_OPCODE_CNP))
+		return qp_rcv_cnp(qp, batch->rx);
+	if (unlikely(qp->conn.service != (pkt->opcode & ROVE_SERVICE_MASK)))
+		return false;
+	if (qp->conn.service == ROVE_SERVICE_UD)
+		return qp_rcv_datagram(qp, batch);
+	if (pkt->traits & ROVE_IS_RESPONSE)
+		return qp_rcv_responses(qp, batch);
+	return rove_responder_rcv(qp->resp, batch, rx_is_marked(batch->rx));
+}
+
+static bool qp_rcv_multicast(const struct rove_mcast *group, struct rove_rx_batch *batch)
+{
+	const struct rove_mcast_member *member;
+	bool accepted = false;
+
+	if (batch->pkt->dest_qpn != ROVE_MULTICAST_QPN ||
+	    (batch->pkt->opcode & ROVE_SERVICE_MASK) != ROVE_SERVICE_UD)
+		return false;
+
+	list_for_each_entry_rcu(member, &group->members, link) {
+		struct rove_qp *qp = rove_qp_get(group->gid.port, member->qpn);
+
+		if (!qp)
+			continue;
+		rove_rx_rewind(batch->rx, batch->pkt);
+		if (qp->conn.service == ROVE_SERVICE_UD)
+			accepted |= qp_rcv_datagram(qp, batch);
+		rove_qp_put(qp);
+	}
+	return accepted;
+}
+
+static void rx_count_batch(const struct rove_rx_batch *batch,
+			   struct rove_counters __percpu *counters)
+{
+	rove_counters_add(counters, ROVE_RX_PACKETS, batch->packets);
+	rove_counters_add(counters, ROVE_RX_BYTES, batch->bytes);
+	if (unlikely(rx_is_marked(batch->rx)))
+		rove_counters_add(counters, ROVE_RX_MARKED, batch->packets);
+}
+
+static void rx_deliver_batch(struct rove_rx_batch *batch)
+{
+	const struct rove_mcast *group = rove_gid_to_mcast(batch->rx->gid);
+	struct rove_port *port = batch->rx->gid->port;
+	struct rove_qp *qp = NULL;
+	bool accepted;
+
+	if (unlikely((batch->pkt->pkey | PKEY_FULL_MEMBER) != ROVE_DEFAULT_PKEY)) {
+		rove_count(port, ROVE_RX_BAD_PKEY);
+		rx_count_batch(batch, port->stats.common);
+		return;
+	}
+
+	if (likely(!group))
+		qp = rove_qp_get(port, batch->pkt->dest_qpn);
+	accepted = qp ? qp_rcv_unicast(qp, batch) : group && qp_rcv_multicast(group, batch);
+	if (unlikely(!accepted))
+		rove_count(port, batch->pkt->opcode == ROVE_OPCODE_CNP ? ROVE_CNPS_IGNORED :
+									 ROVE_RX_NO_QP);
+	rx_count_batch(batch, qp && accepted ? rove_conn_counters(&qp->conn) : port->stats.common);
+	if (qp)
+		rove_qp_put(qp);
+}
+
+/* Takes all the packets of one skb. */
+void rove_qp_rcv(struct rove_rx *rx)
+{
+	struct rove_packet pkt;
+	bool more = rove_rx_next(rx, &pkt);
+
+	while (more) {
+		struct rove_rx_batch batch = {
+			.rx = rx, .pkt = &pkt, .packets = 1, .bytes = rx->wire_len,
+		};
+
+		rx_deliver_batch(&batch);
+		more = batch.ended ? batch.has_next : rove_rx_next(rx, &pkt);
+	}
+}

@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Acts on the peer's ACKs, NAKs and READ and atomic responses. Every response
+ * acknowledges all packets before its own PSN, and an ACK its own as well. But
+ * a READ is complete only when its data has come, so a response that would
+ * acknowledge past missing data shows that this data is lost or late.
+ */
+#include "conn/trace.h"
+#include "requester/internal.h"
+#include "requester/requester.h"
+
+/* Local requests take no PSN, so they complete as soon as they are the oldest. */
+void rove_req_complete_local(struct rove_requester *req)
+{
+	const struct rove_wqe *wqe;
+
+	lockdep_assert_held(&req->lock);
+
+	while ((wqe = rove_sq_oldest(&req->sq)) && wqe->executed) {
+		if (req->sending == req->sq.retired)
+			req->sending++;
+		rove_req_complete_wqe(req, ROVE_OK);
+	}
+}
+
+/* Moves acked_psn forward to @psn, which is within the oldest request or at its end. */
+static void req_ack_wqe(struct rove_requester *req, const struct rove_wqe *wqe, u32 psn)
+{
+	bool completes = psn == wqe->end_psn;
+
+	rove_recovery_on_ack(&req->rec, psn);
+	rove_gso_probe_on_ack(&req->sender.gso, psn);
+	rove_req_reset_retries(req);
+	if (completes)
+		rove_req_complete_wqe(req, ROVE_OK);
+	/* The requester had gone back, and the first copies have arrived after all. */
+	if (unlikely(rove_psn_before(req->rec.next_psn, psn)))
+		rove_req_seek(req, psn);
+	if (completes)
+		rove_req_complete_local(req);
+}
+
+/*
+ * Accepts that the peer has executed everything before @end_psn.
+ * Return: false if that includes a READ or an atomic whose response is missing.
+ */
+bool rove_req_ack_up_to(struct rove_requester *req, u32 end_psn)
+{
+	lockdep_assert_held(&req->lock);
+
+	while (rove_psn_before(req->rec.acked_psn, end_psn)) {
+		const struct rove_wqe *wqe = rove_sq_oldest(&req->sq);
+
+		if (rove_wqe_needs_reply(wqe))
+			return false;
+		req_ack_wqe(req, wqe,
+			    rove_psn_before(end_psn, wqe->end_psn) ? end_psn : wqe->end_psn);
+	}
+	return true;
+}
+
+/* The NAK is for acked_psn. It has @progressed if it also acknowledged something new. */
+static void req_rcv_nak(struct rove_requester *req, u8 syndrome, bool progressed)
+{
+	switch (syndrome) {
+	case ROVE_NAK_SEQUENCE:
+		rove_req_on_sequence_nak(req, progressed);
+		break;
+	case ROVE_NAK_INVALID:
+		rove_req_fail_wqe(req, ROVE_ERR_NAK_INVALID);
+		break;
+	case ROVE_NAK_ACCESS:
+		rove_req_fail_wqe(req, ROVE_ERR_NAK_ACCESS);
+		break;
+	case ROVE_NAK_OPERATION:
+		rove_req_fail_wqe(req, ROVE_ERR_NAK_OPERATION);
+		break;
+	case ROVE_NAK_INVALID_XRC:
+		rove_req_fail_wqe(req, ROVE_ERR_NAK_INVALID_XRC);
+		break;
+	default:
+		rove_req_on_rnr_nak(req, syndrome & ROVE_SYNDROME_DETAIL);
+	}
+}
+
+static bool req_response_fits(const struct rove_requester *req, const struct rove_wqe *wqe,
+			      const struct rove_packet *pkt, u32 psn, u32 offset)
+{
+	if (wqe->kind.traits & ROVE_IS_PLACEMENT)
+		return rove_packet_operation(pkt) == ROVE_OP_READ_ONLY && !pkt->payload_len;
+	if (!(wqe->kind.traits & pkt->traits & (ROVE_IS_READ | ROVE_IS_ATOMIC)))
+		return false;
+	if (pkt->traits & ROVE_IS_ATOMIC)
+		return true;
+	/* A resent READ may ask for any part, so FIRST and LAST may come at any PSN. */
+	return pkt->payload_len == min(wqe->length - offset, req->conn->mtu) &&
+	       ((pkt->traits & ROVE_IS_LAST) || !rove_reads_ends_request(&req->reads, psn));
+}
+
+/*
+ * Places a READ response or an atomic's result, for @psn of the oldest request.
+ * Any failure but a page fault fails the QP.
+ */
+static enum rove_reason req_place_response(struct rove_requester *req, struct rove_mem *mem,
+					   struct rove_rx *rx, const struct rove_packet *pkt,
+					   u32 psn)
+{
+	const struct rove_wqe *wqe = rove_sq_oldest(&req->sq);
+	u32 offset = (psn - wqe->first_psn) * req->conn->mtu;
+	enum rove_reason reason;
+
+	if (unlikely(!req_response_fits(req, wqe, pkt, psn, offset)))
+		reason = ROVE_ERR_BAD_RESPONSE;
+	else if (pkt->traits & ROVE_IS_ATOMIC)
+		reason = rove_mem_store(mem, wqe->sges, &pkt->original, sizeof(u64));
+	else
+		reason = rove_mem_scatter(mem, wqe->sges, offset, pkt->payload_len,
+					  IB_ACCESS_LOCAL_WRITE, rx);
+	if (unlikely(reason && reason != ROVE_ERR_PAGE_FAULT))
+		rove_req_fail_wqe(req, reason);
+	return reason;
+}
+
+/* If a repair or a probe was waiting for this response, sees what it has shown. */
+static void req_update_recovery(struct rove_requester *req)
+{
+	if (unlikely(req->rec.state != ROVE_RECOVERY_OPEN) && rove_recovery_on_response(&req->rec))
+		rove_req_go_back_after_loss(req);
+}
+
+static void req_rcv_data(struct rove_requester *req, struct rove_mem *mem, struct rove_rx *rx,
+			 const struct rove_packet *pkt)
+{
+	u32 psn = req->rec.acked_psn;
+	enum rove_reason reason = req_place_response(req, mem, rx, pkt, psn);
+
+	if (unlikely(reason == ROVE_ERR_PAGE_FAULT)) {
+		/* Ask again once the page is in. That is no loss, and so uses up no retry. */
+		rove_req_go_back(req, ROVE_RESEND_LOCAL);
+		req->reads.gone_back = true;
+		req->reads.last_ooo_psn = psn;
+	}
+	if (unlikely(reason))
+		return;
+
+	psn = rove_reads_advance(&req->reads, psn, req->rec.next_psn);
+	req_ack_wqe(req, rove_sq_oldest(&req->sq), psn);
+	req_update_recovery(req);
+	if (unlikely(req->reads.has_gaps))
+		rove_req_repair_next_gap(req);
+}
+
+/*
+ * A response from beyond a gap is placed only if it is part of the oldest READ.
+ * The peer is going to execute that READ again for the gap. If the data of a
+ * later request were kept, it could be older than the data that fills the gap.
+ */
+static void req_rcv_out_of_order(struct rove_requester *req, struct rove_mem *mem,
+				 struct rove_rx *rx, const struct rove_packet *pkt, u32 psn)
+{
+	bool is_data = pkt->traits & ROVE_IS_READ;
+	bool placed = false;
+
+	if (is_data && rove_psn_before(psn, rove_sq_oldest(&req->sq)->end_psn) &&
+	    !rove_fault_is_busy(&req->fault)) {
+		enum rove_reason reason = req_place_response(req, mem, rx, pkt, psn);
+
+		if (reason && reason != ROVE_ERR_PAGE_FAULT)
+			return;
+		placed = !reason;
+	}
+	if (placed)
+		rove_reads_mark_placed(&req->reads, psn);
+	rove_req_on_ooo_response(req, psn, is_data, placed);
+}
+
+static bool req_syndrome_is_valid(const struct rove_conn *conn, const struct rove_packet *pkt)
+{
+	u8 last_nak = conn->service == ROVE_SERVICE_XRC ? ROVE_NAK_INVALID_XRC : ROVE_NAK_OPERATION;
+	u8 class = rove_syndrome_class(pkt->syndrome);
+
+	if (class == ROVE_CLASS_ACK)
+		return true;
+	return rove_packet_operation(pkt) == ROVE_OP_ACK &&
+	       (class == ROVE_CLASS_RNR ||
+		(pkt->syndrome >= ROVE_NAK_SEQUENCE && pkt->syndrome <= last_nak));
+}
+
+static void req_rcv_packet(struct rove_requester *req, struct rove_mem *mem, struct rove_rx *rx,
+			   const struct rove_packet *pkt)
+{
+	u32 oldest_psn = req->rec.acked_psn;
+	u32 psn = rove_psn_widen(pkt->psn, oldest_psn);
+	bool has_data = rove_packet_operation(pkt) != ROVE_OP_ACK;
+	bool is_ack;
+
+	if ((pkt->traits & ROVE_HAS_AETH) && unlikely(!req_syndrome_is_valid(req->conn, pkt))) {
+		rove_conn_count(req->conn, ROVE_RX_MALFORMED);
+		return;
+	}
+	/* It is stale, or is for a packet that was never sent. */
+	if (!rove_psn_within(psn, oldest_psn, req->rec.highest_psn))
+		return;
+
+	is_ack = !has_data && rove_syndrome_class(pkt->syndrome) == ROVE_CLASS_ACK;
+	if (unlikely(!rove_req_ack_up_to(req, psn + is_ack))) {
+		/* A peer sends a fatal NAK only once, so keep it for when the gap has filled. */
+		if (!has_data && pkt->syndrome > ROVE_NAK_SEQUENCE) {
+			req->early_nak = pkt->syndrome;
+			req->early_nak_psn = psn;
+		}
+		req_rcv_out_of_order(req, mem, rx, pkt, psn);
+	} else if (has_data) {
+		req_rcv_data(req, mem, rx, pkt);
+		if (unlikely(req->early_nak) && rove_conn_can_send(req->conn) &&
+		    rove_req_ack_up_to(req, req->early_nak_psn) &&
+		    req->rec.acked_psn == req->early_nak_psn)
+			req_rcv_nak(req, req->early_nak, true);
+	} else if (is_ack) {
+		req_update_recovery(req);
+	} else {
+		req_rcv_nak(req, pkt->syndrome, psn != oldest_psn);
+	}
+}
+
+/*
+ * Takes a batch of responses, which are READ responses with CE if @marked.
+ * Return: false if the QP does not accept them. Otherwise, run its task afterwards.
+ */
+bool rove_requester_rcv(struct rove_requester *req, struct rove_rx_batch *batch, bool marked)
+{
+	const struct rove_conn *conn = req->conn;
+	struct rove_mem mem = rove_req_mem(req);
+	bool accepted;
+
+	spin_lock(&req->lock);
+	accepted = rove_conn_can_send(conn) && rove_conn_is_peer(conn, batch->rx);
+	if (likely(accepted)) {
+		do {
+			req_rcv_packet(req, &mem, batch->rx, batch->pkt);
+		} while (rove_conn_can_send(conn) &&
+			 rove_rx_batch_next(batch, conn, ROVE_IS_RESPONSE));
+		if (unlikely(marked))
+			req->sender.cc.ops->on_ce(&req->sender.cc);
+	}
+	spin_unlock(&req->lock);
+	rove_rx_end_fpu(batch->rx);
+	rove_mem_done(&mem);
+	return accepted;
+}

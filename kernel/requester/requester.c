@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* The requester's lifetime, its part in ibv_modify_qp(), and the step that its task takes. */
+#include <linux/slab.h>
+
+#include "compat/compiler.h"
+#include "requester/internal.h"
+#include "requester/requester.h"
+
+static enum rove_task_status req_build(struct rove_requester *req, struct rove_mem *mem,
+				       struct rove_train *train, struct rove_step *step)
+{
+	if (unlikely(rove_fault_is_busy(&req->fault)))
+		return ROVE_TASK_BLOCKED;
+	if (req->conn->service == ROVE_SERVICE_UD)
+		return rove_req_build_datagram(req, mem, train, step);
+	return rove_req_build_train(req, mem, train, step);
+}
+
+/* A reliable QP sends the train again. For the others it is lost, and the next one must wait. */
+static void req_train_dropped(struct rove_requester *req, const struct rove_train *train)
+{
+	spin_lock(&req->lock);
+	rove_sender_on_local_drop(&req->sender);
+	if (rove_conn_is_reliable(req->conn))
+		rove_req_on_local_drop(req, train->first_psn);
+	spin_unlock(&req->lock);
+}
+
+/* Builds one train under the lock, and sends it without. */
+static enum rove_task_status rove_req_xmit(struct rove_task *task, struct rove_step *step)
+{
+	struct rove_requester *req = container_of(task, struct rove_requester, task);
+	enum rove_task_status status = ROVE_TASK_BLOCKED;
+	struct rove_train train __uninitialized;
+	struct rove_mem mem = rove_req_mem(req);
+
+	train.packets = 0;
+	spin_lock(&req->lock);
+	step->now_ns = ktime_get_ns();
+	/* Unless this step finds the ring empty, the task comes back without a doorbell. */
+	rove_ring_disable_doorbell(&req->sq.ring);
+
+	switch (rove_conn_state(req->conn)) {
+	case IB_QPS_RTS:
+	case IB_QPS_SQD:
+		status = req_build(req, &mem, &train, step);
+		if (unlikely(req->drain_event_due) && !rove_sq_oldest(&req->sq)) {
+			req->drain_event_due = false;
+			rove_conn_event(req->conn, IB_EVENT_SQ_DRAINED);
+		}
+		break;
+	case IB_QPS_SQE:
+	case IB_QPS_ERR:
+		status = rove_req_flush(req, step);
+		break;
+	default:
+		break;
+	}
+	spin_unlock(&req->lock);
+
+	rove_mem_done(&mem);
+	if (likely(rove_train_send(&train)))
+		return status;
+	req_train_dropped(req, &train);
+	return ROVE_TASK_MORE;
+}
+
+/*
+ * Adds the send ring to a buffer of *@buf_size bytes so far, which the caller
+ * then allocates and attaches. @cap is within the limits. Return: NULL if memory is short.
+ */
+struct rove_requester *rove_requester_create(struct rove_conn *conn, const struct ib_qp_cap *cap,
+					     size_t *buf_size)
+{
+	struct rove_requester *req = kzalloc(sizeof(*req), GFP_KERNEL_ACCOUNT);
+
+	if (!req)
+		return NULL;
+	if (rove_sq_init(&req->sq, buf_size, cap, conn->service)) {
+		kfree(req);
+		return NULL;
+	}
+
+	req->conn = conn;
+	spin_lock_init(&req->lock);
+	rove_task_init(&req->task, rove_req_xmit);
+	rove_fault_init(&req->fault, conn->port, &req->task);
+	rove_sender_init(&req->sender, conn, false);
+	conn->req_task = &req->task;
+	return req;
+}
+
+/* Waits for its timer and its workers. It may be called again. */
+void rove_requester_stop(struct rove_requester *req)
+{
+	rove_task_stop(&req->task);
+	rove_fault_stop(&req->fault);
+}
+
+/* It has been stopped, or has never run. */
+void rove_requester_destroy(struct rove_requester *req)
+{
+	rove_sender_release(&req->sender);
+	rove_sq_release(&req->sq);
+	kfree(req);
+}
+
+struct rove_sq *rove_requester_sq(struct rove_requester *req)
+{
+	return &req->sq;
+}
+
+spinlock_t *rove_requester_lock(struct rove_requester *req)
+{
+	return &req->lock;
+}
+
+/* Return: whether the ring now asks for no doorbell. The caller must then run the task soon. */
+bool rove_requester_defer_doorbell(struct rove_requester *req)
+{
+	bool deferred;
+
+	spin_lock(&req->lock);
+	deferred = rove_conn_state(req->conn) == IB_QPS_RTS;
+	if (deferred)
+		rove_ring_disable_doorbell(&req->sq.ring);
+	spin_unlock(&req->lock);
+	return deferred;
+}
+
+static void req_start(struct rove_requester *req, u32 psn)
+{
+	req->sending = req->sq.fetched;
+	req->early_nak = 0;
+	req->reads = (struct rove_reads){};
+	rove_recovery_init(&req->rec, psn, &req->sender.cc);
+	rove_req_reset_retries(req);
+}
+
+/* The connection has its new attributes already, and still has its old state. */
+void rove_requester_modify(struct rove_requester *req, const struct ib_qp_attr *attr, int mask,
+			   enum ib_qp_state new_state)
+{
+	enum ib_qp_state old_state = req->conn->state;
+
+	lockdep_assert_held(&req->lock);
+
+	if (mask & IB_QP_AV) {
+		rove_sender_connect(&req->sender);
+		WRITE_ONCE(req->conn->min_rtt_ns, 0);
+	}
+	if (new_state == IB_QPS_RESET)
+		rove_sq_reset(&req->sq);
+	/* The flush in SQE has taken away the request that was being sent. */
+	if (old_state == IB_QPS_SQE && new_state == IB_QPS_RTS)
+		req->sending = req->sq.retired;
+	if (mask & IB_QP_SQ_PSN)
+		req_start(req, attr->sq_psn);
+	if (new_state != old_state)
+		req->drain_event_due = (mask & IB_QP_EN_SQD_ASYNC_NOTIFY) &&
+				       attr->en_sqd_async_notify;
+}
+
+bool rove_requester_is_draining(const struct rove_requester *req)
+{
+	lockdep_assert_held(&req->lock);
+
+	return req->conn->state == IB_QPS_SQD && rove_sq_oldest(&req->sq);
+}
+
+u32 rove_requester_next_psn(const struct rove_requester *req)
+{
+	lockdep_assert_held(&req->lock);
+
+	return req->rec.next_psn & ROVE_PSN_MASK;
+}
+
+/* The CNP is about this requester's packets, unless only the responder has been sending. */
+void rove_requester_on_cnp(struct rove_requester *req, bool responder_is_idle, u64 now_ns)
+{
+	lockdep_assert_held(&req->lock);
+
+	if (responder_is_idle || !rove_sender_is_idle(&req->sender, now_ns))
+		rove_sender_on_cnp(&req->sender, now_ns);
+}
+
+/* For a connected QP. */
+void rove_requester_query(const struct rove_requester *req, struct rove_requester_info *info)
+{
+	bool has_cwnd = rove_conn_is_reliable(req->conn) && rove_conn_can_send(req->conn);
+	const struct rove_cc *cc = &req->sender.cc;
+
+	lockdep_assert_held(&req->lock);
+
+	rove_sender_query(&req->sender, &info->cc);
+	info->cwnd = has_cwnd ? cc->cwnd : 0;
+	info->rtt_ns = cc->rtt.smoothed_ns;
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * The requester: the half of a QP that executes its send queue. It turns work
+ * requests into packets, retransmits them, and completes them when the peer has
+ * answered. Its state is private to this folder, and internal.h is the map.
+ */
+#ifndef ROVE_REQUESTER_REQUESTER_H
+#define ROVE_REQUESTER_REQUESTER_H
+
+#include "conn/conn.h"
+#include "object/sq.h"
+
+struct rove_requester;
+
+struct rove_requester_info {
+	struct rove_cc_info cc;
+	u32 cwnd;
+	u32 rtt_ns;
+};
+
+struct rove_requester *rove_requester_create(struct rove_conn *conn, const struct ib_qp_cap *cap,
+					     size_t *buf_size);
+void rove_requester_stop(struct rove_requester *req);
+void rove_requester_destroy(struct rove_requester *req);
+
+/* For its producer, who may use the ring's tail and the limits, and nothing else of it. */
+struct rove_sq *rove_requester_sq(struct rove_requester *req);
+/* For changes that need both halves to stand still. Take it with BHs off. */
+spinlock_t *rove_requester_lock(struct rove_requester *req);
+
+/* These take the lock. Call them under RCU with BHs off. */
+bool rove_requester_rcv(struct rove_requester *req, struct rove_rx_batch *batch, bool marked);
+bool rove_requester_defer_doorbell(struct rove_requester *req);
+
+/* These need it held. */
+void rove_requester_modify(struct rove_requester *req, const struct ib_qp_attr *attr, int mask,
+			   enum ib_qp_state new_state);
+bool rove_requester_is_draining(const struct rove_requester *req);
+u32 rove_requester_next_psn(const struct rove_requester *req);
+void rove_requester_on_cnp(struct rove_requester *req, bool responder_is_idle, u64 now_ns);
+void rove_requester_query(const struct rove_requester *req, struct rove_requester_info *info);
+
+#endif /* ROVE_REQUESTER_REQUESTER_H */

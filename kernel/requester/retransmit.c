@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * What a reliable requester does about a loss. recovery.h has the state machine.
+ *
+ *	sign of loss		resends			uses up
+ *	sequence NAK		the missing packet	a retry
+ *	gap in a READ response	a READ of that gap	a retry, once in an ACK timeout
+ *	probe timer		the oldest packet	nothing
+ *	ACK timeout		everything unacked	a retry
+ *	RNR NAK			everything, later	an RNR retry
+ *	drop on this host	from that train on	nothing
+ *
+ * An ACK for anything new restores both counts of retries.
+ */
+#include "conn/trace.h"
+#include "proto/timing.h"
+#include "requester/internal.h"
+
+/* Has the requester go on from @psn, which is between acked_psn and highest_psn. */
+void rove_req_seek(struct rove_requester *req, u32 psn)
+{
+	lockdep_assert_held(&req->lock);
+
+	for (req->sending = req->sq.retired; psn != req->rec.acked_psn; req->sending++)
+		if (rove_psn_before(psn, rove_sq_wqe(&req->sq, req->sending)->end_psn))
+			break;
+	rove_recovery_rewind(&req->rec, psn);
+	rove_reads_rewind(&req->reads, req->rec.acked_psn, psn);
+}
+
+static void req_trace_resend(const struct rove_requester *req, u32 psn, u32 end_psn, u32 cause)
+{
+	trace_rove_resend(req->conn->qpn, psn, end_psn - psn, req->sender.cc.cwnd, cause);
+}
+
+static void req_trace_repair(const struct rove_requester *req, u32 cause)
+{
+	req_trace_resend(req, req->rec.repair_psn, req->rec.repair_end, cause);
+}
+
+/* Go-back-N: everything that is not acknowledged is sent again. */
+void rove_req_go_back(struct rove_requester *req, u32 cause)
+{
+	req_trace_resend(req, req->rec.acked_psn, req->rec.next_psn, cause);
+	rove_req_seek(req, req->rec.acked_psn);
+	req->ack_deadline_ns = 0;
+}
+
+/* The same, when the network is to blame and so congestion control must hear of it. */
+void rove_req_go_back_after_loss(struct rove_requester *req)
+{
+	rove_recovery_on_loss(&req->rec, ROVE_LOSS_BURST, ktime_get_ns());
+	rove_req_go_back(req, ROVE_RESEND_GO_BACK);
+}
+
+/* Return: false if none was left, and the QP has failed. */
+static bool req_use_retry(struct rove_requester *req, enum rove_counter counter)
+{
+	lockdep_assert_held(&req->lock);
+
+	if (!req->retries_left) {
+		rove_req_fail_wqe(req, ROVE_ERR_RETRIES);
+		return false;
+	}
+	req->retries_left--;
+	req->ack_deadline_ns = 0;
+	rove_conn_count(req->conn, counter);
+	return true;
+}
+
+/*
+ * Responses that were already on their way can show one gap many times over. So
+ * until there is progress, gaps use up retries no faster than timeouts would.
+ */
+static bool req_use_retry_for_gap(struct rove_requester *req)
+{
+	u64 now_ns = ktime_get_ns();
+
+	if (req->retries_left != req->conn->retry_count && now_ns < req->gap_retry_ns) {
+		rove_conn_count(req->conn, ROVE_IMPLIED_NAKS);
+		return true;
+	}
+	req->gap_retry_ns = now_ns + rove_ack_timeout_ns(req->conn->timeout);
+	return req_use_retry(req, ROVE_IMPLIED_NAKS);
+}
+
+/* The NAK is for acked_psn. It has @progressed if it also acknowledged something new. */
+void rove_req_on_sequence_nak(struct rove_requester *req, bool progressed)
+{
+	/* No responder queues READs or atomics out of order, and going back for one is cheap. */
+	bool lost_a_read = rove_wqe_needs_reply(rove_sq_oldest(&req->sq));
+	u64 now_ns = ktime_get_ns();
+
+	/* A repair abandons the RTT measurement, so first see whether this NAK completes it. */
+	rove_req_sample_rtt(req, now_ns);
+	/* rxe follows an RNR NAK with a sequence NAK, for the packets behind the refused one. */
+	if (req->rnr_probing)
+		return;
+	if (!lost_a_read && !rove_recovery_on_nak(&req->rec, progressed, now_ns))
+		return;
+	if (!req_use_retry(req, ROVE_SEQUENCE_NAKS))
+		return;
+
+	rove_sender_on_loss(&req->sender, req->rec.acked_psn);
+	if (lost_a_read) {
+		rove_recovery_on_loss(&req->rec, ROVE_LOSS_SINGLE, now_ns);
+		rove_req_go_back(req, ROVE_RESEND_NAK);
+	} else {
+		req_trace_repair(req, ROVE_RESEND_NAK);
+	}
+}
+
+void rove_req_on_rnr_nak(struct rove_requester *req, u8 timer)
+{
+	const struct rove_conn *conn = req->conn;
+
+	lockdep_assert_held(&req->lock);
+
+	if (req->rnr_deadline_ns)
+		return;
+	if (!req->rnr_retries_left) {
+		rove_req_fail_wqe(req, ROVE_ERR_RNR_RETRIES);
+		return;
+	}
+	if (conn->rnr_retry != ROVE_RNR_RETRY_FOREVER)
+		req->rnr_retries_left--;
+	rove_conn_count(conn, ROVE_RNR_NAKS);
+
+	/* The peer is alive, so occasional timeouts in a long wait must not add up to a failure. */
+	req->retries_left = conn->retry_count;
+	req->rnr_deadline_ns = ktime_get_ns() + rove_rnr_delay_ns(timer);
+	req->rnr_probing = true;
+	rove_gso_probe_cancel(&req->sender.gso);
+	rove_req_go_back(req, ROVE_RESEND_RNR);
+}
+
+/* One gap at a time, and in order: rxe will not go back before where a READ last started. */
+static void req_read_first_gap(struct rove_requester *req)
+{
+	struct rove_recovery *rec = &req->rec;
+	u64 now_ns;
+
+	if (rove_recovery_in_repair(rec) || !req_use_retry_for_gap(req))
+		return;
+	now_ns = ktime_get_ns();
+	rove_req_sample_rtt(req, now_ns);
+	rove_recovery_on_loss(rec, ROVE_LOSS_SINGLE, now_ns);
+	rove_recovery_start_repair(rec, ROVE_RECOVERY_READ_GAP, 1);
+	req_trace_repair(req, ROVE_RESEND_GAP);
+}
+
+static void req_go_back_for_gap(struct rove_requester *req)
+{
+	rove_req_go_back_after_loss(req);
+	req->reads.gone_back = true;
+}
+
+/* A response for @psn has come while an earlier one is missing: an implied NAK. */
+void rove_req_on_ooo_response(struct rove_requester *req, u32 psn, bool is_data, bool placed)
+{
+	struct rove_recovery *rec = &req->rec;
+	struct rove_reads *reads = &req->reads;
+	bool shows_loss = !is_data ||
+			  rove_reads_shows_loss(reads, psn, rec->acked_psn, rec->highest_psn);
+
+	lockdep_assert_held(&req->lock);
+
+	/* Once the PSNs fall back, these are the responses to what was resent. */
+	if (rove_psn_before(psn, reads->last_ooo_psn))
+		reads->gone_back = false;
+	reads->last_ooo_psn = psn;
+	rec->probe_ns = 0;
+	if (!shows_loss || reads->gone_back)
+		return;
+
+	if (!reads->placed_count) {
+		if (req_use_retry_for_gap(req))
+			req_go_back_for_gap(req);
+		return;
+	}
+	if (!reads->has_gaps || rove_psn_before(reads->gaps_end, psn))
+		reads->gaps_end = psn;
+	reads->has_gaps = true;
+	reads->discarded |= !placed;
+	req_read_first_gap(req);
+}
+
+/* The oldest READ, which has gaps, has made progress. */
+void rove_req_repair_next_gap(struct rove_requester *req)
+{
+	struct rove_reads *reads = &req->reads;
+
+	lockdep_assert_held(&req->lock);
+
+	if (reads->discarded && !reads->placed_count)
+		req_go_back_for_gap(req);
+	else if (rove_psn_before(req->rec.acked_psn, reads->gaps_end))
+		req_read_first_gap(req);
+	else
+		reads->has_gaps = false;
+}
+
+/* A probe leaves the ACK timer running. */
+void rove_req_on_probe_timer(struct rove_requester *req)
+{
+	lockdep_assert_held(&req->lock);
+
+	rove_conn_count(req->conn, ROVE_PROBES);
+	if (rove_recovery_on_probe_timer(&req->rec))
+		rove_req_go_back_after_loss(req);
+	else
+		req_trace_repair(req, ROVE_RESEND_PROBE);
+}
+
+void rove_req_on_ack_timeout(struct rove_requester *req)
+{
+	if (!req_use_retry(req, ROVE_ACK_TIMEOUTS))
+		return;
+	rove_recovery_on_loss(&req->rec, ROVE_LOSS_TIMEOUT, ktime_get_ns());
+	rove_sender_on_loss(&req->sender, req->rec.acked_psn);
+	rove_req_go_back(req, ROVE_RESEND_TIMEOUT);
+}
+
+/* The train from @psn on never left this host. The lock has been dropped since it was built. */
+void rove_req_on_local_drop(struct rove_requester *req, u32 psn)
+{
+	struct rove_recovery *rec = &req->rec;
+
+	if (!rove_conn_can_send(req->conn) || !rove_psn_within(psn, rec->acked_psn, rec->next_psn))
+		return;
+	req_trace_resend(req, psn, rec->next_psn, ROVE_RESEND_LOCAL);
+	rove_recovery_on_loss(rec, ROVE_LOSS_SINGLE, ktime_get_ns());
+	rove_req_seek(req, psn);
+}

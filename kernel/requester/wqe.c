@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* Fetches work requests, copies their payload into trains, and completes them. */
+#include "requester/internal.h"
+
+/* Every key is checked first, so that a bad request sends nothing at all. */
+static void wqe_check_keys(struct rove_wqe *wqe, struct rove_mem *mem)
+{
+	u32 access = rove_wqe_needs_reply(wqe) ? IB_ACCESS_LOCAL_WRITE : ROVE_ACCESS_LOCAL_READ;
+
+	if (!wqe->error && !(wqe->wr.flags & ROVE_SEND_INLINE))
+		wqe->error = rove_mem_check(mem, wqe->sges, wqe->length, access);
+}
+
+/* Return: a new request, which may have an error; or NULL, and then *@status says why. */
+struct rove_wqe *rove_req_fetch_wqe(struct rove_requester *req, struct rove_mem *mem,
+				    enum rove_task_status *status)
+{
+	struct rove_sq *sq = &req->sq;
+	struct rove_wqe *wqe;
+
+	lockdep_assert_held(&req->lock);
+
+	*status = ROVE_TASK_BLOCKED;
+	if (rove_conn_state(req->conn) != IB_QPS_RTS || !rove_sq_can_fetch(sq))
+		return NULL;
+
+	wqe = rove_sq_fetch(sq);
+	if (!wqe) {
+		*status = rove_ring_enable_doorbell(&sq->ring, sq->fetched) ? ROVE_TASK_IDLE :
+									      ROVE_TASK_MORE;
+		return NULL;
+	}
+	if (IS_ERR(wqe)) {
+		rove_conn_fail_with_event(req->conn, ROVE_ERR_BAD_RING, IB_EVENT_QP_FATAL);
+		return NULL;
+	}
+	wqe_check_keys(wqe, mem);
+	return wqe;
+}
+
+/*
+ * Puts @pkt on the train, with the payload at @offset in the request. Any
+ * failure but a page fault becomes the request's error.
+ */
+enum rove_reason rove_wqe_add_packet(struct rove_wqe *wqe, struct rove_mem *mem, u32 offset,
+				     const struct rove_packet *pkt, struct rove_train *train)
+{
+	enum rove_reason reason = ROVE_OK;
+
+	rove_train_add(train, pkt);
+	if (wqe->wr.flags & ROVE_SEND_INLINE)
+		rove_train_append(train, (u8 *)wqe->sges + offset, pkt->payload_len);
+	else
+		reason = rove_mem_gather(mem, wqe->sges, offset, pkt->payload_len,
+					 ROVE_ACCESS_LOCAL_READ, train);
+	if (likely(!reason)) {
+		rove_train_seal(train);
+		return ROVE_OK;
+	}
+
+	rove_train_cancel(train);
+	if (reason != ROVE_ERR_PAGE_FAULT)
+		wqe->error = reason;
+	return reason;
+}
+
+/* Retires the oldest request. An error is reported even if the request is unsignalled. */
+void rove_req_complete_wqe(struct rove_requester *req, enum rove_reason reason)
+{
+	const struct rove_wqe *wqe = rove_sq_oldest(&req->sq);
+	struct rove_conn *conn = req->conn;
+	struct rove_cqe cqe = {
+		.wr_id = wqe->wr.wr_id,
+		.wqe_index = req->sq.retired,
+		.byte_len = wqe->length,
+		.opcode = wqe->kind.wc_opcode,
+	};
+
+	lockdep_assert_held(&req->lock);
+
+	rove_sq_retire(&req->sq);
+	if (unlikely(reason)) {
+		cqe.status = rove_reasons[reason].status;
+		rove_conn_count(conn,
+				reason == ROVE_ERR_FLUSHED ? ROVE_SEND_FLUSHES : ROVE_SEND_ERRORS);
+	} else if (!conn->signal_all && !(wqe->wr.flags & ROVE_SEND_SIGNALED)) {
+		return;
+	}
+	rove_conn_complete(conn, conn->send_cq, &cqe, false);
+}
+
+/* Fails the oldest request, and with it the QP or, if that is unreliable, its send queue. */
+void rove_req_fail_wqe(struct rove_requester *req, enum rove_reason reason)
+{
+	struct rove_conn *conn = req->conn;
+
+	if (rove_reasons[reason].counter)
+		rove_conn_count(conn, rove_reasons[reason].counter);
+	/* The state changes first, for a program that queries it once it has the completion. */
+	if (rove_conn_is_reliable(conn))
+		rove_conn_fail(conn, reason);
+	else
+		rove_conn_fail_sq(conn, reason);
+	rove_req_complete_wqe(req, reason);
+}
+
+/* In SQE and ERR: completes every request that has been posted, a batch at a time. */
+enum rove_task_status rove_req_flush(struct rove_requester *req, struct rove_step *step)
+{
+	struct rove_sq *sq = &req->sq;
+	int i;
+
+	lockdep_assert_held(&req->lock);
+
+	for (i = 0; i < ROVE_FLUSH_BATCH; i++) {
+		const struct rove_wqe *wqe = rove_sq_oldest(sq) ?: rove_sq_fetch(sq);
+
+		/* A ring with an impossible tail is treated as empty. */
+		if (IS_ERR_OR_NULL(wqe))
+			return rove_ring_enable_doorbell(&sq->ring, sq->fetched) || wqe ?
+			       ROVE_TASK_IDLE : ROVE_TASK_MORE;
+		rove_req_complete_wqe(req, ROVE_ERR_FLUSHED);
+		rove_step_charge(step, 1, 0);
+	}
+	return ROVE_TASK_MORE;
+}

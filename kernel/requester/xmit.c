@@ -1,0 +1,378 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Turns a connected QP's work requests into packets, as far as the congestion
+ * window allows, and runs the ACK, probe and RNR timers. A train has either the
+ * next packets of the send queue, or those of a repair (see recovery.h).
+ */
+#include "conn/trace.h"
+#include "mem/kinds.h"
+#include "proto/timing.h"
+#include "requester/internal.h"
+
+/* Return: the request that next_psn is in; or NULL, and then *@status says why. */
+static struct rove_wqe *req_current_wqe(struct rove_requester *req, struct rove_mem *mem,
+					enum rove_task_status *status)
+{
+	struct rove_wqe *wqe;
+
+	if (req->sending != req->sq.fetched)
+		return rove_sq_wqe(&req->sq, req->sending);
+
+	wqe = rove_req_fetch_wqe(req, mem, status);
+	if (wqe) {
+		wqe->first_psn = req->rec.next_psn;
+		wqe->end_psn = req->rec.next_psn;
+		if (!(wqe->kind.traits & ROVE_IS_LOCAL))
+			wqe->end_psn += rove_psn_count(wqe->length, req->conn->mtu);
+	}
+	return wqe;
+}
+
+/* A packet takes one PSN, but a READ request takes one for each packet of its response. */
+static u32 req_next_packet_psns(const struct rove_requester *req, const struct rove_wqe *wqe)
+{
+	u32 psn = req->rec.next_psn;
+
+	if (!(wqe->kind.traits & ROVE_IS_READ))
+		return 1;
+	if (psn != req->rec.highest_psn)
+		return rove_reads_old_chunk(&req->reads, psn, false);
+	return rove_reads_new_chunk(req->sender.cc.cwnd, wqe->end_psn - psn);
+}
+
+static bool req_must_wait(const struct rove_requester *req, const struct rove_wqe *wqe, u32 psns)
+{
+	if (req->reads.outstanding) {
+		if ((wqe->wr.flags & ROVE_SEND_FENCE) && req->rec.next_psn == wqe->first_psn)
+			return true;
+		if (rove_wqe_needs_reply(wqe) && req->reads.outstanding >= req->conn->max_rd_atomic)
+			return true;
+		/* The requester is about to go back, so more would only be sent twice. */
+		if (unlikely(req->reads.discarded))
+			return true;
+	}
+	if (unlikely(req->rnr_probing))
+		return rove_recovery_in_flight(&req->rec);
+	return !rove_recovery_may_send(&req->rec, psns);
+}
+
+/*
+ * The short last packet of a message ends its train, so with AckReq each such
+ * message would cost an ACK. If another message is going to be sent at once,
+ * this one goes without AckReq, and that one's ACK covers both.
+ */
+static bool req_can_skip_ackreq(const struct rove_requester *req)
+{
+	return req->rec.next_psn == req->rec.highest_psn && req->rec.state == ROVE_RECOVERY_OPEN &&
+	       !req->sender.cc.rate && rove_sq_data_is_next(&req->sq);
+}
+
+/*
+ * The last packet went without AckReq, as another WQE was to follow. If that one
+ * failed or SQD stopped it, no ACK will come.
+ */
+static bool req_ackreq_is_missing(const struct rove_requester *req)
+{
+	return req->sending != req->sq.retired && !rove_recovery_ack_due(&req->rec) &&
+	       rove_recovery_in_flight(&req->rec) && !rove_fault_is_busy(&req->fault);
+}
+
+static u32 req_offset_of(const struct rove_requester *req, const struct rove_wqe *wqe, u32 psn)
+{
+	return (psn - wqe->first_psn) * req->conn->mtu;
+}
+
+static void req_init_data_headers(const struct rove_requester *req, const struct rove_wqe *wqe,
+				  u32 psn, u32 offset, struct rove_packet *pkt)
+{
+	const struct rove_conn *conn = req->conn;
+	bool last = psn + 1 == wqe->end_psn;
+	u8 opcode = conn->service | rove_data_operation(wqe->kind.traits, !offset, last);
+
+	rove_packet_init(pkt, opcode, conn->dest_qpn, psn, last ? wqe->length - offset : conn->mtu);
+	pkt->dma_len = wqe->length;
+	if (last)
+		rove_wqe_set_last_headers(wqe, pkt);
+	if (conn->service != ROVE_SERVICE_UC)
+		pkt->ack_request = (last && !(offset && req_can_skip_ackreq(req))) ||
+				   rove_recovery_needs_ackreq(&req->rec);
+}
+
+static __always_inline void req_init_headers(const struct rove_requester *req,
+					     const struct rove_wqe *wqe, u32 psn, u32 psns,
+					     struct rove_packet *pkt)
+{
+	const struct rove_send_remote *remote = &wqe->wr.remote;
+	bool adds = wqe->kind.operation == ROVE_OP_FETCH_ADD;
+	const struct rove_conn *conn = req->conn;
+	u32 offset = req_offset_of(req, wqe, psn);
+
+	pkt->addr = remote->addr + offset;
+	pkt->rkey = remote->rkey;
+	pkt->srqn = wqe->wr.srqn;
+	if (!rove_wqe_needs_reply(wqe)) {
+		req_init_data_headers(req, wqe, psn, offset, pkt);
+		return;
+	}
+
+	rove_packet_init(pkt, conn->service | wqe->kind.operation, conn->dest_qpn, psn,
+			 wqe->kind.operation == ROVE_OP_ATOMIC_WRITE ? wqe->length : 0);
+	pkt->ack_request = true;
+	pkt->dma_len = min(wqe->length - offset, psns * conn->mtu);
+	if (pkt->traits & ROVE_HAS_FETH) {
+		pkt->dma_len = wqe->wr.flush.length;
+		pkt->placement = wqe->wr.flush.placement;
+		pkt->selectivity = wqe->wr.flush.selectivity;
+	}
+	pkt->swap_add = adds ? remote->compare_add : remote->swap;
+	pkt->compare = adds ? 0 : remote->compare_add;
+}
+
+static __always_inline void req_advance_psn(struct rove_requester *req, u32 psns, bool ack_request,
+					    u64 now_ns)
+{
+	if (unlikely(req->rec.next_psn != req->rec.highest_psn))
+		rove_conn_count(req->conn, ROVE_RESENT_PACKETS);
+	rove_recovery_on_sent(&req->rec, psns, ack_request, now_ns);
+}
+
+/* Completions come in order, so a request with an error waits until it is the oldest. */
+static enum rove_task_status req_stop_at(struct rove_requester *req, enum rove_reason reason)
+{
+	if (reason == ROVE_ERR_PAGE_FAULT || req->sending != req->sq.retired)
+		return ROVE_TASK_BLOCKED;
+	rove_req_fail_wqe(req, reason);
+	return ROVE_TASK_MORE;
+}
+
+static bool req_change_key(const struct rove_conn *conn, const struct rove_send_wqe *wr)
+{
+	if (wr->opcode == IB_WR_LOCAL_INV)
+		return rove_key_invalidate(conn->port, conn->pd, wr->invalidate_key, 0);
+	if (wr->opcode == IB_WR_BIND_MW)
+		return rove_window_key_bind(conn->port, conn->pd, conn->qpn, &wr->bind);
+	return rove_fast_key_register(conn->port, conn->pd, &wr->bind);
+}
+
+/*
+ * LOCAL_INV, BIND_MW and REG_MR send nothing, and are executed once, however
+ * often the requests around them are resent. With a fence, one waits for the
+ * earlier requests, as they may still need the key that it changes.
+ */
+static enum rove_task_status req_execute_local(struct rove_requester *req, struct rove_wqe *wqe)
+{
+	if (!wqe->executed) {
+		if ((wqe->wr.flags & ROVE_SEND_FENCE) && req->sending != req->sq.retired)
+			return ROVE_TASK_BLOCKED;
+		if (!req_change_key(req->conn, &wqe->wr)) {
+			wqe->error = ROVE_ERR_KEY_CHANGE;
+			return req_stop_at(req, wqe->error);
+		}
+		wqe->executed = true;
+	}
+	req->sending++;
+	rove_req_complete_local(req);
+	return ROVE_TASK_MORE;
+}
+
+/* A fast path: the middle packets of a message differ from @pkt only in PSN and AckReq. */
+static enum rove_reason req_add_middle_packets(struct rove_requester *req, struct rove_mem *mem,
+					       struct rove_wqe *wqe, struct rove_packet *pkt,
+					       struct rove_train *train, u64 now_ns)
+{
+	struct rove_recovery *rec = &req->rec;
+
+	while (rec->next_psn + 1 != wqe->end_psn && rove_recovery_may_send(rec, 1) &&
+	       rove_train_fits(train, pkt)) {
+		enum rove_reason reason;
+
+		pkt->psn = rec->next_psn;
+		pkt->ack_request = rove_recovery_needs_ackreq(rec);
+		reason = rove_wqe_add_packet(wqe, mem, req_offset_of(req, wqe, pkt->psn), pkt,
+					     train);
+		if (unlikely(reason))
+			return reason;
+		req_advance_psn(req, 1, pkt->ack_request, now_ns);
+	}
+	return ROVE_OK;
+}
+
+static enum rove_task_status req_add_packets(struct rove_requester *req, struct rove_mem *mem,
+					     struct rove_train *train, struct rove_step *step)
+{
+	enum rove_task_status status;
+	struct rove_wqe *wqe;
+
+	while ((wqe = req_current_wqe(req, mem, &status))) {
+		u32 psn = req->rec.next_psn;
+		enum rove_reason reason;
+		struct rove_packet pkt;
+		u32 psns;
+
+		if (unlikely(wqe->error))
+			return req_stop_at(req, wqe->error);
+		if (wqe->kind.traits & ROVE_IS_LOCAL) {
+			rove_step_charge(step, 1, 0);
+			return req_execute_local(req, wqe);
+		}
+		psns = req_next_packet_psns(req, wqe);
+		if (req_must_wait(req, wqe, psns))
+			return ROVE_TASK_BLOCKED;
+
+		req_init_headers(req, wqe, psn, psns, &pkt);
+		if (!rove_train_fits(train, &pkt))
+			return ROVE_TASK_MORE;
+		reason = rove_wqe_add_packet(wqe, mem, req_offset_of(req, wqe, psn), &pkt, train);
+		if (unlikely(reason))
+			return req_stop_at(req, reason);
+
+		req_advance_psn(req, psns, pkt.ack_request, step->now_ns);
+		if (req->rec.next_psn == wqe->end_psn)
+			req->sending++;
+		if (rove_wqe_needs_reply(wqe))
+			rove_reads_on_request(&req->reads, req->rec.next_psn - 1);
+
+		/* On UC, what has been sent is done. */
+		if (req->conn->service == ROVE_SERVICE_UC)
+			rove_req_ack_up_to(req, req->rec.next_psn);
+		else if (!(pkt.traits & (ROVE_IS_FIRST | ROVE_IS_LAST)) && !req->rnr_probing)
+			reason = req_add_middle_packets(req, mem, wqe, &pkt, train, step->now_ns);
+		if (unlikely(reason))
+			return req_stop_at(req, reason);
+
+		/* Over a veth or the loopback, this CPU also produces and receives the response. */
+		if (pkt.traits & ROVE_IS_READ)
+			rove_step_charge(step, 0, pkt.dma_len);
+	}
+	return status;
+}
+
+/* Resends just the packets of a repair or a probe, each with AckReq. */
+static enum rove_task_status req_add_repair_packets(struct rove_requester *req,
+						    struct rove_mem *mem, struct rove_train *train,
+						    struct rove_step *step)
+{
+	u32 index = req->sq.retired;
+
+	while (rove_recovery_repair_due(&req->rec)) {
+		struct rove_wqe *wqe = rove_sq_wqe(&req->sq, index);
+		u32 psn = req->rec.repair_psn;
+		enum rove_reason reason;
+		struct rove_packet pkt;
+		u32 psns = 1;
+
+		if (!rove_psn_before(psn, wqe->end_psn)) {
+			index++;
+			continue;
+		}
+		if (wqe->kind.traits & ROVE_IS_READ)
+			psns = rove_reads_old_chunk(&req->reads, psn, true);
+		req_init_headers(req, wqe, psn, psns, &pkt);
+		pkt.ack_request = true;
+		if (!rove_train_fits(train, &pkt))
+			break;
+
+		reason = rove_wqe_add_packet(wqe, mem, req_offset_of(req, wqe, psn), &pkt, train);
+		if (reason == ROVE_ERR_PAGE_FAULT)
+			return ROVE_TASK_BLOCKED;
+		if (reason) {
+			/* Its memory has gone. Go back, so that it fails in its turn. */
+			rove_req_go_back(req, ROVE_RESEND_LOCAL);
+			break;
+		}
+		rove_recovery_on_resent(&req->rec, psns, rove_wqe_needs_reply(wqe), step->now_ns);
+		rove_conn_count(req->conn, ROVE_RESENT_PACKETS);
+	}
+	return ROVE_TASK_MORE;
+}
+
+static bool req_can_retransmit(const struct rove_requester *req)
+{
+	return req->conn->timeout && req->conn->retry_count;
+}
+
+static enum rove_xmit_kind req_xmit_kind(const struct rove_requester *req)
+{
+	const struct rove_recovery *rec = &req->rec;
+
+	if (req->conn->service == ROVE_SERVICE_UC)
+		return ROVE_XMIT_UNRELIABLE;
+	if (!req_can_retransmit(req))
+		return ROVE_XMIT_NO_RETRY;
+	if (rec->next_psn != rec->highest_psn || rec->state != ROVE_RECOVERY_OPEN)
+		return ROVE_XMIT_RETRANSMIT;
+	return ROVE_XMIT_NEW;
+}
+
+/* Return: false if this step is to send nothing, and then *@status says why. */
+static bool req_check_timers(struct rove_requester *req, struct rove_step *step,
+			     enum rove_task_status *status)
+{
+	if (unlikely(step->now_ns < req->rnr_deadline_ns)) {
+		rove_step_wake_by(step, req->rnr_deadline_ns);
+		*status = ROVE_TASK_BLOCKED;
+		return false;
+	}
+	req->rnr_deadline_ns = 0;
+
+	if (unlikely(req->ack_deadline_ns && step->now_ns >= req->ack_deadline_ns)) {
+		rove_req_on_ack_timeout(req);
+		*status = ROVE_TASK_MORE;
+		return false;
+	}
+	if (unlikely(req->rec.probe_ns && step->now_ns >= req->rec.probe_ns))
+		rove_req_on_probe_timer(req);
+	return true;
+}
+
+/* No tail probe while GSO is unconfirmed: its ACK would be taken as proof that trains arrive. */
+static bool req_may_probe(const struct rove_requester *req)
+{
+	return req_can_retransmit(req) && !req->rnr_probing &&
+	       !rove_recovery_repair_due(&req->rec) && req->sender.gso.state != ROVE_GSO_TESTING;
+}
+
+/*
+ * The ACK timer also runs while this host's own queues take nothing. Otherwise
+ * a QP on a link that has stopped would wait for ever, and not fail.
+ */
+static void req_arm_timers(struct rove_requester *req, struct rove_step *step)
+{
+	bool ack_due = rove_recovery_ack_due(&req->rec);
+
+	if (ack_due && req_may_probe(req))
+		rove_step_wake_by(step, rove_recovery_probe_time(&req->rec, step->now_ns));
+	else
+		req->rec.probe_ns = 0;
+
+	if (!ack_due && !(req->sender.stalled_ns && rove_sq_oldest(&req->sq)))
+		req->ack_deadline_ns = 0;
+	else if (!req->ack_deadline_ns && req->conn->timeout)
+		req->ack_deadline_ns = step->now_ns + rove_ack_timeout_ns(req->conn->timeout);
+	rove_step_wake_by(step, req->ack_deadline_ns);
+}
+
+enum rove_task_status rove_req_build_train(struct rove_requester *req, struct rove_mem *mem,
+					   struct rove_train *train, struct rove_step *step)
+{
+	enum rove_task_status status = ROVE_TASK_BLOCKED;
+
+	lockdep_assert_held(&req->lock);
+
+	rove_req_sample_rtt(req, step->now_ns);
+	if (!req_check_timers(req, step, &status))
+		return status;
+
+	if (rove_sender_open(&req->sender, train, req_xmit_kind(req), step)) {
+		status = rove_recovery_repair_due(&req->rec) ?
+			 req_add_repair_packets(req, mem, train, step) :
+			 req_add_packets(req, mem, train, step);
+		rove_sender_close(&req->sender, train, step);
+		if (status != ROVE_TASK_MORE && unlikely(req_ackreq_is_missing(req))) {
+			rove_req_go_back(req, ROVE_RESEND_LOCAL);
+			status = ROVE_TASK_MORE;
+		}
+	}
+	req_arm_timers(req, step);
+	return status;
+}

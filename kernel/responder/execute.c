@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Executes one request packet, or returns the reason why it is refused. The
+ * checks come in the specification's order: opcode sequence, opcode support,
+ * READ and atomic resources, receive WQE, R_Key, length. After a reason that
+ * gives an RNR NAK, the same packet can be executed again.
+ */
+#include "responder/internal.h"
+
+static enum rove_reason resp_no_recv(struct rove_responder *resp)
+{
+	rove_conn_count(resp->conn, ROVE_OUT_OF_BUFFER);
+	return ROVE_ERR_NO_RECV_WQE;
+}
+
+static enum rove_reason resp_complete_message(struct rove_responder *resp,
+					      const struct rove_packet *pkt,
+					      enum ib_wc_opcode opcode, u32 length)
+{
+	struct rove_cqe cqe = {
+		.opcode = opcode,
+		.byte_len = length,
+		.src_qpn = resp->conn->dest_qpn,
+	};
+
+	return rove_resp_complete_recv(resp, &cqe, pkt) ? ROVE_OK : ROVE_ERR_CQ_OVERRUN;
+}
+
+/* A fault that also fails the receive work request is left in its error field. */
+static enum rove_reason resp_execute_send(struct rove_responder *resp, struct rove_mem *mem,
+					  struct rove_rx *rx, const struct rove_packet *pkt)
+{
+	struct rove_recv *recv = rove_resp_get_recv(resp);
+	const struct rove_conn *conn = resp->conn;
+	const struct ib_pd *key_pd = mem->pd;
+	enum rove_reason reason;
+
+	if (!recv)
+		return resp_no_recv(resp);
+	if (unlikely(recv->error))
+		return ROVE_ERR_RECV_UNUSABLE;
+	/* On UC, a message that was cut short may have left this request half filled. */
+	if (pkt->traits & ROVE_IS_FIRST)
+		recv->filled = 0;
+	if (unlikely(pkt->payload_len > recv->capacity - recv->filled)) {
+		recv->error = ROVE_ERR_RECV_TOO_SHORT;
+		return recv->error;
+	}
+
+	if (conn->srq)
+		mem->pd = conn->srq->pd;
+	reason = rove_mem_scatter(mem, recv->sges, recv->filled, pkt->payload_len,
+				  IB_ACCESS_LOCAL_WRITE, rx);
+	if (unlikely(reason == ROVE_ERR_PAGE_FAULT))
+		return reason;
+	if (unlikely(reason)) {
+		/* The bad key is our own, so the peer is not told of an access error. */
+		recv->error = reason;
+		return ROVE_ERR_RECV_UNUSABLE;
+	}
+	recv->filled += pkt->payload_len;
+	if (!(pkt->traits & ROVE_IS_LAST))
+		return ROVE_OK;
+
+	if ((pkt->traits & ROVE_HAS_IETH) &&
+	    !rove_key_invalidate(conn->port, key_pd, pkt->invalidate_key, conn->qpn)) {
+		recv->error = ROVE_ERR_INVALIDATE;
+		return recv->error;
+	}
+	return resp_complete_message(resp, pkt, IB_WC_RECV, recv->filled);
+}
+
+/* Checks the whole of the RETH's range, so that a refused request touches nothing. */
+static enum rove_reason resp_check_reth(struct rove_mem *mem, const struct rove_packet *pkt,
+					u32 access, struct rove_sge *range)
+{
+	*range = (struct rove_sge){ .addr = pkt->addr, .length = pkt->dma_len, .key = pkt->rkey };
+	return rove_mem_check(mem, range, range->length, access) ?:
+	       range->length > ROVE_MAX_MESSAGE ? ROVE_ERR_BAD_REQUEST : ROVE_OK;
+}
+
+static enum rove_reason resp_execute_write(struct rove_responder *resp, struct rove_mem *mem,
+					   struct rove_rx *rx, const struct rove_packet *pkt)
+{
+	struct rove_sge *target = &resp->write;
+	enum rove_reason reason;
+
+	if (!(resp->conn->access & IB_ACCESS_REMOTE_WRITE))
+		return ROVE_ERR_QP_ACCESS;
+	if ((pkt->traits & ROVE_HAS_IMM) && !rove_resp_get_recv(resp))
+		return resp_no_recv(resp);
+
+	if (pkt->traits & ROVE_IS_FIRST) {
+		reason = resp_check_reth(mem, pkt, IB_ACCESS_REMOTE_WRITE, target);
+		if (reason)
+			return reason;
+		resp->write_len = target->length;
+	}
+	if (pkt->traits & ROVE_IS_LAST ? pkt->payload_len != target->length :
+					 pkt->payload_len >= target->length)
+		return ROVE_ERR_BAD_REQUEST;
+
+	reason = rove_mem_scatter(mem, target, 0, pkt->payload_len, IB_ACCESS_REMOTE_WRITE, rx);
+	if (unlikely(reason))
+		return reason;
+	target->addr += pkt->payload_len;
+	target->length -= pkt->payload_len;
+
+	if (pkt->traits & ROVE_IS_FIRST)
+		rove_conn_count(resp->conn, ROVE_RX_WRITE_REQUESTS);
+	if (!(pkt->traits & ROVE_HAS_IMM))
+		return ROVE_OK;
+	return resp_complete_message(resp, pkt, IB_WC_RECV_RDMA_WITH_IMM, resp->write_len);
+}
+
+/* The memory is read later, as the response is sent. */
+static enum rove_reason resp_execute_read(struct rove_responder *resp, struct rove_mem *mem,
+					  const struct rove_packet *pkt)
+{
+	enum rove_reason reason;
+	struct rove_sge range;
+
+	if (!(resp->conn->access & IB_ACCESS_REMOTE_READ))
+		return ROVE_ERR_QP_ACCESS;
+	reason = resp_check_reth(mem, pkt, IB_ACCESS_REMOTE_READ, &range);
+	if (reason)
+		return reason;
+
+	rove_conn_count(resp->conn, ROVE_RX_READ_REQUESTS);
+	rove_replies_add_read(resp, mem->pd, &range);
+	return ROVE_OK;
+}
+
+static enum rove_reason resp_execute_atomic(struct rove_responder *resp, struct rove_mem *mem,
+					    const struct rove_packet *pkt)
+{
+	enum rove_reason reason;
+	u64 original;
+
+	if (!(resp->conn->access & IB_ACCESS_REMOTE_ATOMIC))
+		return ROVE_ERR_QP_ACCESS;
+	if (!IS_ALIGNED(pkt->addr, sizeof(original)))
+		return ROVE_ERR_BAD_REQUEST;
+	reason = rove_mem_atomic(mem, pkt, &original);
+	if (reason)
+		return reason;
+
+	rove_conn_count(resp->conn, ROVE_RX_ATOMIC_REQUESTS);
+	rove_replies_add_atomic(resp, original);
+	return ROVE_OK;
+}
+
+/* FLUSH and ATOMIC WRITE are answered like a READ of no bytes. */
+static enum rove_reason resp_add_empty_reply(struct rove_responder *resp)
+{
+	rove_replies_add_read(resp, NULL, &(struct rove_sge){});
+	return ROVE_OK;
+}
+
+static enum rove_reason resp_execute_atomic_write(struct rove_responder *resp, struct rove_mem *mem,
+						  struct rove_rx *rx, const struct rove_packet *pkt)
+{
+	u64 value;
+
+	if (!(resp->conn->access & IB_ACCESS_REMOTE_WRITE))
+		return ROVE_ERR_QP_ACCESS;
+	if (!IS_ALIGNED(pkt->addr, sizeof(value)) || pkt->payload_len != sizeof(value) ||
+	    pkt->dma_len != sizeof(value))
+		return ROVE_ERR_BAD_REQUEST;
+	rove_rx_read(rx, &value, sizeof(value));
+	return rove_mem_atomic(mem, pkt, &value) ?: resp_add_empty_reply(resp);
+}
+
+static enum rove_reason resp_execute_flush(struct rove_responder *resp, struct rove_mem *mem,
+					   const struct rove_packet *pkt)
+{
+	struct rove_sge range = { pkt->addr, pkt->dma_len, pkt->rkey };
+	enum rove_reason reason;
+
+	if (!pkt->placement || pkt->selectivity > ROVE_SELECT_WHOLE_MR)
+		return ROVE_ERR_BAD_REQUEST;
+	/* rove offers no flush to persistence, so no key has the right to one. */
+	if (pkt->placement != ROVE_PLACEMENT_GLOBAL)
+		return ROVE_ERR_KEY_ACCESS;
+	if (pkt->selectivity == ROVE_SELECT_WHOLE_MR)
+		range.length = 0;
+	reason = rove_mem_check_key(mem, range.key, ROVE_ACCESS_FLUSH) ?:
+		 rove_mem_check(mem, &range, range.length, ROVE_ACCESS_FLUSH);
+	if (reason)
+		return reason;
+
+	/* Pairs with any reader that hears of the reply: all earlier WRITEs are visible. */
+	smp_mb();
+	return resp_add_empty_reply(resp);
+}
+
+/* An XRC packet names an SRQ, whose PD its keys must be in. A message cannot change its SRQ. */
+static bool resp_select_xrc_srq(struct rove_responder *resp, struct rove_mem *mem,
+				const struct rove_packet *pkt)
+{
+	const struct rove_srq *srq = rove_srq_find(resp->conn->port, resp->conn->xrcd, pkt->srqn);
+
+	if (!srq || ((resp->message || resp->has_recv) && pkt->srqn != resp->srqn))
+		return false;
+	resp->srqn = pkt->srqn;
+	mem->pd = srq->pd;
+	return true;
+}
+
+enum rove_reason rove_resp_execute(struct rove_responder *resp, struct rove_mem *mem,
+				   struct rove_rx *rx, const struct rove_packet *pkt)
+{
+	const struct rove_conn *conn = resp->conn;
+
+	lockdep_assert_held(&resp->lock);
+
+	if (unlikely(pkt->traits & ROVE_IS_FIRST ? resp->message : !(pkt->traits & resp->message)))
+		return ROVE_ERR_OPCODE_SEQUENCE;
+	if (unlikely(!rove_payload_fits_mtu(pkt, conn->mtu)))
+		return ROVE_ERR_BAD_REQUEST;
+	mem->pd = conn->pd;
+	if (conn->xrcd && !resp_select_xrc_srq(resp, mem, pkt))
+		return ROVE_ERR_NO_XRC_SRQ;
+
+	if (pkt->traits & ROVE_IS_WRITE)
+		return resp_execute_write(resp, mem, rx, pkt);
+	if (pkt->traits & ROVE_IS_SEND)
+		return resp_execute_send(resp, mem, rx, pkt);
+
+	if (!rove_replies_have_room(resp))
+		return ROVE_ERR_TOO_MANY_READS;
+	if (pkt->traits & ROVE_IS_READ)
+		return resp_execute_read(resp, mem, pkt);
+	if (pkt->traits & ROVE_IS_ATOMIC)
+		return resp_execute_atomic(resp, mem, pkt);
+	if (pkt->traits & ROVE_HAS_FETH)
+		return resp_execute_flush(resp, mem, pkt);
+	return resp_execute_atomic_write(resp, mem, rx, pkt);
+}

@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Sorts a connected QP's requests by their PSN. On RC and XRC:
+ *
+ *	PSN		what is done			answer
+ *	expected	executed, with any queued	ACK, if it has AckReq
+ *			packets that follow it
+ *	later		queued (ooo.c)			one sequence NAK for each hole
+ *	earlier		not executed again		ACK, or the saved reply
+ *
+ * Executing queued packets moves the expected PSN past what a go-back-N requester
+ * is resending, and some lose their place if an ACK overtakes them. So an ACK
+ * jumps past such packets only if the one that filled the hole has AckReq, as
+ * rove's own repairs do. Otherwise each is acknowledged when it comes again.
+ */
+#include "compat/compiler.h"
+#include "responder/internal.h"
+#include "responder/responder.h"
+
+static void resp_advance_psn(struct rove_responder *resp, const struct rove_packet *pkt)
+{
+	bool last = pkt->traits & ROVE_IS_LAST;
+
+	if (pkt->traits & ROVE_IS_READ)
+		resp->expected_psn += rove_psn_count(pkt->dma_len, resp->conn->mtu);
+	else
+		resp->expected_psn++;
+	resp->message = last ? 0 : pkt->traits & (ROVE_IS_SEND | ROVE_IS_WRITE);
+	resp->msn += last;
+}
+
+/* On UC, a lost or refused packet costs its whole message, and the next starts afresh. */
+static void resp_rcv_unreliable(struct rove_responder *resp, struct rove_mem *mem,
+				struct rove_rx *rx, const struct rove_packet *pkt, u32 psn)
+{
+	if (psn != resp->expected_psn)
+		rove_conn_count(resp->conn, ROVE_OUT_OF_SEQUENCE);
+	if (psn != resp->expected_psn || (pkt->traits & ROVE_IS_FIRST))
+		resp->message = 0;
+	resp->expected_psn = psn;
+
+	if (likely(!rove_resp_execute(resp, mem, rx, pkt))) {
+		resp_advance_psn(resp, pkt);
+		return;
+	}
+	resp->expected_psn++;
+	resp->message = 0;
+	rove_resp_fail_on_bad_recv(resp);
+}
+
+/* For the packet at expected_psn. Return: false if it has been refused, with a NAK. */
+static bool resp_execute_next(struct rove_responder *resp, struct rove_mem *mem,
+			      struct rove_rx *rx, const struct rove_packet *pkt)
+{
+	enum rove_reason reason = rove_resp_execute(resp, mem, rx, pkt);
+
+	resp->nak_sent = reason;
+	if (unlikely(reason)) {
+		rove_resp_queue_nak(resp, reason, resp->expected_psn);
+		rove_ooo_queue_close(resp);
+		return false;
+	}
+	resp->ooo.closed = false;
+	resp_advance_psn(resp, pkt);
+	return true;
+}
+
+/* Return: false if one of them has been refused. */
+static noinline_for_stack bool resp_execute_queued(struct rove_responder *resp,
+						   struct rove_mem *mem)
+{
+	struct rove_rx rx __uninitialized;
+	struct rove_ooo_packet *packet;
+	bool accepted = true;
+
+	while (accepted && rove_conn_can_recv(resp->conn) && (packet = rove_ooo_dequeue(resp))) {
+		rove_rx_replay(&rx, packet->payload, packet->pkt.payload_len);
+		accepted = resp_execute_next(resp, mem, &rx, &packet->pkt);
+		rove_rx_end_fpu(&rx);
+		rove_ooo_packet_free(resp, packet);
+	}
+	return accepted;
+}
+
+/* The packet at @psn has just been executed, and later ones had come before it. */
+static void resp_on_hole_filled(struct rove_responder *resp, struct rove_mem *mem, u32 psn,
+				bool wants_ack)
+{
+	u32 end_psn = resp->expected_psn;
+	bool dequeued;
+
+	if (!resp_execute_queued(resp, mem))
+		return;
+	dequeued = resp->expected_psn != end_psn;
+	if (dequeued) {
+		resp->filled_psn = psn;
+		resp->dequeued_end = resp->expected_psn;
+	}
+	resp->has_gap = !rove_psn_before(resp->furthest_psn, resp->expected_psn);
+	if (!wants_ack)
+		return;
+
+	/*
+	 * A NAK asks for the next hole alone. If nothing was queued, a plain ACK
+	 * makes the requester go back N, which is then what is needed.
+	 */
+	resp->nak_sent = resp->has_gap && (dequeued || !rove_ooo_queue_empty(resp));
+	if (resp->nak_sent)
+		rove_resp_queue_ack(resp, ROVE_NAK_SEQUENCE, resp->expected_psn);
+	else
+		rove_resp_queue_ack(resp, ROVE_ACK, resp->expected_psn - 1);
+}
+
+static void resp_rcv_in_order(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
+			      const struct rove_packet *pkt, u32 psn)
+{
+	bool wants_ack = pkt->ack_request && !(pkt->traits & ROVE_NEEDS_REPLY);
+
+	if (unlikely(!resp_execute_next(resp, mem, rx, pkt)))
+		return;
+	if (unlikely(resp->has_gap)) {
+		/* The queued packets use an FPU section of their own. */
+		rove_rx_end_fpu(rx);
+		resp_on_hole_filled(resp, mem, psn, wants_ack);
+	} else if (wants_ack) {
+		rove_resp_queue_ack(resp, ROVE_ACK, psn);
+	}
+}
+
+static void resp_rcv_out_of_order(struct rove_responder *resp, struct rove_rx *rx,
+				  const struct rove_packet *pkt, u32 psn)
+{
+	rove_conn_count(resp->conn, ROVE_OUT_OF_SEQUENCE);
+	rove_ooo_queue_add(resp, rx, pkt, psn);
+	if (!resp->has_gap || rove_psn_before(resp->furthest_psn, psn))
+		resp->furthest_psn = psn;
+	resp->has_gap = true;
+	if (!resp->nak_sent)
+		rove_resp_queue_ack(resp, ROVE_NAK_SEQUENCE, resp->expected_psn);
+	resp->nak_sent = true;
+}
+
+/* Might this duplicate be part of a go-back-N, for packets that had been queued? */
+static bool resp_may_be_going_back(const struct rove_responder *resp, u32 psn)
+{
+	return resp->dequeued_end != resp->filled_psn &&
+	       rove_psn_within(psn, resp->filled_psn - ROVE_MAX_IN_FLIGHT, resp->dequeued_end);
+}
+
+/* The ACK for a duplicate must not replace a pending NAK, or a pending ACK for a later PSN. */
+static void resp_ack_duplicate(struct rove_responder *resp, const struct rove_packet *pkt, u32 psn)
+{
+	bool going_back = resp_may_be_going_back(resp, psn);
+
+	if (resp->ack.pending && resp->ack.syndrome != ROVE_ACK)
+		return;
+	/*
+	 * Once rxe has gone back, it ignores every NAK until it has had an ACK. So
+	 * the first packet after the hole gets one even without AckReq.
+	 */
+	if (going_back && !pkt->ack_request && psn != resp->filled_psn + 1)
+		return;
+
+	if (!going_back || !rove_psn_before(resp->filled_psn, psn))
+		rove_resp_queue_ack(resp, ROVE_ACK, resp->expected_psn - 1);
+	else if (!resp->ack.pending || rove_psn_before(resp->ack.psn, psn))
+		rove_resp_queue_ack(resp, ROVE_ACK, psn);
+}
+
+static void resp_rcv_duplicate(struct rove_responder *resp, const struct rove_packet *pkt, u32 psn)
+{
+	rove_conn_count(resp->conn, ROVE_DUPLICATE_REQUESTS);
+	if (pkt->traits & ROVE_NEEDS_REPLY)
+		rove_replies_on_duplicate(resp, pkt, psn);
+	else
+		resp_ack_duplicate(resp, pkt, psn);
+}
+
+static void resp_rcv_packet(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
+			    const struct rove_packet *pkt)
+{
+	u32 psn = rove_psn_widen(pkt->psn, resp->expected_psn);
+
+	if (unlikely(resp->refusal))
+		return;
+	if (unlikely(!resp->established)) {
+		resp->established = true;
+		if (rove_conn_state(resp->conn) == IB_QPS_RTR)
+			rove_conn_event(resp->conn, IB_EVENT_COMM_EST);
+	}
+
+	if (resp->conn->service == ROVE_SERVICE_UC)
+		resp_rcv_unreliable(resp, mem, rx, pkt, psn);
+	else if (likely(psn == resp->expected_psn))
+		resp_rcv_in_order(resp, mem, rx, pkt, psn);
+	else if (rove_psn_before(psn, resp->expected_psn))
+		resp_rcv_duplicate(resp, pkt, psn);
+	else
+		resp_rcv_out_of_order(resp, rx, pkt, psn);
+}
+
+/* Has the task anything to send, or a timer to start? */
+static bool resp_has_work(const struct rove_responder *resp)
+{
+	return resp->ack.pending || rove_replies_pending(&resp->replies) ||
+	       (!rove_ooo_queue_empty(resp) && !resp->ooo.deadline_ns);
+}
+
+/*
+ * Takes a batch of requests, which have CE if @marked.
+ * Return: false if the QP does not accept them.
+ */
+bool rove_responder_rcv(struct rove_responder *resp, struct rove_rx_batch *batch, bool marked)
+{
+	const struct rove_conn *conn = resp->conn;
+	struct rove_mem mem = rove_resp_mem(resp);
+	bool has_work;
+
+	spin_lock(&resp->lock);
+	if (unlikely(!conn->has_responder || !rove_conn_can_recv(conn) ||
+		     !rove_conn_is_peer(conn, batch->rx))) {
+		spin_unlock(&resp->lock);
+		return false;
+	}
+	do {
+		resp_rcv_packet(resp, &mem, batch->rx, batch->pkt);
+	} while (rove_conn_can_recv(conn) && rove_rx_batch_next(batch, conn, 0));
+	has_work = resp_has_work(resp);
+	spin_unlock(&resp->lock);
+	rove_rx_end_fpu(batch->rx);
+	rove_mem_done(&mem);
+
+	if (unlikely(marked))
+		rove_responder_send_cnp(resp, rove_rx_traffic_class(batch->rx));
+	else if (has_work)
+		rove_task_run(&resp->task);
+	return true;
+}
+
+/* Data has come from the peer with CE in this @traffic_class. The CNP may have to wait. */
+void rove_responder_send_cnp(struct rove_responder *resp, u8 traffic_class)
+{
+	const struct rove_settings *settings = &resp->conn->port->settings;
+	struct rove_class class;
+
+	spin_lock(&resp->lock);
+	class = rove_classify(settings, traffic_class, &resp->conn->path);
+	if (rove_conn_can_recv(resp->conn) &&
+	    (READ_ONCE(settings->np_priorities) & BIT(class.priority))) {
+		resp->cnp.marked = true;
+		resp->marked_class = class;
+	}
+	spin_unlock(&resp->lock);
+	rove_task_run(&resp->task);
+}

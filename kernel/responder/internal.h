@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * The responder's state, and what its files offer each other. A file calls only
+ * those below it:
+ *
+ *	responder.c	lifetime and ibv_modify_qp()
+ *	xmit.c		the task's step: sends responses, ACKs, NAKs and CNPs
+ *	input.c, ud.c	decide by its PSN whether a packet is executed now, later or never
+ *	execute.c	checks one request packet, and does what it asks
+ *	ooo.c		the packets that wait for an earlier one
+ *	replies.c	the responses that are due, or that may be asked for again
+ *	recvq.c		takes and completes receive work requests
+ *
+ * A request is executed in the receive softirq, which only notes what is to be
+ * sent. The task sends that once the whole batch is done.
+ */
+#ifndef ROVE_RESPONDER_INTERNAL_H
+#define ROVE_RESPONDER_INTERNAL_H
+
+#include "conn/sender.h"
+#include "mem/access.h"
+#include "proto/psn.h"
+
+/*
+ * The response to a READ, an atomic, a FLUSH or an ATOMIC WRITE: what the
+ * specification calls a responder resource. It is kept for duplicate requests.
+ */
+struct rove_reply {
+	u32 first_psn;
+	u32 end_psn;		/* one past the last */
+	u32 msn;
+	bool is_atomic;
+	u64 original;		/* an atomic's result */
+	const struct ib_pd *pd;	/* of a READ's key; only ever compared */
+	struct rove_sge range;	/* that a READ first asked for */
+	bool was_sent;		/* in full, at least once */
+
+	/* How far it has got this time. */
+	bool pending;
+	bool is_first;		/* the next packet has the opcode FIRST or ONLY */
+	bool send_twice;	/* and is to be duplicated */
+	u32 next_psn;
+	struct rove_sge unsent;
+};
+
+/* A ring, whose indices run freely. */
+struct rove_replies {
+	struct rove_reply *slots;
+	u32 size;		/* a power of two, and at least max_dest_rd_atomic */
+	u32 used;
+	u32 end;		/* one past the newest */
+	u32 next;		/* none before this one is pending */
+	struct rove_reply gap;	/* a part of one that was asked for again; it goes first */
+	u32 short_steps;	/* for so many more trains, the task yields sooner */
+};
+
+struct rove_ooo_packet {
+	struct list_head link;
+	u32 psn;
+	struct rove_packet pkt;
+	u8 *payload;
+};
+
+struct rove_ooo_queue {
+	struct list_head packets;	/* by PSN */
+	bool closed;		/* queue nothing until expected_psn has been executed */
+	u64 deadline_ns;	/* when they are dropped; 0 until the task starts the timer */
+};
+
+struct rove_responder {
+	struct rove_conn *conn;
+	struct rove_task task;
+
+	spinlock_t lock;	/* taken with BHs off, after the requester's; guards all below */
+	struct rove_fault fault;
+	struct rove_sender sender;
+
+	struct rove_rq rq;	/* max_sge is 0 if the receives come from an SRQ */
+	struct rove_recv *recv;
+	bool has_recv;		/* recv is a request that has been taken and not yet completed */
+	bool last_wqe_reported;
+	u32 srqn;		/* XRC: the SRQ that the latest request named */
+
+	u32 expected_psn;
+	u32 msn;
+	u32 message;		/* ROVE_IS_SEND or ROVE_IS_WRITE within a message, or else 0 */
+	struct rove_sge write;	/* what is left of that WRITE's target */
+	u32 write_len;
+	bool established;	/* a request has come since RTR */
+	enum rove_reason refusal;	/* a fatal NAK is due for this, and nothing is accepted */
+
+	bool nak_sent;		/* for expected_psn, so later packets get no answer */
+	bool has_gap;		/* a packet after expected_psn has been seen, */
+	u32 furthest_psn;	/* and this is the last of those */
+	u32 filled_psn;		/* the latest hole that had queued packets behind it, */
+	u32 dequeued_end;	/* and one past the last of those */
+	struct rove_ooo_queue ooo;
+
+	/* Responses leave in PSN order: the pending replies, and then the one ACK or NAK. */
+	struct rove_replies replies;
+	struct {
+		bool pending;
+		u8 syndrome;
+		u32 psn;
+		u32 msn;
+	} ack;
+
+	struct rove_cnp_limiter cnp;
+	struct rove_class marked_class;	/* of the packets that the next CNP is for */
+};
+
+/* xmit.c */
+rove_task_fn rove_resp_xmit;
+
+/* All the rest need the lock. */
+
+/* execute.c */
+enum rove_reason rove_resp_execute(struct rove_responder *resp, struct rove_mem *mem,
+				   struct rove_rx *rx, const struct rove_packet *pkt);
+
+/* ooo.c */
+void rove_ooo_queue_add(struct rove_responder *resp, struct rove_rx *rx,
+			const struct rove_packet *pkt, u32 psn);
+struct rove_ooo_packet *rove_ooo_dequeue(struct rove_responder *resp);
+void rove_ooo_packet_free(struct rove_responder *resp, struct rove_ooo_packet *packet);
+void rove_ooo_queue_close(struct rove_responder *resp);
+void rove_ooo_check_timer(struct rove_responder *resp, struct rove_step *step);
+
+/* replies.c. A new reply is for the request at expected_psn, which the MSN does not count yet. */
+void rove_replies_reset(struct rove_responder *resp);
+struct rove_reply *rove_replies_grow(struct rove_replies *replies, struct rove_reply *slots,
+				     u32 size);
+bool rove_replies_have_room(const struct rove_responder *resp);
+void rove_replies_add_read(struct rove_responder *resp, const struct ib_pd *pd,
+			   const struct rove_sge *range);
+void rove_replies_add_atomic(struct rove_responder *resp, u64 original);
+void rove_replies_on_duplicate(struct rove_responder *resp, const struct rove_packet *pkt, u32 psn);
+void rove_replies_on_local_drop(struct rove_responder *resp, u32 psn, bool is_first);
+void rove_resp_queue_nak(struct rove_responder *resp, enum rove_reason reason, u32 psn);
+
+/* recvq.c */
+struct rove_recv *rove_resp_get_recv(struct rove_responder *resp);
+bool rove_resp_complete_recv(struct rove_responder *resp, struct rove_cqe *cqe,
+			     const struct rove_packet *pkt);
+void rove_resp_fail_recv(struct rove_responder *resp, enum rove_reason reason);
+bool rove_resp_fail_on_bad_recv(struct rove_responder *resp);
+enum rove_task_status rove_resp_flush(struct rove_responder *resp, struct rove_step *step);
+
+/* Replaces any that is still pending, so that one ACK answers a whole batch. */
+static inline void rove_resp_queue_ack(struct rove_responder *resp, u8 syndrome, u32 psn)
+{
+	resp->ack.pending = true;
+	resp->ack.syndrome = syndrome;
+	resp->ack.psn = psn;
+	resp->ack.msn = resp->msn;
+}
+
+static inline struct rove_reply *rove_reply_at(const struct rove_replies *replies, u32 index)
+{
+	return &replies->slots[index & (replies->size - 1)];
+}
+
+static inline bool rove_replies_pending(const struct rove_replies *replies)
+{
+	return replies->next != replies->end || replies->gap.pending;
+}
+
+static inline bool rove_ooo_queue_empty(const struct rove_responder *resp)
+{
+	return list_empty(&resp->ooo.packets);
+}
+
+static inline struct rove_mem rove_resp_mem(struct rove_responder *resp)
+{
+	const struct rove_conn *conn = resp->conn;
+
+	return (struct rove_mem){ .fault = &resp->fault, .pd = conn->pd, .qpn = conn->qpn };
+}
+
+#endif /* ROVE_RESPONDER_INTERNAL_H */

@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* Takes receive work requests from the QP's own queue or from an SRQ, and completes them. */
+#include "responder/internal.h"
+
+static bool resp_has_rq(const struct rove_responder *resp)
+{
+	return resp->rq.max_sge;
+}
+
+/* Return: the SRQ that its receives come from, or NULL. An XRC one is found under RCU. */
+static struct rove_srq *resp_srq(const struct rove_responder *resp)
+{
+	const struct rove_conn *conn = resp->conn;
+
+	return conn->xrcd ? rove_srq_find(conn->port, conn->xrcd, resp->srqn) : conn->srq;
+}
+
+/* Return: the oldest request, which stays the same until it is completed; or NULL. */
+struct rove_recv *rove_resp_get_recv(struct rove_responder *resp)
+{
+	struct rove_srq *srq;
+
+	lockdep_assert_held(&resp->lock);
+
+	if (resp->has_recv)
+		return resp->recv;
+
+	if (resp_has_rq(resp)) {
+		resp->has_recv = rove_rq_fetch(&resp->rq, resp->recv);
+	} else {
+		srq = resp_srq(resp);
+		resp->has_recv = srq && rove_srq_fetch(srq, resp->recv);
+	}
+	return resp->has_recv ? resp->recv : NULL;
+}
+
+static bool resp_retire_recv(struct rove_responder *resp, struct rove_cqe *cqe, bool solicited)
+{
+	struct rove_cq *cq = resp->conn->recv_cq;
+
+	lockdep_assert_held(&resp->lock);
+
+	resp->has_recv = false;
+	cqe->wr_id = resp->recv->wr_id;
+	cqe->wqe_index = resp->recv->index;
+	if (!resp_has_rq(resp))
+		cqe->flags |= ROVE_CQE_SRQ;
+	if (resp->conn->xrcd) {
+		const struct rove_srq *srq = resp_srq(resp);
+
+		/* It may have been destroyed since the request was taken from it. */
+		if (!srq)
+			return false;
+		cq = srq->cq;
+	}
+	return rove_conn_complete(resp->conn, cq, cqe, solicited);
+}
+
+/* @pkt is the last of its message. Return: false if there was nowhere to put the completion. */
+bool rove_resp_complete_recv(struct rove_responder *resp, struct rove_cqe *cqe,
+			     const struct rove_packet *pkt)
+{
+	if (pkt->traits & ROVE_HAS_IMM) {
+		cqe->flags |= ROVE_CQE_IMM;
+		cqe->imm_data = pkt->imm;
+	} else if (pkt->traits & ROVE_HAS_IETH) {
+		cqe->flags |= ROVE_CQE_INV;
+		cqe->invalidated_key = pkt->invalidate_key;
+	}
+	return resp_retire_recv(resp, cqe, pkt->solicited);
+}
+
+/* Completes the current request with an error, and leaves the QP's state alone. */
+void rove_resp_fail_recv(struct rove_responder *resp, enum rove_reason reason)
+{
+	struct rove_cqe cqe = { .status = rove_reasons[reason].status, .opcode = IB_WC_RECV };
+
+	rove_conn_count(resp->conn,
+			reason == ROVE_ERR_FLUSHED ? ROVE_RECV_FLUSHES : ROVE_RECV_ERRORS);
+	resp_retire_recv(resp, &cqe, false);
+}
+
+/* If the current request has an error, fails the QP and then it. Return: whether it had. */
+bool rove_resp_fail_on_bad_recv(struct rove_responder *resp)
+{
+	if (!resp->has_recv || !resp->recv->error)
+		return false;
+	rove_conn_fail(resp->conn, resp->recv->error);
+	rove_resp_fail_recv(resp, resp->recv->error);
+	return true;
+}
+
+/* The requests that are still in an SRQ stay there, for its other QPs. */
+static void resp_flush_srq(struct rove_responder *resp)
+{
+	if (resp->has_recv)
+		rove_resp_fail_recv(resp, ROVE_ERR_FLUSHED);
+	if (resp->conn->srq && !resp->last_wqe_reported)
+		rove_conn_event(resp->conn, IB_EVENT_QP_LAST_WQE_REACHED);
+	resp->last_wqe_reported = true;
+}
+
+/* In ERR: completes every request that has been posted, a batch at a time. */
+enum rove_task_status rove_resp_flush(struct rove_responder *resp, struct rove_step *step)
+{
+	struct rove_rq *rq = &resp->rq;
+	int i;
+
+	if (!resp_has_rq(resp)) {
+		resp_flush_srq(resp);
+		return ROVE_TASK_IDLE;
+	}
+
+	for (i = 0; i < ROVE_FLUSH_BATCH; i++) {
+		/* No packet is going to take later requests, so ask for a doorbell for them. */
+		if (!rove_resp_get_recv(resp) &&
+		    (rove_ring_enable_doorbell(&rq->ring,
+					       rq->fetched) || !rove_resp_get_recv(resp)))
+			return ROVE_TASK_IDLE;
+		rove_resp_fail_recv(resp, ROVE_ERR_FLUSHED);
+		rove_step_charge(step, 1, 0);
+	}
+	return ROVE_TASK_MORE;
+}

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* The responder's lifetime, and its part in ibv_modify_qp(). */
+#include <linux/slab.h>
+
+#include "object/limits.h"
+#include "responder/internal.h"
+#include "responder/responder.h"
+
+/*
+ * Adds the receive ring to a buffer of *@buf_size bytes so far, which the caller
+ * then allocates and attaches. A QP that has no receive queue of its own still
+ * gets a ring, of one slot. Return: NULL if memory is short.
+ */
+struct rove_responder *rove_responder_create(struct rove_conn *conn, const struct ib_qp_cap *cap,
+					     size_t *buf_size)
+{
+	struct rove_responder *resp = kzalloc(sizeof(*resp), GFP_KERNEL_ACCOUNT);
+	bool has_rq = !conn->srq && conn->service != ROVE_SERVICE_XRC;
+
+	if (!resp)
+		return NULL;
+	resp->rq.max_sge = has_rq ? max(cap->max_recv_sge, 1U) : 0;
+	resp->recv = kmalloc(struct_size(resp->recv, sges, resp->rq.max_sge ?: ROVE_MAX_SGE),
+			     GFP_KERNEL_ACCOUNT);
+	if (!resp->recv) {
+		kfree(resp);
+		return NULL;
+	}
+	rove_ring_plan(&resp->rq.ring, buf_size, has_rq ? cap->max_recv_wr : 0,
+		       rove_rq_stride(resp->rq.max_sge));
+
+	resp->conn = conn;
+	spin_lock_init(&resp->lock);
+	INIT_LIST_HEAD(&resp->ooo.packets);
+	rove_task_init(&resp->task, rove_resp_xmit);
+	rove_fault_init(&resp->fault, conn->port, &resp->task);
+	rove_sender_init(&resp->sender, conn, true);
+	conn->resp_task = &resp->task;
+	return resp;
+}
+
+/* Makes room for so many replies, before the QP is modified. The caller serializes calls. */
+int rove_responder_reserve(struct rove_responder *resp, u32 max_dest_rd_atomic)
+{
+	struct rove_reply *slots;
+	u32 size;
+
+	if (max_dest_rd_atomic <= resp->replies.size)
+		return 0;
+	size = roundup_pow_of_two(max_dest_rd_atomic);
+	slots = kcalloc(size, sizeof(*slots), GFP_KERNEL_ACCOUNT);
+	if (!slots)
+		return -ENOMEM;
+
+	spin_lock_bh(&resp->lock);
+	slots = rove_replies_grow(&resp->replies, slots, size);
+	spin_unlock_bh(&resp->lock);
+	kfree(slots);
+	return 0;
+}
+
+/* Waits for its timer and its workers. It may be called again. */
+void rove_responder_stop(struct rove_responder *resp)
+{
+	rove_task_stop(&resp->task);
+	rove_fault_stop(&resp->fault);
+}
+
+/* It has been stopped, or has never run. */
+void rove_responder_destroy(struct rove_responder *resp)
+{
+	rove_sender_release(&resp->sender);
+	rove_ooo_queue_close(resp);
+	kfree(resp->replies.slots);
+	kfree(resp->recv);
+	kfree(resp);
+}
+
+struct rove_rq *rove_responder_rq(struct rove_responder *resp)
+{
+	return &resp->rq;
+}
+
+spinlock_t *rove_responder_lock(struct rove_responder *resp)
+{
+	return &resp->lock;
+}
+
+static void resp_reset(struct rove_responder *resp)
+{
+	resp->has_recv = false;
+	resp->last_wqe_reported = false;
+	rove_rq_reset(&resp->rq);
+	rove_replies_reset(resp);
+	rove_ooo_queue_close(resp);
+}
+
+static void resp_start(struct rove_responder *resp, u32 psn)
+{
+	resp->expected_psn = psn;
+	resp->msn = 0;
+	resp->message = 0;
+	resp->established = false;
+	resp->nak_sent = false;
+	resp->has_gap = false;
+	resp->dequeued_end = resp->filled_psn;
+	resp->ooo.closed = false;
+	resp->cnp = (struct rove_cnp_limiter){};
+}
+
+/* The connection has its new attributes already, and still has its old state. */
+void rove_responder_modify(struct rove_responder *resp, const struct ib_qp_attr *attr, int mask,
+			   enum ib_qp_state new_state)
+{
+	lockdep_assert_held(&resp->lock);
+
+	if (mask & IB_QP_AV)
+		rove_sender_connect(&resp->sender);
+	if (new_state == IB_QPS_RESET)
+		resp_reset(resp);
+	if (mask & IB_QP_RQ_PSN)
+		resp_start(resp, attr->rq_psn);
+}
+
+u32 rove_responder_expected_psn(const struct rove_responder *resp)
+{
+	lockdep_assert_held(&resp->lock);
+
+	return resp->expected_psn & ROVE_PSN_MASK;
+}
+
+/* Return: whether READ responses have been sent lately, and so have now been slowed. */
+bool rove_responder_on_cnp(struct rove_responder *resp, u64 now_ns)
+{
+	lockdep_assert_held(&resp->lock);
+
+	if (rove_sender_is_idle(&resp->sender, now_ns))
+		return false;
+	rove_sender_on_cnp(&resp->sender, now_ns);
+	return true;
+}
+
+/* For a connected QP. */
+void rove_responder_query(const struct rove_responder *resp, struct rove_cc_info *info)
+{
+	lockdep_assert_held(&resp->lock);
+
+	rove_sender_query(&resp->sender, info);
+}

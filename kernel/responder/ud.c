@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* Receives datagrams, QP1's too. They have no PSN to check, and get no answer. */
+#include "responder/internal.h"
+#include "responder/responder.h"
+
+/* A UD receive buffer begins with the 40 bytes of the GRH, which for RoCEv2 is the IP header. */
+static enum rove_reason resp_place_datagram(struct rove_mem *mem, const struct rove_recv *recv,
+					    struct rove_rx *rx, const struct rove_packet *pkt)
+{
+	union rdma_network_hdr grh;
+
+	if (recv->error)
+		return recv->error;
+	if (sizeof(grh) + pkt->payload_len > recv->capacity)
+		return ROVE_ERR_RECV_TOO_SHORT;
+
+	rove_rx_grh(rx, &grh);
+	return rove_mem_store(mem, recv->sges, &grh, sizeof(grh)) ?:
+	       rove_mem_scatter(mem, recv->sges, sizeof(grh), pkt->payload_len,
+				IB_ACCESS_LOCAL_WRITE, rx);
+}
+
+static void resp_complete_datagram(struct rove_responder *resp, const struct rove_rx *rx,
+				   const struct rove_packet *pkt)
+{
+	u16 vlan_id = rx->gid->vlan_id;
+	struct rove_cqe cqe = {
+		.opcode = IB_WC_RECV,
+		.byte_len = sizeof(struct ib_grh) + pkt->payload_len,
+		.src_qpn = pkt->src_qpn,
+		.flags = ROVE_CQE_GRH | (ipv6_addr_v4mapped(&rx->remote) ? ROVE_CQE_IPV4 : 0) |
+			 (vlan_id != ROVE_NO_VLAN ? ROVE_CQE_VLAN : 0),
+		.vlan_id = vlan_id,
+	};
+
+	rove_resp_complete_recv(resp, &cqe, pkt);
+}
+
+static void resp_execute_datagram(struct rove_responder *resp, struct rove_mem *mem,
+				  struct rove_rx *rx, const struct rove_packet *pkt)
+{
+	const struct rove_conn *conn = resp->conn;
+	enum rove_reason reason;
+	struct rove_recv *recv;
+
+	if (pkt->qkey != rove_conn_ud_qkey(conn)) {
+		rove_conn_count(conn, ROVE_RX_BAD_QKEY);
+		return;
+	}
+	/* The MAD layer never reposts a receive that has failed, so this must not fail one. */
+	if (conn->qpn == ROVE_GSI_QPN ? pkt->payload_len != IB_MGMT_MAD_SIZE :
+					pkt->payload_len > rove_conn_ud_mtu(conn)) {
+		rove_conn_count(conn, ROVE_RX_MALFORMED);
+		return;
+	}
+
+	if (conn->srq)
+		mem->pd = conn->srq->pd;
+	recv = rove_resp_get_recv(resp);
+	reason = recv ? resp_place_datagram(mem, recv, rx, pkt) : ROVE_ERR_NO_RECV_WQE;
+	switch (reason) {
+	case ROVE_OK:
+		resp_complete_datagram(resp, rx, pkt);
+		break;
+	case ROVE_ERR_NO_RECV_WQE:
+	case ROVE_ERR_PAGE_FAULT:
+		/* This datagram is lost. After a fault, the next one gets the same buffer. */
+		rove_conn_count(conn, ROVE_OUT_OF_BUFFER);
+		break;
+	case ROVE_ERR_RECV_TOO_SHORT:
+		/* Anyone can send a long datagram, so this does not fail the QP. */
+		rove_resp_fail_recv(resp, reason);
+		break;
+	default:
+		recv->error = reason;
+		rove_resp_fail_on_bad_recv(resp);
+	}
+}
+
+/* Return: false if the QP is not in a state to receive. */
+bool rove_responder_rcv_datagram(struct rove_responder *resp, struct rove_rx *rx,
+				 const struct rove_packet *pkt)
+{
+	struct rove_mem mem = rove_resp_mem(resp);
+	bool accepted;
+
+	spin_lock(&resp->lock);
+	accepted = rove_conn_can_recv(resp->conn);
+	if (likely(accepted))
+		resp_execute_datagram(resp, &mem, rx, pkt);
+	spin_unlock(&resp->lock);
+	rove_mem_done(&mem);
+	return accepted;
+}

@@ -1,0 +1,254 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * The responder's task. Each step sends the first of these that is due: a CNP,
+ * a train of READ and atomic responses, or the one ACK or NAK.
+ */
+#include "compat/compiler.h"
+#include "responder/internal.h"
+
+/* In a short step, a train counts this many times against the task's budget. */
+#define SHORT_STEP_COST	4
+
+/* What to do if a queue of this host drops the train. */
+enum resp_on_drop {
+	RESP_DROP_FORGET,	/* the requester is going to ask again */
+	RESP_DROP_RESUME,	/* send it again, from the middle of a response */
+	RESP_DROP_RESTART,	/* the same, but its first packet begins a response */
+};
+
+/* Return: whether the CNP's time has come, and it is now the whole of @train. */
+static bool resp_build_cnp(struct rove_responder *resp, struct rove_train *train,
+			   struct rove_step *step)
+{
+	static const u8 reserved[ROVE_CNP_RESERVED_LEN];
+	const struct rove_conn *conn = resp->conn;
+	const struct rove_settings *settings = &conn->port->settings;
+	u64 interval_ns = (u64)READ_ONCE(settings->cnp_interval_us) * NSEC_PER_USEC;
+	struct rove_packet pkt;
+
+	if (!rove_cnp_limiter_take(&resp->cnp, ktime_get_ns(), interval_ns)) {
+		rove_step_wake_by(step, resp->cnp.next_ns);
+		return false;
+	}
+
+	rove_packet_init(&pkt, ROVE_OPCODE_CNP, conn->dest_qpn, 0, sizeof(reserved));
+	rove_train_open(train, &resp->sender.flow, rove_conn_counters(conn),
+			rove_class_of_cnp(settings, resp->marked_class), 1);
+	rove_train_add(train, &pkt);
+	rove_train_append(train, reserved, sizeof(reserved));
+	rove_train_seal(train);
+	rove_train_close(train, false);
+	rove_step_charge(step, 1, 0);
+	rove_conn_count(conn, ROVE_CNPS_SENT);
+	return true;
+}
+
+static void resp_init_headers(const struct rove_conn *conn, const struct rove_reply *reply,
+			      struct rove_packet *pkt)
+{
+	u32 len = min(reply->unsent.length, conn->mtu);
+	u8 operation = reply->is_atomic ? ROVE_OP_ATOMIC_ACK :
+		       rove_read_response_operation(reply->is_first, len == reply->unsent.length);
+
+	rove_packet_init(pkt, conn->service | operation, conn->dest_qpn, reply->next_psn, len);
+	pkt->syndrome = ROVE_ACK;
+	pkt->msn = reply->msn;
+	pkt->original = reply->original;
+}
+
+/* A READ's key or its pages have gone since the request was checked. */
+static void resp_abort_reply(struct rove_responder *resp, struct rove_reply *reply,
+			     enum rove_reason reason)
+{
+	struct rove_replies *replies = &resp->replies;
+
+	/*
+	 * A duplicate may be a late copy of a READ that has completed, after which
+	 * the program had every right to destroy the key. So it is only dropped.
+	 */
+	if (reply->was_sent && reply->unsent.key == reply->range.key) {
+		reply->pending = false;
+		while (replies->next != replies->end &&
+		       !rove_reply_at(replies, replies->next)->pending)
+			replies->next++;
+		return;
+	}
+	replies->next = replies->end;
+	replies->gap.pending = false;
+	rove_resp_queue_nak(resp, reason, reply->next_psn);
+}
+
+/* Return: false if the train can take no more. */
+static bool resp_add_reply(struct rove_responder *resp, struct rove_mem *mem,
+			   struct rove_reply *reply, struct rove_train *train)
+{
+	mem->pd = reply->pd;
+	while (reply->pending) {
+		enum rove_reason reason;
+		struct rove_packet pkt;
+
+		resp_init_headers(resp->conn, reply, &pkt);
+		if (!rove_train_fits(train, &pkt))
+			return false;
+
+		rove_train_add(train, &pkt);
+		reason = rove_mem_gather(mem, &reply->unsent, 0, pkt.payload_len,
+					 IB_ACCESS_REMOTE_READ, train);
+		if (unlikely(reason)) {
+			rove_train_cancel(train);
+			if (reason != ROVE_ERR_PAGE_FAULT)
+				resp_abort_reply(resp, reply, reason);
+			return false;
+		}
+		rove_train_seal(train);
+		if (unlikely(reply->send_twice)) {
+			reply->send_twice = false;
+			return false;
+		}
+
+		reply->unsent.addr += pkt.payload_len;
+		reply->unsent.length -= pkt.payload_len;
+		reply->next_psn++;
+		reply->is_first = false;
+		reply->pending = !(pkt.traits & ROVE_IS_LAST);
+	}
+	reply->was_sent = true;
+	return true;
+}
+
+static enum resp_on_drop resp_build_replies(struct rove_responder *resp, struct rove_train *train,
+					    struct rove_step *step)
+{
+	struct rove_replies *replies = &resp->replies;
+	enum resp_on_drop on_drop = RESP_DROP_FORGET;
+	struct rove_mem mem = rove_resp_mem(resp);
+	struct rove_reply *first = &replies->gap;
+
+	if (likely(!first->pending)) {
+		first = rove_reply_at(replies, replies->next);
+		on_drop = first->is_first ? RESP_DROP_RESTART : RESP_DROP_RESUME;
+	}
+	step->now_ns = ktime_get_ns();
+	if (!rove_sender_open(&resp->sender, train,
+			      first->was_sent ? ROVE_XMIT_RETRANSMIT : ROVE_XMIT_NEW, step))
+		return RESP_DROP_FORGET;
+
+	if (unlikely(first == &replies->gap))
+		resp_add_reply(resp, &mem, first, train);
+	else
+		while (replies->next != replies->end &&
+		       resp_add_reply(resp, &mem, rove_reply_at(replies, replies->next), train))
+			replies->next++;
+	rove_sender_close(&resp->sender, train, step);
+	rove_mem_done(&mem);
+
+	/*
+	 * If the requester goes back again, all that is sent until this CPU has received
+	 * that request is wasted. So yield sooner, which lets the receive softirq run.
+	 */
+	if (unlikely(replies->short_steps)) {
+		replies->short_steps--;
+		step->cost *= SHORT_STEP_COST;
+	}
+	return on_drop;
+}
+
+/* The QP fails only with its fatal NAK, so that the responses before that are still sent. */
+static void resp_fail_after_nak(struct rove_responder *resp)
+{
+	bool is_access = resp->ack.syndrome == ROVE_NAK_ACCESS;
+	struct rove_conn *conn = resp->conn;
+
+	if (is_access)
+		rove_conn_count(conn, ROVE_RECV_ACCESS_ERRORS);
+	if (resp->has_recv && resp->recv->error == ROVE_ERR_RECV_TOO_SHORT)
+		rove_conn_count(conn, ROVE_RECV_LENGTH_ERRORS);
+	if (!rove_resp_fail_on_bad_recv(resp))
+		rove_conn_fail_with_event(conn, resp->refusal,
+					  is_access ? IB_EVENT_QP_ACCESS_ERR : IB_EVENT_QP_REQ_ERR);
+}
+
+/* An ACK goes alone: if trains did not reach the peer, nothing would show that it was lost. */
+static void resp_build_ack(struct rove_responder *resp, struct rove_train *train,
+			   struct rove_step *step)
+{
+	const struct rove_conn *conn = resp->conn;
+	struct rove_packet pkt;
+
+	rove_packet_init(&pkt, conn->service | ROVE_OP_ACK, conn->dest_qpn, resp->ack.psn, 0);
+	pkt.syndrome = resp->ack.syndrome;
+	pkt.msn = resp->ack.msn;
+	rove_sender_open(&resp->sender, train, ROVE_XMIT_ACK, step);
+	rove_train_add(train, &pkt);
+	rove_train_seal(train);
+	rove_sender_close(&resp->sender, train, step);
+
+	resp->ack.pending = false;
+	if (unlikely(resp->refusal))
+		resp_fail_after_nak(resp);
+}
+
+/*
+ * Replies wait for a page fault, and for their rate unless @now_ns is 0. An ACK
+ * alone waits for neither, as it may be the RNR NAK for that very fault.
+ */
+static bool resp_can_send(const struct rove_responder *resp, u64 now_ns)
+{
+	if (!rove_replies_pending(&resp->replies))
+		return resp->ack.pending;
+	return !rove_fault_is_busy(&resp->fault) && (!now_ns || now_ns >= resp->sender.next_ns);
+}
+
+static enum rove_task_status resp_finish_step(struct rove_responder *resp, struct rove_step *step)
+{
+	if (unlikely(!rove_ooo_queue_empty(resp)))
+		rove_ooo_check_timer(resp, step);
+	if (resp_can_send(resp, step->now_ns))
+		return ROVE_TASK_MORE;
+	if (unlikely(rove_conn_state(resp->conn) == IB_QPS_ERR))
+		return rove_resp_flush(resp, step);
+	if (!rove_replies_pending(&resp->replies))
+		return ROVE_TASK_IDLE;
+	if (!rove_fault_is_busy(&resp->fault))
+		rove_step_wake_by(step, resp->sender.next_ns);
+	return ROVE_TASK_BLOCKED;
+}
+
+/* Builds one train under the lock, and sends it without. */
+enum rove_task_status rove_resp_xmit(struct rove_task *task, struct rove_step *step)
+{
+	struct rove_responder *resp = container_of(task, struct rove_responder, task);
+	enum resp_on_drop on_drop = RESP_DROP_FORGET;
+	struct rove_train train __uninitialized;
+	enum rove_task_status status;
+	bool has_cnp;
+
+	train.packets = 0;
+	spin_lock(&resp->lock);
+	/*
+	 * In ERR no more memory is read. An ACK alone is still sent, since a program may
+	 * disconnect the moment that it sees the message which this acknowledges.
+	 */
+	if (unlikely(rove_conn_state(resp->conn) == IB_QPS_ERR) &&
+	    rove_replies_pending(&resp->replies))
+		rove_replies_reset(resp);
+
+	has_cnp = unlikely(resp->cnp.marked) && resp_build_cnp(resp, &train, step);
+	if (!has_cnp && resp_can_send(resp, 0)) {
+		if (rove_replies_pending(&resp->replies))
+			on_drop = resp_build_replies(resp, &train, step);
+		else
+			resp_build_ack(resp, &train, step);
+	}
+	status = resp_finish_step(resp, step);
+	spin_unlock(&resp->lock);
+
+	if (likely(rove_train_send(&train)) || on_drop == RESP_DROP_FORGET)
+		return status;
+
+	spin_lock(&resp->lock);
+	rove_sender_on_local_drop(&resp->sender);
+	rove_replies_on_local_drop(resp, train.first_psn, on_drop == RESP_DROP_RESTART);
+	spin_unlock(&resp->lock);
+	return ROVE_TASK_MORE;
+}

@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * What lies below the requester and the responder: the clock, tasks, the network,
+ * registered memory and CQs. Defining a header's guard here keeps the real one out.
+ * sim.c has the functions.
+ */
+#ifndef ROVE_SIM_FAKES_H
+#define ROVE_SIM_FAKES_H
+
+#define ROVE_CONN_TRACE_H
+#define ROVE_MEM_ACCESS_H
+#define ROVE_MEM_KINDS_H
+#define ROVE_NET_RX_H
+#define ROVE_NET_TRAIN_H
+#define ROVE_OBJECT_PORT_H
+#define ROVE_OBJECT_CQ_H
+#define ROVE_OBJECT_SRQ_H
+
+#include <linux/sizes.h>
+
+#include "object/counters.h"
+#include "object/rq.h"
+#include "object/settings.h"
+#include "sched/task.h"
+#include "sim.h"
+
+extern u64 sim_now_ns;
+#define ktime_get_ns()		sim_now_ns
+
+extern u32 sim_counts[ROVE_COUNTERS];
+#define rove_counters_add(set, counter, amount)	((void)(set), sim_counts[counter] += (amount))
+
+#define trace_rove_qp_error(...)	do { } while (0)
+#define trace_rove_rate(...)		do { } while (0)
+#define trace_rove_resend(...)		do { } while (0)
+
+struct rove_port {
+	struct rove_settings settings;
+	enum ib_mtu mtu;
+	u32 speed_mbps;
+	atomic_t ooo_bytes;
+};
+
+struct rove_cq;
+
+/* The simulated QPs have no SRQ, no address handles, and no keys that can change. */
+struct rove_srq {
+	const struct ib_pd *pd;
+	struct rove_cq *cq;
+};
+
+#define rove_srq_find(...)		((struct rove_srq *)NULL)
+#define rove_srq_fetch(...)		false
+#define rove_window_key_bind(...)	false
+#define rove_fast_key_register(...)	false
+
+static inline bool rove_key_invalidate(struct rove_port *port, const struct ib_pd *pd, u32 value,
+				       u32 remote_qpn)
+{
+	return false;
+}
+
+bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqe, bool solicited);
+
+/* net/ */
+#define ROVE_TRAIN_MAX_PACKETS	64
+
+struct sim_frame {
+	struct list_head link;
+	u64 due_ns;
+	enum sim_side to;
+	bool marked;
+	u32 wire_len;
+	__be32 header[ROVE_MAX_HEADER_WORDS];
+	u8 payload[SIM_MTU];
+};
+
+struct rove_flow {
+	struct rove_path path;
+	bool connected;
+	struct sock *sk;
+};
+
+struct rove_train {
+	bool charged;
+	u32 packets;
+	u32 max_packets;
+	u32 bytes;
+	u32 segment_len;
+	u32 first_psn;
+	u32 second_psn;
+	u32 filled;		/* of the frame's payload */
+	struct sim_frame frame;	/* that is being built */
+};
+
+struct rove_gid {
+	struct rove_address address;
+};
+
+struct rove_rx {
+	const struct rove_gid *gid;
+	struct in6_addr remote;
+	u32 wire_len;
+	const u8 *payload;
+};
+
+#define rove_flow_set_port(...)		do { } while (0)
+#define rove_flow_queued(...)		0
+#define rove_route_reset(...)		do { } while (0)
+#define rove_train_cancel(...)		do { } while (0)
+#define rove_train_close(train, sum)	((void)(train), (void)(sum))
+#define rove_train_send(...)		true
+#define rove_rx_next(...)		false
+#define rove_rx_end_fpu(...)		do { } while (0)
+#define rove_rx_traffic_class(...)	INET_ECN_CE
+
+void rove_train_open(struct rove_train *train, struct rove_flow *flow,
+		     struct rove_counters __percpu *counters, struct rove_class class,
+		     u32 max_packets);
+bool rove_train_fits(const struct rove_train *train, const struct rove_packet *pkt);
+void rove_train_add(struct rove_train *train, const struct rove_packet *pkt);
+void rove_train_append(struct rove_train *train, const void *data, u32 len);
+void rove_train_seal(struct rove_train *train);
+
+static inline void rove_rx_read(struct rove_rx *rx, void *dst, u32 len)
+{
+	memcpy(dst, rx->payload, len);
+	rx->payload += len;
+}
+
+static inline void rove_rx_replay(struct rove_rx *rx, const u8 *payload, u32 len)
+{
+	rx->payload = payload;
+}
+
+/* mem/, in which every page is present */
+#define ROVE_ACCESS_LOCAL_READ	BIT(31)
+#define ROVE_ACCESS_FLUSH	BIT(8)
+
+struct rove_fault {
+	bool busy;
+};
+
+struct rove_mem {
+	struct rove_fault *fault;
+	const struct ib_pd *pd;
+	u32 qpn;
+};
+
+#define rove_fault_init(...)		do { } while (0)
+#define rove_fault_stop(...)		do { } while (0)
+#define rove_fault_is_busy(fault)	((fault)->busy)
+#define rove_mem_done(...)		do { } while (0)
+#define rove_mem_check_key(...)		ROVE_ERR_KEY_ACCESS
+
+enum rove_reason rove_mem_check(struct rove_mem *mem, const struct rove_sge *sges, u32 len,
+				u32 access);
+enum rove_reason rove_mem_gather(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
+				 u32 len, u32 access, struct rove_train *train);
+enum rove_reason rove_mem_scatter(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
+				  u32 len, u32 access, struct rove_rx *rx);
+enum rove_reason rove_mem_store(struct rove_mem *mem, const struct rove_sge *sges, const void *data,
+				u32 len);
+enum rove_reason rove_mem_atomic(struct rove_mem *mem, const struct rove_packet *pkt, u64 *value);
+
+#endif /* ROVE_SIM_FAKES_H */

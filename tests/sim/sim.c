@@ -1,0 +1,505 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Each request has a slot of addresses to itself, the same at both ends. Memory is
+ * not stored: a packet's payload is a function of its address, so that whoever
+ * places it can tell whether it belongs there.
+ */
+#include <linux/slab.h>
+
+#include "fakes.h"
+#include "requester/requester.h"
+#include "responder/responder.h"
+
+#define SLOT_LEN	(SIM_MAX_PACKETS * SIM_MTU)
+#define ACK_TIMEOUT	14	/* 67 ms */
+#define RD_ATOMIC	4
+
+#define SIM_CHECK(condition) sim_check(condition, #condition)
+
+struct sim_wr {
+	enum sim_op op;
+	u32 length;
+	u32 atomics_before;
+	u32 placed;		/* bytes, each counted once */
+	DECLARE_BITMAP(responses, SIM_MAX_PACKETS);
+};
+
+struct sim_task {
+	struct rove_task *task;
+	bool runnable;
+	u64 wake_ns;
+};
+
+struct sim_qp {
+	struct ib_qp ibqp;
+	struct rove_conn conn;
+	struct rove_requester *req;
+	struct rove_responder *resp;
+	void *rings;
+};
+
+struct sim {
+	struct sim_config config;
+	struct sim_result result;
+	bool forged;
+	struct rove_port port;
+	struct sim_qp qps[2];
+	struct sim_task tasks[4];
+	u32 task_count;
+	enum sim_side running;	/* whose task is taking a step */
+	struct list_head link;	/* of frames, by due_ns */
+	struct list_head unused;	/* frames; kmalloc() is slow under the sanitizers */
+
+	u32 posted;
+	u32 atomics_posted;
+	u64 atomic_word;
+	u32 executed;		/* the responder has placed all data before this request */
+	struct sim_wr wrs[];
+};
+
+u64 sim_now_ns;
+u32 sim_counts[ROVE_COUNTERS];
+static struct sim *the_sim;
+
+static void sim_check(bool holds, const char *what)
+{
+	if (!holds && !the_sim->result.error)
+		the_sim->result.error = what;
+}
+
+/* Tasks. Like the real ones, they are run again by the earliest time that a step has asked for. */
+
+void rove_task_init(struct rove_task *task, rove_task_fn *fn)
+{
+	task->fn = fn;
+	the_sim->tasks[the_sim->task_count++].task = task;
+}
+
+void rove_task_run(struct rove_task *task)
+{
+	struct sim_task *each = the_sim->tasks;
+
+	while (each->task != task)
+		each++;
+	each->runnable = true;
+}
+
+void rove_task_schedule(struct rove_task *task)
+{
+	rove_task_run(task);
+}
+
+void rove_task_stop(struct rove_task *task)
+{
+}
+
+static void sim_step_tasks(struct sim *sim)
+{
+	u32 i;
+
+	for (i = 0; i < sim->task_count; i++) {
+		struct sim_task *each = &sim->tasks[i];
+		struct rove_step step = {};
+
+		if (each->wake_ns && each->wake_ns <= sim_now_ns) {
+			each->runnable = true;
+			each->wake_ns = 0;
+		}
+		if (!each->runnable)
+			continue;
+		each->runnable = false;
+		sim->running = i / 2;
+		if (each->task->fn(each->task, &step) == ROVE_TASK_MORE)
+			each->runnable = true;
+		else
+			each->wake_ns = min_not_zero(each->wake_ns, step.wake_ns);
+	}
+}
+
+/* The link. */
+
+static struct sim_frame *sim_first_frame(struct list_head *frames)
+{
+	return list_first_entry_or_null(frames, struct sim_frame, link);
+}
+
+static void sim_transmit(struct sim *sim, const struct sim_frame *frame, u32 ticks)
+{
+	struct sim_frame *other, *copy = sim_first_frame(&sim->unused);
+	struct list_head *before = &sim->link;
+
+	if (copy)
+		list_del(&copy->link);
+	else
+		copy = kmalloc(sizeof(*copy), GFP_ATOMIC);
+	if (!copy)
+		return;
+	*copy = *frame;
+	copy->due_ns = sim_now_ns + (u64)ticks * SIM_TICK_NS;
+	list_for_each_entry_reverse(other, &sim->link, link) {
+		if (other->due_ns <= copy->due_ns)
+			break;
+		before = &other->link;
+	}
+	list_add_tail(&copy->link, before);
+}
+
+void rove_train_open(struct rove_train *train, struct rove_flow *flow,
+		     struct rove_counters __percpu *counters, struct rove_class class,
+		     u32 max_packets)
+{
+	train->frame.to = !the_sim->running;
+	train->packets = 0;
+	train->max_packets = max_packets;
+	train->bytes = 0;
+}
+
+bool rove_train_fits(const struct rove_train *train, const struct rove_packet *pkt)
+{
+	return !train->packets || (train->packets < train->max_packets &&
+				   rove_packet_wire_len(pkt) <= train->segment_len);
+}
+
+void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
+{
+	train->frame.wire_len = rove_packet_wire_len(pkt);
+	train->filled = 0;
+	rove_packet_write(pkt, train->frame.header);
+	if (!train->packets) {
+		train->segment_len = train->frame.wire_len;
+		train->first_psn = pkt->psn;
+	} else if (train->packets == 1) {
+		train->second_psn = pkt->psn;
+	}
+	the_sim->result.requests_sent += train->frame.to == SIM_RESPONDER &&
+					 pkt->opcode != ROVE_OPCODE_CNP;
+}
+
+void rove_train_append(struct rove_train *train, const void *data, u32 len)
+{
+	memcpy(train->frame.payload + train->filled, data, len);
+	train->filled += len;
+}
+
+void rove_train_seal(struct rove_train *train)
+{
+	struct sim_fate fate = the_sim->config.fate(the_sim->config.arg);
+	u32 i;
+
+	train->frame.marked = fate.marked;
+	for (i = 0; i < fate.copies; i++)
+		sim_transmit(the_sim, &train->frame, SIM_LINK_TICKS + fate.late_ticks[i]);
+	train->bytes += train->frame.wire_len;
+	train->packets++;
+	if (train->frame.wire_len < train->segment_len)
+		train->max_packets = train->packets;
+}
+
+static void sim_lock(struct sim_qp *qp)
+{
+	spin_lock(rove_requester_lock(qp->req));
+	spin_lock(rove_responder_lock(qp->resp));
+}
+
+static void sim_unlock(struct sim_qp *qp)
+{
+	spin_unlock(rove_responder_lock(qp->resp));
+	spin_unlock(rove_requester_lock(qp->req));
+}
+
+static void sim_deliver(struct sim *sim, const struct sim_frame *frame)
+{
+	static const struct rove_gid gid;
+	struct rove_rx rx = { .gid = &gid, .payload = frame->payload };
+	struct sim_qp *qp = &sim->qps[frame->to];
+	struct rove_packet pkt;
+	struct rove_rx_batch batch = { .rx = &rx, .pkt = &pkt };
+
+	if (!rove_packet_parse(&pkt, frame->header, frame->wire_len)) {
+		SIM_CHECK(sim->forged);
+	} else if (pkt.opcode == ROVE_OPCODE_CNP) {
+		sim->result.cnps++;
+		sim_lock(qp);
+		rove_requester_on_cnp(qp->req, !rove_responder_on_cnp(qp->resp, sim_now_ns),
+				      sim_now_ns);
+		sim_unlock(qp);
+	} else if (!(pkt.traits & ROVE_IS_RESPONSE)) {
+		rove_responder_rcv(qp->resp, &batch, frame->marked);
+	} else if (rove_requester_rcv(qp->req, &batch, frame->marked)) {
+		rove_task_run(qp->conn.req_task);
+	}
+}
+
+/* Memory. */
+
+static u8 sim_byte_at(u64 addr)
+{
+	return addr / SIM_MTU + 31 * (addr / SLOT_LEN);
+}
+
+static struct sim_wr *sim_wr_at(u64 addr)
+{
+	return &the_sim->wrs[addr / SLOT_LEN];
+}
+
+enum rove_reason rove_mem_check(struct rove_mem *mem, const struct rove_sge *sges, u32 len,
+				u32 access)
+{
+	const u64 size = (u64)the_sim->config.max_wrs * SLOT_LEN;
+
+	if (!len)
+		return ROVE_OK;
+	if (sges->key != SIM_KEY)
+		return ROVE_ERR_NO_KEY;
+	return sges->addr >= size || len > size - sges->addr ? ROVE_ERR_KEY_RANGE : ROVE_OK;
+}
+
+static enum rove_reason sim_access(const struct rove_sge *sge, u32 offset, u32 len)
+{
+	SIM_CHECK((u64)offset + len <= sge->length && len <= SIM_MTU);
+	return rove_mem_check(NULL, sge, len ? offset + len : 0, 0);
+}
+
+enum rove_reason rove_mem_gather(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
+				 u32 len, u32 access, struct rove_train *train)
+{
+	memset(train->frame.payload, sim_byte_at(sges->addr + offset), len);
+	return sim_access(sges, offset, len);
+}
+
+/* The data of SENDs and WRITEs must come exactly once, and in order. */
+static void sim_place_request(struct sim *sim, u64 addr, u32 len)
+{
+	struct sim_wr *wr = &sim->wrs[sim->executed];
+
+	while (sim->executed < sim->posted && (wr->op >= SIM_READ || wr->placed == wr->length))
+		wr = &sim->wrs[++sim->executed];
+	SIM_CHECK(addr == (u64)sim->executed * SLOT_LEN + wr->placed);
+	sim_wr_at(addr)->placed += len;
+}
+
+enum rove_reason rove_mem_scatter(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
+				  u32 len, u32 access, struct rove_rx *rx)
+{
+	enum rove_reason reason = sim_access(sges, offset, len);
+	u64 addr = sges->addr + offset;
+
+	if (reason || !len || the_sim->forged)
+		return reason;
+
+	SIM_CHECK(rx->payload[0] == sim_byte_at(addr) && rx->payload[len - 1] == sim_byte_at(addr));
+	if (mem->qpn == the_sim->qps[SIM_RESPONDER].conn.qpn)
+		sim_place_request(the_sim, addr, len);
+	else if (!__test_and_set_bit(offset / SIM_MTU, sim_wr_at(addr)->responses))
+		sim_wr_at(addr)->placed += len;
+	return ROVE_OK;
+}
+
+enum rove_reason rove_mem_atomic(struct rove_mem *mem, const struct rove_packet *pkt, u64 *value)
+{
+	*value = the_sim->atomic_word++;
+	return ROVE_OK;
+}
+
+/* Each atomic adds 1, so its result shows whether any before it was skipped or repeated. */
+enum rove_reason rove_mem_store(struct rove_mem *mem, const struct rove_sge *sges, const void *data,
+				u32 len)
+{
+	struct sim_wr *wr = sim_wr_at(sges->addr);
+
+	SIM_CHECK(the_sim->forged || *(const u64 *)data == wr->atomics_before);
+	wr->placed = len;
+	return ROVE_OK;
+}
+
+bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqe, bool solicited)
+{
+	struct sim_result *result = &the_sim->result;
+	const struct sim_wr *wr = &the_sim->wrs[cqe->wr_id];
+
+	if (cqe->status == IB_WC_SUCCESS && !the_sim->forged)
+		SIM_CHECK(wr->placed == wr->length && cqe->byte_len == wr->length);
+	if (cqe->qpn != the_sim->qps[SIM_REQUESTER].conn.qpn)
+		return true;
+
+	SIM_CHECK(cqe->wr_id == result->completed + result->failed);
+	SIM_CHECK(cqe->status != IB_WC_SUCCESS || !result->failed);
+	result->completed += cqe->status == IB_WC_SUCCESS;
+	result->failed += cqe->status != IB_WC_SUCCESS;
+	result->out_of_retries |= cqe->status == IB_WC_RETRY_EXC_ERR;
+	return true;
+}
+
+/* The two QPs. */
+
+static bool sim_create_qp(struct sim *sim, enum sim_side side)
+{
+	const struct ib_qp_attr attr = {
+		.sq_psn = sim->config.first_psn,
+		.rq_psn = sim->config.first_psn,
+	};
+	const struct ib_qp_cap cap = {
+		.max_send_wr = side == SIM_REQUESTER ? sim->config.max_wrs : 1,
+		.max_recv_wr = side == SIM_RESPONDER ? sim->config.max_wrs : 1,
+		.max_send_sge = 1,
+	};
+	const int mask = IB_QP_AV | IB_QP_SQ_PSN | IB_QP_RQ_PSN;
+	struct sim_qp *qp = &sim->qps[side];
+	size_t size = 0;
+
+	qp->conn = (struct rove_conn){
+		.ibqp = &qp->ibqp, .port = &sim->port, .qpn = 10 + side, .dest_qpn = 10 + !side,
+		.service = ROVE_SERVICE_RC, .has_responder = true, .signal_all = true,
+		.mtu = SIM_MTU, .timeout = ACK_TIMEOUT, .retry_count = 7,
+		.max_rd_atomic = RD_ATOMIC, .max_dest_rd_atomic = RD_ATOMIC,
+		.access = IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC,
+	};
+	qp->req = rove_requester_create(&qp->conn, &cap, &size);
+	qp->resp = rove_responder_create(&qp->conn, &cap, &size);
+	qp->rings = kvzalloc(size, GFP_KERNEL);
+	if (!qp->req || !qp->resp || !qp->rings || rove_responder_reserve(qp->resp, RD_ATOMIC))
+		return false;
+	rove_ring_attach(&rove_requester_sq(qp->req)->ring, qp->rings);
+	rove_ring_attach(&rove_responder_rq(qp->resp)->ring, qp->rings);
+
+	local_bh_disable();
+	sim_lock(qp);
+	rove_requester_modify(qp->req, &attr, mask, IB_QPS_RTS);
+	rove_responder_modify(qp->resp, &attr, mask, IB_QPS_RTS);
+	qp->conn.state = IB_QPS_RTS;
+	sim_unlock(qp);
+	local_bh_enable();
+	return true;
+}
+
+struct sim *sim_create(const struct sim_config *config)
+{
+	struct sim *sim = kvzalloc(struct_size(sim, wrs, config->max_wrs + 1), GFP_KERNEL);
+
+	if (!sim)
+		return NULL;
+	the_sim = sim;
+	sim_now_ns = NSEC_PER_SEC;
+	memset(sim_counts, 0, sizeof(sim_counts));
+	sim->config = *config;
+	INIT_LIST_HEAD(&sim->link);
+	INIT_LIST_HEAD(&sim->unused);
+	rove_settings_init(&sim->port.settings);
+	sim->port.settings.segmentation = config->trains ? ROVE_SEGMENTATION_AUTO :
+							   ROVE_SEGMENTATION_OFF;
+	sim->port.speed_mbps = 10000;
+	/* A port that has used up its memory for them queues no packets. */
+	atomic_set(&sim->port.ooo_bytes, config->peer_queues_ooo ? 0 : SZ_1G);
+
+	if (sim_create_qp(sim, SIM_REQUESTER) && sim_create_qp(sim, SIM_RESPONDER))
+		return sim;
+	sim_destroy(sim);
+	return NULL;
+}
+
+struct sim_result sim_destroy(struct sim *sim)
+{
+	struct sim_result result;
+	struct sim_frame *frame;
+	struct sim_qp *qp;
+
+	while ((frame = sim_first_frame(&sim->link) ?: sim_first_frame(&sim->unused))) {
+		list_del(&frame->link);
+		kfree(frame);
+	}
+	for (qp = sim->qps; qp < sim->qps + ARRAY_SIZE(sim->qps); qp++) {
+		if (qp->req)
+			rove_requester_destroy(qp->req);
+		if (qp->resp)
+			rove_responder_destroy(qp->resp);
+		kvfree(qp->rings);
+	}
+	SIM_CHECK(atomic_read(&sim->port.ooo_bytes) % SZ_1G == 0);
+
+	result = sim->result;
+	result.timeouts = sim_counts[ROVE_ACK_TIMEOUTS];
+	kvfree(sim);
+	return result;
+}
+
+static void sim_post_recv(struct sim *sim, const struct rove_sge *sge)
+{
+	struct rove_ring *ring = &rove_responder_rq(sim->qps[SIM_RESPONDER].resp)->ring;
+	struct rove_recv_wqe *wqe = rove_ring_slot(ring, rove_ring_tail(ring));
+
+	*wqe = (struct rove_recv_wqe){ .wr_id = sim->posted, .num_sge = 1 };
+	*(struct rove_sge *)(wqe + 1) = *sge;
+	rove_ring_publish(ring, rove_ring_tail(ring) + 1);
+}
+
+void sim_post(struct sim *sim, enum sim_op op, u32 packets, u8 short_by)
+{
+	static const u8 opcodes[SIM_OPS] = {
+		IB_WR_RDMA_WRITE, IB_WR_SEND, IB_WR_RDMA_READ, IB_WR_ATOMIC_FETCH_AND_ADD,
+	};
+	struct sim_qp *qp = &sim->qps[SIM_REQUESTER];
+	struct rove_ring *ring = &rove_requester_sq(qp->req)->ring;
+	struct rove_send_wqe *wqe = rove_ring_slot(ring, sim->posted);
+	struct rove_sge sge = {
+		.addr = (u64)sim->posted * SLOT_LEN,
+		.length = op == SIM_FETCH_ADD ? sizeof(u64) : packets * SIM_MTU - short_by,
+		.key = SIM_KEY,
+	};
+
+	sim->wrs[sim->posted] = (struct sim_wr){ op, sge.length, sim->atomics_posted };
+	sim->atomics_posted += op == SIM_FETCH_ADD;
+	if (op == SIM_SEND)
+		sim_post_recv(sim, &sge);
+
+	*wqe = (struct rove_send_wqe){ .wr_id = sim->posted, .opcode = opcodes[op], .count = 1 };
+	wqe->remote = (struct rove_send_remote){ .addr = sge.addr, .rkey = SIM_KEY };
+	*(struct rove_sge *)(wqe + 1) = sge;
+	rove_ring_publish(ring, ++sim->posted);
+	rove_task_run(qp->conn.req_task);
+}
+
+void sim_inject(struct sim *sim, enum sim_side to, const struct rove_packet *pkt)
+{
+	struct sim_frame frame = { .to = to, .wire_len = rove_packet_wire_len(pkt) };
+
+	sim->forged = true;
+	rove_packet_write(pkt, frame.header);
+	sim_transmit(sim, &frame, 0);
+}
+
+u32 sim_psn(struct sim *sim, enum sim_side side)
+{
+	struct sim_qp *qp = &sim->qps[side];
+	u32 psn;
+
+	local_bh_disable();
+	sim_lock(qp);
+	psn = side == SIM_REQUESTER ? rove_requester_next_psn(qp->req) :
+				      rove_responder_expected_psn(qp->resp);
+	sim_unlock(qp);
+	local_bh_enable();
+	return psn;
+}
+
+bool sim_step(struct sim *sim)
+{
+	struct sim_frame *frame = sim_first_frame(&sim->link);
+	u64 next_ns = frame ? frame->due_ns : 0;
+	u32 i;
+
+	for (i = 0; i < sim->task_count; i++)
+		next_ns = sim->tasks[i].runnable ? 1 : min_not_zero(next_ns, sim->tasks[i].wake_ns);
+	if (!next_ns)
+		return false;
+	sim_now_ns = max(sim_now_ns + SIM_TICK_NS, next_ns);
+
+	local_bh_disable();
+	while ((frame = sim_first_frame(&sim->link)) && frame->due_ns <= sim_now_ns) {
+		list_del(&frame->link);
+		sim_deliver(sim, frame);
+		list_add_tail(&frame->link, &sim->unused);
+	}
+	sim_step_tasks(sim);
+	local_bh_enable();
+	return true;
+}
