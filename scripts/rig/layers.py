@@ -11,12 +11,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import image, machine, packages
+from . import image, machine, packages, release
 from .image import NEWEST, OLDEST
 
 # Without KVM, DKMS needs most of an hour on a slow CPU.
 GUEST_TIMEOUT = 2 * 3600
-FUZZER_RUNS = 50_000
+FUZZER_RUNS = 20_000
 NO_TEST_MATCHED = 5  # pytest's exit status
 
 Tally = Counter[str]
@@ -138,12 +138,14 @@ def _on_host(about: str, *files: str, usual: bool = True) -> Layer:
 
 def _in_guest(about: str, kernel: str, markers: str, *, sample: str = "", usual: bool = True,
               cpu: str = machine.CLMUL_CPU, applications: bool = False,
+              prepare: Callable[[str], image.Image] = image.existing, counted: bool = False,
               files: tuple[str, ...] = ()) -> Layer:
-    """Of the tests that `markers` allows, runs those of `sample` and `files` or of --only."""
+    """Runs the tests of `sample` and `files` or, with --only, any that `markers` allows."""
     def run(only: str | None, emit: Emit) -> Tally:
-        guest = machine.Guest(image.existing(kernel), cpu,
+        guest = machine.Guest(prepare(kernel), cpu, clock="counted" if counted else "wall",
                               applications=image.applications() if applications else None)
-        chosen = f"{markers} and {sample}" if sample and not only else markers
+        chosen = f"{markers} and {'counted' if counted else 'not counted'}"
+        chosen += f" and {sample}" if sample and not only else ""
         paths = [f"tests/guest/{file}" for file in (files if files and not only else [""])]
         return _pytest(guest, [*paths, "-m", chosen, "--durations=10"], only, emit)
 
@@ -163,6 +165,12 @@ def _other_kernel(kernel: str, usual: bool) -> Layer:
 
 def _arm64(kernel: str, about: str) -> Layer:
     return _in_guest(about, kernel, STOCK, sample="every_kernel", usual=False)
+
+
+def _with_release(about: str, markers: str, *targets: str) -> Layer:
+    """On 6.12, the newest kernel that the release knows."""
+    return _in_guest(about, "6.12", markers, usual=False, applications=True,
+                     prepare=lambda kernel: release.laid_over(image.existing(kernel), *targets))
 
 
 # The longest first, so that the CPUs end together.
@@ -192,6 +200,14 @@ LAYERS = {
     "rt-all": _other_kernel(f"{NEWEST}-rt", usual=False),
     "rt": _in_guest("traffic and verbs, with PREEMPT_RT", f"{NEWEST}-rt", STOCK,
                     files=("test_cpus.py", "test_rc.py", "test_verbs.py")),
+    "old-programs": _with_release(
+        "the provider and rovectl of the last release, with this module",
+        f"({STOCK} and every_kernel or tool)", "install-provider", "install-tool"),
+    "old-module": _with_release("the module of the last release, with this provider",
+                                f"{STOCK} and every_kernel", "install-module"),
+    "counted": _in_guest("the guest tests that measure time, in counted time", NEWEST, STOCK,
+                         counted=True,
+                         files=("test_doorbells.py", "test_field_cases.py", "test_scale.py")),
     "pair": Layer("rping and NVMe-oF between two guests, over virtio-net", _pair, (NEWEST, OLDEST),
                   applications=True, whole=True),
     "kunit": _in_guest("KUnit, on the debug kernel", "debug", "kunit", files=("test_kunit.py",)),

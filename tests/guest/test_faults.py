@@ -2,6 +2,7 @@
 """Allocations fail, by the kernel's fault injection. kmemleak has its say in test_zz_leaks.py."""
 import contextlib
 import itertools
+import socket
 import subprocess
 from pathlib import Path
 
@@ -65,11 +66,19 @@ def succeeds_despite_fault(nth, command):
 
 def complaints_of_rove(kernel_log):
     """Other parts of the kernel mention their failures. A sanitizer's report fails the guest."""
-    return [line for line in kernel_log() if "rove:" in line]
+    return [line for line in kernel_log() if "rove:" in line or "[rove]" in line]
+
+
+def test_a_complaint_of_rove_would_be_seen(kernel_log):
+    with socket.socket(type=socket.SOCK_DGRAM) as squatter:
+        squatter.bind(("", 4791))
+        sh("ip link add taken type veth; rdma link add taken type rove netdev taken || true\n"
+           "ip link delete taken")
+    assert len(complaints_of_rove(kernel_log)) == 1
 
 
 def test_each_allocation_of_loading_the_module(amount, kernel_log):
-    """It comes first, before this file has any device. The short form takes every eighth."""
+    """It comes before this file has any device. The short form takes every eighth."""
     module = sh("modprobe rove; modinfo -n rove").strip()
     loaded, refusals = True, 0
     with injecting(**by_caller("require", "do_one_initcall", depth=32)) as faults:

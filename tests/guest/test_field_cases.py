@@ -44,18 +44,19 @@ class TestOnALink:
         assert len(numbers) == 200
 
     @pytest.mark.stock_kernel
+    @pytest.mark.counted
     def test_ping_is_answered_on_the_cpu_of_a_saturated_receiver(self, hosts):
         a, b = hosts
         received = b.counter("rx_bytes")
         with running(a, [BUILD / "rove-load", a.spec(), b.spec(), "count=1000000000",
                          "size=1000000", "depth=8", "timeout=20"]) as load:
             wait_while_running(load, lambda: b.counter("rx_bytes") > received + 10**7, "the load")
-            with running(a, ["ping", "-c", 5, "-i", 0.2, "-W", 30, b.address[4]]) as ping:
+            with running(a, ["ping", "-c", 20, "-i", 0.01, "-W", 30, b.address[4]]) as ping:
                 output = output_of(ping)
             assert load.poll() is None
         print(output)
         assert " 0% packet loss" in output
-        assert float(re.search(r"([\d.]+)/[\d.]+ ms", output)[1]) < 10_000
+        assert float(re.search(r"([\d.]+)/[\d.]+ ms", output)[1]) < 10, "the slowest, in ms"
 
     @pytest.mark.stock_kernel
     def test_a_32_bit_program(self, hosts):

@@ -29,6 +29,12 @@ def fix_for(host, level, check, cause, *peer, before="", **options):
 
 def assert_healthy(host, *peer, **options):
     findings = ask(host, "doctor", *peer, before=AMPLE_MEMLOCK, **options)["findings"]
+    loaded, tool = sh("cat /sys/module/rove/version; rovectl --version").split()[::2]
+    if loaded != tool:  # the layer with an older rovectl, which rightly warns of just that
+        warning, = (each for each in findings if each["check"] == "module")
+        assert warning["cause"] == f"version {loaded} is loaded, and rovectl is {tool}"
+        findings.remove(warning)
+        findings.append({**warning, "level": "ok"})
     assert {each["level"] for each in findings} == {"ok"}, findings
     return findings
 

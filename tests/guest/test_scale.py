@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import pyverbs.enums as e
-from network import HAS_TIMEOUTS, wait_for
+from network import wait_for
 from stress import Stress
 
 pytestmark = [pytest.mark.stock_kernel, pytest.mark.soak]
@@ -24,11 +24,12 @@ def test_a_timer_of_rove_would_be_seen(hosts, endpoint):
     wait_for(timers_of_rove, "the ACK timer")
 
 
+@pytest.mark.counted
 def test_the_cost_of_a_qp_is_flat_and_an_idle_one_has_none(hosts, cgroup, amount, monkeypatch):
     monkeypatch.setenv("MEMORY_CURRENT", str(cgroup / "memory.current"))
     with Stress("scale", *hosts, 0, amount(2000, 10_000)) as stress:
         stress.await_figure("connected")
-        # Only a timer or a packet can start an engine while nothing is posted.
+        # Only a timer or a packet can start a task while nothing is posted.
         wait_for(lambda: not timers_of_rove(), "the last timer to expire")
         sent = [host.counter("tx_packets") for host in hosts]
         time.sleep(1)
@@ -39,7 +40,5 @@ def test_the_cost_of_a_qp_is_flat_and_an_idle_one_has_none(hosts, cgroup, amount
     # Each CPU charges a cgroup ahead, in batches.
     slack = (1 << 20) / (figures["connected"] / 10)
     assert 4096 < figures["last_bytes"] < FLAT * figures["first_bytes"] + slack
-    # Time means something only where it is a count of instructions.
-    if not HAS_TIMEOUTS:
-        assert figures["last_connect_ns"] < FLAT * figures["first_connect_ns"]
-        assert figures["last_write_ns"] < FLAT * figures["first_write_ns"]
+    assert figures["last_connect_ns"] < FLAT * figures["first_connect_ns"]
+    assert figures["last_write_ns"] < FLAT * figures["first_write_ns"]
