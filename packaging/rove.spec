@@ -53,7 +53,7 @@ This package lets libibverbs use rove's devices. A container needs no other.
 
 %package -n rovectl
 Summary:        Software RoCEv2 adapter - administration tool
-Requires:       rove-provider%{?_isa} = %{version}-%{release}
+Requires:       rove-provider%{?_isa} = %{version}
 Recommends:     rove-dkms
 Suggests:       libibverbs-utils librdmacm-utils
 
@@ -74,6 +74,11 @@ work, and the units that run it at boot.
 make install-provider install-tool %{exporter} DESTDIR=%{buildroot} \
     PROVIDER_DIR=%{_libdir}/libibverbs
 install -D -m 644 -t %{buildroot}%{_prefix}/lib/systemd/system-preset packaging/90-rove.preset
+gzip -9n %{buildroot}%{_mandir}/man?/*
+# Where rpm makes debuginfo packages, it strips the programs itself.
+%if %{undefined _enable_debug_packages}
+strip %{buildroot}%{_bindir}/rovectl %{buildroot}%{_libdir}/libibverbs/librove-rdmav34.so
+%endif
 mkdir -p %{buildroot}%{sources}
 cp -r Kbuild include kernel %{buildroot}%{sources}
 sed 's/#MODULE_VERSION#/%{version}/' packaging/dkms.conf >%{buildroot}%{sources}/dkms.conf
@@ -117,3 +122,7 @@ dkms remove -m %{name} -v %{version} --all || :
 %{_prefix}/lib/systemd/system/rove*.service
 %{_prefix}/lib/systemd/system-preset/90-rove.preset
 %{_prefix}/lib/udev/rules.d/90-rove.rules
+
+%changelog
+* Tue Dec 29 2026 The rove maintainers <root@localhost> - 0.2.0-1
+- First release as RPMs

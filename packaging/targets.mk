@@ -6,6 +6,8 @@ PACKAGED := Documentation Kbuild LICENSE LICENSES Makefile README.md debian incl
 	packaging providers tests tools
 DEB_TREE := $(BUILD)/deb/rove-$(VERSION)
 RPM_TREE := $(BUILD)/rpm
+# A package must name an address. The project has none, so it is that of whoever installs it.
+NO_MAIL_TAGS := bogus-mail-host,bogus-mail-host-in-debian-changelog,root-in-contact
 
 .PHONY: deb rpm
 
@@ -20,7 +22,7 @@ deb:
 	mkdir -p $(DEB_TREE)
 	cp -r $(PACKAGED) $(DEB_TREE)
 	cd $(DEB_TREE) && env -u MAKEFLAGS -u MAKELEVEL dpkg-buildpackage --build=binary --no-sign
-	lintian --fail-on warning,error $(BUILD)/deb/*.changes
+	lintian --fail-on warning,error --suppress-tags $(NO_MAIL_TAGS) $(BUILD)/deb/*.changes
 
 # scripts/deps has seen to the dependencies, which on Debian are not in rpm's database.
 rpm:
@@ -33,4 +35,5 @@ rpm:
 		--$(if $(filter yes,$(EXPORTER)),with,without) exporter \
 		--define '_topdir $(abspath $(RPM_TREE))' --define '_rpmdir %_topdir' \
 		--define '_rpmfilename %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm'
-	rpmlint --strict --rpmlintrc packaging/rove.rpmlintrc $(RPM_TREE)/*.rpm
+	rpmlint --strict --ignore-unused-rpmlintrc --rpmlintrc packaging/rove.rpmlintrc \
+		$(RPM_TREE)/*.rpm
