@@ -195,13 +195,13 @@ void rove_train_seal(struct rove_train *train)
 		train->max_packets = train->packets;
 }
 
-static void sim_lock(struct sim_qp *qp)
+static inline void sim_lock(struct sim_qp *qp)
 {
 	spin_lock(rove_requester_lock(qp->req));
 	spin_lock(rove_responder_lock(qp->resp));
 }
 
-static void sim_unlock(struct sim_qp *qp)
+static inline void sim_unlock(struct sim_qp *qp)
 {
 	spin_unlock(rove_responder_lock(qp->resp));
 	spin_unlock(rove_requester_lock(qp->req));
