@@ -7,14 +7,15 @@
 #include <thread>
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "fixture.hpp"
 
 namespace
 {
 
-constexpr size_t page = 4096;
-constexpr size_t size = 12 * page;
+const size_t page = getpagesize();
+const size_t size = 12 * page;
 constexpr int paged = verbs::all_access | IBV_ACCESS_ON_DEMAND;
 
 void map_afresh(std::span<uint8_t> pages)

@@ -166,11 +166,11 @@ TEST_F(Windows, ReregistrationChangesTheRights)
 TEST_F(Windows, AChosenIovaWithRelaxedOrdering)
 {
 	const verbs::Handle<ibv_mr, ibv_dereg_mr> mr{
-		ibv_reg_mr_iova2(b.device.pd.get(), lent.bytes.data(), 8192, 0x7000,
+		ibv_reg_mr_iova2(b.device.pd.get(), lent.bytes.data(), 8192, 0x70000,
 				 verbs::all_access | IBV_ACCESS_RELAXED_ORDERING)};
 
 	ASSERT_TRUE(mr);
-	EXPECT_TRUE(can(IBV_WR_RDMA_WRITE, 0x8001, mr->rkey));
+	EXPECT_TRUE(can(IBV_WR_RDMA_WRITE, 0x71001, mr->rkey));
 	EXPECT_EQ(lent.bytes[0x1001], 'w');
 }
 
