@@ -87,7 +87,7 @@ TEST_F(SystemCalls, AListOfSendsMakesOne)
 
 TEST_F(SystemCalls, SendsMakeNoneWhileTheEngineIsBusy)
 {
-	// With no receive posted, the engine keeps coming back to the first of these.
+	// With no receive posted, the kernel keeps coming back to the first of these.
 	ASSERT_TRUE(post_list(IBV_WR_SEND, 1));
 	EXPECT_EQ(count_system_calls([this] { return post_list(IBV_WR_RDMA_WRITE, 4); }), 0);
 
