@@ -10,6 +10,11 @@
  * target rises as well: by R_AI (additive increase) or, once both kinds of
  * stage are past F, by a growing multiple of R_HAI (hyper increase).
  *
+ *	no limit --CNP--> fast recovery --> additive increase --> hyper increase
+ *
+ * A CNP in any of them cuts the rate, and leads back to fast recovery. A flow
+ * whose rate reaches the port's speed has no limit again.
+ *
  * There are no timers: periods that have passed are made up for on the next call.
  *
  * DCQCN is made for networks that drop nothing, and has no window. The one of

@@ -208,7 +208,11 @@ struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
 
 void rove_qp_destroy(struct rove_qp *qp)
 {
-	/* After this, no packet and no deferred doorbell is using it. */
+	/*
+	 * ib_core lets no further verb in. A received packet or a deferred doorbell may
+	 * still hold a reference, and this waits for those. That leaves only each
+	 * half's own timer and workers.
+	 */
 	qp_unpublish(qp);
 	rove_usecnt_drain(&qp->users);
 
