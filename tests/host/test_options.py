@@ -9,14 +9,13 @@ def test_an_ofed_tree_has_the_last_word_on_headers_and_symbols(make, kdir, ofed,
     (ofed / "include/rdma/ib_verbs.h").write_text(
         '#pragma once\n#include_next <rdma/ib_verbs.h>\nasm(".ident \\"from OFED\\"");\n')
     (ofed / "Module.symvers").write_text(
-        "0x12345678\tib_register_device\tofed/ib_core\tEXPORT_SYMBOL\t\n")
+        "0x12345678\tib_register_device\tofed/ofed_core\tEXPORT_SYMBOL\t\n")
     done = make("module", f"KDIR={kdir}", f"OFED={ofed}")
     assert done.returncode == 0, done.stdout
 
     module, = tmp_path.glob("build/module/*/rove.ko")
     assert b"from OFED" in module.read_bytes()
-    versions = image.run("modprobe", "--dump-modversions", module)
-    assert b"0x12345678\tib_register_device\n" in versions
+    assert b"ofed_core" in image.run("modinfo", "-F", "depends", module)
 
 
 def test_rovectl_without_the_exporter(make, tmp_path):
