@@ -16,7 +16,7 @@ from .image import NEWEST, OLDEST
 
 # Without KVM, DKMS needs most of an hour on a slow CPU.
 GUEST_TIMEOUT = 2 * 3600
-FUZZER_RUNS = 20_000
+FUZZER_RUNS = 50_000
 NO_TEST_MATCHED = 5  # pytest's exit status
 
 Tally = Counter[str]
@@ -70,6 +70,13 @@ def _pytest(guest: machine.Guest | None, tests: list[str], only: str | None, emi
     if result.fault or (result.status and not (only and result.status == NO_TEST_MATCHED)):
         tally["failed"] = tally["failed"] or 1
     return tally
+
+
+def compile_guest_tests() -> None:
+    """A guest cannot store pytest's bytecode, and would take ten seconds or more to make it."""
+    subprocess.run(["env", "PYTHONDONTWRITEBYTECODE=", "ROVE_PROGRAMS=", "/usr/bin/python3", "-m",
+                    "pytest", "tests/guest", "--collect-only"],
+                   cwd=image.TOP, stdout=subprocess.DEVNULL)
 
 
 def _provider(only: str | None, emit: Emit) -> Tally:
@@ -153,7 +160,7 @@ def _in_guest(about: str, kernel: str, markers: str, *, sample: str = "", usual:
 
 
 STOCK = "not (kunit or debug_kernel or huge or tool or applications)"
-SANITIZED = "not (kunit or huge or stock_kernel or tool) and (nvme or not applications)"
+SANITIZED = "not (huge or stock_kernel or tool) and (nvme or not applications)"
 OTHER_KERNEL = ("not (kunit or debug_kernel or huge) and (every_kernel or not tool)"
                 " and (nvme or not applications)")
 
@@ -179,8 +186,8 @@ LAYERS = {
                       (NEWEST,), usual=False),
     "debug-costly": _in_guest("the tests that the next layer leaves out", "debug", SANITIZED,
                               sample="(costly or debug_kernel)", usual=False),
-    "debug": _in_guest("the guest tests under KASAN, UBSAN, lockdep and kmemleak", "debug",
-                       SANITIZED, sample="not costly", applications=True),
+    "debug": _in_guest("KUnit and the guest tests, under KASAN, UBSAN, lockdep and kmemleak",
+                       "debug", SANITIZED, sample="not costly", applications=True),
     NEWEST: _in_guest("the guest tests", NEWEST, STOCK),
     "applications": _in_guest("storage, MPI, rovectl, rdma-core's own tests and more", NEWEST,
                               "(applications or tool)", cpu=machine.PLAIN_CPU, applications=True),
@@ -206,11 +213,10 @@ LAYERS = {
     "old-module": _with_release("the module of the last release, with this provider",
                                 f"{STOCK} and every_kernel", "install-module"),
     "counted": _in_guest("the guest tests that measure time, in counted time", NEWEST, STOCK,
-                         counted=True,
-                         files=("test_doorbells.py", "test_field_cases.py", "test_scale.py")),
+                         counted=True),
     "pair": Layer("rping and NVMe-oF between two guests, over virtio-net", _pair, (NEWEST, OLDEST),
                   applications=True, whole=True),
-    "kunit": _in_guest("KUnit, on the debug kernel", "debug", "kunit", files=("test_kunit.py",)),
+    "kunit": _in_guest("just KUnit", "debug", "kunit", files=("test_kunit.py",), usual=False),
     "host": _on_host("the build's probes, and the rig itself", "test_probes.py", "test_rig.py"),
     "fuzz": Layer("libFuzzer, on this machine", _fuzzers),
     "provider": Layer("GoogleTest, on this machine", _provider),

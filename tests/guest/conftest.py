@@ -14,6 +14,14 @@ def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=1, help="for the tests that draw random numbers")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        kept = item.get_closest_marker("costly_except")
+        if kept and item.callspec.id not in kept.args:
+            item.add_marker("costly")
+
+
 @pytest.fixture(scope="session")
 def amount(pytestconfig):
     """Chooses between a test's short form and its long one."""

@@ -108,6 +108,7 @@ class TestAUser:
             QUEUES["cq"](end)
 
     @pytest.mark.parametrize("kind", QUEUES)
+    @pytest.mark.costly_except("qp")
     def test_queues_are_charged_to_the_cgroup(self, end, cgroup, kind):
         queues = [QUEUES[kind](end) for _ in range(2)]
         assert int((cgroup / "memory.current").read_text()) > len(queues) * 2 * MIB
@@ -163,6 +164,7 @@ class TestPaging:
         shared.madvise(MADV_PAGEOUT)
         assert shared[:64] == a.read(0, 64)
 
+    @pytest.mark.costly
     def test_addresses_without_pages_cost_no_memory(self, ends, cgroup):
         """A table for these would take 1.1 MiB."""
         a, _ = ends

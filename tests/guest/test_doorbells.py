@@ -8,20 +8,17 @@ from network import run_load
 @pytest.mark.every_kernel
 @pytest.mark.parametrize("op", ["write", "read", "send"])
 @pytest.mark.parametrize("qps, depth, signal", [(1, 128, 16), (1, 2, 1), (5, 4, 1)])
+@pytest.mark.costly_except("5-4-1-send")
 def test_every_request_of_a_burst_arrives(hosts, op, qps, depth, signal):
     result = run_load(*hosts, op=op, size=61, qps=qps, depth=depth, signal=signal,
                       count=300 // qps, check="all", timeout=20)
     assert result["operations"] == 300
 
 
-def trains_and_packets(hosts, **load):
-    """A veth acknowledges each WRITE within its post, so only a deferred doorbell makes a train."""
-    trains, packets = (hosts[0].counter(name) for name in ("tx_trains", "tx_packets"))
-    run_load(*hosts, op="write", size=64, count=2000, timeout=20, **load)
-    return hosts[0].counter("tx_trains") - trains, hosts[0].counter("tx_packets") - packets
-
-
 @pytest.mark.counted
 def test_a_burst_leaves_in_trains(hosts):
-    trains, packets = trains_and_packets(hosts, depth=128, signal=16)
+    """A veth acknowledges each WRITE within its post, so only a deferred doorbell makes a train."""
+    before = {name: hosts[0].counter(name) for name in ("tx_trains", "tx_packets")}
+    run_load(*hosts, op="write", size=64, count=2000, timeout=20, depth=128, signal=16)
+    trains, packets = (hosts[0].counter(name) - count for name, count in before.items())
     assert packets >= 2000 and trains >= packets // 64

@@ -105,6 +105,7 @@ def test_each_allocation_of_each_verb(hosts, seed, kernel_log):
     assert complaints_of_rove(kernel_log) == []
 
 
+@pytest.mark.costly
 def test_each_allocation_of_a_new_link(hosts, amount, kernel_log):
     """Those that rove makes or asks for. ib_core makes a thousand more, mostly for sysfs."""
     new = Host("new", 3, in_first_namespace=True)

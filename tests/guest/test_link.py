@@ -19,6 +19,7 @@ def port_file(host, name):
 
 
 @pytest.mark.every_kernel
+@pytest.mark.costly
 def test_the_port_follows_the_netdev(hosts, endpoint):
     a, b = hosts
     context = endpoint(a).context
@@ -164,12 +165,13 @@ def test_stacked_netdevs(hosts, kind, devices_on):
 
 @pytest.mark.parametrize("removal", [
     "rdma link delete rove_a",
-    pytest.param("ip -n a link delete a0", marks=pytest.mark.costly),
-    pytest.param("ip -n a link set a0 netns b", marks=pytest.mark.costly),
+    "ip -n a link delete a0",
+    "ip -n a link set a0 netns b",
     "ip netns delete a",
     "rmmod rove",
 ])
 @pytest.mark.every_kernel
+@pytest.mark.costly_except("ip netns delete a")
 def test_removal_under_traffic_gives_the_program_an_error(hosts, removal):
     a, b = hosts
     with subprocess.Popen([BUILD / "rove-load", a.spec(), b.spec(), "count=1000000000", "op=read",

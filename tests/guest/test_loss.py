@@ -30,8 +30,9 @@ class TestDamagedLink:
                 host.sh(f"ethtool -K {host.netdev} sg off")  # netem corrupts only an skb's head
             yield hosts
 
-    @pytest.mark.parametrize("version", [4, pytest.param(6, marks=pytest.mark.costly)])
+    @pytest.mark.parametrize("version", [4, 6])
     @pytest.mark.parametrize("load", LOADS)
+    @pytest.mark.costly_except("write-4", "read-4")
     def test_loss_and_corruption(self, pair, load, version):
         damage("loss 1% corrupt 1%")
         before = recoveries(*pair)
@@ -48,6 +49,7 @@ class TestDamagedLink:
         assert b.counter("rx_icrc_encapsulated") > errors
 
     @pytest.mark.parametrize("load", LOADS)
+    @pytest.mark.costly_except("send", "small_reads")
     def test_duplication_and_reordering(self, pair, load):
         damage("duplicate 2% delay 200us reorder 2%")
         before = recoveries(*pair)
@@ -82,6 +84,7 @@ class TestTrains:
         host.sh("nft 'add table inet t; add chain inet t c { type filter hook input priority 0; };"
                 f" add rule inet t c udp dport 4791 {rule}'")
 
+    @pytest.mark.costly
     def test_merged_by_gro_they_arrive_intact(self, pair):
         for host in pair:
             host.split_trains()

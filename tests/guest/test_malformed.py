@@ -103,6 +103,7 @@ def test_gro_merges_of_a_foreign_sender(scripted, step):
 @pytest.mark.parametrize("name, frames", [
     ("cx4lx-cnp.pcap", 1), ("cx4-vs-rxe-write-ack.pcap", 4), ("synthetic-ipv6-uc-send.pcap", 1),
 ])
+@pytest.mark.costly
 def test_frames_of_real_adapters_are_accepted(lone_host, name, frames):
     a, b = lone_host
     accepted = a.counter("rx_packets")

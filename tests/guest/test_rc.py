@@ -158,6 +158,7 @@ def test_long_messages_go_on_in_the_background(hosts, op):
 
 
 @pytest.mark.parametrize("version", [4, 6])
+@pytest.mark.costly_except("4")
 def test_loopback_to_the_own_address(hosts, version):
     a = hosts[0]
     frames = a.frames_sent()

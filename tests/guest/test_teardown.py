@@ -74,6 +74,7 @@ class TestWhileTheDevicesStay:
         ["link set a0 mtu 1300", "link set a0 mtu 9000", "link set a0 mtu 1500"],
         ["address delete 192.0.2.1/24 dev a0", "address add 192.0.2.1/24 dev a0"],
     ], ids=["link", "mtu", "address"])
+    @pytest.mark.costly
     def test_a_connection_survives_a_short_outage(self, pair, rounds, changes):
         with self.traffic(pair, rounds[0], PATIENT) as stress:
             stress.await_traffic()

@@ -5,6 +5,7 @@ import ipaddress
 import json
 import os
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ CLOCK_MONOTONIC_COARSE = 6
 # A counted clock leaps ahead whenever the guest waits for a file, so there the host keeps watch.
 HAS_TIMEOUTS = os.environ.get("ROVE_CLOCK") != "counted"
 
-if not Path("/run/job/command").exists():
+if not Path("/run/job/command").exists() and "--collect-only" not in sys.argv:
     raise SystemExit('this loads modules, so it runs only in a guest: use "make test"')
 BUILD = Path(os.environ["ROVE_PROGRAMS"])
 
