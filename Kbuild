@@ -19,19 +19,18 @@ rove-y := kernel/main.o kernel/compat/ops.o \
 	$(addprefix kernel/verbs/, ah.o context.o cq.o device.o doorbell.o mr.o multicast.o \
 		post.o qp.o query.o srq.o) \
 	$(addprefix kernel/qp/, input.o modify.o qp.o) \
-	$(addprefix kernel/requester/, input.o recovery.o requester.o retransmit.o ud.o wqe.o \
-		xmit.o) \
-	$(addprefix kernel/responder/, execute.o input.o ooo.o recvq.o replies.o responder.o ud.o \
-		xmit.o) \
-	$(addprefix kernel/conn/, conn.o sender.o trace.o) \
+	$(addprefix kernel/requester/, input.o recovery.o requester.o retransmit.o ud.o window.o \
+		wqe.o xmit.o) \
+	$(addprefix kernel/responder/, execute.o input.o recvq.o replies.o responder.o ud.o xmit.o) \
+	$(addprefix kernel/conn/, conn.o ooo.o peer.o sender.o share.o trace.o) \
 	$(addprefix kernel/mem/, access.o fault.o kernel.o key.o pinned.o window.o) \
 	$(addprefix kernel/net/, endpoint.o frame.o gid.o mcast.o pages.o routing.o \
 		routing_input.o rx.o train.o) \
 	$(addprefix kernel/object/, ah.o counters.o cq.o path.o port.o reason.o ring_buf.o rq.o \
 		settings.o sq.o srq.o table.o) \
-	$(addprefix kernel/sched/, doorbell.o task.o) \
-	$(addprefix kernel/cc/, algorithms.o dcqcn.o) \
-	$(addprefix kernel/proto/, crc32.o gso_probe.o icrc.o packet.o)
+	$(addprefix kernel/sched/, doorbell.o engine.o task.o) \
+	$(addprefix kernel/cc/, algorithms.o dcqcn.o delay.o limit.o loss.o) \
+	$(addprefix kernel/proto/, crc32.o gso_probe.o icrc.o packet.o reorder.o)
 rove-$(CONFIG_INFINIBAND_ON_DEMAND_PAGING) += kernel/mem/odp.o
 rove-$(CONFIG_X86_64) += kernel/proto/crc32_clmul.o
 
@@ -39,7 +38,8 @@ rove-$(CONFIG_X86_64) += kernel/proto/crc32_clmul.o
 ifeq ($(CONFIG_KUNIT)$(ROVE_KUNIT),yy)
 obj-m += rove_kunit.o
 rove_kunit-y := $(addprefix tests/kunit/, crc_test.o dcqcn_test.o flow_test.o link_test.o \
-	packet_test.o proto.o psn_test.o) tests/sim/sim.o tests/sim/transport.o
+	packet_test.o proto.o psn_test.o reorder_test.o window_test.o) \
+	tests/sim/sim.o tests/sim/transport.o
 rove_kunit-$(CONFIG_X86_64) += tests/kunit/proto_clmul.o
 asflags-y += -I$(src)/kernel
 endif

@@ -3,6 +3,7 @@
 #include <linux/module.h>
 #include <rove/version.h>
 
+#include "conn/peer.h"
 #include "device/device.h"
 #include "net/endpoint.h"
 #include "net/frame.h"
@@ -15,6 +16,7 @@ static int __init rove_init(void)
 	int err;
 
 	rove_qps_init();
+	rove_peers_init();
 	rove_doorbells_init();
 	rove_sysfs_init();
 	rove_rx_set_handler(rove_qp_rcv);
@@ -22,12 +24,12 @@ static int __init rove_init(void)
 	err = rove_frame_init();
 	if (err)
 		return err;
-	err = rove_tasks_init();
+	err = rove_engines_init();
 	if (err)
 		goto exit_frame;
 	err = rove_endpoints_init();
 	if (err)
-		goto exit_tasks;
+		goto exit_engines;
 	err = rove_netdev_init();
 	if (err)
 		goto exit_endpoints;
@@ -36,8 +38,8 @@ static int __init rove_init(void)
 
 exit_endpoints:
 	rove_endpoints_exit();
-exit_tasks:
-	rove_tasks_exit();
+exit_engines:
+	rove_engines_exit();
 exit_frame:
 	rove_frame_exit();
 	return err;
@@ -49,7 +51,7 @@ static void __exit rove_exit(void)
 	rove_netdev_exit();
 	rove_endpoints_exit();
 	rove_doorbells_exit();
-	rove_tasks_exit();
+	rove_engines_exit();
 	rove_frame_exit();
 	rove_pages_exit();
 	rove_qps_exit();

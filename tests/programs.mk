@@ -13,6 +13,9 @@ $(BUILD)/tests/%.o: tests/%.cpp
 $(BUILD)/rove-load: $(call objects_in,tests/bench tests/support)
 	$(CXX) $(LDFLAGS) -o $@ $^ -libverbs -lrdmacm
 
+$(BUILD)/rove-crowd: $(call objects_in,tests/crowd tests/support)
+	$(CXX) $(LDFLAGS) -o $@ $^ -libverbs -pthread
+
 # These need a device, so tests/guest/ runs them.
 $(BUILD)/verbs-tests: $(call objects_in,tests/verbs tests/support)
 	$(CXX) $(LDFLAGS) -o $@ $^ -libverbs -lgtest_main -lgtest -pthread

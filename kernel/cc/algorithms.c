@@ -1,18 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <linux/string.h>
+
 #include "cc/algorithms.h"
 
 void rove_cc_settings_init(struct rove_cc_settings *settings)
 {
+	settings->choice = ROVE_CC_AUTO;
+	settings->delay_target_us = ROVE_AUTO;
 	settings->dcqcn = rove_dcqcn_defaults;
 }
 
-/* Chooses the algorithm for one direction of a QP that has just been given its path. */
-void rove_cc_start(struct rove_cc *cc, const struct rove_cc_settings *settings, u32 mtu)
+/* Starts a window afresh. What is known of the round trip stays. */
+void rove_cc_start(struct rove_cc *cc, const struct rove_cc_ops *ops)
 {
-	*cc = (struct rove_cc){
-		.ops = &rove_dcqcn_ops,
-		.params = &settings->dcqcn,
-		.max_cwnd = rove_max_in_flight(mtu),
-	};
-	cc->ops->init(cc);
+	memset(cc->priv, 0, sizeof(cc->priv));
+	WRITE_ONCE(cc->gap_ns, 0);
+	WRITE_ONCE(cc->competes, false);
+	cc->limit_ns = 0;
+	cc->used = 0;
+	cc->ops = ops;
+	ops->init(cc);
 }

@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Congestion control. The transport tells an algorithm what happens to the
- * packets of one direction of a QP, and the algorithm answers with two limits:
+ * Congestion control has two parts, and a packet must pass both:
  *
- *	on_ack, on_loss, on_ce, on_cnp	  .-----------.	  cwnd: packets in flight
- *	before_send, on_sent	      --> | algorithm | -->
- *					  '-----------'	  rate: bytes a second
+ *	a window	for all reliable QPs to one peer together. It needs ACKs,
+ *			and counts the READ responses that they ask for too.
+ *	a rate		for each direction of each QP. It needs CNPs. See dcqcn.h.
  *
- * A requester obeys both. A responder's READ responses are never acknowledged,
- * so it hears only of CNPs and of its own sending, and obeys only the rate.
+ * This is the interface of the window. The transport tells an algorithm what
+ * happens to the packets, and the algorithm answers with two limits:
+ *
+ *	on_ack, on_loss, on_mark --> | algorithm | --> cwnd, gap_ns
  *
  * An algorithm is one file here, and is chosen in algorithms.c. It sees no QP,
  * skb, lock or clock: the caller supplies the time and serializes the calls.
@@ -16,23 +17,25 @@
 #ifndef ROVE_CC_CC_H
 #define ROVE_CC_CC_H
 
+#include <linux/limits.h>
+#include <linux/math.h>
+#include <linux/math64.h>
 #include <linux/minmax.h>
 #include <linux/types.h>
 
-#include "cc/pacer.h"
+/* For a setting that rove is to work out. */
+#define ROVE_AUTO		U32_MAX
 
-/* Enough for a later packet to reveal a loss without waiting for a timeout. */
-#define ROVE_CWND_MIN			8U
-/* Well under the receive rings and backlog queues of a stock host. */
-#define ROVE_MAX_IN_FLIGHT		256U
-#define ROVE_MAX_BYTES_IN_FLIGHT	(512U * 1024)
-
-#define ROVE_BYTES_PER_MBIT		125000ULL
+#define ROVE_CWND_INITIAL	10U
+#define ROVE_CWND_MAX		(1U << 20)
+/* So few packets in a queue cannot be why it dropped one. */
+#define ROVE_CWND_SLACK		16U
 
 enum rove_loss {
-	ROVE_LOSS_SINGLE,	/* only the lost packet is resent; told once in a round trip */
-	ROVE_LOSS_BURST,	/* several in a row, or one that makes the requester go back N */
-	ROVE_LOSS_TIMEOUT,
+	ROVE_LOSS_OLD,		/* of a packet that was sent before the window was last cut */
+	ROVE_LOSS_SINGLE,	/* only the lost packet is resent */
+	ROVE_LOSS_BURST,	/* several close together, or one that makes a QP go back N */
+	ROVE_LOSS_TIMEOUT,	/* and the peer has answered no other QP either */
 };
 
 /* All three are 0 until there is a sample. */
@@ -42,61 +45,73 @@ struct rove_rtt {
 	u32 min_ns;
 };
 
+struct rove_ack {
+	u32 packets;
+	u32 rtt_ns;		/* or 0, if none of them was timed */
+	u32 skew_ns;		/* packets have been seen to overtake others by this much; or 0 */
+	bool of_resent;		/* so the sample is too short if the first copy arrived */
+};
+
 struct rove_cc_env {
-	const void *params;	/* the algorithm's settings, which may change at any moment */
 	u64 now_ns;
-	u32 port_mbps;
-	u32 base_rtt_ns;	/* the connection's shortest round trip, or 0 if unknown */
+	u32 target_ns;		/* the round trip that a queue may add up to on a short path */
+	u32 epoch;		/* changes every few seconds, on all hosts at about the same time */
 };
 
-/* For the rove_rate tracepoint and "rdma resource show qp -dd". */
-struct rove_cc_info {
-	u64 rate;
-	u64 target;
-	u32 alpha;		/* of 1024 */
-};
-
-/* All zeros limits no rate, and is what a UD QP has. */
 struct rove_cc {
 	const struct rove_cc_ops *ops;
-	const void *params;
 
 	/* The algorithm's answers. */
-	u32 cwnd;		/* from 1 to max_cwnd; READ responses count too */
-	u64 rate;		/* 0 for no limit */
-	u32 burst_ns;		/* at that rate, a train may carry this much time's worth */
+	u32 cwnd;		/* packets in flight, at least 1 */
+	u32 gap_ns;		/* from one packet to the next, or 0 for no pacing */
+	bool competes;		/* with TCP, beside which DCQCN as well would leave too little */
+	u32 cuts;		/* a free-running count */
+	u32 limit_ns;		/* the round trip that it keeps under, or 0 */
 
 	/* What the transport keeps up to date for it. */
-	u32 max_cwnd;
 	struct rove_rtt rtt;
-	struct rove_rate_meter meter;
+	u32 used;		/* the most in flight since the algorithm last cleared this */
 
-	u64 priv[12];
+	u64 priv[16];
 };
 
 struct rove_cc_ops {
 	/* Sets the first cwnd. priv is all zeros. */
 	void (*init)(struct rove_cc *cc);
-	/* So many more packets have been acknowledged. cc->rtt has the delay. */
-	void (*on_ack)(struct rove_cc *cc, u32 packets);
-	void (*on_loss)(struct rove_cc *cc, enum rove_loss loss);
-	/* A READ response that this requester asked for has arrived with the CE mark. */
-	void (*on_ce)(struct rove_cc *cc);
-	/* The peer has received packets of ours with that mark. */
-	void (*on_cnp)(struct rove_cc *cc, const struct rove_cc_env *env);
-
-	/* These three are called only while there is a rate. */
-	void (*before_send)(struct rove_cc *cc, const struct rove_cc_env *env);
-	void (*on_sent)(struct rove_cc *cc, const struct rove_cc_env *env, u32 bytes);
-	/* The operator has turned rate limits off for this priority. */
-	void (*clear_rate)(struct rove_cc *cc);
-
-	void (*get_info)(const struct rove_cc *cc, struct rove_cc_info *info);
+	/* cc->rtt has the sample already. */
+	void (*on_ack)(struct rove_cc *cc, const struct rove_cc_env *env,
+		       const struct rove_ack *ack);
+	void (*on_loss)(struct rove_cc *cc, const struct rove_cc_env *env, enum rove_loss loss);
+	/* A CNP has come, or a READ response with the CE mark. */
+	void (*on_mark)(struct rove_cc *cc, const struct rove_cc_env *env);
 };
 
-static inline u32 rove_max_in_flight(u32 mtu)
+extern const struct rove_cc_ops rove_delay_ops;
+extern const struct rove_cc_ops rove_loss_ops;
+
+static inline void rove_rtt_add(struct rove_rtt *rtt, const struct rove_ack *ack)
 {
-	return min(ROVE_MAX_IN_FLIGHT, ROVE_MAX_BYTES_IN_FLIGHT / mtu);
+	u32 sample = ack->rtt_ns;
+
+	rtt->latest_ns = sample;
+	rtt->smoothed_ns = rtt->smoothed_ns ? rtt->smoothed_ns - rtt->smoothed_ns / 8 + sample / 8 :
+					      sample;
+	if (!ack->of_resent)
+		rtt->min_ns = min_not_zero(rtt->min_ns, sample);
+}
+
+/* Return: the part of @window that fills the path, and not a queue; 0 if that is unknown. */
+static inline u32 rove_rtt_bdp(const struct rove_rtt *rtt, u32 window)
+{
+	if (!rtt->min_ns)
+		return 0;
+	return div_u64((u64)window * rtt->min_ns, max(rtt->smoothed_ns, rtt->min_ns));
+}
+
+/* A window that is not being filled says nothing about the path, and so must not grow. */
+static inline bool rove_cc_may_grow(const struct rove_cc *cc)
+{
+	return cc->cwnd < max(2 * cc->used + 1, ROVE_CWND_SLACK);
 }
 
 #endif /* ROVE_CC_CC_H */

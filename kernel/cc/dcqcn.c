@@ -16,16 +16,12 @@
  * whose rate reaches the port's speed has no limit again.
  *
  * There are no timers: periods that have passed are made up for on the next call.
- *
- * DCQCN is made for networks that drop nothing, and has no window. The one of
- * cwnd.h runs beside it, and a CNP or a mark ends that one's slow start.
  */
 #include <linux/log2.h>
 #include <linux/math64.h>
 #include <linux/minmax.h>
 #include <linux/time64.h>
 
-#include "cc/cwnd.h"
 #include "cc/dcqcn.h"
 
 /* The automatic period is the paper's at this rate, and twice that at a quarter of it. */
@@ -40,8 +36,6 @@
 #define ADDITIVE_SHARE_RATE	(25 * ROVE_BYTES_PER_MBIT)
 /* Bounds the work of one call. Periods beyond it are caught up with on the next. */
 #define MAX_CATCH_UP		1024
-/* A train carries at most this share of a period's bytes. */
-#define BURSTS_PER_PERIOD	4
 
 const struct rove_dcqcn_params rove_dcqcn_defaults = {
 	.alpha_kept		= 992,
@@ -62,14 +56,9 @@ const struct rove_dcqcn_params rove_dcqcn_defaults = {
 	.hyper_mbps		= ROVE_AUTO,
 };
 
-static const struct rove_dcqcn_params *dcqcn_params(const struct rove_cc_env *env)
+static u64 dcqcn_top_rate(const struct rove_dcqcn_env *env)
 {
-	return env->params;
-}
-
-static u64 dcqcn_top_rate(const struct rove_cc_env *env)
-{
-	return clamp(READ_ONCE(dcqcn_params(env)->max_mbps) ?: env->port_mbps, 1U, ROVE_MAX_MBPS) *
+	return clamp(READ_ONCE(env->params->max_mbps) ?: env->port_mbps, 1U, ROVE_MAX_MBPS) *
 	       ROVE_BYTES_PER_MBIT;
 }
 
@@ -112,19 +101,19 @@ static u32 dcqcn_decay(u32 alpha, u32 kept)
 	return alpha * kept / ROVE_ALPHA_SETTING_ONE;
 }
 
-static void dcqcn_increase(struct rove_dcqcn *rp, const struct rove_cc_env *env)
+static void dcqcn_increase(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env)
 {
-	bool counts_bytes = READ_ONCE(dcqcn_params(env)->stage_64_bytes);
-	u32 fast_stages = READ_ONCE(dcqcn_params(env)->fast_stages);
+	bool counts_bytes = READ_ONCE(env->params->stage_64_bytes);
+	u32 fast_stages = READ_ONCE(env->params->fast_stages);
 	u32 most = max(rp->timer_stages, rp->byte_stages);
 	u32 least = counts_bytes ? min(rp->timer_stages, rp->byte_stages) : most;
 	u64 top = dcqcn_top_rate(env);
 
 	if (least > fast_stages)
 		rp->target += min_t(u32, least - fast_stages, U16_MAX) *
-			      dcqcn_hyper_step(rp, READ_ONCE(dcqcn_params(env)->hyper_mbps));
+			      dcqcn_hyper_step(rp, READ_ONCE(env->params->hyper_mbps));
 	else if (most >= fast_stages)
-		rp->target += dcqcn_additive_step(rp, READ_ONCE(dcqcn_params(env)->additive_mbps));
+		rp->target += dcqcn_additive_step(rp, READ_ONCE(env->params->additive_mbps));
 	rp->target = min(rp->target, top);
 
 	rp->rate = (rp->rate + rp->target + 1) / 2;
@@ -133,12 +122,12 @@ static void dcqcn_increase(struct rove_dcqcn *rp, const struct rove_cc_env *env)
 }
 
 /* Brings a flow that has a limit up to the present, which may lift the limit. */
-void rove_dcqcn_advance(struct rove_dcqcn *rp, const struct rove_cc_env *env)
+void rove_dcqcn_advance(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env)
 {
-	u64 alpha_period = dcqcn_duration_ns(READ_ONCE(dcqcn_params(env)->alpha_period_us),
-				       (u64)rp->period_ns * ALPHA_PERIODS);
-	u64 stage_period = dcqcn_duration_ns(READ_ONCE(dcqcn_params(env)->stage_us), rp->period_ns);
-	u32 kept = READ_ONCE(dcqcn_params(env)->alpha_kept);
+	u64 alpha_period = dcqcn_duration_ns(READ_ONCE(env->params->alpha_period_us),
+					     (u64)rp->period_ns * ALPHA_PERIODS);
+	u64 stage_period = dcqcn_duration_ns(READ_ONCE(env->params->stage_us), rp->period_ns);
+	u32 kept = READ_ONCE(env->params->alpha_kept);
 	int i;
 
 	for (i = 0; i < MAX_CATCH_UP && env->now_ns >= rp->alpha_ns + alpha_period; i++) {
@@ -153,9 +142,9 @@ void rove_dcqcn_advance(struct rove_dcqcn *rp, const struct rove_cc_env *env)
 	}
 }
 
-void rove_dcqcn_on_sent(struct rove_dcqcn *rp, const struct rove_cc_env *env, u32 bytes)
+void rove_dcqcn_on_sent(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env, u32 bytes)
 {
-	u64 stage = dcqcn_stage_bytes(rp, READ_ONCE(dcqcn_params(env)->stage_64_bytes));
+	u64 stage = dcqcn_stage_bytes(rp, READ_ONCE(env->params->stage_64_bytes));
 	int i;
 
 	if (!stage)
@@ -168,33 +157,34 @@ void rove_dcqcn_on_sent(struct rove_dcqcn *rp, const struct rove_cc_env *env, u3
 	}
 }
 
-static void dcqcn_start_limit(struct rove_dcqcn *rp, const struct rove_cc_env *env)
+static void dcqcn_start_limit(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env)
 {
-	u32 mbps = READ_ONCE(dcqcn_params(env)->first_mbps);
+	u32 mbps = READ_ONCE(env->params->first_mbps);
 
 	rp->rate = dcqcn_top_rate(env);
 	if (mbps && mbps != ROVE_AUTO)
 		rp->rate = min(rp->rate, mbps * ROVE_BYTES_PER_MBIT);
 	rp->target = rp->rate;
-	rp->alpha = READ_ONCE(dcqcn_params(env)->first_alpha) * ROVE_ALPHA_SETTING_UNIT;
+	rp->alpha = READ_ONCE(env->params->first_alpha) * ROVE_ALPHA_SETTING_UNIT;
 }
 
-static bool dcqcn_cut_lowers_target(const struct rove_dcqcn *rp, const struct rove_cc_env *env)
+static bool dcqcn_cut_lowers_target(const struct rove_dcqcn *rp, const struct rove_dcqcn_env *env)
 {
-	return READ_ONCE(dcqcn_params(env)->always_clamp) || rp->byte_stages ||
-	       (rp->timer_stages && READ_ONCE(dcqcn_params(env)->clamp_after_timer));
+	return READ_ONCE(env->params->always_clamp) || rp->byte_stages ||
+	       (rp->timer_stages && READ_ONCE(env->params->clamp_after_timer));
 }
 
-static void dcqcn_cut(struct rove_dcqcn *rp, const struct rove_cc_env *env, u64 achieved)
+static void dcqcn_cut(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env, u64 achieved)
 {
-	u32 shift = READ_ONCE(dcqcn_params(env)->cut_shift) + ilog2(ROVE_ALPHA_SETTING_UNIT);
-	u64 floor = READ_ONCE(dcqcn_params(env)->min_mbps) * ROVE_BYTES_PER_MBIT;
+	u32 shift = READ_ONCE(env->params->cut_shift) + ilog2(ROVE_ALPHA_SETTING_UNIT);
+	u64 floor = div_u64(READ_ONCE(env->params->min_mbps) * ROVE_BYTES_PER_MBIT,
+			    env->floor_shares ?: 1);
 
 	/*
 	 * A host seldom sends at its port's speed. Cutting a limit that the flow does
 	 * not reach would not slow it, so start from 1.5 times its measured rate.
 	 */
-	if (achieved && READ_ONCE(dcqcn_params(env)->first_mbps) == ROVE_AUTO &&
+	if (achieved && READ_ONCE(env->params->first_mbps) == ROVE_AUTO &&
 	    rp->rate > achieved + achieved / 2) {
 		rp->rate = achieved + achieved / 2;
 		rp->target = rp->rate;
@@ -202,12 +192,12 @@ static void dcqcn_cut(struct rove_dcqcn *rp, const struct rove_cc_env *env, u64 
 	if (dcqcn_cut_lowers_target(rp, env))
 		rp->target = rp->rate;
 
-	floor = max(floor, div_u64(rp->rate * READ_ONCE(dcqcn_params(env)->min_percent_left), 100));
+	floor = max(floor, div_u64(rp->rate * READ_ONCE(env->params->min_percent_left), 100));
 	rp->rate = max(rp->rate - (rp->rate * rp->alpha >> shift), floor);
 	rp->target = max(rp->target, rp->rate);
 }
 
-static void dcqcn_restart_periods(struct rove_dcqcn *rp, const struct rove_cc_env *env)
+static void dcqcn_restart_periods(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env)
 {
 	u64 squared = div64_u64(PAPER_PERIOD_RATE << 16, rp->target);
 
@@ -221,106 +211,26 @@ static void dcqcn_restart_periods(struct rove_dcqcn *rp, const struct rove_cc_en
 	rp->alpha_ns = env->now_ns;
 }
 
-/* @achieved is the flow's measured rate, or 0 if unknown. Return: whether the rate was cut. */
-bool rove_dcqcn_on_cnp(struct rove_dcqcn *rp, const struct rove_cc_env *env, u64 achieved)
+/*
+ * @achieved is the flow's measured rate, or 0 if unknown. All CNPs of one period count as
+ * one, so it does not matter whether the peer sends one in 4 us or one in 50.
+ * Return: whether the rate was cut.
+ */
+bool rove_dcqcn_on_cnp(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env, u64 achieved)
 {
-	u64 pause_ns = dcqcn_duration_ns(READ_ONCE(dcqcn_params(env)->cut_period_us),
-					 rp->period_ns);
-	u32 kept = READ_ONCE(dcqcn_params(env)->alpha_kept);
-	bool cuts;
+	u64 pause_ns = dcqcn_duration_ns(READ_ONCE(env->params->cut_period_us), rp->period_ns);
+	u32 kept = READ_ONCE(env->params->alpha_kept);
 
 	if (rp->rate)
 		rove_dcqcn_advance(rp, env);
-	cuts = !rp->rate || env->now_ns >= rp->cut_ns + pause_ns;
 	if (!rp->rate)
 		dcqcn_start_limit(rp, env);
-	if (cuts) {
-		dcqcn_cut(rp, env, achieved);
-		dcqcn_restart_periods(rp, env);
-	}
-	rp->alpha = dcqcn_decay(rp->alpha, kept) + ROVE_ALPHA_ONE - dcqcn_decay(ROVE_ALPHA_ONE,
-										kept);
-	return cuts;
+	else if (env->now_ns < rp->cut_ns + pause_ns)
+		return false;
+
+	dcqcn_cut(rp, env, achieved);
+	dcqcn_restart_periods(rp, env);
+	rp->alpha = dcqcn_decay(rp->alpha, kept) +
+		    ROVE_ALPHA_ONE - dcqcn_decay(ROVE_ALPHA_ONE, kept);
+	return true;
 }
-
-struct dcqcn_state {
-	struct rove_dcqcn rp;
-	struct rove_cwnd cwnd;
-};
-
-static_assert(sizeof(struct dcqcn_state) <= sizeof_field(struct rove_cc, priv));
-
-static struct dcqcn_state *dcqcn_state(const struct rove_cc *cc)
-{
-	return (struct dcqcn_state *)cc->priv;
-}
-
-static void dcqcn_set_rate(struct rove_cc *cc)
-{
-	cc->rate = dcqcn_state(cc)->rp.rate;
-	cc->burst_ns = dcqcn_state(cc)->rp.period_ns / BURSTS_PER_PERIOD;
-}
-
-static void dcqcn_init(struct rove_cc *cc)
-{
-	rove_cwnd_init(cc, &dcqcn_state(cc)->cwnd);
-}
-
-static void dcqcn_on_ack(struct rove_cc *cc, u32 packets)
-{
-	rove_cwnd_on_ack(cc, &dcqcn_state(cc)->cwnd, packets);
-}
-
-static void dcqcn_on_loss(struct rove_cc *cc, enum rove_loss loss)
-{
-	rove_cwnd_on_loss(cc, &dcqcn_state(cc)->cwnd, loss);
-}
-
-static void dcqcn_on_ce(struct rove_cc *cc)
-{
-	dcqcn_state(cc)->cwnd.slow_start = false;
-}
-
-static void dcqcn_on_cnp(struct rove_cc *cc, const struct rove_cc_env *env)
-{
-	rove_dcqcn_on_cnp(&dcqcn_state(cc)->rp, env, rove_rate_meter_rate(&cc->meter, env->now_ns));
-	dcqcn_set_rate(cc);
-	dcqcn_on_ce(cc);
-}
-
-static void dcqcn_before_send(struct rove_cc *cc, const struct rove_cc_env *env)
-{
-	rove_dcqcn_advance(&dcqcn_state(cc)->rp, env);
-	dcqcn_set_rate(cc);
-}
-
-static void dcqcn_on_sent(struct rove_cc *cc, const struct rove_cc_env *env, u32 bytes)
-{
-	rove_dcqcn_on_sent(&dcqcn_state(cc)->rp, env, bytes);
-	dcqcn_set_rate(cc);
-}
-
-static void dcqcn_clear_rate(struct rove_cc *cc)
-{
-	dcqcn_state(cc)->rp = (struct rove_dcqcn){};
-	dcqcn_set_rate(cc);
-}
-
-static void dcqcn_get_info(const struct rove_cc *cc, struct rove_cc_info *info)
-{
-	const struct rove_dcqcn *rp = &dcqcn_state(cc)->rp;
-
-	*info = (struct rove_cc_info){ rp->rate, rp->target, rp->alpha / ROVE_ALPHA_SETTING_UNIT };
-}
-
-const struct rove_cc_ops rove_dcqcn_ops = {
-	.init		= dcqcn_init,
-	.on_ack		= dcqcn_on_ack,
-	.on_loss	= dcqcn_on_loss,
-	.on_ce		= dcqcn_on_ce,
-	.on_cnp		= dcqcn_on_cnp,
-	.before_send	= dcqcn_before_send,
-	.on_sent	= dcqcn_on_sent,
-	.clear_rate	= dcqcn_clear_rate,
-	.get_info	= dcqcn_get_info,
-};

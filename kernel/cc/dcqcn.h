@@ -3,25 +3,21 @@
  * DCQCN (Zhu et al., SIGCOMM 2015): turns congestion marks into a sending rate.
  * Documentation/congestion.md has the departures from the paper.
  *
- * Rates are bytes a second. The transport uses only rove_dcqcn_ops; the functions
- * below are the reaction point on its own, which the tests compare with the paper.
+ * This is the reaction point, for one direction of one QP. Rates are bytes a second.
+ * The caller supplies the time and serializes the calls.
  */
 #ifndef ROVE_CC_DCQCN_H
 #define ROVE_CC_DCQCN_H
 
-#include <linux/limits.h>
-
 #include "cc/cc.h"
 
+#define ROVE_BYTES_PER_MBIT	125000ULL
 /* Alpha is kept in finer units than its settings have, so that g = 1/256 is not rounded away. */
 #define ROVE_ALPHA_ONE		1048576U
 #define ROVE_ALPHA_SETTING_ONE	1024U
 #define ROVE_ALPHA_SETTING_UNIT	(ROVE_ALPHA_ONE / ROVE_ALPHA_SETTING_ONE)
 /* 1 Tb/s, which keeps every product of a rate within 64 bits. */
 #define ROVE_MAX_MBPS		1000000U
-
-/* For a parameter that is to be worked out from the flow's own rate. */
-#define ROVE_AUTO		U32_MAX
 
 /* In the units of NVIDIA's settings. Each may change at any moment, and is valid by itself. */
 struct rove_dcqcn_params {
@@ -44,9 +40,16 @@ struct rove_dcqcn_params {
 };
 
 extern const struct rove_dcqcn_params rove_dcqcn_defaults;
-extern const struct rove_cc_ops rove_dcqcn_ops;
 
-/* The reaction point. All zeros is a flow that has no limit. */
+struct rove_dcqcn_env {
+	const struct rove_dcqcn_params *params;
+	u64 now_ns;
+	u32 port_mbps;
+	u32 base_rtt_ns;	/* the connection's shortest round trip, or 0 if unknown */
+	u32 floor_shares;	/* so many flows divide min_mbps between them; 0 is as 1 */
+};
+
+/* All zeros is a flow that has no limit. */
 struct rove_dcqcn {
 	u64 rate;		/* Rc; 0 for no limit */
 	u64 target;		/* Rt */
@@ -60,8 +63,14 @@ struct rove_dcqcn {
 	u32 period_ns;		/* the unit of the automatic settings, as of the last cut */
 };
 
-void rove_dcqcn_advance(struct rove_dcqcn *rp, const struct rove_cc_env *env);
-bool rove_dcqcn_on_cnp(struct rove_dcqcn *rp, const struct rove_cc_env *env, u64 achieved);
-void rove_dcqcn_on_sent(struct rove_dcqcn *rp, const struct rove_cc_env *env, u32 bytes);
+void rove_dcqcn_advance(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env);
+bool rove_dcqcn_on_cnp(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env, u64 achieved);
+void rove_dcqcn_on_sent(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env, u32 bytes);
+
+/* Return: how much time's worth a train may carry, at the limited rate. */
+static inline u32 rove_dcqcn_burst_ns(const struct rove_dcqcn *rp)
+{
+	return rp->period_ns / 4;
+}
 
 #endif /* ROVE_CC_DCQCN_H */

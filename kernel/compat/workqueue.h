@@ -6,11 +6,6 @@
 
 #include "compat/probed.h"
 
-/* A workqueue that did not ask to be unbound was per CPU. */
-#ifndef HAVE_WQ_PERCPU
-#define WQ_PERCPU	0
-#endif
-
 #ifndef HAVE_SYSTEM_DFL_WQ
 #define system_dfl_wq	system_unbound_wq
 #endif

@@ -22,8 +22,8 @@ bool rove_conn_fail(struct rove_conn *conn, enum rove_reason reason)
 	if (xchg(&conn->state, IB_QPS_ERR) == IB_QPS_ERR)
 		return false;
 	trace_rove_qp_error(conn->qpn, rove_reasons[reason].name);
-	rove_task_schedule(conn->req_task);
-	rove_task_schedule(conn->resp_task);
+	rove_task_schedule(conn->req_task, true);
+	rove_task_schedule(conn->resp_task, true);
 	return true;
 }
 

@@ -12,6 +12,7 @@
 
 #include <rdma/ib_mad.h>
 
+#include "conn/peer.h"
 #include "net/rx.h"
 #include "object/cq.h"
 #include "object/reason.h"
@@ -59,6 +60,7 @@ struct rove_conn {
 	u8 max_rd_atomic;
 	u8 max_dest_rd_atomic;
 	struct rove_path path;
+	struct rove_peer *peer;	/* that the path leads to, or NULL before there is one */
 };
 
 /* Call these with either lock held. */
@@ -117,6 +119,19 @@ static inline u32 rove_conn_ud_qkey(const struct rove_conn *conn)
 static inline u32 rove_conn_ud_mtu(const struct rove_conn *conn)
 {
 	return ib_mtu_enum_to_int(READ_ONCE(conn->port->mtu));
+}
+
+static inline bool rove_conn_obeys_cnps(const struct rove_conn *conn)
+{
+	const struct rove_settings *settings = &conn->port->settings;
+
+	return rove_class_obeys_cnps(settings, rove_class_of(settings, &conn->path));
+}
+
+/* Does the window alone answer marks just now? For a connected QP, with either lock held. */
+static inline bool rove_conn_competes(const struct rove_conn *conn)
+{
+	return rove_conn_is_reliable(conn) && READ_ONCE(conn->peer->cc.competes);
 }
 
 /* Call under RCU or with BHs off. */

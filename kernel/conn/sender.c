@@ -7,6 +7,8 @@
 #define LAST_POLL_NS	(2 * NSEC_PER_MSEC)
 /* Ethernet, IPv4 and UDP, which a rate includes. */
 #define FRAMING_LEN	46
+/* DCQCN's floor is divided among a peer's QPs, but into no more parts than this. */
+#define MAX_FLOOR_SHARES	64U
 
 /* @sender is all zeros. */
 void rove_sender_init(struct rove_sender *sender, const struct rove_conn *conn, bool of_responder)
@@ -25,7 +27,8 @@ void rove_sender_connect(struct rove_sender *sender)
 	sender->flow.connected = true;
 	rove_flow_set_port(&sender->flow, conn->qpn, conn->dest_qpn);
 	rove_route_reset(&sender->flow.route);
-	rove_cc_start(&sender->cc, &conn->port->settings.cc, conn->mtu);
+	sender->dcqcn = (struct rove_dcqcn){};
+	sender->meter = (struct rove_rate_meter){};
 	sender->gso = (struct rove_gso_probe){};
 	sender->next_ns = 0;
 	sender->stalled_ns = 0;
@@ -37,24 +40,28 @@ void rove_sender_release(struct rove_sender *sender)
 	rove_route_reset(&sender->flow.route);
 }
 
-static struct rove_cc_env sender_cc_env(const struct rove_sender *sender, u64 now_ns)
+/*
+ * READ responses keep a higher floor, by default a packet in 33 ms. Their requester
+ * cannot know that they are being held back, and would use up its retries.
+ */
+static struct rove_dcqcn_env sender_dcqcn_env(const struct rove_sender *sender, u64 now_ns)
 {
-	return (struct rove_cc_env){
-		.params = sender->cc.params,
+	const struct rove_conn *conn = sender->conn;
+
+	return (struct rove_dcqcn_env){
+		.params = &conn->port->settings.cc.dcqcn,
 		.now_ns = now_ns,
-		.port_mbps = READ_ONCE(sender->conn->port->speed_mbps),
-		.base_rtt_ns = READ_ONCE(sender->conn->min_rtt_ns),
+		.port_mbps = READ_ONCE(conn->port->speed_mbps),
+		.base_rtt_ns = READ_ONCE(conn->min_rtt_ns),
+		.floor_shares = min(READ_ONCE(conn->peer->qps),
+				    sender->of_responder ? 4096 / conn->mtu : MAX_FLOOR_SHARES),
 	};
 }
 
 static void sender_trace_rate(const struct rove_sender *sender, u64 old_rate)
 {
-	struct rove_cc_info info;
-
-	if (sender->cc.rate == old_rate)
-		return;
-	sender->cc.ops->get_info(&sender->cc, &info);
-	trace_rove_rate(sender->conn->qpn, sender->of_responder, &info);
+	if (sender->dcqcn.rate != old_rate)
+		trace_rove_rate(sender->conn->qpn, sender->of_responder, &sender->dcqcn);
 }
 
 /* This host's queues are full. Wait for half as long as they have been, within limits. */
@@ -70,21 +77,21 @@ static void sender_stall(struct rove_sender *sender, u64 now_ns)
 
 static u32 sender_paced_quota(struct rove_sender *sender, u64 now_ns)
 {
-	const struct rove_settings *settings = &sender->conn->port->settings;
-	struct rove_cc_env env = sender_cc_env(sender, now_ns);
-	struct rove_cc *cc = &sender->cc;
-	u64 old_rate = cc->rate;
+	struct rove_dcqcn_env env = sender_dcqcn_env(sender, now_ns);
+	struct rove_dcqcn *rp = &sender->dcqcn;
+	u64 old_rate = rp->rate;
+	u64 bytes;
 
-	if (rove_class_obeys_cnps(settings, rove_class_of(settings, &sender->flow.path)))
-		cc->ops->before_send(cc, &env);
+	if (rove_conn_obeys_cnps(sender->conn))
+		rove_dcqcn_advance(rp, &env);
 	else
-		cc->ops->clear_rate(cc);
+		*rp = (struct rove_dcqcn){};
 	sender_trace_rate(sender, old_rate);
 
-	if (!cc->rate)
+	if (!rp->rate)
 		return ROVE_TRAIN_MAX_PACKETS;
-	return clamp_t(u64, div_u64(rove_pacer_burst(cc->rate, cc->burst_ns), sender->conn->mtu), 1,
-		       ROVE_TRAIN_MAX_PACKETS);
+	bytes = rove_pacer_burst(rp->rate, rove_dcqcn_burst_ns(rp));
+	return clamp_t(u64, div_u64(bytes, sender->conn->mtu), 1, ROVE_TRAIN_MAX_PACKETS);
 }
 
 u32 rove_sender_quota_slow(struct rove_sender *sender, struct rove_step *step)
@@ -102,7 +109,9 @@ u32 rove_sender_quota_slow(struct rove_sender *sender, struct rove_step *step)
 		return 1;
 	}
 	sender->stalled_ns = 0;
-	return sender->cc.rate ? sender_paced_quota(sender, step->now_ns) : ROVE_TRAIN_MAX_PACKETS;
+	if (sender->dcqcn.rate)
+		return sender_paced_quota(sender, step->now_ns);
+	return ROVE_TRAIN_MAX_PACKETS;
 }
 
 static enum rove_segmentation sender_segmentation(const struct rove_sender *sender)
@@ -148,12 +157,13 @@ bool rove_sender_open(struct rove_sender *sender, struct rove_train *train,
 
 static noinline void sender_pace(struct rove_sender *sender, u32 bytes, u64 now_ns)
 {
-	struct rove_cc_env env = sender_cc_env(sender, now_ns);
-	struct rove_cc *cc = &sender->cc;
-	u64 rate = cc->rate;
+	struct rove_dcqcn_env env = sender_dcqcn_env(sender, now_ns);
+	struct rove_dcqcn *rp = &sender->dcqcn;
+	u64 rate = rp->rate;
 
-	sender->next_ns = rove_pacer_next(sender->next_ns, now_ns, bytes, rate, cc->burst_ns);
-	cc->ops->on_sent(cc, &env, bytes);
+	sender->next_ns = rove_pacer_next(sender->next_ns, now_ns, bytes, rate,
+					  rove_dcqcn_burst_ns(rp));
+	rove_dcqcn_on_sent(rp, &env, bytes);
 	sender_trace_rate(sender, rate);
 }
 
@@ -173,8 +183,8 @@ void rove_sender_close(struct rove_sender *sender, struct rove_train *train, str
 	if (!train->packets || !train->charged)
 		return;
 
-	rove_rate_meter_add(&sender->cc.meter, step->now_ns, bytes);
-	if (unlikely(sender->cc.rate))
+	rove_rate_meter_add(&sender->meter, step->now_ns, bytes);
+	if (unlikely(sender->dcqcn.rate))
 		sender_pace(sender, bytes, step->now_ns);
 }
 
@@ -193,24 +203,32 @@ void rove_sender_on_loss(struct rove_sender *sender, u32 psn)
 		rove_conn_count(sender->conn, ROVE_TRAIN_FALLBACKS);
 }
 
+/* Nothing of this direction's seems to be arriving. */
+void rove_sender_repath(struct rove_sender *sender)
+{
+	if (!READ_ONCE(sender->conn->port->settings.repath))
+		return;
+	rove_flow_repath(&sender->flow);
+	rove_conn_count(sender->conn, ROVE_REPATHS);
+}
+
 void rove_sender_on_cnp(struct rove_sender *sender, u64 now_ns)
 {
-	struct rove_cc_env env = sender_cc_env(sender, now_ns);
-	u64 old_rate = sender->cc.rate;
+	struct rove_dcqcn_env env = sender_dcqcn_env(sender, now_ns);
+	u64 old_rate = sender->dcqcn.rate;
 
-	sender->cc.ops->on_cnp(&sender->cc, &env);
+	rove_dcqcn_on_cnp(&sender->dcqcn, &env, rove_rate_meter_rate(&sender->meter, now_ns));
 	sender_trace_rate(sender, old_rate);
 }
 
 /* Gives the rate that a train would get now, which without a limit is the port's speed. */
-void rove_sender_query(const struct rove_sender *sender, struct rove_cc_info *info)
+void rove_sender_query(const struct rove_sender *sender, struct rove_dcqcn *info)
 {
-	struct rove_cc_env env = sender_cc_env(sender, ktime_get_ns());
-	struct rove_cc cc = sender->cc;
+	struct rove_dcqcn_env env = sender_dcqcn_env(sender, ktime_get_ns());
 
-	if (cc.rate)
-		cc.ops->before_send(&cc, &env);
-	cc.ops->get_info(&cc, info);
+	*info = sender->dcqcn;
+	if (info->rate)
+		rove_dcqcn_advance(info, &env);
 	if (!info->rate)
 		info->rate = env.port_mbps * ROVE_BYTES_PER_MBIT;
 }

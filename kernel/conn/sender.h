@@ -3,7 +3,7 @@
  * Decides when one direction of a QP may send its next train, and how long that
  * train may be. Three things can hold it back:
  *
- *  - the rate that congestion control has set;
+ *  - DCQCN's rate;
  *  - this host's own queues, while they hold too many of the QP's skbs;
  *  - the GSO probe, which allows only single packets if trains do not arrive.
  *
@@ -14,6 +14,7 @@
 
 #include <linux/sizes.h>
 
+#include "cc/pacer.h"
 #include "conn/conn.h"
 #include "net/train.h"
 #include "proto/gso_probe.h"
@@ -25,7 +26,8 @@ struct rove_sender {
 	const struct rove_conn *conn;
 	struct rove_flow flow;
 	struct rove_gso_probe gso;
-	struct rove_cc cc;
+	struct rove_dcqcn dcqcn;
+	struct rove_rate_meter meter;
 	u64 next_ns;		/* send nothing before this time */
 	u64 stalled_ns;		/* since when this host's queues have been full, or 0 */
 	bool stalled_again;	/* they were found full since the last train */
@@ -54,13 +56,14 @@ void rove_sender_close(struct rove_sender *sender, struct rove_train *train,
 
 void rove_sender_on_local_drop(struct rove_sender *sender);
 void rove_sender_on_loss(struct rove_sender *sender, u32 psn);
+void rove_sender_repath(struct rove_sender *sender);
 void rove_sender_on_cnp(struct rove_sender *sender, u64 now_ns);
-void rove_sender_query(const struct rove_sender *sender, struct rove_cc_info *info);
+void rove_sender_query(const struct rove_sender *sender, struct rove_dcqcn *info);
 
 /* Return: how many packets may go now. If none may, @step has been told when to wake. */
 static inline u32 rove_sender_quota(struct rove_sender *sender, struct rove_step *step)
 {
-	if (likely(!sender->cc.rate && !sender->stalled_ns &&
+	if (likely(!sender->dcqcn.rate && !sender->stalled_ns &&
 		   rove_flow_queued(&sender->flow) < ROVE_QUEUED_MAX))
 		return ROVE_TRAIN_MAX_PACKETS;
 	return rove_sender_quota_slow(sender, step);
@@ -68,7 +71,7 @@ static inline u32 rove_sender_quota(struct rove_sender *sender, struct rove_step
 
 static inline bool rove_sender_is_idle(const struct rove_sender *sender, u64 now_ns)
 {
-	return rove_rate_meter_is_idle(&sender->cc.meter, now_ns);
+	return rove_rate_meter_is_idle(&sender->meter, now_ns);
 }
 
 #endif /* ROVE_CONN_SENDER_H */

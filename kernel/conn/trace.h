@@ -21,12 +21,13 @@
 
 #include <linux/tracepoint.h>
 
-#include "cc/cc.h"
+#include "cc/dcqcn.h"
+#include "object/path.h"
 #include "proto/psn.h"
 
 /* Rates are bytes a second, and 0 is no limit. */
 TRACE_EVENT(rove_rate,
-	    TP_PROTO(u32 qpn, bool responses, const struct rove_cc_info *cc),
+	    TP_PROTO(u32 qpn, bool responses, const struct rove_dcqcn *cc),
 	    TP_ARGS(qpn, responses, cc),
 	    TP_STRUCT__entry(__field(u64, rate)
 			     __field(u64, target)
@@ -36,11 +37,33 @@ TRACE_EVENT(rove_rate,
 	    TP_fast_assign(__entry->rate = cc->rate;
 			   __entry->target = cc->target;
 			   __entry->qpn = qpn;
-			   __entry->alpha = cc->alpha;
+			   __entry->alpha = cc->alpha / ROVE_ALPHA_SETTING_UNIT;
 			   __entry->responses = responses;),
 	    TP_printk("qpn=%u of=%s rate=%llu target=%llu alpha=%u", __entry->qpn,
 		      __entry->responses ? "responses" : "requests", __entry->rate,
 		      __entry->target, __entry->alpha));
+
+/* The window of all QPs from one address to another has heard of an ACK, a loss or a mark. */
+TRACE_EVENT(rove_window,
+	    TP_PROTO(const struct rove_path *path, const struct rove_cc *cc),
+	    TP_ARGS(path, cc),
+	    TP_STRUCT__entry(__field_struct(struct in6_addr, local)
+			     __field_struct(struct in6_addr, remote)
+			     __field(u32, window)
+			     __field(u32, gap_ns)
+			     __field(u32, rtt_ns)
+			     __field(u32, min_rtt_ns)
+			     __field(u32, limit_ns)),
+	    TP_fast_assign(__entry->local = path->local.ip;
+			   __entry->remote = path->remote;
+			   __entry->window = cc->cwnd;
+			   __entry->gap_ns = cc->gap_ns;
+			   __entry->rtt_ns = cc->rtt.latest_ns;
+			   __entry->min_rtt_ns = cc->rtt.min_ns;
+			   __entry->limit_ns = cc->limit_ns;),
+	    TP_printk("from=%pI6c to=%pI6c window=%u gap_ns=%u rtt_ns=%u min_rtt_ns=%u limit_ns=%u",
+		      &__entry->local, &__entry->remote, __entry->window, __entry->gap_ns,
+		      __entry->rtt_ns, __entry->min_rtt_ns, __entry->limit_ns));
 
 TRACE_EVENT(rove_resend,
 	    TP_PROTO(u32 qpn, u32 psn, u32 psns, u32 window, u32 reason),

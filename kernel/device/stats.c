@@ -51,6 +51,7 @@ static const struct rdma_stat_desc descs[ROVE_COUNTERS] = {
 	[ROVE_RECV_ACCESS_ERRORS].name	 = "resp_remote_access_errors",
 	[ROVE_RECV_LENGTH_ERRORS].name	 = "resp_local_length_error",
 	[ROVE_PAGE_FAULTS].name		 = "page_faults",
+	[ROVE_REPATHS].name		 = "tx_repaths",
 };
 
 static struct rdma_hw_stats *alloc_hw_port_stats(struct ib_device *ibdev, u32 port_num)
@@ -132,10 +133,10 @@ static int put_value(struct sk_buff *msg, const char *name, u64 value)
 }
 
 static int put_rate(struct sk_buff *msg, const char *rate_name, const char *alpha_name,
-		    const struct rove_cc_info *cc)
+		    const struct rove_dcqcn *cc)
 {
 	return put_value(msg, rate_name, div_u64(cc->rate * BITS_PER_BYTE, 1000)) ?:
-	       put_value(msg, alpha_name, cc->alpha);
+	       put_value(msg, alpha_name, cc->alpha / ROVE_ALPHA_SETTING_UNIT);
 }
 
 /* For "rdma res show qp -dd". */

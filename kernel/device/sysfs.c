@@ -148,6 +148,15 @@ static const char *const segmentation_names[] = {
 	NULL
 };
 
+static const char *const cc_names[] = {
+	[ROVE_CC_AUTO] = "auto",
+	[ROVE_CC_DCQCN] = "dcqcn",
+	[ROVE_CC_DELAY] = "delay",
+	NULL
+};
+
+static const char *const off_on_names[] = { "off", "on", NULL };
+
 static const char *const trust_names[] = {
 	[ROVE_TRUST_DSCP] = "dscp",
 	[ROVE_TRUST_PCP] = "pcp",
@@ -166,6 +175,10 @@ static struct setting settings[] = {
 	CHOICE(segmentation, segmentation, segmentation_names),
 	CHOICE(trust, trust, trust_names),
 	NUMBER(traffic_class, traffic_class, 0, U8_MAX),
+
+	CHOICE(congestion_control, cc.choice, cc_names),
+	OR_AUTO(delay_target_us, cc.delay_target_us, 10, MAX_PERIOD_US),
+	CHOICE(repath, repath, off_on_names),
 
 	NUMBER(np_enable, np_priorities, 0, U8_MAX),
 	NUMBER(np_cnp_dscp, cnp_dscp, 0, ROVE_DSCPS - 1),

@@ -43,7 +43,7 @@ static void fault_work(struct work_struct *work)
 		err = 0;
 	/* Pairs with rove_fault_is_busy(). */
 	smp_store_release(&fault->state, err ? ROVE_FAULT_FAILED : ROVE_FAULT_IDLE);
-	rove_task_schedule(fault->task);
+	rove_task_schedule(fault->task, false);
 }
 
 void rove_fault_init(struct rove_fault *fault, struct rove_port *port, struct rove_task *task)

@@ -7,6 +7,8 @@
 #ifndef ROVE_MEM_FAULT_H
 #define ROVE_MEM_FAULT_H
 
+#include <linux/workqueue.h>
+
 #include "mem/key.h"
 #include "sched/task.h"
 

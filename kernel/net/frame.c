@@ -64,6 +64,14 @@ void rove_flow_set_port(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn)
 	flow->cpu = raw_smp_processor_id();
 }
 
+/* Routers hash the UDP port or the flow label, so new ones may lead over other links. */
+void rove_flow_repath(struct rove_flow *flow)
+{
+	flow->path.flow_label = get_random_u32() % IB_GRH_FLOWLABEL_MASK + 1;
+	flow->source_port = rdma_flow_label_to_udp_sport(flow->path.flow_label);
+	rove_route_reset(&flow->route);
+}
+
 /* The IP layer fills in the length and, for IPv4, the checksum. */
 static void frame_put_ip_header(struct sk_buff *skb, const struct rove_flow *flow, u8 traffic_class)
 {

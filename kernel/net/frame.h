@@ -36,6 +36,7 @@ struct sock *rove_frame_sock_create(void);
 
 /* Sending. */
 void rove_flow_set_port(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn);
+void rove_flow_repath(struct rove_flow *flow);
 struct sk_buff *rove_frame_alloc(struct rove_flow *flow, struct rove_class class, u32 segment_len,
 				 u32 linear_len, struct net **net);
 void rove_frame_finish(struct sk_buff *skb, u32 packets, u32 segment_len, bool checksum);

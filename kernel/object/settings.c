@@ -7,12 +7,13 @@ void rove_settings_init(struct rove_settings *settings)
 
 	*settings = (struct rove_settings){
 		.segmentation = ROVE_SEGMENTATION_AUTO,
+		.repath = true,
 		.trust = ROVE_TRUST_DSCP,
 		.rp_priorities = GENMASK(ROVE_PRIORITIES - 1, 0),
 		.np_priorities = GENMASK(ROVE_PRIORITIES - 1, 0),
 		.cnp_dscp = 48,
 		.cnp_priority = 6,
-		.cnp_interval_us = 50,
+		.cnp_interval_us = 4,
 	};
 	rove_cc_settings_init(&settings->cc);
 	for (dscp = 0; dscp < ROVE_DSCPS; dscp++)

@@ -25,6 +25,7 @@ enum rove_trust {
 /* Written by sysfs, read with READ_ONCE(). Each field is valid by itself. */
 struct rove_settings {
 	u32 segmentation;	/* enum rove_segmentation */
+	u32 repath;		/* a QP that hears nothing tries another UDP port */
 	u32 trust;		/* enum rove_trust */
 	u32 traffic_class;	/* for paths that have no DSCP of their own */
 	u32 rp_priorities;	/* masks of those that obey CNPs, */
@@ -69,7 +70,8 @@ static inline struct rove_class rove_class_of(const struct rove_settings *settin
 static inline bool rove_class_obeys_cnps(const struct rove_settings *settings,
 					 struct rove_class class)
 {
-	return READ_ONCE(settings->rp_priorities) & BIT(class.priority);
+	return (READ_ONCE(settings->rp_priorities) & BIT(class.priority)) &&
+	       READ_ONCE(settings->cc.choice) != ROVE_CC_DELAY;
 }
 
 /* A connected QP's packets are ECN-capable only if it is going to obey CNPs. */

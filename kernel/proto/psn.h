@@ -8,10 +8,15 @@
 #ifndef ROVE_PROTO_PSN_H
 #define ROVE_PROTO_PSN_H
 
+#include <linux/minmax.h>
 #include <linux/types.h>
 
 #define ROVE_PSN_MASK	0xffffffU
 #define ROVE_PSN_HALF	0x800000U
+
+/* The most that rove has in flight on one QP, and so the most that it keeps after a hole. */
+#define ROVE_MAX_IN_FLIGHT		8192U
+#define ROVE_MAX_BYTES_IN_FLIGHT	(16U << 20)
 
 /* Up to 2^23 ahead of @near counts as the future, and the rest as the past. */
 static inline u32 rove_psn_widen(u32 wire_psn, u32 near)
@@ -36,6 +41,11 @@ static inline bool rove_psn_within(u32 psn, u32 first, u32 end)
 static inline u32 rove_psn_count(u32 length, u32 mtu)
 {
 	return length ? (length - 1) / mtu + 1 : 1;
+}
+
+static inline u32 rove_max_in_flight(u32 mtu)
+{
+	return min(ROVE_MAX_IN_FLIGHT, ROVE_MAX_BYTES_IN_FLIGHT / mtu);
 }
 
 #endif /* ROVE_PROTO_PSN_H */

@@ -20,11 +20,10 @@ static bool qp_rcv_responses(struct rove_qp *qp, struct rove_rx_batch *batch)
 	/* A marked ACK gets no CNP: ACKs are not paced, so it could only slow the peer's data. */
 	bool marked = (batch->pkt->traits & ROVE_IS_READ) && rx_is_marked(batch->rx);
 
-	if (unlikely(!rove_requester_rcv(qp->req, batch, marked)))
+	if (unlikely(!rove_requester_rcv(qp->req, batch, &marked)))
 		return false;
 	if (unlikely(marked))
 		rove_responder_send_cnp(qp->resp, rove_rx_traffic_class(batch->rx));
-	rove_task_run(qp->conn.req_task);
 	return true;
 }
 
@@ -44,11 +43,10 @@ static bool qp_rcv_datagram(struct rove_qp *qp, struct rove_rx_batch *batch)
  */
 static void qp_slow_down(struct rove_qp *qp)
 {
-	const struct rove_settings *settings = &qp->conn.port->settings;
 	u64 now_ns = ktime_get_ns();
 	bool responding;
 
-	if (!rove_class_obeys_cnps(settings, rove_class_of(settings, &qp->conn.path))) {
+	if (!rove_conn_obeys_cnps(&qp->conn)) {
 		rove_conn_count(&qp->conn, ROVE_CNPS_IGNORED);
 		return;
 	}

@@ -26,8 +26,9 @@ static void qp_set_attributes(struct rove_conn *conn, const struct ib_qp_attr *a
 		conn->max_dest_rd_atomic = attr->max_dest_rd_atomic;
 }
 
+/* *@peer is the one for @path. If that is taken, it becomes the one that the QP had before. */
 static int qp_modify_locked(struct rove_qp *qp, const struct ib_qp_attr *attr, int mask,
-			    const struct rove_path *path)
+			    const struct rove_path *path, struct rove_peer **peer)
 {
 	struct rove_conn *conn = &qp->conn;
 	enum ib_qp_state state = mask & IB_QP_STATE ? attr->qp_state : conn->state;
@@ -41,8 +42,10 @@ static int qp_modify_locked(struct rove_qp *qp, const struct ib_qp_attr *attr, i
 		return -EBUSY;
 
 	qp_set_attributes(conn, attr, mask);
-	if (mask & IB_QP_AV)
+	if (mask & IB_QP_AV) {
 		conn->path = *path;
+		swap(conn->peer, *peer);
+	}
 	rove_requester_modify(qp->req, attr, mask, state);
 	rove_responder_modify(qp->resp, attr, mask, state);
 	WRITE_ONCE(conn->state, state);
@@ -55,6 +58,7 @@ static int qp_modify_locked(struct rove_qp *qp, const struct ib_qp_attr *attr, i
  */
 int rove_qp_modify(struct rove_qp *qp, const struct ib_qp_attr *attr, int mask)
 {
+	struct rove_peer *peer = NULL;
 	struct rove_path path = {};
 	int err = 0;
 
@@ -64,10 +68,16 @@ int rove_qp_modify(struct rove_qp *qp, const struct ib_qp_attr *attr, int mask)
 		err = rove_responder_reserve(qp->resp, attr->max_dest_rd_atomic);
 	if (err)
 		return err;
+	if (mask & IB_QP_AV) {
+		peer = rove_peer_get(qp->conn.port, &path);
+		if (!peer)
+			return -ENOMEM;
+	}
 
 	rove_qp_lock(qp);
-	err = qp_modify_locked(qp, attr, mask, &path);
+	err = qp_modify_locked(qp, attr, mask, &path, &peer);
 	rove_qp_unlock(qp);
+	rove_peer_put(peer);
 	if (!err)
 		rove_qp_run(qp);
 	return err;

@@ -144,6 +144,7 @@ static void qp_free(struct rove_qp *qp)
 		rove_responder_destroy(qp->resp);
 	if (qp->req)
 		rove_requester_destroy(qp->req);
+	rove_peer_put(qp->conn.peer);
 	if (qp->conn.sk)
 		sock_release(qp->conn.sk->sk_socket);
 	kfree_rcu(qp, rcu);
@@ -211,17 +212,12 @@ void rove_qp_destroy(struct rove_qp *qp)
 	/*
 	 * ib_core lets no further verb in. A received packet or a deferred doorbell may
 	 * still hold a reference, and this waits for those. That leaves only each
-	 * half's own timer and workers.
+	 * half's own timers, engine and page fault.
 	 */
 	qp_unpublish(qp);
 	rove_usecnt_drain(&qp->users);
 
-	/*
-	 * A page fault, or a failure of the other half, may schedule a task just as
-	 * it is being stopped. Neither can happen any more in the second round.
-	 */
-	rove_requester_stop(qp->req);
-	rove_responder_stop(qp->resp);
+	/* Each half may schedule the other's task, so neither is freed until both have stopped. */
 	rove_requester_stop(qp->req);
 	rove_responder_stop(qp->resp);
 

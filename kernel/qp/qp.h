@@ -34,7 +34,7 @@ struct rove_qp {
 
 struct rove_qp_cc_info {
 	struct rove_requester_info requests;
-	struct rove_cc_info responses;
+	struct rove_dcqcn responses;
 };
 
 /* qp.c */

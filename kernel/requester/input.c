@@ -5,6 +5,7 @@
  * a READ is complete only when its data has come, so a response that would
  * acknowledge past missing data shows that this data is lost or late.
  */
+#include "compat/compiler.h"
 #include "conn/trace.h"
 #include "requester/internal.h"
 #include "requester/requester.h"
@@ -128,8 +129,29 @@ static void req_update_recovery(struct rove_requester *req)
 		rove_req_go_back_after_loss(req);
 }
 
-static void req_rcv_data(struct rove_requester *req, struct rove_mem *mem, struct rove_rx *rx,
-			 const struct rove_packet *pkt)
+/* The answer to a request for a gap begins with FIRST or ONLY. */
+static noinline void req_on_gap_filled(struct rove_requester *req, const struct rove_packet *pkt,
+				       u32 psn)
+{
+	bool may_be_resent = (pkt->traits & ROVE_IS_FIRST) || req->reads.gone_back;
+
+	rove_reorder_on_filled(&req->reorder, psn, may_be_resent, ktime_get_ns());
+	if (psn == req->reorder.last_psn)
+		req->gap_began_read = psn == rove_sq_oldest(&req->sq)->first_psn;
+}
+
+/* If it resumes a READ part-way, rove's responder sends the first packet twice. */
+static noinline void req_on_gap_filled_again(struct rove_requester *req,
+					     const struct rove_packet *pkt, u32 psn)
+{
+	bool is_first = pkt->traits & ROVE_IS_FIRST;
+
+	if (!is_first || req->gap_began_read)
+		rove_reorder_on_duplicate(&req->reorder, psn, is_first, ktime_get_ns());
+}
+
+static __always_inline void req_rcv_data(struct rove_requester *req, struct rove_mem *mem,
+					 struct rove_rx *rx, const struct rove_packet *pkt)
 {
 	u32 psn = req->rec.acked_psn;
 	enum rove_reason reason = req_place_response(req, mem, rx, pkt, psn);
@@ -143,6 +165,8 @@ static void req_rcv_data(struct rove_requester *req, struct rove_mem *mem, struc
 	if (unlikely(reason))
 		return;
 
+	if (unlikely(req->reorder.hole_ns))
+		req_on_gap_filled(req, pkt, psn);
 	psn = rove_reads_advance(&req->reads, psn, req->rec.next_psn);
 	req_ack_wqe(req, rove_sq_oldest(&req->sq), psn);
 	req_update_recovery(req);
@@ -174,6 +198,23 @@ static void req_rcv_out_of_order(struct rove_requester *req, struct rove_mem *me
 	rove_req_on_ooo_response(req, psn, is_data, placed);
 }
 
+/* Return: whether it has been queued, as the gap before it may yet fill by itself. */
+static bool req_wait_for_gap(struct rove_requester *req, struct rove_rx *rx,
+			     const struct rove_packet *pkt, u32 psn)
+{
+	const struct rove_recovery *rec = &req->rec;
+
+	if (!rove_reorder_on_hole(&req->reorder, ktime_get_ns()))
+		return false;
+	if (rec->state != ROVE_RECOVERY_OPEN || rec->next_psn != rec->highest_psn ||
+	    req->reads.has_gaps || req->reads.gone_back || pkt->payload_len > req->conn->mtu) {
+		rove_reorder_give_up(&req->reorder);
+		return false;
+	}
+	rove_ooo_add(&req->ooo, rx, pkt, psn);
+	return true;
+}
+
 static bool req_syndrome_is_valid(const struct rove_conn *conn, const struct rove_packet *pkt)
 {
 	u8 last_nak = conn->service == ROVE_SERVICE_XRC ? ROVE_NAK_INVALID_XRC : ROVE_NAK_OPERATION;
@@ -186,8 +227,14 @@ static bool req_syndrome_is_valid(const struct rove_conn *conn, const struct rov
 		(pkt->syndrome >= ROVE_NAK_SEQUENCE && pkt->syndrome <= last_nak));
 }
 
-static void req_rcv_packet(struct rove_requester *req, struct rove_mem *mem, struct rove_rx *rx,
-			   const struct rove_packet *pkt)
+static bool req_is_ack(const struct rove_packet *pkt)
+{
+	return rove_packet_operation(pkt) == ROVE_OP_ACK &&
+	       rove_syndrome_class(pkt->syndrome) == ROVE_CLASS_ACK;
+}
+
+static __always_inline void req_rcv_packet(struct rove_requester *req, struct rove_mem *mem,
+					   struct rove_rx *rx, const struct rove_packet *pkt)
 {
 	u32 oldest_psn = req->rec.acked_psn;
 	u32 psn = rove_psn_widen(pkt->psn, oldest_psn);
@@ -199,17 +246,23 @@ static void req_rcv_packet(struct rove_requester *req, struct rove_mem *mem, str
 		return;
 	}
 	/* It is stale, or is for a packet that was never sent. */
-	if (!rove_psn_within(psn, oldest_psn, req->rec.highest_psn))
+	if (!rove_psn_within(psn, oldest_psn, req->rec.highest_psn)) {
+		if (unlikely(req->reorder.has_last) && psn == req->reorder.last_psn && has_data)
+			req_on_gap_filled_again(req, pkt, psn);
+		else if (req_is_ack(pkt) && rove_psn_before(psn, oldest_psn - 1))
+			rove_recovery_on_late_ack(&req->rec, psn, ktime_get_ns());
 		return;
+	}
 
-	is_ack = !has_data && rove_syndrome_class(pkt->syndrome) == ROVE_CLASS_ACK;
+	is_ack = req_is_ack(pkt);
 	if (unlikely(!rove_req_ack_up_to(req, psn + is_ack))) {
 		/* A peer sends a fatal NAK only once, so keep it for when the gap has filled. */
 		if (!has_data && pkt->syndrome > ROVE_NAK_SEQUENCE) {
 			req->early_nak = pkt->syndrome;
 			req->early_nak_psn = psn;
 		}
-		req_rcv_out_of_order(req, mem, rx, pkt, psn);
+		if (!req_wait_for_gap(req, rx, pkt, psn))
+			req_rcv_out_of_order(req, mem, rx, pkt, psn);
 	} else if (has_data) {
 		req_rcv_data(req, mem, rx, pkt);
 		if (unlikely(req->early_nak) && rove_conn_can_send(req->conn) &&
@@ -223,28 +276,94 @@ static void req_rcv_packet(struct rove_requester *req, struct rove_mem *mem, str
 	}
 }
 
+/* Would rove_req_ack_up_to() stop before @end_psn? */
+static bool req_gap_is_before(struct rove_requester *req, u32 end_psn)
+{
+	u32 index = req->sq.retired, psn = req->rec.acked_psn;
+
+	for (; rove_psn_before(psn, end_psn); index++) {
+		const struct rove_wqe *wqe = rove_sq_wqe(&req->sq, index);
+
+		if (rove_wqe_needs_reply(wqe))
+			return true;
+		psn = wqe->end_psn;
+	}
+	return false;
+}
+
+/* Acts on the queued responses, as far as the next gap that is still being waited for. */
+noinline_for_stack void rove_req_rcv_queued(struct rove_requester *req, struct rove_mem *mem)
+{
+	struct rove_rx rx __uninitialized;
+	struct rove_ooo_packet *packet;
+
+	while (rove_conn_can_send(req->conn) && (packet = rove_ooo_first(&req->ooo))) {
+		const struct rove_packet *pkt = &packet->pkt;
+
+		if (req_gap_is_before(req, packet->psn + req_is_ack(pkt)) &&
+		    rove_reorder_on_hole(&req->reorder, ktime_get_ns()))
+			break;
+		rove_ooo_remove(&req->ooo, packet);
+		rove_rx_replay(&rx, packet->payload, pkt->payload_len);
+		req_rcv_packet(req, mem, &rx, pkt);
+		rove_rx_end_fpu(&rx);
+		rove_ooo_free(&req->ooo, packet);
+	}
+}
+
 /*
- * Takes a batch of responses, which are READ responses with CE if @marked.
- * Return: false if the QP does not accept them. Otherwise, run its task afterwards.
+ * Without GRO, a step for each packet of a READ's response would cost 7% more. So the
+ * task is left asleep while they just keep coming.
+ * Its timer is due before any of the deadlines that their progress has moved.
  */
-bool rove_requester_rcv(struct rove_requester *req, struct rove_rx_batch *batch, bool marked)
+static bool req_can_sleep_on(const struct rove_requester *req, u32 reads_before)
+{
+	const struct rove_recovery *rec = &req->rec;
+
+	return reads_before && req->reads.outstanding == reads_before && rec->newly_acked &&
+	       rove_req_acks_can_wait(req, rec->newly_acked) &&
+	       rec->state == ROVE_RECOVERY_OPEN && rec->next_psn == rec->highest_psn &&
+	       !req->reorder.hole_ns;
+}
+
+/*
+ * Takes a batch of responses, which are READ responses with CE if *@marked. That
+ * is cleared if the peer is not to be told. Return: false if the QP does not accept them.
+ */
+bool rove_requester_rcv(struct rove_requester *req, struct rove_rx_batch *batch, bool *marked)
 {
 	const struct rove_conn *conn = req->conn;
 	struct rove_mem mem = rove_req_mem(req);
-	bool accepted;
+	bool has_work, probing;
+	u32 reads;
 
 	spin_lock(&req->lock);
-	accepted = rove_conn_can_send(conn) && rove_conn_is_peer(conn, batch->rx);
-	if (likely(accepted)) {
-		do {
-			req_rcv_packet(req, &mem, batch->rx, batch->pkt);
-		} while (rove_conn_can_send(conn) &&
-			 rove_rx_batch_next(batch, conn, ROVE_IS_RESPONSE));
-		if (unlikely(marked))
-			req->sender.cc.ops->on_ce(&req->sender.cc);
+	if (unlikely(!rove_conn_can_send(conn) || !rove_conn_is_peer(conn, batch->rx))) {
+		spin_unlock(&req->lock);
+		return false;
 	}
+	reads = req->reads.outstanding;
+	probing = req->rec.probe_ns;
+	do {
+		req_rcv_packet(req, &mem, batch->rx, batch->pkt);
+		if (unlikely(req->ooo.count)) {
+			/* The queued packets use an FPU section of their own. */
+			rove_rx_end_fpu(batch->rx);
+			rove_req_rcv_queued(req, &mem);
+		}
+	} while (rove_conn_can_send(conn) && rove_rx_batch_next(batch, conn, ROVE_IS_RESPONSE));
+	if (unlikely(*marked) && rove_conn_obeys_cnps(conn)) {
+		rove_share_on_mark(&req->share, ktime_get_ns());
+		*marked = !rove_conn_competes(conn);
+	}
+	has_work = !req_can_sleep_on(req, reads);
+	if (!has_work && probing && req->rec.loss_ns)
+		rove_req_probe_time(req, ktime_get_ns());
 	spin_unlock(&req->lock);
 	rove_rx_end_fpu(batch->rx);
 	rove_mem_done(&mem);
-	return accepted;
+
+	if (has_work)
+		rove_task_run(&req->task);
+	return true;
 }

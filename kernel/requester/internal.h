@@ -7,6 +7,7 @@
  *	xmit.c, ud.c	fill a train with the next packets
  *	input.c		acts on ACKs, NAKs and READ responses
  *	retransmit.c	what is resent after a loss, and what that costs
+ *	window.c	how much the peer's window lets this QP send, and what it is told
  *	wqe.c		fetches, reads and completes work requests
  *	recovery.c	the PSNs and the state machine of loss recovery; with reads.h
  *
@@ -20,9 +21,12 @@
 #ifndef ROVE_REQUESTER_INTERNAL_H
 #define ROVE_REQUESTER_INTERNAL_H
 
+#include "conn/ooo.h"
 #include "conn/sender.h"
+#include "conn/share.h"
 #include "mem/access.h"
 #include "object/sq.h"
+#include "proto/reorder.h"
 #include "requester/reads.h"
 #include "requester/recovery.h"
 
@@ -36,17 +40,37 @@ struct rove_requester {
 	struct rove_sender sender;
 	u32 sending;		/* the WQE that rec.next_psn is in; sq.fetched if there is none */
 	struct rove_recovery rec;
-	struct rove_reads reads;
+
+	struct rove_share share;
+	u32 short_span;		/* the most PSNs in flight on a short path, */
+	u32 long_span;		/* and on any */
+	u32 cuts;		/* of the window, as far as this QP has seen, */
+	u32 cut_psn;		/* and highest_psn at the latest */
+	u32 room_end;		/* one past the last PSN that the peer's window has room for */
+	u32 ackreq_psn;		/* other QPs may be waiting for the ACK of this one */
+	bool wants_room;	/* this step has stopped at room_end */
+	bool forced;		/* the next packet goes whether there is room or not */
+	u32 unreported;		/* packets acknowledged, of which the window has not heard */
+	u32 uncharged;		/* so many of the oldest in flight have gone unanswered too long */
+	u64 uncharge_ns;	/* when all of them will have; 0 until the task starts the timer */
+	u64 force_ns;		/* when to stop waiting in line for a silent peer, or 0 */
 
 	u8 retries_left;
 	u8 rnr_retries_left;
+	u8 timeouts;		/* since the last progress */
 	u8 early_nak;		/* a fatal NAK that overtook READ responses, or 0 */
 	u32 early_nak_psn;
 	u64 ack_deadline_ns;	/* 0 until the task starts the ACK timer */
 	u64 gap_retry_ns;	/* before this time, a missing response uses up no further retry */
 	u64 rnr_deadline_ns;	/* send nothing before this time, unless it is 0 */
+	u64 rnr_since_ns;	/* when the RNR NAKs began, if rnr_probing */
 	bool rnr_probing;	/* send one packet at a time, until one is accepted */
 	bool drain_event_due;	/* the program has asked for IB_EVENT_SQ_DRAINED */
+
+	struct rove_reorder reorder;
+	bool gap_began_read;	/* reorder.last_psn was a READ's first */
+	struct rove_ooo_queue ooo;	/* responses that may just have overtaken others */
+	struct rove_reads reads;
 };
 
 /* All of these need the lock. */
@@ -60,6 +84,7 @@ enum rove_task_status rove_req_build_datagram(struct rove_requester *req, struct
 /* input.c */
 bool rove_req_ack_up_to(struct rove_requester *req, u32 end_psn);
 void rove_req_complete_local(struct rove_requester *req);
+void rove_req_rcv_queued(struct rove_requester *req, struct rove_mem *mem);
 
 /* retransmit.c. A @cause is one of conn/trace.h's ROVE_RESEND_*. */
 void rove_req_seek(struct rove_requester *req, u32 psn);
@@ -72,6 +97,16 @@ void rove_req_repair_next_gap(struct rove_requester *req);
 void rove_req_on_probe_timer(struct rove_requester *req);
 void rove_req_on_ack_timeout(struct rove_requester *req);
 void rove_req_on_local_drop(struct rove_requester *req, u32 psn);
+
+/* window.c. A reliable QP's step opens the window, and then closes it. */
+void rove_req_start_window(struct rove_requester *req);
+void rove_req_report_acks(struct rove_requester *req, u64 now_ns);
+void rove_req_report_loss(struct rove_requester *req, enum rove_loss loss, u64 now_ns);
+void rove_req_idle_window(struct rove_requester *req, u64 now_ns);
+u32 rove_req_max_span(const struct rove_requester *req);
+void rove_req_open_window(struct rove_requester *req, u32 quota, struct rove_step *step);
+enum rove_task_status rove_req_close_window(struct rove_requester *req, u32 sent,
+					    enum rove_task_status status, struct rove_step *step);
 
 /* wqe.c */
 struct rove_wqe *rove_req_fetch_wqe(struct rove_requester *req, struct rove_mem *mem,
@@ -110,16 +145,28 @@ static inline void rove_req_reset_retries(struct rove_requester *req)
 	req->rnr_retries_left = req->conn->rnr_retry;
 	req->ack_deadline_ns = 0;
 	req->rnr_deadline_ns = 0;
+	req->timeouts = 0;
 	req->rnr_probing = false;
 	req->reads.gone_back = false;
 }
 
-static inline void rove_req_sample_rtt(struct rove_requester *req, u64 now_ns)
+/* Would it make little difference to the window to hear of so many packets later? */
+static inline bool rove_req_acks_can_wait(const struct rove_requester *req, u32 packets)
 {
-	if (rove_recovery_has_rtt_sample(&req->rec)) {
-		rove_recovery_sample_rtt(&req->rec, now_ns);
-		WRITE_ONCE(req->conn->min_rtt_ns, req->sender.cc.rtt.min_ns);
-	}
+	return packets < ROVE_CWND_SLACK / 2 && req->rec.cwnd >= ROVE_CWND_SLACK &&
+	       !rove_recovery_has_sample(&req->rec) && !req->rec.was_probed;
+}
+
+static inline u32 rove_req_peer_rtt_ns(const struct rove_requester *req)
+{
+	return READ_ONCE(req->share.peer->cc.rtt.smoothed_ns);
+}
+
+/* Starts the probe timer, unless it is running. Return: when it expires, or 0. */
+static inline u64 rove_req_probe_time(struct rove_requester *req, u64 now_ns)
+{
+	return rove_recovery_probe_time(&req->rec, rove_req_peer_rtt_ns(req), req->reorder.wait_ns,
+					now_ns);
 }
 
 #endif /* ROVE_REQUESTER_INTERNAL_H */

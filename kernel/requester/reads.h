@@ -12,10 +12,11 @@
 
 #include <linux/bitmap.h>
 
-#include "cc/cc.h"
 #include "proto/psn.h"
 
-#define ROVE_READ_CHUNK_MAX	64U
+/* A responder sends a chunk in one burst, so only a long path has more than a train in one. */
+#define ROVE_READ_CHUNK		64U
+#define ROVE_READ_CHUNK_MAX	(ROVE_MAX_IN_FLIGHT / 8)
 
 /* All zeros is none. The bitmaps have a bit for each PSN in flight, modulo their size. */
 struct rove_reads {
@@ -41,10 +42,15 @@ static inline bool rove_reads_is_placed(const struct rove_reads *reads, u32 psn)
 	return test_bit(psn % ROVE_MAX_IN_FLIGHT, reads->placed);
 }
 
-/* Half the window, so that one chunk is on its way while the next is asked for. */
-static inline u32 rove_reads_new_chunk(u32 cwnd, u32 psns_left)
+/*
+ * At most half the window, so that one chunk is on its way while the next is asked for.
+ * Otherwise what there is @room for, unless @requests such chunks could not fill the window.
+ */
+static inline u32 rove_reads_new_chunk(u32 cwnd, u32 room, u32 requests, u32 psns_left)
 {
-	return min3(psns_left, max(cwnd / 2, 1U), ROVE_READ_CHUNK_MAX);
+	u32 needed = min(2 * cwnd / max(requests, 1U), ROVE_READ_CHUNK_MAX);
+
+	return min3(psns_left, max(cwnd / 2, 1U), max3(min(room, ROVE_READ_CHUNK), needed, 1U));
 }
 
 /* Return: the PSNs from @psn to the end of its request or, with @gap_only, of the gap. */

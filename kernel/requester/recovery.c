@@ -2,27 +2,30 @@
 #include <linux/limits.h>
 #include <linux/time64.h>
 
+#include "proto/reorder.h"
 #include "requester/recovery.h"
 
 /* If the packet after a repair is missing too, the next repair is twice as long, up to this. */
 #define MAX_REPAIR_LEN		32U
-/* Bit errors seldom take so many packets in a row, but a full queue does. */
-#define BURST_LEN		4
+/* On a long path, holes count as close if they are within this share of the PSNs in flight. */
+#define CLOSE_SHARE		32
+#define LONG_PATH_NS		(2 * NSEC_PER_MSEC)
 /* A path that has lost a packet within this time is probed sooner than any other. */
 #define LOSSY_NS		NSEC_PER_SEC
 #define LOSSY_MARGIN_NS		(100 * NSEC_PER_USEC)
 #define CLEAN_MARGIN_NS		(2 * NSEC_PER_MSEC)
-#define MAX_PROBE_BACKOFF	20
+/* The wait doubles up to this, and stays there for some probes, each of which tries a path. */
+#define STEADY_PROBE_NS		(16 * NSEC_PER_MSEC)
+#define STEADY_PROBES		32
+#define MAX_BACKOFF		20
 
-void rove_recovery_init(struct rove_recovery *rec, u32 psn, struct rove_cc *cc)
+void rove_recovery_init(struct rove_recovery *rec, u32 psn)
 {
 	*rec = (struct rove_recovery){
 		.acked_psn = psn,
 		.next_psn = psn,
 		.highest_psn = psn,
 		.ackreq_end = psn,
-		.cwnd_cut_psn = psn,
-		.cc = cc,
 	};
 }
 
@@ -34,20 +37,9 @@ void rove_recovery_rewind(struct rove_recovery *rec, u32 psn)
 		rec->ackreq_end = rec->acked_psn;
 	/* The first packet gets AckReq, in case the peer has them all and only ACKs were lost. */
 	rec->since_ackreq = ROVE_MAX_IN_FLIGHT;
-	rec->timed_ns = 0;
+	rec->timed_head = rec->timed_tail;
 	rec->state = ROVE_RECOVERY_OPEN;
 	rec->probe_ns = 0;
-}
-
-/* Congestion control hears of single losses once in a round trip, and of the others each time. */
-void rove_recovery_on_loss(struct rove_recovery *rec, enum rove_loss loss, u64 now_ns)
-{
-	rec->loss_ns = now_ns;
-	if (loss == ROVE_LOSS_SINGLE &&
-	    rove_psn_within(rec->cwnd_cut_psn - 1, rec->acked_psn, rec->highest_psn))
-		return;
-	rec->cc->ops->on_loss(rec->cc, loss);
-	rec->cwnd_cut_psn = rec->highest_psn;
 }
 
 /* Has the oldest @psns resent, except those from next_psn on, which are going to be anyway. */
@@ -59,19 +51,16 @@ void rove_recovery_start_repair(struct rove_recovery *rec, enum rove_recovery_st
 	rec->repair_end = rec->acked_psn + rec->repair_len;
 	rec->suspect_end = state == ROVE_RECOVERY_PROBE ? rec->ackreq_end : rec->next_psn;
 	rec->probe_ns = 0;
-	/* The timed packet's ACK now waits for the repair, so it would measure too long. */
+	/* The timed packets' ACKs now wait for the repair, so they would measure too long. */
 	if (state != ROVE_RECOVERY_PROBE)
-		rec->timed_ns = 0;
+		rec->timed_head = rec->timed_tail;
 }
 
 /* The packet at repair_psn has been sent. A READ request takes several @psns, and @ends_repair. */
 void rove_recovery_on_resent(struct rove_recovery *rec, u32 psns, bool ends_repair, u64 now_ns)
 {
-	if (!rec->timed_ns && !rec->probes) {
-		rec->timed_psn = rec->repair_psn;
-		rec->timed_ns = now_ns;
-		rec->timed_is_resent = true;
-	}
+	if (rec->timed_head == rec->timed_tail && !rec->probes)
+		rove_recovery_time(rec, rec->repair_psn, true, now_ns);
 	rec->repair_psn += psns;
 	if (ends_repair)
 		rec->repair_end = rec->repair_psn;
@@ -79,26 +68,41 @@ void rove_recovery_on_resent(struct rove_recovery *rec, u32 psns, bool ends_repa
 		rec->ackreq_end = rec->repair_psn;
 }
 
-/*
- * A sequence NAK for acked_psn, which has @progressed if it acknowledged something new.
- * Return: false if that packet is already part of the repair under way.
- */
-bool rove_recovery_on_nak(struct rove_recovery *rec, bool progressed, u64 now_ns)
+/* A sequence NAK for acked_psn, which has @progressed if it acknowledged something new. */
+enum rove_nak_verdict rove_recovery_on_nak(struct rove_recovery *rec, bool progressed)
 {
 	bool answers_repair = rec->state == ROVE_RECOVERY_NAK && progressed;
-	u32 psns = 1;
+	u32 close = rec->rtt.min_ns < LONG_PATH_NS ? 0 : rove_recovery_in_flight(rec) / CLOSE_SHARE;
+	u32 distance = rec->acked_psn - rec->repair_end;
+	u32 psns = answers_repair && !distance ? min(2 * rec->repair_len, MAX_REPAIR_LEN) : 1;
 
 	if (answers_repair && rove_recovery_in_repair(rec))
-		return false;
+		return ROVE_NAK_KNOWN;
 	/* Only a peer that keeps later packets can know of a second hole. */
 	if (answers_repair)
 		rec->peer_queues_ooo = true;
-	if (answers_repair && rec->acked_psn == rec->repair_end)
-		psns = min(2 * rec->repair_len, MAX_REPAIR_LEN);
+	rec->close_holes = answers_repair && distance <= close ? min(rec->close_holes + 1, 3) : 0;
+	if (rec->close_holes == 3 && close > 1)
+		return ROVE_NAK_GO_BACK;
 
-	rove_recovery_on_loss(rec, psns == BURST_LEN ? ROVE_LOSS_BURST : ROVE_LOSS_SINGLE, now_ns);
+	/* The last repair has arrived, and so has what was sent before it. */
+	rec->arrived_end = answers_repair ? rec->suspect_end : rec->acked_psn;
 	rove_recovery_start_repair(rec, ROVE_RECOVERY_NAK, psns);
-	return true;
+	return rec->close_holes >= 2 ? ROVE_NAK_REPAIR_BURST : ROVE_NAK_REPAIR;
+}
+
+/*
+ * No ACK comes for a round trip while a hole is being repaired. In that time as many
+ * packets arrive as the path holds, and the link would idle if none took their place.
+ */
+u32 rove_recovery_pipe_in_repair(const struct rove_recovery *rec)
+{
+	u32 pipe = min(rec->next_psn - rec->arrived_end, rove_recovery_in_flight(rec));
+
+	/* On a short path, more packets would only be in the way of the next repair. */
+	if (rec->rtt.min_ns < LONG_PATH_NS / 4)
+		return rove_recovery_in_flight(rec);
+	return pipe - min(rove_rtt_bdp(&rec->rtt, rec->cwnd), pipe);
 }
 
 /* Call once an ACK or a READ response has been acted on. Return: whether to go back N. */
@@ -142,42 +146,93 @@ bool rove_recovery_on_probe_timer(struct rove_recovery *rec)
 		rec->repair_psn = rec->acked_psn;
 	else
 		rove_recovery_start_repair(rec, ROVE_RECOVERY_PROBE, 1);
-	rec->probes = min(rec->probes + 1, MAX_PROBE_BACKOFF);
+	rec->probes = min(rec->probes + 1, STEADY_PROBES + MAX_BACKOFF);
 	rec->probe_ns = 0;
 	return false;
 }
 
-/* Call soon after rove_recovery_has_rtt_sample() has become true. */
-void rove_recovery_sample_rtt(struct rove_recovery *rec, u64 now_ns)
+/* Return: what the latest ACKs show, but for their number. Call it soon after them. */
+struct rove_ack rove_recovery_take_ack(struct rove_recovery *rec, u64 now_ns)
 {
-	u32 sample = clamp_t(u64, now_ns - rec->timed_ns, 1, U32_MAX);
-	struct rove_rtt *rtt = &rec->cc->rtt;
+	struct rove_ack ack = { .skew_ns = rec->skew_ns };
+	const struct rove_timed_packet *earlier = NULL;
 
-	rec->timed_ns = 0;
-	rtt->latest_ns = sample;
-	rtt->smoothed_ns = rtt->smoothed_ns ? rtt->smoothed_ns - rtt->smoothed_ns / 8 + sample / 8 :
-					      sample;
-	if (!rec->timed_is_resent)
-		rtt->min_ns = min_not_zero(rtt->min_ns, sample);
+	for (; rove_recovery_has_sample(rec); rec->timed_head++) {
+		const struct rove_timed_packet *timed =
+			&rec->timed[rec->timed_head % ROVE_TIMED_PACKETS];
+
+		ack.rtt_ns = clamp_t(u64, now_ns - timed->sent_ns, 1, U32_MAX);
+		ack.of_resent = timed->is_resent;
+		if (earlier && !earlier->is_resent && !rec->was_probed) {
+			rec->overtaken = *earlier;
+			rec->overtaking_rtt_ns = ack.rtt_ns;
+		}
+		earlier = timed;
+	}
+	if (ack.rtt_ns)
+		rove_rtt_add(&rec->rtt, &ack);
+	/* So soon, it may be the first copy that has been acknowledged. */
+	if (unlikely(ack.of_resent) && ack.rtt_ns < rec->rtt.smoothed_ns / 2)
+		ack.rtt_ns = 0;
+	/*
+	 * The ACK may be the probe's, and then the sample is too long. The probe timer
+	 * must still learn from it, but congestion control would see a queue.
+	 */
+	if (unlikely(rec->was_probed)) {
+		ack.rtt_ns = 0;
+		rec->timed_head = rec->timed_tail;
+	}
+	rec->newly_acked = 0;
+	rec->skew_ns = 0;
+	rec->was_probed = false;
+	return ack;
+}
+
+/* An ACK has come for @psn, after one for a later packet. So ACKs take links of unequal delay. */
+void rove_recovery_on_late_ack(struct rove_recovery *rec, u32 psn, u64 now_ns)
+{
+	u64 rtt_ns = now_ns - rec->overtaken.sent_ns;
+
+	/* On such a path, the responder may have had a few more by the time that it answered. */
+	if (rec->overtaking_rtt_ns && psn - rec->overtaken.psn < rec->ackreq_every &&
+	    rtt_ns > rec->overtaking_rtt_ns)
+		rec->skew_ns = min_t(u64, rtt_ns - rec->overtaking_rtt_ns, ROVE_MAX_SKEW_NS);
+	rec->overtaking_rtt_ns = 0;
+}
+
+static u64 recovery_backoff_ns(u64 wait_ns, u32 probes)
+{
+	u64 steady_ns = max_t(u64, wait_ns, STEADY_PROBE_NS);
+
+	if (probes > STEADY_PROBES)
+		return steady_ns << (probes - STEADY_PROBES);
+	return min(wait_ns << min_t(u32, probes, MAX_BACKOFF), steady_ns);
 }
 
 /*
  * Starts the probe timer, unless it is running. It is short, because a needless
- * probe costs one packet and a late one leaves the link idle.
+ * probe costs one packet and a late one leaves the link idle. @peer_rtt_ns is
+ * what other QPs have measured, and @skew_ns how late a response may be.
  * Return: when it expires, or 0 if no RTT is known yet.
  */
-u64 rove_recovery_probe_time(struct rove_recovery *rec, u64 now_ns)
+u64 rove_recovery_probe_time(struct rove_recovery *rec, u32 peer_rtt_ns, u32 skew_ns, u64 now_ns)
 {
-	const struct rove_rtt *rtt = &rec->cc->rtt;
+	const struct rove_rtt *rtt = &rec->rtt;
 	u64 wait_ns;
 
-	if (rec->probe_ns || !rtt->latest_ns)
+	if (rec->probe_ns || !(rtt->latest_ns || peer_rtt_ns))
 		return rec->probe_ns;
 
-	if (rec->loss_ns && now_ns - rec->loss_ns < LOSSY_NS)
+	if (unlikely(rec->loss_ns) && now_ns >= rec->loss_ns + LOSSY_NS)
+		rec->loss_ns = 0;
+	if (rec->loss_ns && rtt->latest_ns)
 		wait_ns = 2ULL * min(rtt->smoothed_ns, rtt->latest_ns) + LOSSY_MARGIN_NS;
 	else
-		wait_ns = 2ULL * max(rtt->smoothed_ns, rtt->latest_ns) + CLEAN_MARGIN_NS;
-	rec->probe_ns = now_ns + (wait_ns << rec->probes);
+		wait_ns = 2ULL * max3(rtt->smoothed_ns, rtt->latest_ns, peer_rtt_ns) +
+			  CLEAN_MARGIN_NS;
+	wait_ns += 2ULL * skew_ns;
+	if (unlikely(rec->probes))
+		wait_ns = recovery_backoff_ns(wait_ns, rec->probes);
+	rec->probe_ns = now_ns + wait_ns;
 	return rec->probe_ns;
 }

@@ -6,11 +6,20 @@
 #include "requester/internal.h"
 #include "requester/requester.h"
 
+/* Lets go of what other QPs could use. */
+static void req_stand_down(struct rove_requester *req)
+{
+	rove_share_leave(&req->share);
+	rove_ooo_purge(&req->ooo);
+}
+
 static enum rove_task_status req_build(struct rove_requester *req, struct rove_mem *mem,
 				       struct rove_train *train, struct rove_step *step)
 {
-	if (unlikely(rove_fault_is_busy(&req->fault)))
+	if (unlikely(rove_fault_is_busy(&req->fault))) {
+		rove_share_leave(&req->share);
 		return ROVE_TASK_BLOCKED;
+	}
 	if (req->conn->service == ROVE_SERVICE_UD)
 		return rove_req_build_datagram(req, mem, train, step);
 	return rove_req_build_train(req, mem, train, step);
@@ -51,6 +60,7 @@ static enum rove_task_status rove_req_xmit(struct rove_task *task, struct rove_s
 		break;
 	case IB_QPS_SQE:
 	case IB_QPS_ERR:
+		req_stand_down(req);
 		status = rove_req_flush(req, step);
 		break;
 	default:
@@ -86,11 +96,13 @@ struct rove_requester *rove_requester_create(struct rove_conn *conn, const struc
 	rove_task_init(&req->task, rove_req_xmit);
 	rove_fault_init(&req->fault, conn->port, &req->task);
 	rove_sender_init(&req->sender, conn, false);
+	rove_ooo_init(&req->ooo, conn->port);
+	req->share.task = &req->task;
 	conn->req_task = &req->task;
 	return req;
 }
 
-/* Waits for its timer and its workers. It may be called again. */
+/* Waits for its task and its page fault. */
 void rove_requester_stop(struct rove_requester *req)
 {
 	rove_task_stop(&req->task);
@@ -100,6 +112,9 @@ void rove_requester_stop(struct rove_requester *req)
 /* It has been stopped, or has never run. */
 void rove_requester_destroy(struct rove_requester *req)
 {
+	local_bh_disable();
+	req_stand_down(req);
+	local_bh_enable();
 	rove_sender_release(&req->sender);
 	rove_sq_release(&req->sq);
 	kfree(req);
@@ -132,8 +147,9 @@ static void req_start(struct rove_requester *req, u32 psn)
 {
 	req->sending = req->sq.fetched;
 	req->early_nak = 0;
-	req->reads = (struct rove_reads){};
-	rove_recovery_init(&req->rec, psn, &req->sender.cc);
+	memset(&req->reads, 0, sizeof(req->reads));
+	req->reorder = (struct rove_reorder){};
+	rove_recovery_init(&req->rec, psn);
 	rove_req_reset_retries(req);
 }
 
@@ -147,10 +163,14 @@ void rove_requester_modify(struct rove_requester *req, const struct ib_qp_attr *
 
 	if (mask & IB_QP_AV) {
 		rove_sender_connect(&req->sender);
+		rove_req_start_window(req);
+		req->rec.rtt = (struct rove_rtt){};
 		WRITE_ONCE(req->conn->min_rtt_ns, 0);
 	}
-	if (new_state == IB_QPS_RESET)
+	if (new_state == IB_QPS_RESET) {
+		req_stand_down(req);
 		rove_sq_reset(&req->sq);
+	}
 	/* The flush in SQE has taken away the request that was being sent. */
 	if (old_state == IB_QPS_SQE && new_state == IB_QPS_RTS)
 		req->sending = req->sq.retired;
@@ -180,19 +200,21 @@ void rove_requester_on_cnp(struct rove_requester *req, bool responder_is_idle, u
 {
 	lockdep_assert_held(&req->lock);
 
-	if (responder_is_idle || !rove_sender_is_idle(&req->sender, now_ns))
+	if (!responder_is_idle && rove_sender_is_idle(&req->sender, now_ns))
+		return;
+	if (!rove_conn_competes(req->conn))
 		rove_sender_on_cnp(&req->sender, now_ns);
+	rove_share_on_mark(&req->share, now_ns);
 }
 
 /* For a connected QP. */
 void rove_requester_query(const struct rove_requester *req, struct rove_requester_info *info)
 {
 	bool has_cwnd = rove_conn_is_reliable(req->conn) && rove_conn_can_send(req->conn);
-	const struct rove_cc *cc = &req->sender.cc;
 
 	lockdep_assert_held(&req->lock);
 
 	rove_sender_query(&req->sender, &info->cc);
-	info->cwnd = has_cwnd ? cc->cwnd : 0;
-	info->rtt_ns = cc->rtt.smoothed_ns;
+	info->cwnd = has_cwnd ? min(rove_share_cwnd(&req->share), rove_req_max_span(req)) : 0;
+	info->rtt_ns = req->rec.rtt.smoothed_ns;
 }

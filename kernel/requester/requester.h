@@ -13,7 +13,7 @@
 struct rove_requester;
 
 struct rove_requester_info {
-	struct rove_cc_info cc;
+	struct rove_dcqcn cc;
 	u32 cwnd;
 	u32 rtt_ns;
 };
@@ -28,8 +28,8 @@ struct rove_sq *rove_requester_sq(struct rove_requester *req);
 /* For changes that need both halves to stand still. Take it with BHs off. */
 spinlock_t *rove_requester_lock(struct rove_requester *req);
 
-/* These take the lock. Call them under RCU with BHs off. */
-bool rove_requester_rcv(struct rove_requester *req, struct rove_rx_batch *batch, bool marked);
+/* These take the lock, and the first may run the task. Call them under RCU with BHs off. */
+bool rove_requester_rcv(struct rove_requester *req, struct rove_rx_batch *batch, bool *marked);
 bool rove_requester_defer_doorbell(struct rove_requester *req);
 
 /* These need it held. */

@@ -6,7 +6,7 @@
  *	sequence NAK		the missing packet	a retry
  *	gap in a READ response	a READ of that gap	a retry, once in an ACK timeout
  *	probe timer		the oldest packet	nothing
- *	ACK timeout		everything unacked	a retry
+ *	ACK timeout		the oldest, then the rest	a retry
  *	RNR NAK			everything, later	an RNR retry
  *	drop on this host	from that train on	nothing
  *
@@ -15,6 +15,17 @@
 #include "conn/trace.h"
 #include "proto/timing.h"
 #include "requester/internal.h"
+
+/* A lost packet or two is congestion. More silence than that may be a dead link. */
+#define PROBES_TO_REPATH	3
+#define MAX_RNR_BACKOFF_NS	(64 * NSEC_PER_MSEC)
+
+/* A READ is going to be executed again, and the data of later ones must not be older. */
+static void req_forget_early_responses(struct rove_requester *req)
+{
+	rove_reorder_give_up(&req->reorder);
+	rove_ooo_purge(&req->ooo);
+}
 
 /* Has the requester go on from @psn, which is between acked_psn and highest_psn. */
 void rove_req_seek(struct rove_requester *req, u32 psn)
@@ -25,12 +36,13 @@ void rove_req_seek(struct rove_requester *req, u32 psn)
 		if (rove_psn_before(psn, rove_sq_wqe(&req->sq, req->sending)->end_psn))
 			break;
 	rove_recovery_rewind(&req->rec, psn);
+	req_forget_early_responses(req);
 	rove_reads_rewind(&req->reads, req->rec.acked_psn, psn);
 }
 
 static void req_trace_resend(const struct rove_requester *req, u32 psn, u32 end_psn, u32 cause)
 {
-	trace_rove_resend(req->conn->qpn, psn, end_psn - psn, req->sender.cc.cwnd, cause);
+	trace_rove_resend(req->conn->qpn, psn, end_psn - psn, rove_share_cwnd(&req->share), cause);
 }
 
 static void req_trace_repair(const struct rove_requester *req, u32 cause)
@@ -49,7 +61,7 @@ void rove_req_go_back(struct rove_requester *req, u32 cause)
 /* The same, when the network is to blame and so congestion control must hear of it. */
 void rove_req_go_back_after_loss(struct rove_requester *req)
 {
-	rove_recovery_on_loss(&req->rec, ROVE_LOSS_BURST, ktime_get_ns());
+	rove_req_report_loss(req, ROVE_LOSS_BURST, ktime_get_ns());
 	rove_req_go_back(req, ROVE_RESEND_GO_BACK);
 }
 
@@ -89,25 +101,41 @@ void rove_req_on_sequence_nak(struct rove_requester *req, bool progressed)
 {
 	/* No responder queues READs or atomics out of order, and going back for one is cheap. */
 	bool lost_a_read = rove_wqe_needs_reply(rove_sq_oldest(&req->sq));
+	enum rove_nak_verdict verdict = ROVE_NAK_REPAIR;
 	u64 now_ns = ktime_get_ns();
 
 	/* A repair abandons the RTT measurement, so first see whether this NAK completes it. */
-	rove_req_sample_rtt(req, now_ns);
+	rove_req_report_acks(req, now_ns);
 	/* rxe follows an RNR NAK with a sequence NAK, for the packets behind the refused one. */
 	if (req->rnr_probing)
 		return;
-	if (!lost_a_read && !rove_recovery_on_nak(&req->rec, progressed, now_ns))
-		return;
-	if (!req_use_retry(req, ROVE_SEQUENCE_NAKS))
+	if (!lost_a_read)
+		verdict = rove_recovery_on_nak(&req->rec, progressed);
+	if (verdict == ROVE_NAK_KNOWN || !req_use_retry(req, ROVE_SEQUENCE_NAKS))
 		return;
 
 	rove_sender_on_loss(&req->sender, req->rec.acked_psn);
-	if (lost_a_read) {
-		rove_recovery_on_loss(&req->rec, ROVE_LOSS_SINGLE, now_ns);
+	rove_req_report_loss(req, verdict == ROVE_NAK_REPAIR ? ROVE_LOSS_SINGLE : ROVE_LOSS_BURST,
+			     now_ns);
+	if (lost_a_read || verdict == ROVE_NAK_GO_BACK)
 		rove_req_go_back(req, ROVE_RESEND_NAK);
-	} else {
+	else
 		req_trace_repair(req, ROVE_RESEND_NAK);
-	}
+}
+
+/*
+ * The NAK's time is a minimum. A QP that is refused again and again waits half as long
+ * as it has been waiting, so that a thousand of them do not take the CPU that their
+ * receiver needs.
+ */
+static u64 req_rnr_deadline(struct rove_requester *req, u8 timer)
+{
+	u64 now_ns = ktime_get_ns();
+
+	if (!req->rnr_probing)
+		req->rnr_since_ns = now_ns;
+	return now_ns + max(rove_rnr_delay_ns(timer),
+			    min_t(u64, (now_ns - req->rnr_since_ns) / 2, MAX_RNR_BACKOFF_NS));
 }
 
 void rove_req_on_rnr_nak(struct rove_requester *req, u8 timer)
@@ -128,7 +156,8 @@ void rove_req_on_rnr_nak(struct rove_requester *req, u8 timer)
 
 	/* The peer is alive, so occasional timeouts in a long wait must not add up to a failure. */
 	req->retries_left = conn->retry_count;
-	req->rnr_deadline_ns = ktime_get_ns() + rove_rnr_delay_ns(timer);
+	req->timeouts = 0;
+	req->rnr_deadline_ns = req_rnr_deadline(req, timer);
 	req->rnr_probing = true;
 	rove_gso_probe_cancel(&req->sender.gso);
 	rove_req_go_back(req, ROVE_RESEND_RNR);
@@ -143,8 +172,8 @@ static void req_read_first_gap(struct rove_requester *req)
 	if (rove_recovery_in_repair(rec) || !req_use_retry_for_gap(req))
 		return;
 	now_ns = ktime_get_ns();
-	rove_req_sample_rtt(req, now_ns);
-	rove_recovery_on_loss(rec, ROVE_LOSS_SINGLE, now_ns);
+	rove_req_report_acks(req, now_ns);
+	rove_req_report_loss(req, ROVE_LOSS_SINGLE, now_ns);
 	rove_recovery_start_repair(rec, ROVE_RECOVERY_READ_GAP, 1);
 	req_trace_repair(req, ROVE_RESEND_GAP);
 }
@@ -203,21 +232,36 @@ void rove_req_repair_next_gap(struct rove_requester *req)
 /* A probe leaves the ACK timer running. */
 void rove_req_on_probe_timer(struct rove_requester *req)
 {
+	struct rove_recovery *rec = &req->rec;
+
 	lockdep_assert_held(&req->lock);
 
 	rove_conn_count(req->conn, ROVE_PROBES);
-	if (rove_recovery_on_probe_timer(&req->rec))
+	/* If it is the packet that tests GSO, its ACK would be taken as proof that trains arrive. */
+	if (rec->acked_psn == req->sender.gso.test_psn)
+		rove_sender_on_loss(&req->sender, rec->acked_psn);
+	if (rove_recovery_on_probe_timer(rec)) {
 		rove_req_go_back_after_loss(req);
-	else
-		req_trace_repair(req, ROVE_RESEND_PROBE);
+		return;
+	}
+	req_forget_early_responses(req);
+	req_trace_repair(req, ROVE_RESEND_PROBE);
+	if (rec->probes >= PROBES_TO_REPATH)
+		rove_sender_repath(&req->sender);
 }
 
 void rove_req_on_ack_timeout(struct rove_requester *req)
 {
+	u64 now_ns = ktime_get_ns();
+
 	if (!req_use_retry(req, ROVE_ACK_TIMEOUTS))
 		return;
-	rove_recovery_on_loss(&req->rec, ROVE_LOSS_TIMEOUT, ktime_get_ns());
+	if (rove_share_silence_ns(&req->share, now_ns) >= rove_ack_timeout_ns(req->conn->timeout))
+		rove_req_report_loss(req, ROVE_LOSS_TIMEOUT, now_ns);
+	req->timeouts++;
+	req->forced = true;
 	rove_sender_on_loss(&req->sender, req->rec.acked_psn);
+	rove_sender_repath(&req->sender);
 	rove_req_go_back(req, ROVE_RESEND_TIMEOUT);
 }
 
@@ -229,6 +273,6 @@ void rove_req_on_local_drop(struct rove_requester *req, u32 psn)
 	if (!rove_conn_can_send(req->conn) || !rove_psn_within(psn, rec->acked_psn, rec->next_psn))
 		return;
 	req_trace_resend(req, psn, rec->next_psn, ROVE_RESEND_LOCAL);
-	rove_recovery_on_loss(rec, ROVE_LOSS_SINGLE, ktime_get_ns());
+	rove_req_report_loss(req, ROVE_LOSS_BURST, ktime_get_ns());
 	rove_req_seek(req, psn);
 }

@@ -9,6 +9,9 @@
 #include "proto/timing.h"
 #include "requester/internal.h"
 
+/* Later probes wait for the peer's window, as a thousand QPs may be probing. */
+#define FREE_PROBES	2
+
 /* Return: the request that next_psn is in; or NULL, and then *@status says why. */
 static struct rove_wqe *req_current_wqe(struct rove_requester *req, struct rove_mem *mem,
 					enum rove_task_status *status)
@@ -37,10 +40,22 @@ static u32 req_next_packet_psns(const struct rove_requester *req, const struct r
 		return 1;
 	if (psn != req->rec.highest_psn)
 		return rove_reads_old_chunk(&req->reads, psn, false);
-	return rove_reads_new_chunk(req->sender.cc.cwnd, wqe->end_psn - psn);
+	return rove_reads_new_chunk(req->rec.cwnd, req->share.credit ?: ROVE_READ_CHUNK,
+				    req->conn->max_rd_atomic, wqe->end_psn - psn);
 }
 
-static bool req_must_wait(const struct rove_requester *req, const struct rove_wqe *wqe, u32 psns)
+static bool req_has_room(struct rove_requester *req)
+{
+	req->wants_room = !rove_psn_before(req->rec.next_psn, req->room_end);
+	return !req->wants_room;
+}
+
+static bool req_needs_ackreq(const struct rove_requester *req)
+{
+	return req->rec.next_psn == req->ackreq_psn || rove_recovery_needs_ackreq(&req->rec);
+}
+
+static bool req_must_wait(struct rove_requester *req, const struct rove_wqe *wqe, u32 psns)
 {
 	if (req->reads.outstanding) {
 		if ((wqe->wr.flags & ROVE_SEND_FENCE) && req->rec.next_psn == wqe->first_psn)
@@ -51,9 +66,9 @@ static bool req_must_wait(const struct rove_requester *req, const struct rove_wq
 		if (unlikely(req->reads.discarded))
 			return true;
 	}
-	if (unlikely(req->rnr_probing))
-		return rove_recovery_in_flight(&req->rec);
-	return !rove_recovery_may_send(&req->rec, psns);
+	if (req->conn->service == ROVE_SERVICE_UC)
+		return false;
+	return !rove_recovery_may_send(&req->rec, psns) || !req_has_room(req);
 }
 
 /*
@@ -64,7 +79,7 @@ static bool req_must_wait(const struct rove_requester *req, const struct rove_wq
 static bool req_can_skip_ackreq(const struct rove_requester *req)
 {
 	return req->rec.next_psn == req->rec.highest_psn && req->rec.state == ROVE_RECOVERY_OPEN &&
-	       !req->sender.cc.rate && rove_sq_data_is_next(&req->sq);
+	       !req->sender.dcqcn.rate && rove_sq_data_is_next(&req->sq);
 }
 
 /*
@@ -95,7 +110,7 @@ static void req_init_data_headers(const struct rove_requester *req, const struct
 		rove_wqe_set_last_headers(wqe, pkt);
 	if (conn->service != ROVE_SERVICE_UC)
 		pkt->ack_request = (last && !(offset && req_can_skip_ackreq(req))) ||
-				   rove_recovery_needs_ackreq(&req->rec);
+				   req_needs_ackreq(req);
 }
 
 static __always_inline void req_init_headers(const struct rove_requester *req,
@@ -183,11 +198,11 @@ static enum rove_reason req_add_middle_packets(struct rove_requester *req, struc
 	struct rove_recovery *rec = &req->rec;
 
 	while (rec->next_psn + 1 != wqe->end_psn && rove_recovery_may_send(rec, 1) &&
-	       rove_train_fits(train, pkt)) {
+	       rec->next_psn != req->room_end && rove_train_fits(train, pkt)) {
 		enum rove_reason reason;
 
 		pkt->psn = rec->next_psn;
-		pkt->ack_request = rove_recovery_needs_ackreq(rec);
+		pkt->ack_request = req_needs_ackreq(req);
 		reason = rove_wqe_add_packet(wqe, mem, req_offset_of(req, wqe, pkt->psn), pkt,
 					     train);
 		if (unlikely(reason))
@@ -235,7 +250,7 @@ static enum rove_task_status req_add_packets(struct rove_requester *req, struct 
 		/* On UC, what has been sent is done. */
 		if (req->conn->service == ROVE_SERVICE_UC)
 			rove_req_ack_up_to(req, req->rec.next_psn);
-		else if (!(pkt.traits & (ROVE_IS_FIRST | ROVE_IS_LAST)) && !req->rnr_probing)
+		else if (!(pkt.traits & (ROVE_IS_FIRST | ROVE_IS_LAST)))
 			reason = req_add_middle_packets(req, mem, wqe, &pkt, train, step->now_ns);
 		if (unlikely(reason))
 			return req_stop_at(req, reason);
@@ -253,6 +268,9 @@ static enum rove_task_status req_add_repair_packets(struct rove_requester *req,
 						    struct rove_step *step)
 {
 	u32 index = req->sq.retired;
+
+	if (req->rec.probes > FREE_PROBES && !req_has_room(req))
+		return ROVE_TASK_BLOCKED;
 
 	while (rove_recovery_repair_due(&req->rec)) {
 		struct rove_wqe *wqe = rove_sq_wqe(&req->sq, index);
@@ -305,9 +323,14 @@ static enum rove_xmit_kind req_xmit_kind(const struct rove_requester *req)
 }
 
 /* Return: false if this step is to send nothing, and then *@status says why. */
-static bool req_check_timers(struct rove_requester *req, struct rove_step *step,
-			     enum rove_task_status *status)
+static bool req_check_timers(struct rove_requester *req, struct rove_mem *mem,
+			     struct rove_step *step, enum rove_task_status *status)
 {
+	if (unlikely(req->ooo.count) && step->now_ns >= rove_reorder_deadline(&req->reorder)) {
+		rove_req_rcv_queued(req, mem);
+		*status = ROVE_TASK_MORE;
+		return false;
+	}
 	if (unlikely(step->now_ns < req->rnr_deadline_ns)) {
 		rove_step_wake_by(step, req->rnr_deadline_ns);
 		*status = ROVE_TASK_BLOCKED;
@@ -325,11 +348,21 @@ static bool req_check_timers(struct rove_requester *req, struct rove_step *step,
 	return true;
 }
 
-/* No tail probe while GSO is unconfirmed: its ACK would be taken as proof that trains arrive. */
 static bool req_may_probe(const struct rove_requester *req)
 {
-	return req_can_retransmit(req) && !req->rnr_probing &&
-	       !rove_recovery_repair_due(&req->rec) && req->sender.gso.state != ROVE_GSO_TESTING;
+	return req_can_retransmit(req) && !req->rnr_probing && !rove_recovery_repair_due(&req->rec);
+}
+
+/*
+ * The specification allows up to four times the QP's timeout. Each in a row is a
+ * quarter longer, up to twice. A queue may be longer still, but is no sign of death.
+ */
+static u64 req_ack_timeout_ns(const struct rove_requester *req)
+{
+	u64 timeout_ns = rove_ack_timeout_ns(req->conn->timeout);
+
+	return max(timeout_ns + timeout_ns / 4 * min_t(u32, req->timeouts, 4),
+		   3ULL * max(req->rec.rtt.latest_ns, rove_req_peer_rtt_ns(req)));
 }
 
 /*
@@ -338,41 +371,82 @@ static bool req_may_probe(const struct rove_requester *req)
  */
 static void req_arm_timers(struct rove_requester *req, struct rove_step *step)
 {
-	bool ack_due = rove_recovery_ack_due(&req->rec);
+	struct rove_recovery *rec = &req->rec;
+	bool ack_due = rove_recovery_ack_due(rec);
 
 	if (ack_due && req_may_probe(req))
-		rove_step_wake_by(step, rove_recovery_probe_time(&req->rec, step->now_ns));
+		rove_step_wake_by(step, rove_req_probe_time(req, step->now_ns));
 	else
-		req->rec.probe_ns = 0;
+		rec->probe_ns = 0;
 
 	if (!ack_due && !(req->sender.stalled_ns && rove_sq_oldest(&req->sq)))
 		req->ack_deadline_ns = 0;
 	else if (!req->ack_deadline_ns && req->conn->timeout)
-		req->ack_deadline_ns = step->now_ns + rove_ack_timeout_ns(req->conn->timeout);
+		req->ack_deadline_ns = step->now_ns + req_ack_timeout_ns(req);
 	rove_step_wake_by(step, req->ack_deadline_ns);
+	if (unlikely(req->ooo.count))
+		rove_step_wake_by(step, rove_reorder_deadline(&req->reorder));
+}
+
+/* *@sent gets the number of PSNs that were taken out of the peer's window. */
+static enum rove_task_status req_fill_train(struct rove_requester *req, struct rove_mem *mem,
+					    struct rove_train *train, struct rove_step *step,
+					    u32 *sent)
+{
+	struct rove_recovery *rec = &req->rec;
+	u32 first_psn = rec->next_psn;
+	enum rove_task_status status;
+
+	if (!rove_sender_open(&req->sender, train, req_xmit_kind(req), step))
+		return ROVE_TASK_BLOCKED;
+	if (rove_conn_is_reliable(req->conn))
+		rove_req_open_window(req, req->sender.dcqcn.rate ? train->max_packets : U32_MAX,
+				     step);
+	if (unlikely(rove_recovery_repair_due(rec))) {
+		status = req_add_repair_packets(req, mem, train, step);
+		*sent = rec->probes > FREE_PROBES ? train->packets : 0;
+		req->uncharged -= min(req->uncharged, *sent);
+	} else {
+		status = req_add_packets(req, mem, train, step);
+		*sent = rec->next_psn - first_psn;
+	}
+	rove_sender_close(&req->sender, train, step);
+	if (status == ROVE_TASK_MORE || likely(!req_ackreq_is_missing(req)))
+		return status;
+	rove_req_go_back(req, ROVE_RESEND_LOCAL);
+	return ROVE_TASK_MORE;
+}
+
+/* A fast path for the step after the last ACK, which has nothing to send and no timer to run. */
+static bool req_goes_idle(struct rove_requester *req)
+{
+	struct rove_sq *sq = &req->sq;
+
+	return !rove_sq_oldest(sq) && rove_ring_tail(&sq->ring) == sq->fetched &&
+	       rove_conn_state(req->conn) == IB_QPS_RTS && !req->ooo.count &&
+	       rove_ring_enable_doorbell(&sq->ring, sq->fetched);
 }
 
 enum rove_task_status rove_req_build_train(struct rove_requester *req, struct rove_mem *mem,
 					   struct rove_train *train, struct rove_step *step)
 {
-	enum rove_task_status status = ROVE_TASK_BLOCKED;
+	enum rove_task_status status;
+	u32 sent = 0;
 
 	lockdep_assert_held(&req->lock);
 
-	rove_req_sample_rtt(req, step->now_ns);
-	if (!req_check_timers(req, step, &status))
-		return status;
+	if (req->conn->service == ROVE_SERVICE_UC)
+		return req_fill_train(req, mem, train, step, &sent);
 
-	if (rove_sender_open(&req->sender, train, req_xmit_kind(req), step)) {
-		status = rove_recovery_repair_due(&req->rec) ?
-			 req_add_repair_packets(req, mem, train, step) :
-			 req_add_packets(req, mem, train, step);
-		rove_sender_close(&req->sender, train, step);
-		if (status != ROVE_TASK_MORE && unlikely(req_ackreq_is_missing(req))) {
-			rove_req_go_back(req, ROVE_RESEND_LOCAL);
-			status = ROVE_TASK_MORE;
-		}
+	if (req->rec.newly_acked)
+		rove_req_report_acks(req, step->now_ns);
+	if (req_goes_idle(req)) {
+		rove_req_idle_window(req, step->now_ns);
+		return ROVE_TASK_IDLE;
 	}
-	req_arm_timers(req, step);
-	return status;
+	if (req_check_timers(req, mem, step, &status)) {
+		status = req_fill_train(req, mem, train, step, &sent);
+		req_arm_timers(req, step);
+	}
+	return rove_req_close_window(req, sent, status, step);
 }

@@ -5,7 +5,8 @@
  *	PSN		what is done			answer
  *	expected	executed, with any queued	ACK, if it has AckReq
  *			packets that follow it
- *	later		queued (ooo.c)			one sequence NAK for each hole
+ *	later		queued (conn/ooo.h)		one sequence NAK for each hole,
+ *							unless it fills in time
  *	earlier		not executed again		ACK, or the saved reply
  *
  * Executing queued packets moves the expected PSN past what a go-back-N requester
@@ -57,87 +58,120 @@ static bool resp_execute_next(struct rove_responder *resp, struct rove_mem *mem,
 	resp->nak_sent = reason;
 	if (unlikely(reason)) {
 		rove_resp_queue_nak(resp, reason, resp->expected_psn);
-		rove_ooo_queue_close(resp);
+		rove_resp_close_ooo(resp);
 		return false;
 	}
-	resp->ooo.closed = false;
+	resp->ooo_closed = false;
 	resp_advance_psn(resp, pkt);
 	return true;
 }
 
-/* Return: false if one of them has been refused. */
+/* A reply acknowledges all before it. */
+static bool resp_wants_ack(const struct rove_packet *pkt, bool earlier_did)
+{
+	return (earlier_did || pkt->ack_request) && !(pkt->traits & ROVE_NEEDS_REPLY);
+}
+
+/* Return: false if one of them has been refused. *@wants_ack is updated for those executed. */
 static noinline_for_stack bool resp_execute_queued(struct rove_responder *resp,
-						   struct rove_mem *mem)
+						   struct rove_mem *mem, bool *wants_ack)
 {
 	struct rove_rx rx __uninitialized;
 	struct rove_ooo_packet *packet;
 	bool accepted = true;
 
-	while (accepted && rove_conn_can_recv(resp->conn) && (packet = rove_ooo_dequeue(resp))) {
-		rove_rx_replay(&rx, packet->payload, packet->pkt.payload_len);
-		accepted = resp_execute_next(resp, mem, &rx, &packet->pkt);
-		rove_rx_end_fpu(&rx);
-		rove_ooo_packet_free(resp, packet);
+	resp->ooo_deadline_ns = 0;
+	while (accepted && rove_conn_can_recv(resp->conn) && (packet = rove_ooo_first(&resp->ooo)) &&
+	       !rove_psn_before(resp->expected_psn, packet->psn)) {
+		rove_ooo_remove(&resp->ooo, packet);
+		/* If not, a READ has taken this PSN. */
+		if (packet->psn == resp->expected_psn) {
+			rove_rx_replay(&rx, packet->payload, packet->pkt.payload_len);
+			accepted = resp_execute_next(resp, mem, &rx, &packet->pkt);
+			rove_rx_end_fpu(&rx);
+			*wants_ack = resp_wants_ack(&packet->pkt, *wants_ack);
+		}
+		rove_ooo_free(&resp->ooo, packet);
 	}
 	return accepted;
 }
 
-/* The packet at @psn has just been executed, and later ones had come before it. */
-static void resp_on_hole_filled(struct rove_responder *resp, struct rove_mem *mem, u32 psn,
-				bool wants_ack)
+/* @pkt, at @psn, has just been executed, and later ones had come before it. */
+static noinline void resp_on_hole_filled(struct rove_responder *resp, struct rove_mem *mem,
+					 const struct rove_packet *pkt, u32 psn)
 {
+	bool was_late = rove_reorder_is_waiting(&resp->reorder);
+	bool is_repair = !was_late && resp_wants_ack(pkt, false);
+	bool wants_ack = resp_wants_ack(pkt, false);
 	u32 end_psn = resp->expected_psn;
+	u64 now_ns = ktime_get_ns();
 	bool dequeued;
 
-	if (!resp_execute_queued(resp, mem))
+	if (resp->reorder.hole_ns)
+		rove_reorder_on_filled(&resp->reorder, psn, pkt->ack_request, now_ns);
+	if (!resp_execute_queued(resp, mem, &wants_ack))
 		return;
 	dequeued = resp->expected_psn != end_psn;
-	if (dequeued) {
+	if (dequeued && !was_late) {
 		resp->filled_psn = psn;
 		resp->dequeued_end = resp->expected_psn;
 	}
 	resp->has_gap = !rove_psn_before(resp->furthest_psn, resp->expected_psn);
-	if (!wants_ack)
+	/* The requester may be going back N, and so is going to send the next hole too. */
+	if (!was_late && !is_repair)
 		return;
 
 	/*
 	 * A NAK asks for the next hole alone. If nothing was queued, a plain ACK
-	 * makes the requester go back N, which is then what is needed.
+	 * makes the requester go back N, which is then what is needed. It also does
+	 * that if it stops at the repair, so then the next hole is not waited for.
 	 */
-	resp->nak_sent = resp->has_gap && (dequeued || !rove_ooo_queue_empty(resp));
-	if (resp->nak_sent)
-		rove_resp_queue_ack(resp, ROVE_NAK_SEQUENCE, resp->expected_psn);
-	else
+	if (resp->has_gap && (dequeued || resp->ooo.count) &&
+	    !(rove_reorder_on_hole(&resp->reorder, now_ns) && resp->ooo.count &&
+	      (dequeued || was_late)))
+		rove_resp_nak_hole(resp);
+	else if (wants_ack)
 		rove_resp_queue_ack(resp, ROVE_ACK, resp->expected_psn - 1);
 }
 
 static void resp_rcv_in_order(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
 			      const struct rove_packet *pkt, u32 psn)
 {
-	bool wants_ack = pkt->ack_request && !(pkt->traits & ROVE_NEEDS_REPLY);
-
 	if (unlikely(!resp_execute_next(resp, mem, rx, pkt)))
 		return;
 	if (unlikely(resp->has_gap)) {
 		/* The queued packets use an FPU section of their own. */
 		rove_rx_end_fpu(rx);
-		resp_on_hole_filled(resp, mem, psn, wants_ack);
-	} else if (wants_ack) {
+		resp_on_hole_filled(resp, mem, pkt, psn);
+	} else if (resp_wants_ack(pkt, false)) {
 		rove_resp_queue_ack(resp, ROVE_ACK, psn);
 	}
+}
+
+/* After a NAK, resending a READ or an atomic costs less than answering it twice. */
+static bool resp_may_queue(const struct rove_responder *resp, const struct rove_packet *pkt,
+			   u32 psn, bool waits)
+{
+	u32 mtu = resp->conn->mtu;
+
+	return !resp->ooo_closed && (waits || !(pkt->traits & ROVE_NEEDS_REPLY)) &&
+	       psn - resp->expected_psn < rove_max_in_flight(mtu) &&
+	       rove_payload_fits_mtu(pkt, mtu);
 }
 
 static void resp_rcv_out_of_order(struct rove_responder *resp, struct rove_rx *rx,
 				  const struct rove_packet *pkt, u32 psn)
 {
+	bool waits = !resp->nak_sent && rove_reorder_on_hole(&resp->reorder, ktime_get_ns());
+
 	rove_conn_count(resp->conn, ROVE_OUT_OF_SEQUENCE);
-	rove_ooo_queue_add(resp, rx, pkt, psn);
+	if (resp_may_queue(resp, pkt, psn, waits) && rove_ooo_add(&resp->ooo, rx, pkt, psn))
+		rove_conn_count(resp->conn, ROVE_HELD_PACKETS);
 	if (!resp->has_gap || rove_psn_before(resp->furthest_psn, psn))
 		resp->furthest_psn = psn;
 	resp->has_gap = true;
-	if (!resp->nak_sent)
-		rove_resp_queue_ack(resp, ROVE_NAK_SEQUENCE, resp->expected_psn);
-	resp->nak_sent = true;
+	if (!resp->nak_sent && !(waits && resp->ooo.count))
+		rove_resp_nak_hole(resp);
 }
 
 /* Might this duplicate be part of a go-back-N, for packets that had been queued? */
@@ -170,6 +204,16 @@ static void resp_ack_duplicate(struct rove_responder *resp, const struct rove_pa
 static void resp_rcv_duplicate(struct rove_responder *resp, const struct rove_packet *pkt, u32 psn)
 {
 	rove_conn_count(resp->conn, ROVE_DUPLICATE_REQUESTS);
+	if (resp->reorder.has_last)
+		rove_reorder_on_duplicate(&resp->reorder, psn,
+					  pkt->ack_request || psn == resp->duplicate_psn + 1,
+					  ktime_get_ns());
+	/* It has started over a second time with nothing new, so the answers are not arriving. */
+	if (resp->duplicate_at == resp->expected_psn && !rove_psn_before(resp->duplicate_psn, psn))
+		rove_sender_repath(&resp->sender);
+	resp->duplicate_psn = psn;
+	resp->duplicate_at = resp->expected_psn;
+
 	if (pkt->traits & ROVE_NEEDS_REPLY)
 		rove_replies_on_duplicate(resp, pkt, psn);
 	else
@@ -203,7 +247,8 @@ static void resp_rcv_packet(struct rove_responder *resp, struct rove_mem *mem, s
 static bool resp_has_work(const struct rove_responder *resp)
 {
 	return resp->ack.pending || rove_replies_pending(&resp->replies) ||
-	       (!rove_ooo_queue_empty(resp) && !resp->ooo.deadline_ns);
+	       (resp->ooo.count &&
+		(!resp->ooo_deadline_ns || rove_reorder_is_waiting(&resp->reorder)));
 }
 
 /*

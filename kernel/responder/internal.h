@@ -7,7 +7,6 @@
  *	xmit.c		the task's step: sends responses, ACKs, NAKs and CNPs
  *	input.c, ud.c	decide by its PSN whether a packet is executed now, later or never
  *	execute.c	checks one request packet, and does what it asks
- *	ooo.c		the packets that wait for an earlier one
  *	replies.c	the responses that are due, or that may be asked for again
  *	recvq.c		takes and completes receive work requests
  *
@@ -17,9 +16,11 @@
 #ifndef ROVE_RESPONDER_INTERNAL_H
 #define ROVE_RESPONDER_INTERNAL_H
 
+#include "conn/ooo.h"
 #include "conn/sender.h"
 #include "mem/access.h"
 #include "proto/psn.h"
+#include "proto/reorder.h"
 
 /*
  * The response to a READ, an atomic, a FLUSH or an ATOMIC WRITE: what the
@@ -54,19 +55,6 @@ struct rove_replies {
 	u32 short_steps;	/* for so many more trains, the task yields sooner */
 };
 
-struct rove_ooo_packet {
-	struct list_head link;
-	u32 psn;
-	struct rove_packet pkt;
-	u8 *payload;
-};
-
-struct rove_ooo_queue {
-	struct list_head packets;	/* by PSN */
-	bool closed;		/* queue nothing until expected_psn has been executed */
-	u64 deadline_ns;	/* when they are dropped; 0 until the task starts the timer */
-};
-
 struct rove_responder {
 	struct rove_conn *conn;
 	struct rove_task task;
@@ -94,7 +82,13 @@ struct rove_responder {
 	u32 furthest_psn;	/* and this is the last of those */
 	u32 filled_psn;		/* the latest hole that had queued packets behind it, */
 	u32 dequeued_end;	/* and one past the last of those */
+	struct rove_reorder reorder;
 	struct rove_ooo_queue ooo;
+	bool ooo_closed;
+	u64 ooo_deadline_ns;	/* when they are dropped; 0 until the task starts the timer */
+
+	u32 duplicate_psn;	/* of the latest duplicate, */
+	u32 duplicate_at;	/* and what expected_psn was then */
 
 	/* Responses leave in PSN order: the pending replies, and then the one ACK or NAK. */
 	struct rove_replies replies;
@@ -117,14 +111,6 @@ rove_task_fn rove_resp_xmit;
 /* execute.c */
 enum rove_reason rove_resp_execute(struct rove_responder *resp, struct rove_mem *mem,
 				   struct rove_rx *rx, const struct rove_packet *pkt);
-
-/* ooo.c */
-void rove_ooo_queue_add(struct rove_responder *resp, struct rove_rx *rx,
-			const struct rove_packet *pkt, u32 psn);
-struct rove_ooo_packet *rove_ooo_dequeue(struct rove_responder *resp);
-void rove_ooo_packet_free(struct rove_responder *resp, struct rove_ooo_packet *packet);
-void rove_ooo_queue_close(struct rove_responder *resp);
-void rove_ooo_check_timer(struct rove_responder *resp, struct rove_step *step);
 
 /* replies.c. A new reply is for the request at expected_psn, which the MSN does not count yet. */
 void rove_replies_reset(struct rove_responder *resp);
@@ -165,9 +151,20 @@ static inline bool rove_replies_pending(const struct rove_replies *replies)
 	return replies->next != replies->end || replies->gap.pending;
 }
 
-static inline bool rove_ooo_queue_empty(const struct rove_responder *resp)
+/* Drops every queued packet, and queues no more until expected_psn has been executed. */
+static inline void rove_resp_close_ooo(struct rove_responder *resp)
 {
-	return list_empty(&resp->ooo.packets);
+	rove_ooo_purge(&resp->ooo);
+	resp->ooo_closed = true;
+	resp->ooo_deadline_ns = 0;
+}
+
+/* Asks for the packet at expected_psn. */
+static inline void rove_resp_nak_hole(struct rove_responder *resp)
+{
+	rove_reorder_give_up(&resp->reorder);
+	rove_resp_queue_ack(resp, ROVE_NAK_SEQUENCE, resp->expected_psn);
+	resp->nak_sent = true;
 }
 
 static inline struct rove_mem rove_resp_mem(struct rove_responder *resp)

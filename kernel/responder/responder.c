@@ -31,7 +31,7 @@ struct rove_responder *rove_responder_create(struct rove_conn *conn, const struc
 
 	resp->conn = conn;
 	spin_lock_init(&resp->lock);
-	INIT_LIST_HEAD(&resp->ooo.packets);
+	rove_ooo_init(&resp->ooo, conn->port);
 	rove_task_init(&resp->task, rove_resp_xmit);
 	rove_fault_init(&resp->fault, conn->port, &resp->task);
 	rove_sender_init(&resp->sender, conn, true);
@@ -59,7 +59,7 @@ int rove_responder_reserve(struct rove_responder *resp, u32 max_dest_rd_atomic)
 	return 0;
 }
 
-/* Waits for its timer and its workers. It may be called again. */
+/* Waits for its task and its page fault. */
 void rove_responder_stop(struct rove_responder *resp)
 {
 	rove_task_stop(&resp->task);
@@ -70,7 +70,7 @@ void rove_responder_stop(struct rove_responder *resp)
 void rove_responder_destroy(struct rove_responder *resp)
 {
 	rove_sender_release(&resp->sender);
-	rove_ooo_queue_close(resp);
+	rove_ooo_purge(&resp->ooo);
 	kfree(resp->replies.slots);
 	kfree(resp->recv);
 	kfree(resp);
@@ -92,7 +92,7 @@ static void resp_reset(struct rove_responder *resp)
 	resp->last_wqe_reported = false;
 	rove_rq_reset(&resp->rq);
 	rove_replies_reset(resp);
-	rove_ooo_queue_close(resp);
+	rove_resp_close_ooo(resp);
 }
 
 static void resp_start(struct rove_responder *resp, u32 psn)
@@ -104,7 +104,9 @@ static void resp_start(struct rove_responder *resp, u32 psn)
 	resp->nak_sent = false;
 	resp->has_gap = false;
 	resp->dequeued_end = resp->filled_psn;
-	resp->ooo.closed = false;
+	resp->reorder = (struct rove_reorder){};
+	resp->ooo_closed = false;
+	resp->duplicate_at = psn - 1;
 	resp->cnp = (struct rove_cnp_limiter){};
 }
 
@@ -141,7 +143,7 @@ bool rove_responder_on_cnp(struct rove_responder *resp, u64 now_ns)
 }
 
 /* For a connected QP. */
-void rove_responder_query(const struct rove_responder *resp, struct rove_cc_info *info)
+void rove_responder_query(const struct rove_responder *resp, struct rove_dcqcn *info)
 {
 	lockdep_assert_held(&resp->lock);
 

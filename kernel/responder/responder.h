@@ -33,6 +33,6 @@ void rove_responder_modify(struct rove_responder *resp, const struct ib_qp_attr 
 			   enum ib_qp_state new_state);
 u32 rove_responder_expected_psn(const struct rove_responder *resp);
 bool rove_responder_on_cnp(struct rove_responder *resp, u64 now_ns);
-void rove_responder_query(const struct rove_responder *resp, struct rove_cc_info *info);
+void rove_responder_query(const struct rove_responder *resp, struct rove_dcqcn *info);
 
 #endif /* ROVE_RESPONDER_RESPONDER_H */

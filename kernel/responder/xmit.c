@@ -8,6 +8,8 @@
 
 /* In a short step, a train counts this many times against the task's budget. */
 #define SHORT_STEP_COST	4
+/* So that peers which have died do not use up the port's memory for queued packets. */
+#define OOO_LIFETIME_NS	NSEC_PER_SEC
 
 /* What to do if a queue of this host drops the train. */
 enum resp_on_drop {
@@ -199,10 +201,31 @@ static bool resp_can_send(const struct rove_responder *resp, u64 now_ns)
 	return !rove_fault_is_busy(&resp->fault) && (!now_ns || now_ns >= resp->sender.next_ns);
 }
 
+/* Call in each step while packets are queued behind a hole. */
+static noinline void resp_check_ooo_timers(struct rove_responder *resp, struct rove_step *step)
+{
+	u64 now_ns = ktime_get_ns();
+
+	if (!resp->ooo_deadline_ns)
+		resp->ooo_deadline_ns = now_ns + OOO_LIFETIME_NS;
+	if (now_ns >= resp->ooo_deadline_ns || !rove_conn_can_recv(resp->conn)) {
+		rove_resp_close_ooo(resp);
+		return;
+	}
+	rove_step_wake_by(step, resp->ooo_deadline_ns);
+
+	if (resp->nak_sent)
+		return;
+	if (rove_reorder_is_waiting(&resp->reorder) && rove_reorder_on_hole(&resp->reorder, now_ns))
+		rove_step_wake_by(step, rove_reorder_deadline(&resp->reorder));
+	else if (resp->reorder.hole_ns)
+		rove_resp_nak_hole(resp);
+}
+
 static enum rove_task_status resp_finish_step(struct rove_responder *resp, struct rove_step *step)
 {
-	if (unlikely(!rove_ooo_queue_empty(resp)))
-		rove_ooo_check_timer(resp, step);
+	if (unlikely(resp->ooo.count))
+		resp_check_ooo_timers(resp, step);
 	if (resp_can_send(resp, step->now_ns))
 		return ROVE_TASK_MORE;
 	if (unlikely(rove_conn_state(resp->conn) == IB_QPS_ERR))

@@ -13,6 +13,7 @@
  * before the next is tried.
  */
 #include <linux/percpu.h>
+#include <linux/sched/rt.h>
 
 #include "compat/hrtimer.h"
 #include "compat/local_lock.h"
@@ -92,6 +93,9 @@ static bool doorbell_should_defer(struct coalescer *co, u64 now)
 {
 	u32 to_skip = READ_ONCE(co->to_skip);
 
+	/* The timer would run in a thread of this CPU, which the caller may never let run. */
+	if (IS_ENABLED(CONFIG_PREEMPT_RT) && rt_prio(current->prio))
+		return false;
 	if (now >= co->burst_ends_ns + FORGET_NS) {
 		co->backoff = 0;
 		co->to_skip = 0;

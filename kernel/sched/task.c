@@ -1,69 +1,75 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * After a budget of bytes a task yields, to let the CPU do something else:
- *
- *	running --budget spent--> yielded --soft hrtimer, 2 us--> running
- *	                             `--or, after 8 yields, a worker--^
- *
- * A program that spins on its CQ would keep a worker waiting for a whole time
- * slice, which is why the timer comes first. Sustained bulk traffic moves to a
- * worker, where the scheduler can account for it. Both stay on this CPU, since
- * packets that are still in its backlog would be overtaken from another.
+ * A task runs on the spot until it has spent a budget of bytes. Then it yields,
+ * and goes to the back of an engine's queue. So does a task whose timer expires.
  *
  * Neither a tasklet nor a BH workqueue can be run directly by its caller, and
  * that is what lets a posted request leave within its own system call.
  */
 #include <linux/sizes.h>
+#include <linux/wait_bit.h>
 
 #include "compat/hrtimer.h"
-#include "compat/workqueue.h"
+#include "compat/timer.h"
 #include "sched/task.h"
 
 #define BUDGET		SZ_256K
-#define YIELD_NS	2000
-#define TIMED_YIELDS	8
+/*
+ * A longer wait goes on the kernel's timer wheel, which is coarse but costs the
+ * same however many wait. So there are only ever as many hrtimers in a CPU's tree
+ * as that CPU can start in this time.
+ */
+#define LONG_WAIT_NS	(8 * TICK_NSEC)
+/* PREEMPT_RT runs soft timers in a thread of this CPU, which a real-time program can starve. */
+#define TIMERS_ARE_HARD	IS_ENABLED(CONFIG_PREEMPT_RT)
+#define TIMER_MODE	(TIMERS_ARE_HARD ? HRTIMER_MODE_ABS_PINNED_HARD : \
+					   HRTIMER_MODE_ABS_PINNED_SOFT)
 
 /* The bits of task->state. */
 enum {
 	RUNNING	= BIT(0),
 	AGAIN	= BIT(1),	/* there is new work */
 	RESUME	= BIT(2),	/* the same, and it ends a yield */
-	STOPPED	= BIT(3),
+	QUEUED	= BIT(3),	/* on an engine, or on its way to or from one */
+	STOPPED	= BIT(4),
 };
 
-/* A kernel client's request must not wait for programs, and bulk must not starve them. */
-static struct workqueue_struct *urgent_wq;
-static struct workqueue_struct *bulk_wq;
-
-/* A timer that is due sooner is left alone: the step will ask again then. */
-static void task_wake_by(struct rove_task *task, u64 time_ns)
+/* Return: whether it has been added, and so the engine must be kicked or polled. */
+static bool task_enqueue(struct rove_task *task, struct rove_engine *engine)
 {
-	struct hrtimer *timer = &task->timer;
+	int state = atomic_read(&task->state);
 
-	if (!hrtimer_is_queued(timer) || hrtimer_get_expires(timer) > time_ns)
-		hrtimer_start(timer, time_ns, HRTIMER_MODE_ABS_PINNED_SOFT);
+	/* Even if nothing changes, this orders the caller's new work before the queued run. */
+	while (!atomic_try_cmpxchg(&task->state, &state, state & STOPPED ? state : state | QUEUED))
+		;
+	if (state & (QUEUED | STOPPED))
+		return false;
+	rove_engine_add(engine, &task->job);
+	return true;
 }
 
-static void task_yield(struct rove_task *task)
+static noinline void task_start_timer(struct rove_task *task, u64 time_ns)
 {
-	task->yielded = true;
-	if (task->yields < TIMED_YIELDS) {
-		task->yields++;
-		task_wake_by(task, ktime_get_ns() + YIELD_NS);
-	} else {
-		queue_work(bulk_wq, &task->bulk_work);
-	}
+	s64 wait_ns = time_ns - ktime_get_ns();
+
+	if (TIMERS_ARE_HARD || wait_ns < (s64)LONG_WAIT_NS)
+		hrtimer_start(&task->timer, time_ns, TIMER_MODE);
+	else
+		timer_reduce(&task->long_timer, jiffies + nsecs_to_jiffies(wait_ns) + 1);
 }
 
 /* Return: whether it went idle. */
-static bool task_take_steps(struct rove_task *task)
+static bool task_take_steps(struct rove_task *task, struct rove_engine *engine)
 {
 	enum rove_task_status status;
 	struct rove_step step;
 
 	do {
 		if (task->spent >= BUDGET) {
-			task_yield(task);
+			task->yielded = true;
+			engine = engine ?: rove_engine_here();
+			if (task_enqueue(task, engine))
+				rove_engine_kick(engine, false);
 			return false;
 		}
 		step = (struct rove_step){};
@@ -71,23 +77,39 @@ static bool task_take_steps(struct rove_task *task)
 		task->spent += step.cost ?: 1;
 	} while (status == ROVE_TASK_MORE);
 
-	if (step.wake_ns)
-		task_wake_by(task, step.wake_ns);
+	/* A timer that is due sooner is left alone: the step will ask again then. */
+	if (step.wake_ns && (!hrtimer_is_queued(&task->timer) ||
+			     hrtimer_get_expires(&task->timer) > step.wake_ns))
+		task_start_timer(task, step.wake_ns);
 	return status == ROVE_TASK_IDLE;
 }
 
-/* The fully ordered atomics hand the task's private fields from CPU to CPU. */
-static void task_loop(struct rove_task *task, int request)
+/* Return: false if there is new work. Otherwise the task may be freed from now on. */
+static bool task_release(struct rove_task *task)
 {
-	int state = atomic_fetch_or(RUNNING | request, &task->state);
-	u32 spent_in_run = 0;
+	int state = RUNNING;
 
-	if (state & (RUNNING | STOPPED))
-		return;
+	while (!atomic_try_cmpxchg(&task->state, &state, state & ~RUNNING))
+		if ((state & (AGAIN | RESUME)) && !(state & STOPPED))
+			return false;
+	if (unlikely(state & STOPPED))
+		wake_up_var(task);
+	return true;
+}
+
+/*
+ * For the CPU that has set RUNNING. The fully ordered atomics hand the task's
+ * private fields from CPU to CPU. If it yields, it goes to @engine or else this CPU's.
+ */
+static void task_loop(struct rove_task *task, struct rove_engine *engine)
+{
+	u32 spent_in_run = 0;
 
 	rcu_read_lock();
 	do {
-		if (atomic_fetch_andnot(AGAIN | RESUME, &task->state) & RESUME) {
+		int state = atomic_fetch_andnot(AGAIN | RESUME, &task->state);
+
+		if (state & RESUME) {
 			task->yielded = false;
 			task->spent = 0;
 		}
@@ -96,89 +118,79 @@ static void task_loop(struct rove_task *task, int request)
 		 * CPUs could keep this one here for ever by bringing new work.
 		 */
 		task->spent = max(task->spent, spent_in_run);
-		if (!task->yielded && task_take_steps(task)) {
+		if (!task->yielded && !(state & STOPPED) && task_take_steps(task, engine)) {
 			spent_in_run = task->spent;
 			task->spent = 0;
-			task->yields = 0;
 		}
-		state = atomic_cmpxchg(&task->state, RUNNING, 0);
-	} while (state != RUNNING && !(state & STOPPED));
+	} while (!task_release(task));
 	rcu_read_unlock();
 }
 
 /* Call with BHs off, IRQs on and no lock of the QP held. */
 void rove_task_run(struct rove_task *task)
 {
-	task_loop(task, AGAIN);
+	if (!(atomic_fetch_or(RUNNING | AGAIN, &task->state) & RUNNING))
+		task_loop(task, NULL);
 }
 
-/* Has a worker run it soon. Any context will do. */
-void rove_task_schedule(struct rove_task *task)
+static void task_run_job(struct rove_job *job, struct rove_engine *engine)
 {
-	if (!(atomic_read(&task->state) & STOPPED))
-		queue_work(urgent_wq, &task->urgent_work);
+	struct rove_task *task = container_of(job, struct rove_task, job);
+	int state = QUEUED;
+
+	/* In one step, as rove_task_stop() waits for both bits to be clear. */
+	while (!atomic_try_cmpxchg(&task->state, &state, (state & ~QUEUED) | RUNNING | RESUME))
+		;
+	if (!(state & RUNNING))
+		task_loop(task, engine);
+}
+
+/* Has it run soon. Any context will do. If @urgent, it does not wait for ordinary programs. */
+void rove_task_schedule(struct rove_task *task, bool urgent)
+{
+	struct rove_engine *engine = rove_engine_here();
+
+	if (task_enqueue(task, engine))
+		rove_engine_kick(engine, urgent);
+}
+
+static void task_expire(struct rove_task *task)
+{
+	struct rove_engine *engine = rove_engine_here();
+
+	if (TIMERS_ARE_HARD)
+		rove_task_schedule(task, false);
+	else if (task_enqueue(task, engine))
+		rove_engine_poll(engine);
 }
 
 static enum hrtimer_restart task_timer_fn(struct hrtimer *timer)
 {
-	task_loop(container_of(timer, struct rove_task, timer), RESUME);
+	task_expire(container_of(timer, struct rove_task, timer));
 	return HRTIMER_NORESTART;
 }
 
-static void task_resume(struct rove_task *task)
+static void task_long_timer_fn(struct timer_list *timer)
 {
-	local_bh_disable();
-	task_loop(task, RESUME);
-	local_bh_enable();
-}
-
-static void task_urgent_work(struct work_struct *work)
-{
-	task_resume(container_of(work, struct rove_task, urgent_work));
-}
-
-static void task_bulk_work(struct work_struct *work)
-{
-	task_resume(container_of(work, struct rove_task, bulk_work));
+	task_expire(container_of(timer, struct rove_task, long_timer));
 }
 
 void rove_task_init(struct rove_task *task, rove_task_fn *fn)
 {
 	task->fn = fn;
-	hrtimer_setup(&task->timer, task_timer_fn, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_PINNED_SOFT);
-	INIT_WORK(&task->urgent_work, task_urgent_work);
-	INIT_WORK(&task->bulk_work, task_bulk_work);
+	task->job.run = task_run_job;
+	hrtimer_setup(&task->timer, task_timer_fn, CLOCK_MONOTONIC, TIMER_MODE);
+	timer_setup(&task->long_timer, task_long_timer_fn, 0);
 }
 
-/*
- * Call once only the timer and the workers can run it. A run that began before
- * STOPPED was set may start another of those, but that one does nothing.
- */
+/* Call once nobody calls rove_task_run() any more. Scheduling it does nothing from now on. */
 void rove_task_stop(struct rove_task *task)
 {
 	atomic_fetch_or(STOPPED, &task->state);
+	if (rove_engine_cancel(&task->job))
+		atomic_andnot(QUEUED, &task->state);
+	/* Pairs with task_release(). The last run may have started a timer. */
+	wait_var_event(task, !(atomic_read_acquire(&task->state) & (RUNNING | QUEUED)));
 	hrtimer_cancel(&task->timer);
-	cancel_work_sync(&task->urgent_work);
-	cancel_work_sync(&task->bulk_work);
-	cancel_work_sync(&task->urgent_work);
-	hrtimer_cancel(&task->timer);
-}
-
-int rove_tasks_init(void)
-{
-	urgent_wq = alloc_workqueue("rove", WQ_HIGHPRI | WQ_MEM_RECLAIM | WQ_PERCPU, 0);
-	if (!urgent_wq)
-		return -ENOMEM;
-	bulk_wq = alloc_workqueue("rove_bulk", WQ_MEM_RECLAIM | WQ_PERCPU, 0);
-	if (!bulk_wq) {
-		destroy_workqueue(urgent_wq);
-		return -ENOMEM;
-	}
-	return 0;
-}
-
-void rove_tasks_exit(void)
-{
-	destroy_workqueue(bulk_wq);
-	destroy_workqueue(urgent_wq);
+	timer_delete_sync(&task->long_timer);
 }

@@ -14,7 +14,9 @@
 
 #include <linux/hrtimer.h>
 #include <linux/minmax.h>
-#include <linux/workqueue.h>
+#include <linux/timer.h>
+
+#include "sched/engine.h"
 
 enum rove_task_status {
 	ROVE_TASK_IDLE,		/* everything has been sent */
@@ -37,22 +39,19 @@ typedef enum rove_task_status rove_task_fn(struct rove_task *task, struct rove_s
 struct rove_task {
 	rove_task_fn *fn;
 	atomic_t state;
+	struct rove_job job;
 	struct hrtimer timer;
-	struct work_struct urgent_work;
-	struct work_struct bulk_work;
+	struct timer_list long_timer;
 
 	/* These belong to the CPU that is running the task. */
-	bool yielded;	/* until the timer or the worker resumes it */
+	bool yielded;	/* until an engine resumes it */
 	u32 spent;	/* of the budget, since it was last idle or resumed */
-	u32 yields;	/* since it was last idle */
 };
 
 void rove_task_init(struct rove_task *task, rove_task_fn *fn);
 void rove_task_run(struct rove_task *task);
-void rove_task_schedule(struct rove_task *task);
+void rove_task_schedule(struct rove_task *task, bool urgent);
 void rove_task_stop(struct rove_task *task);
-int rove_tasks_init(void);
-void rove_tasks_exit(void);
 
 static inline void rove_step_wake_by(struct rove_step *step, u64 time_ns)
 {

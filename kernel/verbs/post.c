@@ -2,7 +2,7 @@
 /*
  * Posting for kernel clients, which fills the same rings as the provider does.
  * It may be called with IRQs off, or under a lock that a completion handler
- * takes, so it leaves all sending and completing to a worker.
+ * takes, so it leaves all sending and completing to an engine.
  */
 #include "verbs/device.h"
 #include "verbs/objects.h"
@@ -21,7 +21,7 @@ static void *free_slot(const struct rove_ring *ring, u32 tail)
 static void ring_doorbell(const struct rove_ring *ring, struct rove_task *task)
 {
 	if (rove_ring_wants_doorbell(ring))
-		rove_task_schedule(task);
+		rove_task_schedule(task, true);
 }
 
 static int write_sges(struct rove_sge *to, u32 max_sge, const struct ib_sge *from, u32 count)

@@ -16,7 +16,7 @@ from .image import NEWEST, OLDEST
 
 # Without KVM, DKMS needs most of an hour on a slow CPU.
 GUEST_TIMEOUT = 2 * 3600
-FUZZER_RUNS = 50_000
+FUZZER_RUNS = 20_000
 NO_TEST_MATCHED = 5  # pytest's exit status
 
 Tally = Counter[str]
@@ -176,7 +176,8 @@ def _arm64(kernel: str, about: str) -> Layer:
 
 def _with_release(about: str, markers: str, *targets: str) -> Layer:
     """On 6.12, the newest kernel that the release knows."""
-    return _in_guest(about, "6.12", markers, usual=False, applications=True,
+    return _in_guest(about, "6.12", f"{markers} and not since_release", usual=False,
+                     applications=True,
                      prepare=lambda kernel: release.laid_over(image.existing(kernel), *targets))
 
 

@@ -10,7 +10,7 @@ bench: bench-congestion
 
 bench-congestion:
 	@scripts/deps build guest bench
-	@$(MAKE) -s $(BUILD)/rove-load $(BUILD)/rove-flows
+	@$(MAKE) -s $(BUILD)/rove-load $(BUILD)/rove-flows $(BUILD)/rove-crowd
 	@tests/congestion/plot $(BUILD)/congestion.png scripts/guest --kernel $(KERNEL) --counted \
 		--timeout 3600 -- tests/congestion/measure $(PARTS)
 

@@ -5,6 +5,7 @@
 #include "cc/pacer.h"
 
 #define MAX_PERIOD_US	1000000
+#define MAX_SHARES	64
 
 /* Small values and the two ends are the likeliest. */
 static u32 between(struct input *input, u32 least, u32 most)
@@ -42,7 +43,7 @@ static void change_settings(struct input *input, struct rove_dcqcn_params *param
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t len)
 {
 	struct rove_dcqcn_params params = rove_dcqcn_defaults;
-	struct rove_cc_env env = { .params = &params, .now_ns = NSEC_PER_SEC };
+	struct rove_dcqcn_env env = { .params = &params, .now_ns = NSEC_PER_SEC };
 	struct input input = { bytes, len };
 	struct rove_rate_meter meter = {};
 	struct rove_dcqcn cc = {};
@@ -55,6 +56,7 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t len)
 		if (event == 0) {
 			change_settings(&input, &params);
 			env.base_rtt_ns = take(&input, 4);
+			env.floor_shares = take(&input, 1) % (MAX_SHARES + 1);
 		} else if (event < 8) {
 			rove_dcqcn_on_cnp(&cc, &env, rove_rate_meter_rate(&meter, env.now_ns));
 			assert(cc.rate);
@@ -71,7 +73,7 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t len)
 		assert(cc.rate <= ROVE_MAX_MBPS * ROVE_BYTES_PER_MBIT);
 		assert(cc.target <= ROVE_MAX_MBPS * ROVE_BYTES_PER_MBIT);
 		/* The lowest rate that can be set. */
-		assert(!cc.rate || cc.rate >= ROVE_BYTES_PER_MBIT);
+		assert(!cc.rate || cc.rate >= ROVE_BYTES_PER_MBIT / MAX_SHARES);
 	}
 	return 0;
 }

@@ -47,7 +47,8 @@ typedef long long s64;
 #define U32_MAX			UINT32_MAX
 #define U64_MAX			UINT64_MAX
 #define SZ_256K			0x40000
-#define SZ_32M			0x2000000
+#define SZ_512K			0x80000
+#define SZ_64M			0x4000000
 #define SZ_1G			0x40000000
 #define NSEC_PER_USEC		1000L
 #define NSEC_PER_MSEC		1000000L
@@ -130,7 +131,8 @@ typedef int atomic_t;
 
 struct hrtimer {};
 struct mutex {};
-struct work_struct {};
+struct timer_list {};
+struct hlist_node {};
 struct xarray {};
 
 static inline u32 int_sqrt64(u64 value)
@@ -159,6 +161,7 @@ struct list_head {
 
 #define INIT_LIST_HEAD(head)	(*(head) = (struct list_head){ (head), (head) })
 #define list_empty(head)	((head)->next == (head))
+#define list_first_entry(head, type, member) container_of((head)->next, type, member)
 #define list_first_entry_or_null(head, type, member) \
 	(list_empty(head) ? NULL : container_of((head)->next, type, member))
 #define list_for_each_entry_reverse(entry, head, member)			\

@@ -8,8 +8,8 @@ FUZZ_SOURCES := $(wildcard kernel/*/*.[ch] tests/fuzz/*.h tests/sim/*)
 FUZZ_HEADERS := $(patsubst %,$(FUZZ)/include/%.h,net/inet_ecn net/ipv6 rdma/ib_mad \
 	trace/define_trace \
 	$(addprefix linux/,atomic bitfield bitmap bitops bits compiler crc32 hrtimer kasan-checks \
-		kernel limits list log2 math math64 minmax mutex percpu sizes slab string time64 \
-		workqueue xarray))
+		kernel limits list log2 math math64 minmax mutex percpu sizes slab spinlock string \
+		time64 timekeeping timer xarray))
 FUZZ_VERBS := $(FUZZ)/include/rdma/ib_verbs.h
 
 .PHONY: fuzzers
@@ -27,8 +27,9 @@ $(FUZZ_VERBS): tests/fuzz/verbs.h $(FUZZ_SOURCES)
 
 $(FUZZ)/packet: $(addprefix kernel/proto/,crc32.c icrc.c packet.c)
 $(FUZZ)/dcqcn: kernel/cc/dcqcn.c
-$(FUZZ)/link $(FUZZ)/peer: $(addprefix kernel/,cc/dcqcn.c proto/gso_probe.c proto/packet.c) \
-	$(wildcard tests/sim/*.c)
+$(FUZZ)/window: $(addprefix kernel/cc/,algorithms.c dcqcn.c delay.c limit.c loss.c)
+$(FUZZ)/link $(FUZZ)/peer: $(addprefix kernel/,cc/dcqcn.c proto/gso_probe.c proto/packet.c \
+	proto/reorder.c) $(wildcard tests/sim/*.c)
 
 $(FUZZERS): $(FUZZ)/%: tests/fuzz/%.c $(FUZZ_VERBS) | $(FUZZ_HEADERS)
 	clang -O1 -g -Wall -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -Ikernel \

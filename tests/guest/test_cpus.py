@@ -1,9 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Both ends at work at once, on different CPUs. On PREEMPT_RT, they sleep on each other's locks."""
+import contextlib
 import json
+import os
+import time
+from pathlib import Path
 
 import pytest
-from network import BUILD, Host, linked
+import pyverbs.enums as e
+from network import BUILD, Host, linked, sh
 from programs import output_of, running
 
 pytestmark = [pytest.mark.every_kernel, pytest.mark.stock_kernel]
@@ -30,3 +35,42 @@ def test_traffic_both_ways_with_each_end_on_its_own_cpu(op):
                 assert json.loads(output_of(process, patience=600))["operations"] == 4000
         after = packets_by_cpu()
         assert after[0] - before[0] > 100 and after[1] - before[1] > 100
+
+
+@contextlib.contextmanager
+def owning_a_cpu():
+    """No ordinary thread runs on this one's CPU: not even for the usual 5% of each second."""
+    with contextlib.ExitStack() as undo:
+        sh("mkdir -p /run/debug; mount -t debugfs none /run/debug")
+        undo.callback(sh, "umount /run/debug")
+        for file, value in [(Path("/proc/sys/kernel/sched_rt_runtime_us"), -1),
+                            (Path("/run/debug/sched/fair_server/cpu1/runtime"), 0)]:
+            if file.exists():
+                undo.callback(file.write_text, file.read_text())
+                file.write_text(str(value))
+        undo.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {1})
+        undo.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(10))
+        yield
+
+
+@pytest.mark.since_release
+@pytest.mark.parametrize("status", [e.IBV_WC_SUCCESS, e.IBV_WC_WR_FLUSH_ERR], ids=["write", "flush"])
+def test_a_pinned_real_time_poller_does_not_starve_its_own_qp(endpoint, status):
+    size = 4 << 20
+    with linked(Host("a", 1), Host("b", 2), mtu=9000) as hosts:
+        a, b = (endpoint(host, size=size) for host in hosts)
+        a.connect(b.address, b.qpn, timeout=20, mtu=e.IBV_MTU_4096)
+        b.connect(a.address, a.qpn, mtu=e.IBV_MTU_4096)
+        with owning_a_cpu():
+            a.post(e.IBV_WR_RDMA_WRITE if status == e.IBV_WC_SUCCESS else e.IBV_WR_SEND,
+                   [a.sge(0, size)], b.target())
+            if status != e.IBV_WC_SUCCESS:
+                a.modify(qp_state=e.IBV_QPS_ERR)
+            deadline = time.monotonic() + 60
+            while not (completions := a.cq.poll()[1]):
+                assert time.monotonic() < deadline
+        assert completions[0].status == status
+        a.close()
+        b.close()

@@ -143,6 +143,28 @@ def test_only_the_peers_cnp_is_obeyed(scripted, settings):
     assert (state["read_rate_kbps"], state["window"]) == (PORT_KBPS, 10)
 
 
+@pytest.mark.counted
+def test_an_adapters_many_cnps_cut_no_deeper_than_one(lone_host, scripted, settings):
+    """mlx5 sends one every 4 us while marks come, which for frames of 74 bytes is 148 Mb/s."""
+    def rate_after(cnps):
+        a, peer = scripted()
+        frame = peer.build(CNP, 0, bytes(16), becn=1)
+        handled = a.host.counter("rp_cnp_handled")
+        shaper = f"dev {peer.host.netdev} root tbf limit 100k burst 100"
+        sh(f"tc qdisc add {shaper} rate 8bit")
+        peer.send(Op.ACK, -1, aeth())
+        for _ in range(cnps - 1):
+            peer.socket.send(frame)
+        sh(f"tc qdisc change {shaper} rate 148mbit")
+        peer.socket.send(frame)
+        wait_for(lambda: a.host.counter("rp_cnp_handled") == handled + cnps, "the CNPs to count")
+        sh(f"tc qdisc delete dev {peer.host.netdev} root")
+        return shown(a)["rate_kbps"], shown(a)["alpha"]
+
+    settings(lone_host[0], **{**FROZEN, "rp_initial_alpha_value": 256})
+    assert rate_after(200) == rate_after(1)
+
+
 def test_the_rate_recovers(scripted, settings):
     a, peer = scripted()
     settings(a.host, rp_rate_to_set_on_first_cnp=100)

@@ -138,6 +138,33 @@ def test_after_rnr_it_waits_and_then_tries_one_packet(scripted):
     peer.expect(Op.SEND_LAST, 1)
 
 
+@pytest.mark.counted
+def test_rnr_retries_begin_on_time_and_then_back_off(connect):
+    a, b = connect(rnr_timer=12)
+    period, seconds = 640e-6, 0.5
+    before = a.host.counter("rnr_nak_retry_err")
+    a.post(e.IBV_WR_SEND, [])
+    time.sleep(seconds)
+    assert 10 < a.host.counter("rnr_nak_retry_err") - before < seconds / period / 10
+    b.post_recv([])
+    a.completion()
+
+
+@pytest.mark.parametrize("version", [4, 6])
+@pytest.mark.parametrize("repath", ["on", "off"])
+def test_a_timeout_tries_another_path(scripted, settings, version, repath):
+    a, peer = scripted(timeout=10, version=version)
+    settings(a.host, repath=repath)
+    post_write(a, 8)
+    a.completion(e.IBV_WC_RETRY_EXC_ERR)
+    frames = peer.drain()
+    assert len(frames) >= 8 and all(frame.has_right_icrc() for frame in frames)
+    assert all(frame.source_port >= 0xc000 for frame in frames)
+    assert (len({frame.source_port for frame in frames}) > 1) == (repath == "on")
+    if version == 6:
+        assert (len({frame.raw[15:18] for frame in frames}) > 1) == (repath == "on"), "flow labels"
+
+
 def test_an_ack_past_a_read_asks_for_it_again(scripted):
     a, peer = scripted()
     post_write(a, 8, wr_id=1)
@@ -239,12 +266,13 @@ def test_a_fence_waits_for_reads(scripted):
     peer.expect(Op.WRITE_ONLY, 1, reth(TARGET, 4) + b"data")
 
 
-def test_the_window_doubles_to_its_ceiling_and_asks_before_it_closes(scripted):
-    a, peer = scripted(size=900 * 256, mtu=e.IBV_MTU_256)
-    post_write(a, 900 * 256)
-    for window in 10, 20, 40, 80, 160, 256, 256:
-        frames = [peer.next() for _ in range(window)]
-        assert any(frame.ack_request for frame in frames) and peer.is_quiet()
+def test_the_window_doubles_and_asks_before_it_closes(lone_host, scripted, settings):
+    settings(lone_host[0], congestion_control="dcqcn")
+    a, peer = scripted(size=400 * 256, mtu=e.IBV_MTU_256)
+    post_write(a, 400 * 256)
+    for window in 10, 20, 40, 80, 160:
+        frames = peer.drain()
+        assert len(frames) == window and any(frame.ack_request for frame in frames)
         peer.send(Op.ACK, frames[-1].psn, aeth())
 
 

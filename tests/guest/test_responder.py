@@ -80,7 +80,7 @@ def test_a_requester_that_goes_back_sees_no_jump(scripted):
 def test_no_more_than_a_window_is_held_and_not_for_ever(scripted):
     a, peer = scripted()
     held = a.host.counter("rx_held_packets")
-    burst(peer, (1, b"B", 0), (255, b"Y", 0), (256, b"Z", 0))
+    burst(peer, (1, b"B", 0), (8191, b"Y", 0), (8192, b"Z", 0))
     peer.expect(Op.ACK, 0, aeth(NAK_SEQUENCE))
     time.sleep(2)
     assert a.host.counter("rx_held_packets") == held + 2

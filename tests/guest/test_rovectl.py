@@ -99,6 +99,16 @@ def test_set_changes_all_or_nothing(hosts):
     assert "trust pcp; traffic class 98 (DSCP 24, priority 5)" in run(a, "show")
 
 
+@pytest.mark.since_release
+def test_congestion_control_is_chosen_by_name(hosts):
+    a = hosts[0]
+    assert "one of auto, dcqcn, delay" in run(a, "set", "a0", "congestion_control=bbr", status=1)
+    run(a, "set", "a0", "congestion-control=Delay", "delay_target_us=500", "repath=no")
+    shown = only_device(a, "show")["settings"]
+    assert [shown[key] for key in ("congestion_control", "delay_target_us", "repath")] == [
+        "delay", 500, "off"]
+
+
 def test_reading_needs_no_root(hosts, connect):
     a, b = hosts
     near, far = connect()

@@ -10,7 +10,7 @@ MILLION = 1000000
 NUMBERS = {
     "traffic_class": (0, 0, 255), "np_enable": (255, 0, 255), "rp_enable": (255, 0, 255),
     "np_cnp_dscp": (48, 0, 63), "np_cnp_prio": (6, 0, 7), "np_cnp_prio_mode": (0, 0, 1),
-    "np_min_time_between_cnps": (50, 0, MILLION), "rp_dce_tcp_g": (992, 0, 1023),
+    "np_min_time_between_cnps": (4, 0, MILLION), "rp_dce_tcp_g": (992, 0, 1023),
     "rp_dce_tcp_rtt": ("auto", 1, MILLION), "rp_initial_alpha_value": (256, 0, 1024),
     "rp_rate_to_set_on_first_cnp": ("auto", 0, MILLION), "rp_gd": (11, 10, 11),
     "rp_min_dec_fac": (50, 0, 100), "rp_min_rate": (1, 1, MILLION), "rp_max_rate": (0, 0, MILLION),
@@ -18,6 +18,7 @@ NUMBERS = {
     "rp_clamp_tgt_rate_ati": (1, 0, 1), "rp_time_reset": ("auto", 1, MILLION),
     "rp_byte_reset": ("auto", 0, 1 << 24), "rp_threshold": (1, 0, 31),
     "rp_ai_rate": ("auto", 0, MILLION), "rp_hai_rate": ("auto", 0, MILLION),
+    "delay_target_us": ("auto", 10, MILLION),
 }
 JUNK = " ", "1x", "1 1", "1.0", "0x", "1\0002", str(2**32 - 1), str(2**32), "1" * 200
 
@@ -52,6 +53,16 @@ def test_numbers_keep_to_their_ranges(lone_host):
 def test_a_value_may_be_spelt_in_other_ways(lone_host, settings, name, text, value):
     settings(lone_host[0], **{name: text})
     assert (lone_host[0].sysfs / name).read_text() == f"{value}\n"
+
+
+@pytest.mark.parametrize("name, words", [("congestion_control", ["auto", "dcqcn", "delay"]),
+                                         ("repath", ["on", "off"])])
+def test_a_choice_takes_only_its_words(lone_host, name, words):
+    path = lone_host[0].sysfs / name
+    assert path.read_text() == f"{words[0]}\n"
+    assert all(refuses(path, text) for text in ("cubic", *JUNK))
+    for word in reversed(words):
+        assert reads_back(path, word) == f"{word}\n"
 
 
 def test_dscp2prio_takes_one_entry_or_all(lone_host, settings):

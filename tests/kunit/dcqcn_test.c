@@ -19,7 +19,7 @@ static const struct rove_dcqcn_params paper = {
 
 struct flow {
 	struct rove_dcqcn cc;
-	struct rove_cc_env env;
+	struct rove_dcqcn_env env;
 	struct rove_dcqcn_params params;
 };
 
@@ -190,6 +190,42 @@ static void dcqcn_defaults_scale_to_the_rate_achieved(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, flow.cc.period_ns, flow.env.base_rtt_ns);
 }
 
+/* Return: the rate after 20 ms of CNPs, which come @every_ns. */
+static u64 rate_under_cnps(u64 every_ns)
+{
+	struct flow flow;
+	u64 ns;
+
+	start(&flow, &rove_dcqcn_defaults);
+	flow.params.first_mbps = 200;
+	for (ns = 0; ns < 20 * NSEC_PER_MSEC; ns += every_ns) {
+		cnp(&flow);
+		pass(&flow, every_ns);
+	}
+	return flow.cc.rate;
+}
+
+/* Adapters send one every 4 us, and the paper's one every 50. */
+static void dcqcn_is_slowed_alike_by_a_peer_that_sends_more_cnps(struct kunit *test)
+{
+	u64 rate = rate_under_cnps(50 * US);
+
+	KUNIT_EXPECT_LT(test, rate, 150 * MBPS);
+	KUNIT_EXPECT_TRUE(test, is_near(rate_under_cnps(4 * US), rate, rate / 10));
+}
+
+static void dcqcn_floor_is_divided_among_a_crowd(struct kunit *test)
+{
+	struct flow flow;
+	int i;
+
+	start(&flow, &paper);
+	flow.env.floor_shares = 50;
+	for (i = 0; i < 30; i++)
+		cnp(&flow);
+	KUNIT_EXPECT_EQ(test, flow.cc.rate, MBPS / 50);
+}
+
 static void notifier_sends_one_cnp_an_interval(struct kunit *test)
 {
 	struct rove_cnp_limiter np = { .marked = true };
@@ -232,6 +268,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(dcqcn_keeps_to_its_floors),
 	KUNIT_CASE(dcqcn_may_keep_its_target_through_a_run_of_cuts),
 	KUNIT_CASE(dcqcn_defaults_scale_to_the_rate_achieved),
+	KUNIT_CASE(dcqcn_is_slowed_alike_by_a_peer_that_sends_more_cnps),
+	KUNIT_CASE(dcqcn_floor_is_divided_among_a_crowd),
 	KUNIT_CASE(notifier_sends_one_cnp_an_interval),
 	KUNIT_CASE(pacer_forgives_a_late_timer_but_not_idleness),
 	KUNIT_CASE(meter_tells_the_recent_rate_of_a_busy_flow),

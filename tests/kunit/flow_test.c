@@ -3,61 +3,22 @@
 #include <kunit/test.h>
 #include <linux/time64.h>
 
-#include "cc/cwnd.h"
 #include "proto/gso_probe.h"
 #include "requester/reads.h"
 #include "requester/recovery.h"
 
-static void window_doubles_until_a_loss_and_then_creeps(struct kunit *test)
-{
-	struct rove_cc cc = { .max_cwnd = rove_max_in_flight(4096) };
-	struct rove_cwnd state;
-	int i;
-
-	rove_cwnd_init(&cc, &state);
-	rove_cwnd_on_ack(&cc, &state, 10);
-	KUNIT_EXPECT_EQ(test, cc.cwnd, 20U);
-	rove_cwnd_on_ack(&cc, &state, 200);
-	KUNIT_EXPECT_EQ(test, cc.cwnd, 128U);
-	rove_cwnd_on_loss(&cc, &state, ROVE_LOSS_BURST);
-	KUNIT_EXPECT_EQ(test, cc.cwnd, 64U);
-	for (i = 0; i < 10; i++)
-		rove_cwnd_on_loss(&cc, &state, ROVE_LOSS_BURST);
-	KUNIT_EXPECT_EQ(test, cc.cwnd, 8U);
-
-	for (i = 0; i < 33; i++)
-		rove_cwnd_on_ack(&cc, &state, 1);
-	KUNIT_EXPECT_EQ(test, cc.cwnd, 10U);
-}
-
-/* Return: the window after a single loss, on a path that holds @bdp packets. */
-static u32 cwnd_after_loss(u32 cwnd, u32 bdp)
-{
-	struct rove_cc cc = { .cwnd = cwnd, .rtt = { .smoothed_ns = cwnd, .min_ns = bdp } };
-
-	rove_cwnd_on_loss(&cc, &(struct rove_cwnd){}, ROVE_LOSS_SINGLE);
-	return cc.cwnd;
-}
-
-static void window_gives_up_only_what_queues(struct kunit *test)
-{
-	KUNIT_EXPECT_EQ(test, cwnd_after_loss(200, 200), 200U);
-	KUNIT_EXPECT_EQ(test, cwnd_after_loss(200, 80), 176U);
-	KUNIT_EXPECT_EQ(test, cwnd_after_loss(176, 1), 132U);
-}
-
 /* Otherwise a window that is full of packets without AckReq would never open. */
 static void window_admits_one_packet_when_no_answer_is_owed(struct kunit *test)
 {
-	struct rove_cc cc = { .cwnd = ROVE_CWND_INITIAL };
 	struct rove_recovery rec;
 	int i;
 
-	rove_recovery_init(&rec, 0, &cc);
+	rove_recovery_init(&rec, 0);
+	rove_recovery_set_window(&rec, ROVE_CWND_INITIAL, ROVE_MAX_IN_FLIGHT);
 	for (i = 0; i < 30; i++)
 		rove_recovery_on_sent(&rec, 1, false, 1);
-	KUNIT_EXPECT_TRUE(test, rove_recovery_may_send(&rec,
-						       1) && rove_recovery_needs_ackreq(&rec));
+	KUNIT_EXPECT_TRUE(test, rove_recovery_may_send(&rec, 1));
+	KUNIT_EXPECT_TRUE(test, rove_recovery_needs_ackreq(&rec));
 	rove_recovery_on_sent(&rec, 1, true, 1);
 	KUNIT_EXPECT_FALSE(test, rove_recovery_may_send(&rec, 1));
 }
@@ -142,8 +103,6 @@ static void gso_is_retried_ever_less_often(struct kunit *test)
 }
 
 static struct kunit_case cases[] = {
-	KUNIT_CASE(window_doubles_until_a_loss_and_then_creeps),
-	KUNIT_CASE(window_gives_up_only_what_queues),
 	KUNIT_CASE(window_admits_one_packet_when_no_answer_is_owed),
 	KUNIT_CASE(reads_remember_chunks_and_skip_what_is_placed),
 	KUNIT_CASE(gso_ignores_loss_before_any_train),

@@ -5,3 +5,4 @@
 #include "proto/gso_probe.c"
 #include "proto/icrc.c"
 #include "proto/packet.c"
+#include "proto/reorder.c"

@@ -17,6 +17,7 @@
 #define ROVE_OBJECT_SRQ_H
 
 #include <linux/sizes.h>
+#include <linux/timekeeping.h>
 
 #include "object/counters.h"
 #include "object/rq.h"
@@ -26,6 +27,7 @@
 
 extern u64 sim_now_ns;
 #define ktime_get_ns()		sim_now_ns
+#define ktime_get_real_seconds()	div_u64(sim_now_ns, NSEC_PER_SEC)
 
 extern u32 sim_counts[ROVE_COUNTERS];
 #define rove_counters_add(set, counter, amount)	((void)(set), sim_counts[counter] += (amount))
@@ -33,6 +35,7 @@ extern u32 sim_counts[ROVE_COUNTERS];
 #define trace_rove_qp_error(...)	do { } while (0)
 #define trace_rove_rate(...)		do { } while (0)
 #define trace_rove_resend(...)		do { } while (0)
+#define trace_rove_window(...)		do { } while (0)
 
 struct rove_port {
 	struct rove_settings settings;
@@ -105,6 +108,7 @@ struct rove_rx {
 };
 
 #define rove_flow_set_port(...)		do { } while (0)
+#define rove_flow_repath(...)		do { } while (0)
 #define rove_flow_queued(...)		0
 #define rove_route_reset(...)		do { } while (0)
 #define rove_train_cancel(...)		do { } while (0)
@@ -137,9 +141,7 @@ static inline void rove_rx_replay(struct rove_rx *rx, const u8 *payload, u32 len
 #define ROVE_ACCESS_LOCAL_READ	BIT(31)
 #define ROVE_ACCESS_FLUSH	BIT(8)
 
-struct rove_fault {
-	bool busy;
-};
+struct rove_fault {};
 
 struct rove_mem {
 	struct rove_fault *fault;
@@ -149,7 +151,7 @@ struct rove_mem {
 
 #define rove_fault_init(...)		do { } while (0)
 #define rove_fault_stop(...)		do { } while (0)
-#define rove_fault_is_busy(fault)	((fault)->busy)
+#define rove_fault_is_busy(fault)	false
 #define rove_mem_done(...)		do { } while (0)
 #define rove_mem_check_key(...)		ROVE_ERR_KEY_ACCESS
 

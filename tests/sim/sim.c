@@ -13,6 +13,7 @@
 #define SLOT_LEN	(SIM_MAX_PACKETS * SIM_MTU)
 #define ACK_TIMEOUT	14	/* 67 ms */
 #define RD_ATOMIC	4
+#define DELAY_TARGET_NS	1250000
 
 #define SIM_CHECK(condition) sim_check(condition, #condition)
 
@@ -33,6 +34,7 @@ struct sim_task {
 struct sim_qp {
 	struct ib_qp ibqp;
 	struct rove_conn conn;
+	struct rove_peer peer;
 	struct rove_requester *req;
 	struct rove_responder *resp;
 	void *rings;
@@ -84,7 +86,7 @@ void rove_task_run(struct rove_task *task)
 	each->runnable = true;
 }
 
-void rove_task_schedule(struct rove_task *task)
+void rove_task_schedule(struct rove_task *task, bool urgent)
 {
 	rove_task_run(task);
 }
@@ -212,6 +214,7 @@ static void sim_deliver(struct sim *sim, const struct sim_frame *frame)
 	static const struct rove_gid gid;
 	struct rove_rx rx = { .gid = &gid, .payload = frame->payload };
 	struct sim_qp *qp = &sim->qps[frame->to];
+	bool marked = frame->marked;
 	struct rove_packet pkt;
 	struct rove_rx_batch batch = { .rx = &rx, .pkt = &pkt };
 
@@ -224,9 +227,9 @@ static void sim_deliver(struct sim *sim, const struct sim_frame *frame)
 				      sim_now_ns);
 		sim_unlock(qp);
 	} else if (!(pkt.traits & ROVE_IS_RESPONSE)) {
-		rove_responder_rcv(qp->resp, &batch, frame->marked);
-	} else if (rove_requester_rcv(qp->req, &batch, frame->marked)) {
-		rove_task_run(qp->conn.req_task);
+		rove_responder_rcv(qp->resp, &batch, marked);
+	} else {
+		rove_requester_rcv(qp->req, &batch, &marked);
 	}
 }
 
@@ -354,6 +357,8 @@ static bool sim_create_qp(struct sim *sim, enum sim_side side)
 		.max_rd_atomic = RD_ATOMIC, .max_dest_rd_atomic = RD_ATOMIC,
 		.access = IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC,
 	};
+	qp->conn.peer = &qp->peer;
+	rove_peer_init(&qp->peer, &sim->port, DELAY_TARGET_NS);
 	qp->req = rove_requester_create(&qp->conn, &cap, &size);
 	qp->resp = rove_responder_create(&qp->conn, &cap, &size);
 	qp->rings = kvzalloc(size, GFP_KERNEL);
@@ -413,6 +418,7 @@ struct sim_result sim_destroy(struct sim *sim)
 		if (qp->resp)
 			rove_responder_destroy(qp->resp);
 		kvfree(qp->rings);
+		SIM_CHECK(!qp->peer.charged);
 	}
 	SIM_CHECK(atomic_read(&sim->port.ooo_bytes) % SZ_1G == 0);
 

@@ -112,6 +112,10 @@ std::optional<Setting> parse_setting(const std::string &key, const std::string &
 		return as(one_of(word, {"dscp", "pcp"}));
 	if (key == "segmentation")
 		return as(one_of(word, {"auto", "on", "off"}));
+	if (key == "congestion_control")
+		return as(one_of(word, {"auto", "dcqcn", "delay"}));
+	if (key == "repath")
+		return as(parse_on_off(word) == "1" ? "on" : "off");
 	if (key == "pfc")
 		return as(parse_priority_mask(word));
 	if (key == "dscp2prio")
@@ -127,7 +131,7 @@ std::optional<Setting> parse_setting(const std::string &key, const std::string &
 		return as_number("np_cnp_dscp", dscp_count - 1);
 	if (is_among(key, {"cnp_priority", "np_cnp_prio"}))
 		return as_number("np_cnp_prio", priority_count - 1);
-	// The rest are DCQCN's parameters, whose ranges the kernel checks when they are written.
+	// The rest are numbers, whose ranges the kernel checks when they are written.
 	if (std::find(device_files.begin(), device_files.end(), key) != device_files.end())
 		return word == "auto" ? as(word) : as_number(key, UINT32_MAX);
 	return std::nullopt;

@@ -17,6 +17,9 @@ inline constexpr std::array device_files{
 	"trust",
 	"traffic_class",
 	"dscp2prio",
+	"congestion_control",
+	"delay_target_us",
+	"repath",
 	"np_enable",
 	"np_cnp_dscp",
 	"np_cnp_prio",
@@ -46,7 +49,7 @@ constexpr unsigned priority_count = 8;
 
 struct Setting {
 	std::string key;
-	std::string value;  // validated, and in the form that sysfs uses; on and off are 1 and 0
+	std::string value;  // validated, and in the form that sysfs uses
 	std::string origin; // "FILE:LINE: " for error messages, or empty for the command line
 };
 

@@ -90,7 +90,7 @@ void print_status(const Status &status, bool verbose)
 		rows.push_back({"", "PFC", pfc_text(status.nics)});
 	}
 	for (const auto &[key, value] : status.settings)
-		if (verbose || key == "segmentation")
+		if (verbose || key == "segmentation" || key == "congestion_control")
 			rows.push_back({"", key, value.value_or("unknown")});
 	fmt::print("{} on {}{}\n", printable(device.name), printable(device.netdev),
 		   device.in_this_netns ? "" : ", in another network namespace");

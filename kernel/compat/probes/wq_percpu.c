@@ -1,8 +1,0 @@
-// SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Linux 6.17 */
-#include <linux/workqueue.h>
-
-static __maybe_unused void probe(unsigned int *flags)
-{
-	*flags = WQ_PERCPU;
-}

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * All of a port's queues together hold at most PORT_MAX_BYTES. A packet that is
+ * not queued is only lost. The payload is copied, since keeping the skb would
+ * pin a whole train, and its netdev.
+ */
+#include <linux/slab.h>
+
+#include "conn/ooo.h"
+#include "proto/psn.h"
+
+#define PORT_MAX_BYTES	SZ_64M
+/* Bounds the work that one packet can cause. Reordering does not go so far. */
+#define MAX_OVERTAKEN	256
+
+static int ooo_truesize(const struct rove_packet *pkt)
+{
+	return sizeof(struct rove_ooo_packet) + pkt->payload_len;
+}
+
+void rove_ooo_init(struct rove_ooo_queue *queue, struct rove_port *port)
+{
+	queue->port = port;
+	INIT_LIST_HEAD(&queue->packets);
+}
+
+/* For a packet that has been removed. */
+void rove_ooo_free(struct rove_ooo_queue *queue, struct rove_ooo_packet *packet)
+{
+	atomic_sub(ooo_truesize(&packet->pkt), &queue->port->ooo_bytes);
+	kfree(packet->payload);
+	kfree(packet);
+}
+
+/* Most packets go at the end, so start there. Return: what @psn goes before, or NULL. */
+static struct list_head *ooo_find_place(struct rove_ooo_queue *queue, u32 psn)
+{
+	struct list_head *before = &queue->packets;
+	struct rove_ooo_packet *other;
+	u32 passed = 0;
+
+	list_for_each_entry_reverse(other, &queue->packets, link) {
+		if (rove_psn_before(other->psn, psn))
+			break;
+		if (other->psn == psn || ++passed > MAX_OVERTAKEN)
+			return NULL;
+		before = &other->link;
+	}
+	return before;
+}
+
+/* Takes the current packet of @rx. Return: false if there is no room, or it is there already. */
+bool rove_ooo_add(struct rove_ooo_queue *queue, struct rove_rx *rx, const struct rove_packet *pkt,
+		  u32 psn)
+{
+	struct list_head *before = ooo_find_place(queue, psn);
+	struct rove_ooo_packet *packet;
+
+	packet = before ? kmalloc(sizeof(*packet), GFP_NOWAIT | __GFP_NOWARN) : NULL;
+	if (!packet)
+		return false;
+	*packet = (struct rove_ooo_packet){ .psn = psn, .pkt = *pkt };
+	if (atomic_add_return(ooo_truesize(pkt), &queue->port->ooo_bytes) <= PORT_MAX_BYTES)
+		packet->payload = kmalloc(pkt->payload_len, GFP_NOWAIT | __GFP_NOWARN);
+	if (!packet->payload) {
+		rove_ooo_free(queue, packet);
+		return false;
+	}
+
+	if (pkt->payload_len)
+		rove_rx_read(rx, packet->payload, pkt->payload_len);
+	list_add_tail(&packet->link, before);
+	queue->count++;
+	return true;
+}
+
+void rove_ooo_purge(struct rove_ooo_queue *queue)
+{
+	struct rove_ooo_packet *packet;
+
+	while ((packet = rove_ooo_first(queue))) {
+		rove_ooo_remove(queue, packet);
+		rove_ooo_free(queue, packet);
+	}
+}

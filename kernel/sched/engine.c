@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Two things run an engine's jobs:
+ *
+ *	a soft hrtimer	comes at once, whatever the CPU is doing, but may take
+ *			only a quarter of its time
+ *	a worker	does the rest, as the kernel's scheduler allows, on any CPU
+ *
+ * So a program that spins on its CQ cannot stop the jobs, even at real-time
+ * priority, and no number of jobs can stop a program. A quarter leaves room for
+ * the receive softirq, which over a veth has twice as much to do for each packet.
+ */
+#include <linux/percpu.h>
+#include <linux/sched.h>
+#include <linux/sched/rt.h>
+#include <linux/workqueue.h>
+
+#include "compat/hrtimer.h"
+#include "sched/engine.h"
+
+#define TIMER_SHARE	4
+/* After a rest, the timer may have the CPU for this long before it is held to its share. */
+#define BURST_NS	(4 * NSEC_PER_MSEC)
+/* No further job is begun after this long, so that packets can be received. */
+#define SLICE_NS	(200 * NSEC_PER_USEC)
+#define YIELD_NS	2000
+
+struct rove_engine {
+	raw_spinlock_t lock;	/* taken with IRQs off; guards the jobs and their number */
+	struct list_head jobs;
+	u32 length;
+	u64 rested_ns;		/* from this time on, the timer is within its share again */
+	struct hrtimer timer;
+	struct work_struct urgent_work;
+	struct work_struct bulk_work;
+};
+
+static DEFINE_PER_CPU(struct rove_engine, engines);
+/* A kernel client's request must not wait for programs, and bulk must not starve them. */
+static struct workqueue_struct *urgent_wq;
+static struct workqueue_struct *bulk_wq;
+
+/* Another CPU's would do too, so the caller may be preemptible. */
+struct rove_engine *rove_engine_here(void)
+{
+	return raw_cpu_ptr(&engines);
+}
+
+/* @job is on no engine. */
+void rove_engine_add(struct rove_engine *engine, struct rove_job *job)
+{
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&engine->lock, flags);
+	list_add_tail(&job->link, &engine->jobs);
+	WRITE_ONCE(job->engine, engine);
+	WRITE_ONCE(engine->length, engine->length + 1);
+	raw_spin_unlock_irqrestore(&engine->lock, flags);
+}
+
+/* Removes @job if it is still on @engine or, for NULL, the first. Return: that job, or NULL. */
+static struct rove_job *engine_take(struct rove_engine *engine, struct rove_job *job)
+{
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&engine->lock, flags);
+	if (!job)
+		job = list_first_entry_or_null(&engine->jobs, struct rove_job, link);
+	else if (READ_ONCE(job->engine) != engine)
+		job = NULL;
+	if (job) {
+		list_del(&job->link);
+		WRITE_ONCE(job->engine, NULL);
+		WRITE_ONCE(engine->length, engine->length - 1);
+	}
+	raw_spin_unlock_irqrestore(&engine->lock, flags);
+	return job;
+}
+
+/* Return: whether @job was queued, and now is not going to run. */
+bool rove_engine_cancel(struct rove_job *job)
+{
+	struct rove_engine *engine = READ_ONCE(job->engine);
+
+	return engine && engine_take(engine, job);
+}
+
+/* A job that is added meanwhile waits for the next slice. Return: the time at the end. */
+static u64 engine_run_slice(struct rove_engine *engine, u64 start_ns)
+{
+	u32 left = READ_ONCE(engine->length);
+	u64 now_ns = start_ns;
+	struct rove_job *job;
+
+	while (left-- && now_ns - start_ns < SLICE_NS && (job = engine_take(engine, NULL))) {
+		job->run(job, engine);
+		now_ns = ktime_get_ns();
+	}
+	return now_ns;
+}
+
+/* Return: how long the timer must rest before it may run jobs. */
+static u64 engine_rest_ns(const struct rove_engine *engine, u64 now_ns)
+{
+	u64 allowed_ns = now_ns + TIMER_SHARE * BURST_NS;
+
+	return max(READ_ONCE(engine->rested_ns), allowed_ns) - allowed_ns;
+}
+
+void rove_engine_kick(struct rove_engine *engine, bool urgent)
+{
+	u64 rest_ns = engine_rest_ns(engine, ktime_get_ns());
+
+	/* If it is queued, its callback has yet to take the lock, and so finds the new job. */
+	if (!hrtimer_is_queued(&engine->timer))
+		hrtimer_start(&engine->timer, rest_ns + YIELD_NS, HRTIMER_MODE_REL_PINNED_SOFT);
+	/* A real-time task can keep the thread that runs softirqs off this CPU. */
+	if (!rest_ns && !rt_prio(current->prio))
+		return;
+	if (urgent)
+		queue_work(urgent_wq, &engine->urgent_work);
+	else
+		queue_work(bulk_wq, &engine->bulk_work);
+}
+
+/* Two CPUs may poll one engine at once. Then the time of one slice may go uncounted. */
+void rove_engine_poll(struct rove_engine *engine)
+{
+	u64 start_ns = ktime_get_ns();
+
+	if (!engine_rest_ns(engine, start_ns)) {
+		u64 taken_ns = engine_run_slice(engine, start_ns) - start_ns;
+
+		WRITE_ONCE(engine->rested_ns,
+			   max(READ_ONCE(engine->rested_ns), start_ns) + TIMER_SHARE * taken_ns);
+	}
+	if (READ_ONCE(engine->length))
+		rove_engine_kick(engine, false);
+}
+
+static enum hrtimer_restart engine_timer_fn(struct hrtimer *timer)
+{
+	rove_engine_poll(container_of(timer, struct rove_engine, timer));
+	return HRTIMER_NORESTART;
+}
+
+static void engine_work(struct rove_engine *engine)
+{
+	local_bh_disable();
+	engine_run_slice(engine, ktime_get_ns());
+	local_bh_enable();
+	if (READ_ONCE(engine->length))
+		queue_work(bulk_wq, &engine->bulk_work);
+}
+
+static void engine_urgent_work(struct work_struct *work)
+{
+	engine_work(container_of(work, struct rove_engine, urgent_work));
+}
+
+static void engine_bulk_work(struct work_struct *work)
+{
+	engine_work(container_of(work, struct rove_engine, bulk_work));
+}
+
+int rove_engines_init(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct rove_engine *engine = per_cpu_ptr(&engines, cpu);
+
+		raw_spin_lock_init(&engine->lock);
+		INIT_LIST_HEAD(&engine->jobs);
+		hrtimer_setup(&engine->timer, engine_timer_fn, CLOCK_MONOTONIC,
+			      HRTIMER_MODE_REL_PINNED_SOFT);
+		INIT_WORK(&engine->urgent_work, engine_urgent_work);
+		INIT_WORK(&engine->bulk_work, engine_bulk_work);
+	}
+
+	urgent_wq = alloc_workqueue("rove", WQ_HIGHPRI | WQ_MEM_RECLAIM | WQ_UNBOUND, 0);
+	if (!urgent_wq)
+		return -ENOMEM;
+	bulk_wq = alloc_workqueue("rove_bulk", WQ_MEM_RECLAIM | WQ_UNBOUND, 0);
+	if (!bulk_wq) {
+		destroy_workqueue(urgent_wq);
+		return -ENOMEM;
+	}
+	return 0;
+}
+
+/* Call once every QP has been destroyed. An empty engine starts neither a timer nor a worker. */
+void rove_engines_exit(void)
+{
+	int cpu;
+
+	/* Whoever added the last jobs may still be kicking, with BHs off. */
+	synchronize_rcu();
+	for_each_possible_cpu(cpu)
+		hrtimer_cancel(&per_cpu(engines, cpu).timer);
+	destroy_workqueue(urgent_wq);
+	destroy_workqueue(bulk_wq);
+}
