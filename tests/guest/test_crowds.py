@@ -116,4 +116,4 @@ def test_spraying_is_not_taken_for_loss(op):
                 net.shape(router, link, f"netem delay {delay}ms rate 20mbit")
         assert not net.run(qps=1, op=op, size=65536, depth=16, **BRIEFLY).qps.failed
         resent = net.total("packet_seq_err") + net.total("implied_nak_seq_err")
-        assert resent < net.total("rx_packets") / 50
+        assert resent < net.total("rx_packets") / 10, "every other packet overtakes one"

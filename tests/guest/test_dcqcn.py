@@ -150,9 +150,10 @@ def test_an_adapters_many_cnps_cut_no_deeper_than_one(lone_host, scripted, setti
         a, peer = scripted()
         frame = peer.build(CNP, 0, bytes(16), becn=1)
         handled = a.host.counter("rp_cnp_handled")
-        shaper = f"dev {peer.host.netdev} root tbf limit 100k burst 100"
+        shaper = f"dev {peer.host.netdev} root tbf limit 100k burst 1600"
         sh(f"tc qdisc add {shaper} rate 8bit")
-        peer.send(Op.ACK, -1, aeth())
+        peer.send(Op.ACK, -1, aeth() + bytes(1400), dqpn=0xfffffe)  # takes the tokens
+        peer.send(Op.ACK, -1, aeth() + bytes(1400), dqpn=0xfffffe)
         for _ in range(cnps - 1):
             peer.socket.send(frame)
         sh(f"tc qdisc change {shaper} rate 148mbit")

@@ -1,11 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Many QPs cost no more each than few, and idle ones cost nothing."""
-import time
-from pathlib import Path
 
 import pytest
 import pyverbs.enums as e
-from network import wait_for
+from network import sh, wait_for
 from stress import Stress
 
 pytestmark = [pytest.mark.stock_kernel, pytest.mark.soak]
@@ -14,12 +12,15 @@ FLAT = 1.25
 
 
 def timers_of_rove():
-    return Path("/proc/timer_list").read_text().count("[rove]")
+    """How many expire in a second, on the wheel and off it."""
+    return int(sh("""mkdir -p /run/tracing; mount -t tracefs none /run/tracing; cd /run/tracing
+        echo >trace; echo timer_expire_entry hrtimer_expire_entry >set_event; sleep 1
+        echo >set_event; grep -c '\\[rove\\]' trace || true; cd /; umount /run/tracing"""))
 
 
 def test_a_timer_of_rove_would_be_seen(hosts, endpoint):
     a = endpoint(hosts[0])
-    a.connect(hosts[1].address[4], 2, timeout=24)
+    a.connect(hosts[1].address[4], 2, timeout=17)
     a.post(e.IBV_WR_SEND, [])
     wait_for(timers_of_rove, "the ACK timer")
 
@@ -32,7 +33,6 @@ def test_the_cost_of_a_qp_is_flat_and_an_idle_one_has_none(hosts, cgroup, amount
         # Only a timer or a packet can start a task while nothing is posted.
         wait_for(lambda: not timers_of_rove(), "the last timer to expire")
         sent = [host.counter("tx_packets") for host in hosts]
-        time.sleep(1)
         assert not timers_of_rove() and [host.counter("tx_packets") for host in hosts] == sent
         figures = stress.result()
     print(figures)
