@@ -22,10 +22,10 @@ rove-y := kernel/main.o kernel/compat/ops.o \
 	$(addprefix kernel/requester/, input.o recovery.o requester.o retransmit.o ud.o window.o \
 		wqe.o xmit.o) \
 	$(addprefix kernel/responder/, execute.o input.o recvq.o replies.o responder.o ud.o xmit.o) \
-	$(addprefix kernel/conn/, conn.o ooo.o peer.o sender.o share.o trace.o) \
+	$(addprefix kernel/conn/, conn.o event.o ooo.o peer.o sender.o share.o trace.o) \
 	$(addprefix kernel/mem/, access.o fault.o kernel.o key.o pinned.o window.o) \
-	$(addprefix kernel/net/, endpoint.o frame.o gid.o mcast.o pages.o routing.o \
-		routing_input.o rx.o train.o) \
+	$(addprefix kernel/net/, endpoint.o frame.o gid.o loopback.o mcast.o next_hop.o pages.o \
+		room.o routing.o routing_input.o rx.o train.o) \
 	$(addprefix kernel/object/, ah.o counters.o cq.o path.o port.o reason.o ring_buf.o rq.o \
 		settings.o sq.o srq.o table.o) \
 	$(addprefix kernel/sched/, doorbell.o engine.o task.o) \
@@ -46,8 +46,9 @@ endif
 
 # Modules that only the guest tests load.
 ifeq ($(ROVE_TEST_MODULES),y)
-obj-m += rove_warn.o $(if $(CONFIG_DCB),rove_dcb_nic.o)
+obj-m += rove_warn.o rove_wire_nic.o $(if $(CONFIG_DCB),rove_dcb_nic.o)
 rove_dcb_nic-y := tests/modules/dcb_nic.o
+rove_wire_nic-y := tests/modules/wire_nic.o
 rove_warn-y := tests/modules/warn.o
 endif
 
@@ -73,5 +74,5 @@ quiet_cmd_gather = GEN     $@
 $(obj)/$(probed): $(addprefix $(obj)/,$(answers)) FORCE
 	$(call if_changed,gather)
 
-$(addprefix $(obj)/, $(rove-y)): | $(obj)/$(probed)
+$(addprefix $(obj)/, $(rove-y) $(rove_wire_nic-y)): | $(obj)/$(probed)
 targets += $(answers) $(probed)

@@ -33,7 +33,7 @@ PROVIDER_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard providers/rove/*.cp
 
 EXPORTER ?= $(if $(call library,prometheus-cpp-pull),yes,no)
 TOOL_SOURCES := $(filter-out %exporter.cpp,$(wildcard tools/rovectl/*.cpp))
-TOOL_LIBRARIES := fmt ibverbs inih kmod mnl
+TOOL_LIBRARIES := fmt ibverbs inih kmod mnl rdmacm
 UNITS	:= rove.service rove@.service
 ifeq ($(EXPORTER),yes)
 TOOL_SOURCES += tools/rovectl/exporter.cpp

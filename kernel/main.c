@@ -19,7 +19,7 @@ static int __init rove_init(void)
 	rove_peers_init();
 	rove_doorbells_init();
 	rove_sysfs_init();
-	rove_rx_set_handler(rove_qp_rcv);
+	rove_rx_set_handlers(rove_qp_rcv, rove_gid_count_stray);
 
 	err = rove_frame_init();
 	if (err)
@@ -62,4 +62,6 @@ module_exit(rove_exit);
 
 MODULE_DESCRIPTION("Software RoCEv2 adapter");
 MODULE_LICENSE("Dual MIT/GPL");
+/* It answers "rovectl doctor" on other hosts, even if no program here uses it. */
+MODULE_SOFTDEP("post: ib_cm");
 MODULE_VERSION(ROVE_VERSION);

@@ -76,6 +76,16 @@ struct rove_send_datagram {
 	__u32 ah;		/* rove_create_ah_resp.id */
 	__u32 qpn;
 	__u32 qkey;
+	/* With rove_send_route, a copy of the AH, for when that has been destroyed. */
+	__u32 flow_label;
+	__u8 dgid[16];
+};
+
+struct rove_send_route {
+	__u8 sgid_index;
+	__u8 hop_limit;		/* rove_create_ah_resp.hop_limit; 0 if there is no copy */
+	__u8 traffic_class;
+	__u8 service_level;
 };
 
 struct rove_send_flush {
@@ -119,7 +129,10 @@ struct rove_send_wqe {
 		struct rove_send_flush flush;
 		struct rove_send_bind bind;
 	};
-	__u32 srqn;		/* XRC */
+	union {
+		__u32 srqn;			/* XRC */
+		struct rove_send_route route;	/* UD */
+	};
 	__u32 reserved[3];
 };
 
@@ -213,7 +226,8 @@ struct rove_create_qp_resp {
 
 struct rove_create_ah_resp {
 	__u32 id;
-	__u32 reserved;
+	__u8 hop_limit;		/* as ib_core has chosen it; 0 from release 0.1 */
+	__u8 reserved[3];
 };
 
 #endif /* ROVE_ABI_H */

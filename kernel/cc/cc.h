@@ -34,8 +34,10 @@
 enum rove_loss {
 	ROVE_LOSS_OLD,		/* of a packet that was sent before the window was last cut */
 	ROVE_LOSS_SINGLE,	/* only the lost packet is resent */
-	ROVE_LOSS_BURST,	/* several close together, or one that makes a QP go back N */
+	ROVE_LOSS_BURST,	/* several close together */
+	ROVE_LOSS_WINDOW,	/* the peer has dropped all that came after it */
 	ROVE_LOSS_TIMEOUT,	/* and the peer has answered no other QP either */
+	ROVE_LOSS_UNDONE,	/* the last was none: the packet was only late */
 };
 
 /* All three are 0 until there is a sample. */

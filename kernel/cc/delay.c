@@ -20,13 +20,15 @@
 /* The loss rate is that of the last 256 to 512 packets, and starts with some to its credit. */
 #define LOSS_HISTORY		512
 #define FIRST_DELIVERED		64
-/* What a lossy link leaves of the window, and what a rival that ignores loss does. */
+/* What is left of the window by a lossy link, one on which each loss costs it all, and BBR. */
 #define LOSSY_FLOOR		(32 * ONE)
+#define GO_BACK_FLOOR		(8 * ONE)
 #define RIVAL_FLOOR		(48 * ONE)
 
 struct delay_state {
 	u32 window;
 	u32 ssthresh;		/* the window doubles in each round trip up to this */
+	u32 before_loss;	/* the window before the last cut, if that was for a loss; or 0 */
 	u64 cut_ns;
 	u64 round_ns;		/* the round ends with the ACK of a packet sent after this */
 	u32 round_rtt_ns;	/* its shortest sample */
@@ -91,6 +93,7 @@ static void delay_cut(struct rove_cc *cc, const struct rove_cc_env *env, u32 win
 	state->cut_ns = env->now_ns;
 	state->round_rtt_ns = 0;
 	state->cut_for_delay = false;
+	state->before_loss = 0;
 	state->draining = true;
 	state->rounds = 0;
 	state->samples_over = 0;
@@ -269,8 +272,14 @@ static void delay_on_loss(struct rove_cc *cc, const struct rove_cc_env *env, enu
 	struct delay_state *state = delay_state(cc);
 	u32 window = state->window;
 
+	if (loss == ROVE_LOSS_UNDONE) {
+		state->lost -= !!state->lost;
+		state->window = max(window, state->before_loss);
+		delay_answer(cc, env);
+		return;
+	}
 	state->lost = min(state->lost + 1, LOSS_HISTORY);
-	if (state->lost > 1 || loss == ROVE_LOSS_BURST)
+	if (state->lost > 1 || loss == ROVE_LOSS_BURST || loss == ROVE_LOSS_WINDOW)
 		rove_limit_on_losses(&state->limit, env);
 	if (loss == ROVE_LOSS_OLD)
 		return;
@@ -282,9 +291,12 @@ static void delay_on_loss(struct rove_cc *cc, const struct rove_cc_env *env, enu
 		state->ssthresh = ssthresh;
 	} else if (state->lost > state->delivered / 6 || delay_sees_queue(cc, env)) {
 		delay_back_off(cc, env, window / 3, delay_rival_floor(cc, env));
-	} else if (loss == ROVE_LOSS_BURST || state->lost > state->delivered / 64 + 1) {
+	} else if (loss == ROVE_LOSS_WINDOW && cc->rtt.min_ns < env->target_ns) {
+		delay_back_off(cc, env, window / 3, GO_BACK_FLOOR);
+	} else if (loss != ROVE_LOSS_SINGLE || state->lost > state->delivered / 64 + 1) {
 		delay_back_off(cc, env, window / 3, LOSSY_FLOOR);
 	}
+	state->before_loss = window;
 }
 
 /* DCQCN slows the QP that was marked. That is too slow for a crowd, and too mild beside TCP. */

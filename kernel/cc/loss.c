@@ -56,7 +56,7 @@ static void loss_on_loss(struct rove_cc *cc, const struct rove_cc_env *env, enum
 	u32 needed = min(2 * rove_rtt_bdp(&cc->rtt, cc->cwnd) + ROVE_CWND_SLACK, cc->cwnd);
 	struct loss_state *state = loss_state(cc);
 
-	if (loss == ROVE_LOSS_OLD)
+	if (loss == ROVE_LOSS_OLD || loss == ROVE_LOSS_UNDONE)
 		return;
 	if (loss == ROVE_LOSS_SINGLE)
 		cc->cwnd = max(cc->cwnd - cc->cwnd / 4, needed);

@@ -6,6 +6,7 @@
 #ifndef ROVE_COMPAT_RDMA_H
 #define ROVE_COMPAT_RDMA_H
 
+#include <rdma/ib_cache.h>
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/uverbs_ioctl.h>
@@ -57,6 +58,26 @@ static inline struct ib_udata *rove_create_cq_udata(struct uverbs_attr_bundle *a
 static inline void rove_ib_device_set_net(struct ib_device *ibdev, struct net *net)
 {
 	write_pnet(&ibdev->coredev.rdma_net, net);
+}
+
+/*
+ * ib_core can be asked only to remove all of a netdev's GIDs. Adding the others again would
+ * change their indexes, so this one is first given to a netdev that has no other.
+ * Before Linux 6.13 it cannot be asked at all, and the GID stays.
+ */
+static inline void rove_ib_remove_gid(struct ib_device *ibdev, const union ib_gid *gid,
+				      struct net_device *ndev)
+{
+#ifdef HAVE_DEL_NETDEV_GIDS
+	const struct ib_gid_attr *attr =
+		rdma_find_gid_by_port(ibdev, gid, IB_GID_TYPE_ROCE_UDP_ENCAP, 1, ndev);
+
+	if (IS_ERR(attr))
+		return;
+	rcu_assign_pointer(((struct ib_gid_attr *)attr)->ndev, blackhole_netdev);
+	roce_del_all_netdev_gids(ibdev, 1, blackhole_netdev);
+	rdma_put_gid_attr(attr);
+#endif
 }
 
 #ifndef HAVE_UMEM_GET_VA

@@ -1,20 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* What a QP tells its program: completions, asynchronous events, and that it has failed. */
+/* What a QP tells its program: completions, and that it has failed. */
 #include "conn/conn.h"
 #include "conn/trace.h"
-
-void rove_conn_event(struct rove_conn *conn, enum ib_event_type type)
-{
-	struct ib_qp *ibqp = conn->ibqp;
-	struct ib_event event = {
-		.device = ibqp->device,
-		.element.qp = ibqp,
-		.event = type,
-	};
-
-	if (ibqp->event_handler)
-		ibqp->event_handler(&event, ibqp->qp_context);
-}
 
 /* Moves the QP to ERR, and has each task flush its queue. Return: false if it was there already. */
 bool rove_conn_fail(struct rove_conn *conn, enum rove_reason reason)

@@ -41,8 +41,11 @@ struct rove_conn {
 	u8 service;			/* enum rove_service */
 	bool has_responder;		/* false for an XRC initiator, which ignores requests */
 	bool signal_all;
+	bool is_user;
 
 	struct rove_counters __percpu *counters;	/* "rdma statistic" may change it */
+	unsigned long events;		/* a bit for each type that event_work is to report */
+	struct work_struct event_work;
 	u32 min_rtt_ns;		/* the requester writes it, and both read it without a lock */
 
 	/* Either lock allows the step to ERR or SQE; any other change takes both. */
@@ -62,6 +65,9 @@ struct rove_conn {
 	struct rove_path path;
 	struct rove_peer *peer;	/* that the path leads to, or NULL before there is one */
 };
+
+void rove_conn_init_events(struct rove_conn *conn);
+void rove_conn_stop_events(struct rove_conn *conn);
 
 /* Call these with either lock held. */
 bool rove_conn_complete(struct rove_conn *conn, struct rove_cq *cq, struct rove_cqe *cqe,

@@ -2,19 +2,23 @@
 #include "conn/sender.h"
 #include "conn/trace.h"
 
-/* Nothing of rove's is called when a queue drains, so it is polled, ever less often. */
+/* A queue that drops may be full of others' packets, so it is polled, ever less often. */
 #define FIRST_POLL_NS	(50 * NSEC_PER_USEC)
 #define LAST_POLL_NS	(2 * NSEC_PER_MSEC)
+/* A queue that takes nothing for so long, and has nothing of this QP's, is a filter. */
+#define PATIENCE_NS	(100 * NSEC_PER_MSEC)
 /* Ethernet, IPv4 and UDP, which a rate includes. */
 #define FRAMING_LEN	46
 /* DCQCN's floor is divided among a peer's QPs, but into no more parts than this. */
 #define MAX_FLOOR_SHARES	64U
 
 /* @sender is all zeros. */
-void rove_sender_init(struct rove_sender *sender, const struct rove_conn *conn, bool of_responder)
+void rove_sender_init(struct rove_sender *sender, const struct rove_conn *conn,
+		      struct rove_task *task, bool of_responder)
 {
 	sender->conn = conn;
-	sender->flow.sk = conn->sk;
+	rove_flow_init(&sender->flow, conn->sk, conn->port, of_responder);
+	rove_room_init(&sender->room, conn->sk, task, rove_conn_is_reliable(conn));
 	sender->of_responder = of_responder;
 }
 
@@ -37,6 +41,7 @@ void rove_sender_connect(struct rove_sender *sender)
 
 void rove_sender_release(struct rove_sender *sender)
 {
+	rove_room_release(&sender->room);
 	rove_route_reset(&sender->flow.route);
 }
 
@@ -64,17 +69,6 @@ static void sender_trace_rate(const struct rove_sender *sender, u64 old_rate)
 		trace_rove_rate(sender->conn->qpn, sender->of_responder, &sender->dcqcn);
 }
 
-/* This host's queues are full. Wait for half as long as they have been, within limits. */
-static void sender_stall(struct rove_sender *sender, u64 now_ns)
-{
-	sender->stalled_again = true;
-	if (!sender->stalled_ns)
-		sender->stalled_ns = now_ns;
-	sender->next_ns = max(sender->next_ns,
-			      now_ns + clamp_t(u64, (now_ns - sender->stalled_ns) / 2,
-					       FIRST_POLL_NS, LAST_POLL_NS));
-}
-
 static u32 sender_paced_quota(struct rove_sender *sender, u64 now_ns)
 {
 	struct rove_dcqcn_env env = sender_dcqcn_env(sender, now_ns);
@@ -96,8 +90,8 @@ static u32 sender_paced_quota(struct rove_sender *sender, u64 now_ns)
 
 u32 rove_sender_quota_slow(struct rove_sender *sender, struct rove_step *step)
 {
-	if (step->now_ns >= sender->next_ns && rove_flow_queued(&sender->flow) >= ROVE_QUEUED_MAX)
-		sender_stall(sender, step->now_ns);
+	if (rove_room_wait(&sender->room, step))
+		return 0;
 	if (step->now_ns < sender->next_ns) {
 		rove_step_wake_by(step, sender->next_ns);
 		return 0;
@@ -127,9 +121,8 @@ static bool sender_may_use_gso(struct rove_sender *sender, enum rove_xmit_kind k
 		return false;
 	if (setting != ROVE_SEGMENTATION_AUTO)
 		return setting == ROVE_SEGMENTATION_ON;
-	if (unlikely(sender->gso.state == ROVE_GSO_FAILED) && kind == ROVE_XMIT_NEW)
-		rove_gso_probe_retry(&sender->gso, now_ns);
-	return kind != ROVE_XMIT_NO_RETRY && sender->gso.state != ROVE_GSO_FAILED;
+	return kind != ROVE_XMIT_NO_RETRY && !sender->after_loss &&
+	       rove_gso_allowed(&sender->gso, now_ns);
 }
 
 /*
@@ -140,6 +133,7 @@ bool rove_sender_open(struct rove_sender *sender, struct rove_train *train,
 		      enum rove_xmit_kind kind, struct rove_step *step)
 {
 	const struct rove_conn *conn = sender->conn;
+	struct rove_class class;
 	u32 packets = 1;
 
 	if (kind != ROVE_XMIT_ACK) {
@@ -149,9 +143,14 @@ bool rove_sender_open(struct rove_sender *sender, struct rove_train *train,
 		if (!sender_may_use_gso(sender, kind, step->now_ns))
 			packets = 1;
 	}
-	rove_train_open(train, &sender->flow, rove_conn_counters(conn),
-			rove_class_of_connection(&conn->port->settings, &conn->path), packets);
+	class = rove_class_of_connection(&conn->port->settings, &conn->path);
+	rove_flow_set_class(&sender->flow, class.traffic_class);
+	rove_train_open(train, &sender->flow, rove_conn_counters(conn), class, packets);
 	train->charged = kind != ROVE_XMIT_ACK;
+	if (kind == ROVE_XMIT_UNRELIABLE)
+		train->next_hop = ROVE_NEXT_HOP_AWAIT;
+	else if (unlikely(sender->after_loss))
+		train->next_hop = ROVE_NEXT_HOP_ASK;
 	return true;
 }
 
@@ -173,14 +172,18 @@ void rove_sender_close(struct rove_sender *sender, struct rove_train *train, str
 	u32 bytes = train->bytes + train->packets * FRAMING_LEN;
 
 	if (train->packets > 1)
-		rove_gso_probe_on_train(&sender->gso, train->second_psn);
+		rove_gso_probe_on_train(&sender->gso, train->first_psn, train->last_psn,
+					train->packets, train->segment_len);
 	/*
 	 * GRO does not merge a packet that has no UDP checksum. So without one, a
 	 * single packet would overtake a train that the peer's GRO is still holding.
 	 */
-	rove_train_close(train, rove_gso_in_use(&sender->gso) && !gso_off);
+	rove_train_close(train, sender->gso.in_use && !gso_off);
 	rove_step_charge(step, train->packets, train->bytes);
-	if (!train->packets || !train->charged)
+	if (!train->packets)
+		return;
+	sender->after_loss = false;
+	if (!train->charged)
 		return;
 
 	rove_rate_meter_add(&sender->meter, step->now_ns, bytes);
@@ -188,18 +191,39 @@ void rove_sender_close(struct rove_sender *sender, struct rove_train *train, str
 		sender_pace(sender, bytes, step->now_ns);
 }
 
-/* A full queue of this host has dropped the latest train. */
-void rove_sender_on_local_drop(struct rove_sender *sender)
+/*
+ * A full queue of this host has dropped the latest train. The next waits for half as long
+ * as that has been going on, within limits. Return: whether waiting is likely to help.
+ */
+bool rove_sender_on_local_drop(struct rove_sender *sender)
 {
-	sender_stall(sender, ktime_get_ns());
+	u64 now_ns = ktime_get_ns();
+
+	if (!sender->stalled_ns || now_ns > sender->next_ns + PATIENCE_NS)
+		sender->stalled_ns = now_ns;
+	sender->stalled_again = true;
+	sender->next_ns = max(sender->next_ns,
+			      now_ns + clamp_t(u64, (now_ns - sender->stalled_ns) / 2,
+					       FIRST_POLL_NS, LAST_POLL_NS));
 	rove_gso_probe_cancel(&sender->gso);
+	return now_ns - sender->stalled_ns < PATIENCE_NS || rove_room_used(&sender->room);
 }
 
-/* The peer lacks the packets from @psn on. */
+/* The peer lacks the packet at @psn. */
 void rove_sender_on_loss(struct rove_sender *sender, u32 psn)
 {
+	sender->after_loss = true;
 	if (sender_segmentation(sender) == ROVE_SEGMENTATION_AUTO &&
 	    rove_gso_probe_on_loss(&sender->gso, psn, ktime_get_ns()))
+		rove_conn_count(sender->conn, ROVE_TRAIN_FALLBACKS);
+}
+
+/* The packet at @psn has had no answer for a while. */
+void rove_sender_on_silence(struct rove_sender *sender, u32 psn)
+{
+	sender->after_loss = true;
+	if (sender_segmentation(sender) == ROVE_SEGMENTATION_AUTO &&
+	    rove_gso_probe_on_silence(&sender->gso, psn, ktime_get_ns()))
 		rove_conn_count(sender->conn, ROVE_TRAIN_FALLBACKS);
 }
 

@@ -4,7 +4,7 @@
  * train may be. Three things can hold it back:
  *
  *  - DCQCN's rate;
- *  - this host's own queues, while they hold too many of the QP's skbs;
+ *  - this host's own queues, while they hold too many of the QP's skbs, or drop them;
  *  - the GSO probe, which allows only single packets if trains do not arrive.
  *
  * The requester and the responder have one each, under their own lock.
@@ -12,39 +12,37 @@
 #ifndef ROVE_CONN_SENDER_H
 #define ROVE_CONN_SENDER_H
 
-#include <linux/sizes.h>
-
 #include "cc/pacer.h"
 #include "conn/conn.h"
+#include "net/room.h"
 #include "net/train.h"
 #include "proto/gso_probe.h"
-
-/* Of a QP's skbs in qdiscs and transmit rings, by their truesize. */
-#define ROVE_QUEUED_MAX		SZ_256K
 
 struct rove_sender {
 	const struct rove_conn *conn;
 	struct rove_flow flow;
+	struct rove_room room;
 	struct rove_gso_probe gso;
 	struct rove_dcqcn dcqcn;
 	struct rove_rate_meter meter;
 	u64 next_ns;		/* send nothing before this time */
-	u64 stalled_ns;		/* since when this host's queues have been full, or 0 */
-	bool stalled_again;	/* they were found full since the last train */
+	u64 stalled_ns;		/* since when this host's queues have been dropping, or 0 */
+	bool stalled_again;	/* they have dropped the last train */
+	bool after_loss;	/* so the next packet goes alone, and minds the next hop */
 	bool of_responder;
 };
 
 /* What the next train is going to carry. */
 enum rove_xmit_kind {
-	ROVE_XMIT_NEW,
-	ROVE_XMIT_RETRANSMIT,
+	ROVE_XMIT_RELIABLE,
 	/* The QP does not retry, so it could not survive a GSO probe that fails. */
 	ROVE_XMIT_NO_RETRY,
 	ROVE_XMIT_UNRELIABLE,	/* always a single packet, whatever the setting */
 	ROVE_XMIT_ACK,		/* a single packet, which is never held back */
 };
 
-void rove_sender_init(struct rove_sender *sender, const struct rove_conn *conn, bool of_responder);
+void rove_sender_init(struct rove_sender *sender, const struct rove_conn *conn,
+		      struct rove_task *task, bool of_responder);
 void rove_sender_connect(struct rove_sender *sender);
 void rove_sender_release(struct rove_sender *sender);
 
@@ -54,19 +52,25 @@ bool rove_sender_open(struct rove_sender *sender, struct rove_train *train,
 void rove_sender_close(struct rove_sender *sender, struct rove_train *train,
 		       struct rove_step *step);
 
-void rove_sender_on_local_drop(struct rove_sender *sender);
+bool rove_sender_on_local_drop(struct rove_sender *sender);
 void rove_sender_on_loss(struct rove_sender *sender, u32 psn);
+void rove_sender_on_silence(struct rove_sender *sender, u32 psn);
 void rove_sender_repath(struct rove_sender *sender);
 void rove_sender_on_cnp(struct rove_sender *sender, u64 now_ns);
 void rove_sender_query(const struct rove_sender *sender, struct rove_dcqcn *info);
 
-/* Return: how many packets may go now. If none may, @step has been told when to wake. */
+/* Return: how many packets may go now. If none may, the task is going to be woken. */
 static inline u32 rove_sender_quota(struct rove_sender *sender, struct rove_step *step)
 {
-	if (likely(!sender->dcqcn.rate && !sender->stalled_ns &&
-		   rove_flow_queued(&sender->flow) < ROVE_QUEUED_MAX))
+	if (likely(!sender->dcqcn.rate && !sender->stalled_ns && rove_room_is_ample(&sender->room)))
 		return ROVE_TRAIN_MAX_PACKETS;
 	return rove_sender_quota_slow(sender, step);
+}
+
+/* Is it this host's own queues that hold it back? */
+static inline bool rove_sender_is_stalled(const struct rove_sender *sender)
+{
+	return sender->stalled_ns || sender->room.full_ns;
 }
 
 static inline bool rove_sender_is_idle(const struct rove_sender *sender, u64 now_ns)

@@ -20,6 +20,7 @@
 
 /* After this long without an ACK, the window no longer says what the path can take. */
 #define ROVE_PEER_IDLE_NS	NSEC_PER_SEC
+#define ROVE_CROWD_QPS		8
 #define ROVE_IDLE_SAMPLE_NS	(200 * NSEC_PER_USEC)
 
 struct rove_share {
@@ -71,6 +72,16 @@ static inline u32 rove_share_room(const struct rove_share *share)
 static inline bool rove_share_is_contended(const struct rove_share *share)
 {
 	return share->credit || READ_ONCE(share->peer->charged) != share->charged;
+}
+
+/*
+ * The window alone controls a crowd's READ responses well. If their responder paced each QP
+ * too, the window would take that for a queue, and leave the link idle.
+ */
+static inline bool rove_share_is_crowded(const struct rove_share *share)
+{
+	return READ_ONCE(share->peer->qps) >= ROVE_CROWD_QPS &&
+	       READ_ONCE(share->peer->cc.ops) == &rove_delay_ops;
 }
 
 static inline u64 rove_share_silence_ns(const struct rove_share *share, u64 now_ns)

@@ -25,6 +25,7 @@ extern struct device_attribute rove_attr_netns_cookie;
 /* gid.c */
 int rove_gids_init(void);
 void rove_gids_exit(void);
+void rove_gid_count_stray(const struct sk_buff *skb);
 
 /* sysfs.c */
 void rove_sysfs_init(void);

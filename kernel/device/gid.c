@@ -4,11 +4,13 @@
 #include <linux/if_vlan.h>
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
+#include <net/udp.h>
 #include <rdma/ib_cache.h>
 
+#include "compat/rdma.h"
 #include "device/device.h"
 #include "net/endpoint.h"
-#include "net/gid.h"
+#include "net/frame.h"
 
 /*
  * The netdev whose addresses ib_core collects. It credits those of a VLAN to
@@ -50,6 +52,7 @@ static int add_gid(const struct ib_gid_attr *attr, void **context)
 	rcu_read_unlock();
 
 	rove_gid_add(gid);
+	rcu_assign_pointer(gid->port->addresses[attr->index], &gid->address);
 	*context = gid;
 	return 0;
 }
@@ -58,6 +61,7 @@ static int del_gid(const struct ib_gid_attr *attr, void **context)
 {
 	struct rove_gid *gid = *context;
 
+	RCU_INIT_POINTER(gid->port->addresses[attr->index], NULL);
 	rove_gid_remove(gid);
 	rove_endpoint_put(gid->endpoint);
 	kfree_rcu(gid, rcu);
@@ -70,19 +74,35 @@ const struct ib_device_ops rove_gid_ops = {
 	.del_gid = del_gid,
 };
 
-/*
- * ib_core follows the addresses of Ethernet netdevs only. For the others it can
- * be asked to look again, which adds GIDs but removes none.
- */
+/* @skb is for no GID. If its netdev has no device either, UDP's counter takes it. */
+void rove_gid_count_stray(const struct sk_buff *skb)
+{
+	struct ib_device *ibdev = ib_device_get_by_netdev(rove_frame_netdev(skb), ROVE_RDMA_DRIVER);
+	u32 packets = skb_is_gso(skb) ? skb_shinfo(skb)->gso_segs ?: 1 : 1;
+
+	if (!ibdev) {
+		SNMP_ADD_STATS(dev_net(skb->dev)->mib.udp_statistics, UDP_MIB_NOPORTS, packets);
+		return;
+	}
+	rove_count_add(to_rove_port(ibdev), ROVE_RX_NO_GID, packets);
+	ib_device_put(ibdev);
+}
+
+/* ib_core follows the addresses of Ethernet netdevs only. For the others it has to be told. */
 struct rescan {
 	struct work_struct work;
 	struct ib_device *ibdev;	/* holds off its unregistration */
+	bool has_gone;
+	union ib_gid gid;
 };
 
 static void rescan_work(struct work_struct *work)
 {
 	struct rescan *rescan = container_of(work, struct rescan, work);
 
+	if (rescan->has_gone)
+		rove_ib_remove_gid(rescan->ibdev, &rescan->gid, to_rove_device(rescan->ibdev)->ndev);
+	/* In any case, as the netdev may have the address a second time, with another prefix. */
 	rdma_roce_rescan_device(rescan->ibdev);
 	ib_device_put(rescan->ibdev);
 	kfree(rescan);
@@ -91,12 +111,12 @@ static void rescan_work(struct work_struct *work)
 static struct workqueue_struct *rescan_queue;
 
 /* IPv6 calls this in atomic context. */
-static int address_event(struct net_device *ndev, unsigned long event)
+static int address_event(struct net_device *ndev, unsigned long event, const struct in6_addr *ip)
 {
 	struct ib_device *ibdev;
 	struct rescan *rescan;
 
-	if (event != NETDEV_UP || ndev->type == ARPHRD_ETHER)
+	if (ndev->type == ARPHRD_ETHER)
 		return NOTIFY_DONE;
 	ibdev = ib_device_get_by_netdev(ndev, ROVE_RDMA_DRIVER);
 	if (!ibdev)
@@ -108,6 +128,8 @@ static int address_event(struct net_device *ndev, unsigned long event)
 		return NOTIFY_DONE;
 	}
 	rescan->ibdev = ibdev;
+	rescan->has_gone = event == NETDEV_DOWN;
+	memcpy(&rescan->gid, ip, sizeof(*ip));
 	INIT_WORK(&rescan->work, rescan_work);
 	queue_work(rescan_queue, &rescan->work);
 	return NOTIFY_DONE;
@@ -115,12 +137,18 @@ static int address_event(struct net_device *ndev, unsigned long event)
 
 static int ipv4_event(struct notifier_block *block, unsigned long event, void *address)
 {
-	return address_event(((struct in_ifaddr *)address)->ifa_dev->dev, event);
+	const struct in_ifaddr *ifa = address;
+	struct in6_addr ip;
+
+	ipv6_addr_set_v4mapped(ifa->ifa_address, &ip);
+	return address_event(ifa->ifa_dev->dev, event, &ip);
 }
 
 static int ipv6_event(struct notifier_block *block, unsigned long event, void *address)
 {
-	return address_event(((struct inet6_ifaddr *)address)->idev->dev, event);
+	const struct inet6_ifaddr *ifa = address;
+
+	return address_event(ifa->idev->dev, event, &ifa->addr);
 }
 
 static struct notifier_block ipv4_notifier = { .notifier_call = ipv4_event };

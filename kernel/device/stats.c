@@ -52,6 +52,8 @@ static const struct rdma_stat_desc descs[ROVE_COUNTERS] = {
 	[ROVE_RECV_LENGTH_ERRORS].name	 = "resp_local_length_error",
 	[ROVE_PAGE_FAULTS].name		 = "page_faults",
 	[ROVE_REPATHS].name		 = "tx_repaths",
+	[ROVE_RX_NO_GID].name		 = "rx_no_gid",
+	[ROVE_RX_DISCARDED].name	 = "rx_discarded",
 };
 
 static struct rdma_hw_stats *alloc_hw_port_stats(struct ib_device *ibdev, u32 port_num)

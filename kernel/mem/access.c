@@ -26,6 +26,7 @@ static enum rove_reason mem_check_range(struct rove_mem *mem, const struct rove_
 	if (likely(key->immutable))
 		return rove_key_check(key, range, access, mem->qpn);
 
+	mem->saw_paged |= !!key->ops->fault;
 	read_lock(&key->lock);
 	reason = rove_key_check(key, range, access, mem->qpn);
 	read_unlock(&key->lock);
@@ -237,6 +238,18 @@ enum rove_reason rove_mem_scatter(struct rove_mem *mem, const struct rove_sge *s
 		return mem_scatter_slow(mem, sges, offset, len, access, rx);
 	mem_place_in_order(rx, bytes, len);
 	return ROVE_OK;
+}
+
+static enum rove_reason mem_touch_piece(void *bytes, u32 len, u32 left, void *arg)
+{
+	return ROVE_OK;
+}
+
+/* Sees that part of a local list can be written to, for now. */
+enum rove_reason rove_mem_touch(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
+				u32 len)
+{
+	return mem_walk(mem, sges, offset, len, IB_ACCESS_LOCAL_WRITE, mem_touch_piece, NULL);
 }
 
 static enum rove_reason mem_store_piece(void *bytes, u32 len, u32 left, void *data_end)

@@ -19,6 +19,7 @@ struct rove_mem {
 	struct rove_fault *fault;	/* of the direction whose lock is held */
 	const struct ib_pd *pd;		/* the QP's, unless an SRQ's takes its place */
 	u32 qpn;
+	bool saw_paged;			/* rove_mem_check() has met a key whose pages may be missing */
 	struct rove_key *key;
 };
 
@@ -42,6 +43,8 @@ enum rove_reason rove_mem_gather(struct rove_mem *mem, const struct rove_sge *sg
 				 u32 len, u32 access, struct rove_train *train);
 enum rove_reason rove_mem_scatter(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
 				  u32 len, u32 access, struct rove_rx *rx);
+enum rove_reason rove_mem_touch(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
+				u32 len);
 enum rove_reason rove_mem_store(struct rove_mem *mem, const struct rove_sge *sges, const void *data,
 				u32 len);
 enum rove_reason rove_mem_atomic(struct rove_mem *mem, const struct rove_packet *pkt, u64 *value);

@@ -58,7 +58,7 @@ struct rove_key *rove_pinned_key_create(struct ib_pd *pd, const struct rove_user
 		return ERR_PTR(-ENOMEM);
 	pinned->key.immutable = true;
 	rove_key_set_user_range(&pinned->key, range);
-	err = pinned_key_pin(pinned, pd->device, range);
+	err = range->length ? pinned_key_pin(pinned, pd->device, range) : 0;
 	if (err) {
 		rove_key_free(&pinned->key);
 		return ERR_PTR(err);

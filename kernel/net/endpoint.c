@@ -3,8 +3,8 @@
  * How packets reach rove. UDP would segment a train before giving it to a tunnel
  * socket, and an ordinary socket has one queue for all CPUs. So a netfilter hook,
  * which comes after the firewall's, takes trains whole. It takes single packets
- * too, which saves the socket look-up. What still needs its checksum or its length
- * checked is left to UDP, and arrives through a tunnel socket.
+ * too, which saves the socket look-up, and works in every VRF. The tunnel socket
+ * holds the port, asks for GRO, and gets whatever the hook leaves to UDP.
  */
 #include <linux/netfilter.h>
 #include <net/ip.h>
@@ -47,17 +47,42 @@ static unsigned int rove_nf_pre_routing(void *priv, struct sk_buff *skb,
 	return NF_ACCEPT;
 }
 
-/* Anything unusual is left to UDP, which splits trains and checks each packet. */
-static bool skb_can_bypass_udp(const struct sk_buff *skb)
+/* Anything wrong or unusual is left to UDP, which splits trains, and counts what it drops. */
+static bool skb_can_bypass_udp(struct sk_buff *skb, u8 family)
 {
 	const struct udphdr *udp = udp_hdr(skb);
+	int offset = skb_transport_offset(skb);
 
-	if (ntohs(udp->len) != skb->len - skb_transport_offset(skb))
+	if (ntohs(udp->len) != skb->len - offset)
 		return false;
 	if (!skb_is_gso(skb))
-		return !udp->check || skb_csum_unnecessary(skb);
-	return (skb_shinfo(skb)->gso_type & ~SKB_GSO_DODGY) == SKB_GSO_UDP_L4 &&
+		return !udp->check || skb_csum_unnecessary(skb) ||
+		       !nf_checksum(skb, NF_INET_LOCAL_IN, offset, IPPROTO_UDP, family);
+	return (skb_shinfo(skb)->gso_type & ~(SKB_GSO_DODGY | SKB_GSO_FRAGLIST)) == SKB_GSO_UDP_L4 &&
 	       skb_csum_unnecessary(skb);
+}
+
+static nf_hookfn rove_nf_local_in;
+
+/*
+ * Hooks of equal priority run newest first, so rove's need not be the last. Connection
+ * tracking has one at INT_MAX too. Return: false if one of them has taken @skb.
+ */
+static bool skb_passes_later_hooks(struct sk_buff *skb, const struct nf_hook_state *state)
+{
+	const struct netns_nf *nf = &state->net->nf;
+	const struct nf_hook_entries *entries =
+		state->pf == NFPROTO_IPV4 ? rcu_dereference(nf->hooks_ipv4[NF_INET_LOCAL_IN]) :
+					    rcu_dereference(nf->hooks_ipv6[NF_INET_LOCAL_IN]);
+	unsigned int count = entries ? entries->num_hook_entries : 0, next = count;
+	struct nf_hook_state copy;
+
+	while (next && READ_ONCE(entries->hooks[next - 1].hook) != rove_nf_local_in)
+		next--;
+	if (likely(next == count) || !next)
+		return true;
+	copy = *state;
+	return nf_hook_slow(skb, &copy, entries, next) == 1;
 }
 
 static unsigned int rove_nf_local_in(void *priv, struct sk_buff *skb,
@@ -67,8 +92,10 @@ static unsigned int rove_nf_local_in(void *priv, struct sk_buff *skb,
 		return NF_ACCEPT;
 	if (state->pf == NFPROTO_IPV4)
 		rove_route_input_learn(skb, state->net);
-	if (!skb_can_bypass_udp(skb))
+	if (!skb_can_bypass_udp(skb, state->pf))
 		return NF_ACCEPT;
+	if (unlikely(!skb_passes_later_hooks(skb, state)))
+		return NF_STOLEN;
 	if (!xfrm_policy_check(NULL, XFRM_POLICY_IN, skb,
 			       state->pf == NFPROTO_IPV4 ? AF_INET : AF_INET6))
 		return NF_DROP;

@@ -7,6 +7,7 @@
 #include <net/udp.h>
 
 #include "net/frame.h"
+#include "net/loopback.h"
 
 /* Keeps the skb's head within a page. A device that needs more makes room for itself. */
 #define HEADROOM_MAX	1024
@@ -57,11 +58,23 @@ struct sock *rove_frame_sock_create(void)
 	return sock->sk;
 }
 
+/*
+ * @flow is all zeros. XPS picks a transmit queue by the sender's CPU. But that changes, and
+ * packets in two queues would overtake each other; and one thread may drive every QP.
+ * So flows are dealt to the CPUs in turn, and each keeps to its CPU's queue.
+ */
+void rove_flow_init(struct rove_flow *flow, struct sock *sk, struct rove_port *port, bool is_reply)
+{
+	unsigned int turn = atomic_inc_return(&port->flows[is_reply]);
+
+	flow->sk = sk;
+	flow->cpu = cpumask_local_spread(turn % num_online_cpus(), NUMA_NO_NODE);
+}
+
 /* Call when flow->path has been set. */
 void rove_flow_set_port(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn)
 {
 	flow->source_port = rdma_get_udp_sport(flow->path.flow_label, local_qpn, remote_qpn);
-	flow->cpu = raw_smp_processor_id();
 }
 
 /* Routers hash the UDP port or the flow label, so new ones may lead over other links. */
@@ -116,7 +129,6 @@ static void frame_pick_tx_queue(struct sk_buff *skb, const struct rove_flow *flo
 
 	__skb_set_sw_hash(skb, jhash_2words(addresses, flow->source_port, 0) ?: 1, true);
 #ifdef CONFIG_XPS
-	/* The sender moves between CPUs, and packets in two queues would overtake each other. */
 	skb->sender_cpu = flow->cpu + 1;
 #endif
 }
@@ -195,6 +207,8 @@ struct sk_buff *rove_frame_alloc(struct rove_flow *flow, struct rove_class class
 	}
 	skb_reserve(skb, headroom);
 	skb_dst_set(skb, dst);
+	if (unlikely((READ_ONCE(ndev->flags) & (IFF_LOOPBACK | IFF_UP)) == IFF_LOOPBACK))
+		skb->dev = dev_get_by_index_rcu(*net, flow->path.local.ifindex);
 	skb->priority = frame_priority(class, ndev);
 	frame_pick_tx_queue(skb, flow);
 	frame_put_ip_header(skb, flow, class.traffic_class);
@@ -235,9 +249,19 @@ void rove_frame_finish(struct sk_buff *skb, u32 packets, u32 segment_len, bool c
 /* Consumes @skb. Return: as dev_queue_xmit(). */
 int rove_frame_xmit(struct net *net, struct sk_buff *skb)
 {
+	if (unlikely(skb->dev))
+		return rove_loopback_xmit(net, skb);
 	if (IS_ENABLED(CONFIG_IPV6) && !rove_frame_is_ipv4(skb))
 		return ip6_local_out(net, NULL, skb);
 	return ip_local_out(net, ipv4_probe_sock->sk, skb);
+}
+
+/* Call under RCU. Return: the netdev that @skb came in by. skb->dev may be that one's VRF. */
+struct net_device *rove_frame_netdev(const struct sk_buff *skb)
+{
+	int ifindex = rove_frame_is_ipv4(skb) ? inet_sdif(skb) : inet6_sdif(skb);
+
+	return dev_get_by_index_rcu(dev_net(skb->dev), ifindex) ?: skb->dev;
 }
 
 /* Call under RCU. Return: the local GID that @skb is addressed to, or NULL. */
@@ -259,7 +283,7 @@ const struct rove_gid *rove_frame_find_gid(const struct sk_buff *skb, struct net
 		if (ipv6_addr_v4mapped(&local.ip) || ipv6_addr_v4mapped(remote))
 			return NULL;
 	}
-	return rove_gid_find(&local, NULL) ?: rove_gid_find_above(&local, skb->dev);
+	return rove_gid_find(&local, NULL) ?: rove_gid_find_near(&local, rove_frame_netdev(skb));
 }
 
 /* Rebuilds the IP header that one packet of @skb had on the wire, as a UD receive gives it. */

@@ -35,6 +35,7 @@ void rove_frame_exit(void);
 struct sock *rove_frame_sock_create(void);
 
 /* Sending. */
+void rove_flow_init(struct rove_flow *flow, struct sock *sk, struct rove_port *port, bool is_reply);
 void rove_flow_set_port(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn);
 void rove_flow_repath(struct rove_flow *flow);
 struct sk_buff *rove_frame_alloc(struct rove_flow *flow, struct rove_class class, u32 segment_len,
@@ -43,14 +44,20 @@ void rove_frame_finish(struct sk_buff *skb, u32 packets, u32 segment_len, bool c
 int rove_frame_xmit(struct net *net, struct sk_buff *skb);
 
 /* Receiving. */
+struct net_device *rove_frame_netdev(const struct sk_buff *skb);
 const struct rove_gid *rove_frame_find_gid(const struct sk_buff *skb, struct net *net,
 					   struct in6_addr *remote);
 void rove_frame_grh(const struct sk_buff *skb, u32 wire_len, u16 ip_id,
 		    union rdma_network_hdr *grh);
 
-static inline u32 rove_flow_queued(const struct rove_flow *flow)
+/* Routing rules may go by the DSCP, which a setting can change under a live QP. */
+static inline void rove_flow_set_class(struct rove_flow *flow, u8 traffic_class)
 {
-	return sk_wmem_alloc_get(flow->sk);
+	if (likely(flow->path.traffic_class == traffic_class))
+		return;
+	flow->path.traffic_class = traffic_class;
+	if (flow->connected)
+		rove_route_reset(&flow->route);
 }
 
 static inline bool rove_frame_is_ipv4(const struct sk_buff *skb)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <linux/hashtable.h>
+#include <linux/inetdevice.h>
+#include <net/l3mdev.h>
 
 #include "net/gid.h"
 
@@ -44,20 +46,41 @@ const struct rove_gid *rove_gid_find(const struct rove_address *address,
 	return NULL;
 }
 
-/*
- * Call under RCU. Linux answers ARP for a macvlan's address on its parent too,
- * so packets for a GID may arrive on a netdev below the one that has it.
- */
-const struct rove_gid *rove_gid_find_above(const struct rove_address *address,
-					   struct net_device *lower)
+/* Would a peer on @gid's subnet be on one of @ndev's too? */
+static bool gid_shares_subnet(const struct rove_gid *gid, const struct net_device *ndev)
 {
-	const struct rove_gid *gid;
+	const struct in_device *in_dev = __in_dev_get_rcu(ndev);
+	const struct in_ifaddr *ifa;
 
-	hlist_for_each_entry_rcu(gid, gid_bucket(address), link)
-		if (ipv6_addr_equal(&gid->address.ip, &address->ip) &&
-		    gid->address.net_cookie == address->net_cookie && !gid->is_group &&
-		    gid->vlan_id == ROVE_NO_VLAN &&
-		    netdev_has_upper_dev_all_rcu(lower, gid->ndev))
+	if (!in_dev || !ipv6_addr_v4mapped(&gid->address.ip) ||
+	    l3mdev_master_ifindex_rcu(ndev) != l3mdev_master_ifindex_rcu(gid->ndev))
+		return false;
+	in_dev_for_each_ifa_rcu(ifa, in_dev)
+		if (inet_ifa_match(gid->address.ip.s6_addr32[3], ifa))
+			return true;
+	return false;
+}
+
+/*
+ * Call under RCU, for a packet that came in by @ndev. Linux answers ARP for any of its
+ * addresses on any netdev. So a peer may send a GID's packets to a macvlan's parent, or to
+ * another NIC on the same subnet. From anywhere else they would cross between networks.
+ */
+const struct rove_gid *rove_gid_find_near(const struct rove_address *address,
+					  struct net_device *ndev)
+{
+	const struct rove_gid *gid, *near = NULL;
+
+	hlist_for_each_entry_rcu(gid, gid_bucket(address), link) {
+		if (!ipv6_addr_equal(&gid->address.ip, &address->ip) ||
+		    gid->address.net_cookie != address->net_cookie)
+			continue;
+		if (gid->address.ifindex == ndev->ifindex)
 			return gid;
-	return NULL;
+		if (near || gid->is_group || gid->vlan_id != ROVE_NO_VLAN)
+			continue;
+		if (netdev_has_upper_dev_all_rcu(ndev, gid->ndev) || gid_shares_subnet(gid, ndev))
+			near = gid;
+	}
+	return near;
 }

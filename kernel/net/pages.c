@@ -9,8 +9,8 @@
 
 #include "net/pages.h"
 
-/* Of 32 KiB each, if such are to be had: more than a task sends within its budget. */
-#define KEPT_PAGES	16
+/* Of 32 KiB each, if such are to be had: what a NIC holds for 50 us at 100 Gb/s, and more. */
+#define KEPT_PAGES	32
 
 struct pages {
 	struct page_frag kept[KEPT_PAGES];

@@ -3,11 +3,13 @@
 #include "net/rx.h"
 
 static rove_rx_handler *rx_handler __read_mostly;
+static rove_rx_stray_handler *rx_stray_handler __read_mostly;
 
 /* Call before any endpoint is opened. */
-void rove_rx_set_handler(rove_rx_handler *handler)
+void rove_rx_set_handlers(rove_rx_handler *handler, rove_rx_stray_handler *stray_handler)
 {
 	rx_handler = handler;
+	rx_stray_handler = stray_handler;
 }
 
 /* Return: the bytes at @offset, with *@len cut to what is contiguous; 0 if none are. */
@@ -170,6 +172,7 @@ void rove_rx_deliver(struct sk_buff *skb, struct net *net)
 
 	rx.gid = rove_frame_find_gid(skb, net, &rx.remote);
 	if (unlikely(!rx.gid)) {
+		rx_stray_handler(skb);
 		kfree_skb_reason(skb, SKB_DROP_REASON_NO_SOCKET);
 		return;
 	}

@@ -37,8 +37,10 @@ struct rove_rx {
 
 /* Called under RCU with BHs off, for every skb that is addressed to a GID. */
 typedef void rove_rx_handler(struct rove_rx *rx);
+/* The same for any other, which is then dropped. */
+typedef void rove_rx_stray_handler(const struct sk_buff *skb);
 
-void rove_rx_set_handler(rove_rx_handler *handler);
+void rove_rx_set_handlers(rove_rx_handler *handler, rove_rx_stray_handler *stray_handler);
 void rove_rx_deliver(struct sk_buff *skb, struct net *net);
 
 bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt);

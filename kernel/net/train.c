@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "net/next_hop.h"
 #include "net/pages.h"
 #include "net/train.h"
 
@@ -15,6 +16,7 @@ void rove_train_open(struct rove_train *train, struct rove_flow *flow,
 	train->flow = flow;
 	train->class = class;
 	train->charged = false;
+	train->next_hop = ROVE_NEXT_HOP_TRUST;
 	train->packets = 0;
 	train->max_packets = max_packets;
 	train->bytes = 0;
@@ -122,9 +124,8 @@ void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
 		train->segment_len = train->wire_len;
 		train->first_psn = pkt->psn;
 		train_start_skb(train);
-	} else if (train->packets == 1) {
-		train->second_psn = pkt->psn;
 	}
+	train->last_psn = pkt->psn;
 	if (unlikely(!train->room_len) && !train_next_page(train))
 		return;
 
@@ -191,7 +192,7 @@ void rove_train_close(struct rove_train *train, bool checksum)
 
 /*
  * No lock is held, so this must not look at the flow, which may be changing.
- * Return: false if a full queue of this host has dropped the train.
+ * Return: false if this host has no room for the train just now, and has dropped it.
  */
 bool rove_train_send(struct rove_train *train)
 {
@@ -200,6 +201,11 @@ bool rove_train_send(struct rove_train *train)
 	if (!train->packets)
 		return true;
 
+	if (unlikely(train->next_hop) && train->skb && rove_next_hop_is_due(train->skb) &&
+	    train->next_hop == ROVE_NEXT_HOP_AWAIT) {
+		consume_skb(train->skb);
+		return false;
+	}
 	if (likely(train->skb))
 		result = rove_frame_xmit(train->net, train->skb);
 	if (unlikely(net_xmit_eval(result))) {

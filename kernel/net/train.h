@@ -24,17 +24,25 @@
 #define ROVE_TRAIN_MAX_PACKETS	64
 #define ROVE_TRAIN_MAX_BYTES	65000
 
+/* What to do if the neighbour table lacks it. */
+enum rove_next_hop {
+	ROVE_NEXT_HOP_TRUST,	/* do not even look */
+	ROVE_NEXT_HOP_ASK,
+	ROVE_NEXT_HOP_AWAIT,	/* ask, and refuse the train as a full queue would */
+};
+
 struct rove_train {
 	struct rove_counters __percpu *counters;
 	struct rove_flow *flow;
 	struct rove_class class;
 	bool charged;		/* to its flow's socket */
+	u8 next_hop;		/* enum rove_next_hop */
 	u32 packets;
 	u32 max_packets;
 	u32 bytes;		/* of sealed packets, from BTH to ICRC */
 	u32 segment_len;	/* of the first packet; only the last may be shorter */
 	u32 first_psn;
-	u32 second_psn;
+	u32 last_psn;
 
 	/* Valid once a packet is added. skb is NULL if the train is lost. */
 	struct sk_buff *skb;

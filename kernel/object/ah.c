@@ -28,18 +28,32 @@ void rove_ah_destroy(struct rove_port *port, struct rove_ah *ah)
 	kfree_rcu(ah, rcu);
 }
 
-/* Return: whether @pd has a handle with this number. */
-bool rove_ah_copy_path(struct rove_port *port, const struct ib_pd *pd, u32 id,
-		       struct rove_path *path)
+/* It allows no path that a new handle could not have. */
+static bool ah_path_of_copy(const struct rove_port *port, const struct rove_send_wqe *wr,
+			    struct rove_path *path)
 {
-	const struct rove_ah *ah;
-	bool found;
+	const struct rove_address *local = rcu_dereference(port->addresses[wr->route.sgid_index]);
 
-	rcu_read_lock();
-	ah = rove_table_find(&port->ahs, id);
-	found = ah && ah->pd == pd;
-	if (found)
-		*path = ah->path;
-	rcu_read_unlock();
-	return found;
+	static_assert(ARRAY_SIZE(port->addresses) > U8_MAX);
+	if (!local || !wr->route.hop_limit)
+		return false;
+	path->local = *local;
+	memcpy(&path->remote, wr->datagram.dgid, sizeof(path->remote));
+	path->flow_label = wr->datagram.flow_label & IB_GRH_FLOWLABEL_MASK;
+	path->traffic_class = wr->route.traffic_class;
+	path->hop_limit = wr->route.hop_limit;
+	path->service_level = wr->route.service_level;
+	return rove_path_is_ipv4(path) == ipv6_addr_v4mapped(&local->ip);
+}
+
+/* Call under RCU. Return: whether @wr names a handle of @pd, or has a copy of one that has gone. */
+bool rove_ah_copy_path(struct rove_port *port, const struct ib_pd *pd,
+		       const struct rove_send_wqe *wr, struct rove_path *path)
+{
+	const struct rove_ah *ah = rove_table_find(&port->ahs, wr->datagram.ah);
+
+	if (unlikely(!ah))
+		return ah_path_of_copy(port, wr, path);
+	*path = ah->path;
+	return ah->pd == pd;
 }

@@ -3,6 +3,8 @@
 #ifndef ROVE_OBJECT_AH_H
 #define ROVE_OBJECT_AH_H
 
+#include <rove/abi.h>
+
 #include "object/path.h"
 #include "object/port.h"
 
@@ -17,7 +19,7 @@ struct rove_ah {
 struct rove_ah *rove_ah_create(struct rove_port *port, const struct ib_pd *pd,
 			       const struct rdma_ah_attr *attr, gfp_t gfp);
 void rove_ah_destroy(struct rove_port *port, struct rove_ah *ah);
-bool rove_ah_copy_path(struct rove_port *port, const struct ib_pd *pd, u32 id,
-		       struct rove_path *path);
+bool rove_ah_copy_path(struct rove_port *port, const struct ib_pd *pd,
+		       const struct rove_send_wqe *wr, struct rove_path *path);
 
 #endif /* ROVE_OBJECT_AH_H */

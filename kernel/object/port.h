@@ -6,6 +6,7 @@
 #include <rdma/ib_verbs.h>
 
 #include "object/counters.h"
+#include "object/limits.h"
 #include "object/settings.h"
 #include "object/table.h"
 
@@ -31,6 +32,10 @@ struct rove_port {
 	bool admin_up;
 	bool active;
 
+	/* Of each GID index. ib_core serializes the writers. */
+	const struct rove_address __rcu *addresses[ROVE_GID_TABLE_LEN];
+
+	atomic_t flows[2];	/* counts the requesters and the responders that have been made */
 	atomic_t ooo_bytes;	/* in the out-of-order queues of all its QPs */
 };
 

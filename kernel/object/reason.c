@@ -42,4 +42,5 @@ const struct rove_reason_info rove_reasons[ROVE_REASONS] = {
 	[ROVE_ERR_RECV_TOO_SHORT]  = { "recv_too_short", IB_WC_LOC_LEN_ERR, ROVE_NAK_INVALID },
 	[ROVE_ERR_RECV_UNUSABLE]   = { "recv_unusable", .nak = ROVE_NAK_OPERATION },
 	[ROVE_ERR_INVALIDATE]	   = { "invalidate", IB_WC_LOC_ACCESS_ERR, ROVE_NAK_ACCESS },
+	[ROVE_ERR_IMM_ACCESS]	   = { "imm_access", IB_WC_LOC_ACCESS_ERR, ROVE_NAK_ACCESS },
 };

@@ -10,15 +10,15 @@ void rove_rq_reset(struct rove_rq *rq)
 	rove_ring_disable_doorbell(&rq->ring);
 }
 
-/* Takes the oldest request, if there is one. @recv has room for max_sge SGEs. */
-bool rove_rq_fetch(struct rove_rq *rq, struct rove_recv *recv)
+/* Takes the oldest request, if it can hold @len bytes. @recv has room for max_sge SGEs. */
+enum rove_reason rove_rq_fetch(struct rove_rq *rq, struct rove_recv *recv, u32 len)
 {
 	const struct rove_recv_wqe *slot = rove_ring_slot(&rq->ring, rq->fetched);
 	u64 capacity = 0;
 	u32 i, num_sge;
 
 	if (!rove_rq_posted(rq))
-		return false;
+		return ROVE_ERR_NO_RECV_WQE;
 
 	num_sge = READ_ONCE(slot->num_sge);
 	recv->wr_id = slot->wr_id;
@@ -35,6 +35,8 @@ bool rove_rq_fetch(struct rove_rq *rq, struct rove_recv *recv)
 		capacity += recv->sges[i].length;
 	recv->capacity = min_t(u64, capacity, ROVE_MAX_MESSAGE);
 	recv->filled = 0;
+	if (unlikely(!rove_recv_fits(recv, len)))
+		return ROVE_ERR_RECV_TOO_SHORT;
 	rove_ring_consume(&rq->ring, ++rq->fetched);
-	return true;
+	return ROVE_OK;
 }

@@ -25,7 +25,13 @@ struct rove_rq {
 };
 
 void rove_rq_reset(struct rove_rq *rq);
-bool rove_rq_fetch(struct rove_rq *rq, struct rove_recv *recv);
+enum rove_reason rove_rq_fetch(struct rove_rq *rq, struct rove_recv *recv, u32 len);
+
+/* A malformed request takes anything, and then fails. */
+static inline bool rove_recv_fits(const struct rove_recv *recv, u32 len)
+{
+	return len <= recv->capacity || recv->error;
+}
 
 static inline u32 rove_rq_stride(u32 max_sge)
 {

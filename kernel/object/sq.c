@@ -132,6 +132,27 @@ bool rove_sq_data_is_next(const struct rove_sq *sq)
 		(ROVE_IS_SEND | ROVE_IS_WRITE));
 }
 
+/*
+ * Return: how many READs and atomics an adapter would have sent by now, up to @most; at
+ * least 1. A hint too: a program that changes its posted requests harms only itself.
+ */
+u32 rove_sq_count_reads(const struct rove_sq *sq, u32 most)
+{
+	u32 posted = min3(rove_ring_tail(&sq->ring) - sq->retired, sq->ring.layout.depth, 4 * most);
+	u32 i, count = 0;
+
+	for (i = 0; i < posted && count < most; i++) {
+		const struct rove_send_wqe *slot = rove_ring_slot(&sq->ring, sq->retired + i);
+		u8 opcode = READ_ONCE(slot->opcode);
+
+		if (count && (READ_ONCE(slot->flags) & ROVE_SEND_FENCE))
+			break;
+		count += opcode < ARRAY_SIZE(wr_kinds) &&
+			 (wr_kinds[opcode].traits & ROVE_NEEDS_REPLY);
+	}
+	return max(count, 1U);
+}
+
 /**
  * rove_sq_fetch() - take the next request out of the ring
  * @sq: a queue for which rove_sq_can_fetch()

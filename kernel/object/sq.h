@@ -22,6 +22,7 @@ struct rove_wqe {
 	struct rove_wr_kind kind;
 	enum rove_reason error;	/* sending stops here, and it fails once it is the oldest */
 	bool executed;		/* only for ROVE_IS_LOCAL */
+	bool has_paged_sink;	/* its response may go to on-demand memory */
 	u32 length;
 	u32 first_psn;
 	u32 end_psn;		/* one past the last */
@@ -49,6 +50,7 @@ int rove_sq_init(struct rove_sq *sq, size_t *buf_size, const struct ib_qp_cap *c
 void rove_sq_release(struct rove_sq *sq);
 void rove_sq_reset(struct rove_sq *sq);
 bool rove_sq_data_is_next(const struct rove_sq *sq);
+u32 rove_sq_count_reads(const struct rove_sq *sq, u32 most);
 struct rove_wqe *rove_sq_fetch(struct rove_sq *sq);
 
 static inline struct rove_wqe *rove_sq_wqe(const struct rove_sq *sq, u32 index)

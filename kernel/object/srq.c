@@ -93,18 +93,19 @@ static void srq_limit_event(struct ib_srq *ibsrq)
 }
 
 /* As rove_rq_fetch(). Call with BHs off. */
-bool rove_srq_fetch(struct rove_srq *srq, struct rove_recv *recv)
+enum rove_reason rove_srq_fetch(struct rove_srq *srq, struct rove_recv *recv, u32 len)
 {
-	bool fetched, low;
+	enum rove_reason reason;
+	bool low;
 
 	spin_lock(&srq->lock);
-	fetched = rove_rq_fetch(&srq->rq, recv);
-	low = fetched && srq->limit && rove_rq_posted(&srq->rq) < srq->limit;
+	reason = rove_rq_fetch(&srq->rq, recv, len);
+	low = !reason && srq->limit && rove_rq_posted(&srq->rq) < srq->limit;
 	if (low)
 		srq->limit = 0;
 	spin_unlock(&srq->lock);
 
 	if (unlikely(low))
 		srq_limit_event(&srq->ibsrq);
-	return fetched;
+	return reason;
 }

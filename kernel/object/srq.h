@@ -37,7 +37,7 @@ void rove_srq_release(struct rove_srq *srq, struct rove_port *port);
 int rove_srq_resize(struct rove_srq *srq, u32 entries);
 void rove_srq_set_limit(struct rove_srq *srq, u32 limit);
 void rove_srq_query(struct rove_srq *srq, struct ib_srq_attr *attr);
-bool rove_srq_fetch(struct rove_srq *srq, struct rove_recv *recv);
+enum rove_reason rove_srq_fetch(struct rove_srq *srq, struct rove_recv *recv, u32 len);
 
 /* The result is good until rcu_read_unlock(). */
 static inline struct rove_srq *rove_srq_find(struct rove_port *port, const struct ib_xrcd *xrcd,

@@ -3,52 +3,75 @@
 #include <linux/time64.h>
 
 #include "proto/gso_probe.h"
-#include "proto/psn.h"
 
-/*
- * A failure may be chance, so the first pause is short. Each new attempt can
- * cost an ACK timeout, so the pauses grow fast: 1, 8, 64, then 512 seconds.
- */
-static u64 gso_probe_pause_ns(u32 earlier_failures)
+#define STRIKES_UNPROVEN	3
+#define STRIKES_PROVEN		8
+/* The smallest train that every NIC cuts by itself. */
+#define NIC_SIZE		3U
+
+void rove_gso_probe_watch(struct rove_gso_probe *probe, u32 first_psn, u32 last_psn, u32 size)
 {
-	return (u64)NSEC_PER_SEC << (3 * min(earlier_failures, 3U));
+	probe->first_psn = first_psn;
+	probe->end_psn = last_psn + 1;
+	probe->size = size;
+	probe->probed = false;
 }
 
-/* Do not call while resending: a late ACK for the single packets would confirm the train. */
-void rove_gso_probe_retry(struct rove_gso_probe *probe, u64 now_ns)
+/* All of the watched train has been acknowledged. */
+void rove_gso_probe_pass(struct rove_gso_probe *probe)
 {
-	if (probe->state == ROVE_GSO_FAILED && now_ns >= probe->retry_ns)
-		probe->state = ROVE_GSO_UNTESTED;
+	if (!probe->probed) {
+		probe->proven = max(probe->proven, probe->size);
+		if (probe->size >= probe->clearing_size)
+			probe->strikes = 0;
+	}
+	probe->size = 0;
 }
 
-void rove_gso_probe_on_train(struct rove_gso_probe *probe, u32 second_psn)
+/* A loss that comes after no progress is a dead path, and not a train's fault. */
+static void gso_probe_strike(struct rove_gso_probe *probe, u32 psn)
 {
-	if (probe->state != ROVE_GSO_UNTESTED)
-		return;
-	probe->state = ROVE_GSO_TESTING;
-	probe->test_psn = second_psn;
+	u32 from_first = psn - probe->first_psn, from_end = probe->end_psn - psn;
+
+	if (from_first != probe->from_first && from_end != probe->from_end)
+		probe->strikes = 0;
+	if (!probe->strikes || psn != probe->lost_psn)
+		probe->strikes++;
+	probe->clearing_size = min_t(u32, probe->size, max(from_first + 1, NIC_SIZE));
+	probe->lost_psn = psn;
+	probe->from_first = from_first;
+	probe->from_end = from_end;
+	probe->size = 0;
 }
 
-/* The peer has every packet before @end_psn. */
-void rove_gso_probe_on_ack(struct rove_gso_probe *probe, u32 end_psn)
-{
-	if (probe->state == ROVE_GSO_TESTING && rove_psn_before(probe->test_psn, end_psn))
-		probe->state = ROVE_GSO_CONFIRMED;
-}
-
-/* Packets from @psn on must be sent again. Return: whether this is a fallback. */
+/* The peer lacks the packet at @psn. Return: whether this is a fallback. */
 bool rove_gso_probe_on_loss(struct rove_gso_probe *probe, u32 psn, u64 now_ns)
 {
-	if (probe->state != ROVE_GSO_TESTING || rove_psn_before(probe->test_psn, psn))
+	probe->in_use = false;
+	if (!probe->size || !rove_psn_within(psn, probe->first_psn, probe->end_psn))
 		return false;
-	probe->state = ROVE_GSO_FAILED;
-	probe->retry_ns = now_ns + gso_probe_pause_ns(probe->failures++);
+	gso_probe_strike(probe, psn);
+	if (probe->strikes <
+	    (probe->proven >= probe->clearing_size ? STRIKES_PROVEN : STRIKES_UNPROVEN))
+		return false;
+
+	/* It may have been chance, so the first pause is short: 1, 8, 64, then 512 seconds. */
+	probe->retry_ns = now_ns + ((u64)NSEC_PER_SEC << (3 * probe->failures));
+	probe->failures = min(probe->failures + 1, 3);
+	probe->proven = 0;
+	probe->strikes = STRIKES_UNPROVEN - 1;
 	return true;
 }
 
-/* The test packet is to be resent after an RNR NAK or a local drop, which proves nothing. */
-void rove_gso_probe_cancel(struct rove_gso_probe *probe)
+/*
+ * The packet at @psn is resent because no answer has come. The peer may only be slow,
+ * unless it has answered the start of the same train. Return: as above.
+ */
+bool rove_gso_probe_on_silence(struct rove_gso_probe *probe, u32 psn, u64 now_ns)
 {
-	if (probe->state == ROVE_GSO_TESTING)
-		probe->state = ROVE_GSO_UNTESTED;
+	if (psn != probe->first_psn)
+		return rove_gso_probe_on_loss(probe, psn, now_ns);
+	probe->in_use = false;
+	probe->probed = true;
+	return false;
 }

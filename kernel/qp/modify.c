@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Changes and reports a QP's state and attributes, with both of its locks held. */
+#include "proto/timing.h"
 #include "qp/qp.h"
 
+#define RETRY_MASK	7
+
+/* An adapter keeps as many bits of a value as its field has, and launch scripts rely on that. */
 static void qp_set_attributes(struct rove_conn *conn, const struct ib_qp_attr *attr, int mask)
 {
 	if (mask & IB_QP_ACCESS_FLAGS)
@@ -11,15 +15,15 @@ static void qp_set_attributes(struct rove_conn *conn, const struct ib_qp_attr *a
 	if (mask & IB_QP_PATH_MTU)
 		conn->mtu = ib_mtu_enum_to_int(attr->path_mtu);
 	if (mask & IB_QP_DEST_QPN)
-		conn->dest_qpn = attr->dest_qp_num;
+		conn->dest_qpn = attr->dest_qp_num & ROVE_QPN_MASK;
 	if (mask & IB_QP_TIMEOUT)
-		conn->timeout = attr->timeout;
+		conn->timeout = attr->timeout & ROVE_TIME_CODE_MAX;
 	if (mask & IB_QP_RETRY_CNT)
-		conn->retry_count = attr->retry_cnt;
+		conn->retry_count = attr->retry_cnt & RETRY_MASK;
 	if (mask & IB_QP_RNR_RETRY)
-		conn->rnr_retry = attr->rnr_retry;
+		conn->rnr_retry = attr->rnr_retry & RETRY_MASK;
 	if (mask & IB_QP_MIN_RNR_TIMER)
-		conn->min_rnr_timer = attr->min_rnr_timer;
+		conn->min_rnr_timer = attr->min_rnr_timer & ROVE_TIME_CODE_MAX;
 	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
 		conn->max_rd_atomic = attr->max_rd_atomic;
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)

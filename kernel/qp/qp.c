@@ -195,7 +195,9 @@ struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
 	qp->conn.ibqp = ibqp;
 	qp->conn.port = port;
 	qp->conn.cookie = cookie;
+	qp->conn.is_user = ucontext || init->qp_type == IB_QPT_XRC_TGT;
 	qp_init_conn(&qp->conn, init);
+	rove_conn_init_events(&qp->conn);
 	qp->doorbell = (struct rove_doorbell){ .ops = &qp_doorbell_ops, .pd = qp->conn.pd };
 	rove_usecnt_init(&qp->users);
 
@@ -220,6 +222,7 @@ void rove_qp_destroy(struct rove_qp *qp)
 	/* Each half may schedule the other's task, so neither is freed until both have stopped. */
 	rove_requester_stop(qp->req);
 	rove_responder_stop(qp->resp);
+	rove_conn_stop_events(&qp->conn);
 
 	/* The provider may still have the rings mapped. */
 	rove_ring_kill(&qp->sq->ring);

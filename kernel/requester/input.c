@@ -129,25 +129,31 @@ static void req_update_recovery(struct rove_requester *req)
 		rove_req_go_back_after_loss(req);
 }
 
-/* The answer to a request for a gap begins with FIRST or ONLY. */
+/* Once the gap has been asked for, any opcode may be the answer: rxe's begins with MIDDLE. */
 static noinline void req_on_gap_filled(struct rove_requester *req, const struct rove_packet *pkt,
 				       u32 psn)
 {
-	bool may_be_resent = (pkt->traits & ROVE_IS_FIRST) || req->reads.gone_back;
+	bool may_be_resent = req->reorder.reported || (pkt->traits & ROVE_IS_FIRST) ||
+			     req->reads.gone_back;
 
 	rove_reorder_on_filled(&req->reorder, psn, may_be_resent, ktime_get_ns());
-	if (psn == req->reorder.last_psn)
-		req->gap_began_read = psn == rove_sq_oldest(&req->sq)->first_psn;
+	if (psn != req->reorder.last_psn)
+		return;
+	req->gap_opcode = pkt->opcode;
+	req->gap_began_read = psn == rove_sq_oldest(&req->sq)->first_psn;
 }
 
-/* If it resumes a READ part-way, rove's responder sends the first packet twice. */
-static noinline void req_on_gap_filled_again(struct rove_requester *req,
-					     const struct rove_packet *pkt, u32 psn)
+/*
+ * With another opcode, one copy is the original and the other the answer. With the same
+ * one, it may only be that rove's responder begins a resumed READ with two copies.
+ */
+static void req_on_gap_filled_again(struct rove_requester *req, const struct rove_packet *pkt,
+				    u32 psn, u64 now_ns)
 {
-	bool is_first = pkt->traits & ROVE_IS_FIRST;
+	bool is_alike = pkt->opcode == req->gap_opcode;
 
-	if (!is_first || req->gap_began_read)
-		rove_reorder_on_duplicate(&req->reorder, psn, is_first, ktime_get_ns());
+	if (!is_alike || !(pkt->traits & ROVE_IS_FIRST) || req->gap_began_read)
+		rove_reorder_on_duplicate(&req->reorder, psn, is_alike, now_ns);
 }
 
 static __always_inline void req_rcv_data(struct rove_requester *req, struct rove_mem *mem,
@@ -161,6 +167,8 @@ static __always_inline void req_rcv_data(struct rove_requester *req, struct rove
 		rove_req_go_back(req, ROVE_RESEND_LOCAL);
 		req->reads.gone_back = true;
 		req->reads.last_ooo_psn = psn;
+		req->awaits_page = true;
+		rove_conn_count(req->conn, ROVE_RX_DISCARDED);
 	}
 	if (unlikely(reason))
 		return;
@@ -195,6 +203,8 @@ static void req_rcv_out_of_order(struct rove_requester *req, struct rove_mem *me
 	}
 	if (placed)
 		rove_reads_mark_placed(&req->reads, psn);
+	else
+		rove_conn_count(req->conn, ROVE_RX_DISCARDED);
 	rove_req_on_ooo_response(req, psn, is_data, placed);
 }
 
@@ -211,7 +221,8 @@ static bool req_wait_for_gap(struct rove_requester *req, struct rove_rx *rx,
 		rove_reorder_give_up(&req->reorder);
 		return false;
 	}
-	rove_ooo_add(&req->ooo, rx, pkt, psn);
+	if (!rove_ooo_add(&req->ooo, rx, pkt, psn))
+		rove_conn_count(req->conn, ROVE_RX_DISCARDED);
 	return true;
 }
 
@@ -233,6 +244,26 @@ static bool req_is_ack(const struct rove_packet *pkt)
 	       rove_syndrome_class(pkt->syndrome) == ROVE_CLASS_ACK;
 }
 
+static noinline void req_rcv_stale(struct rove_requester *req, const struct rove_packet *pkt,
+				   u32 psn)
+{
+	bool has_data = rove_packet_operation(pkt) != ROVE_OP_ACK;
+	u64 now_ns = ktime_get_ns();
+
+	rove_conn_count(req->conn, ROVE_RX_DISCARDED);
+	if (req->reorder.has_last && psn == req->reorder.last_psn && has_data)
+		req_on_gap_filled_again(req, pkt, psn, now_ns);
+	else if (req_is_ack(pkt) && rove_psn_before(psn, req->rec.acked_psn - 1))
+		rove_recovery_on_late_ack(&req->rec, psn, now_ns);
+	if (has_data ? psn != req->rec.resent_psn : !req_is_ack(pkt))
+		return;
+	/* That is only the second of the two copies that a resumed READ begins with. */
+	if (has_data && req->reads.resumed)
+		req->reads.resumed = false;
+	else if (rove_recovery_was_needless(&req->rec, psn, now_ns))
+		rove_share_on_loss(&req->share, ROVE_LOSS_UNDONE, now_ns);
+}
+
 static __always_inline void req_rcv_packet(struct rove_requester *req, struct rove_mem *mem,
 					   struct rove_rx *rx, const struct rove_packet *pkt)
 {
@@ -247,10 +278,7 @@ static __always_inline void req_rcv_packet(struct rove_requester *req, struct ro
 	}
 	/* It is stale, or is for a packet that was never sent. */
 	if (!rove_psn_within(psn, oldest_psn, req->rec.highest_psn)) {
-		if (unlikely(req->reorder.has_last) && psn == req->reorder.last_psn && has_data)
-			req_on_gap_filled_again(req, pkt, psn);
-		else if (req_is_ack(pkt) && rove_psn_before(psn, oldest_psn - 1))
-			rove_recovery_on_late_ack(&req->rec, psn, ktime_get_ns());
+		req_rcv_stale(req, pkt, psn);
 		return;
 	}
 
@@ -354,7 +382,7 @@ bool rove_requester_rcv(struct rove_requester *req, struct rove_rx_batch *batch,
 	} while (rove_conn_can_send(conn) && rove_rx_batch_next(batch, conn, ROVE_IS_RESPONSE));
 	if (unlikely(*marked) && rove_conn_obeys_cnps(conn)) {
 		rove_share_on_mark(&req->share, ktime_get_ns());
-		*marked = !rove_conn_competes(conn);
+		*marked = !rove_conn_competes(conn) && !rove_share_is_crowded(&req->share);
 	}
 	has_work = !req_can_sleep_on(req, reads);
 	if (!has_work && probing && req->rec.loss_ns)

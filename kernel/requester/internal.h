@@ -40,6 +40,8 @@ struct rove_requester {
 	struct rove_sender sender;
 	u32 sending;		/* the WQE that rec.next_psn is in; sq.fetched if there is none */
 	struct rove_recovery rec;
+	bool datagram_sent;	/* the oldest has left, and the next step completes it */
+	bool awaits_page;	/* for a READ response, so asking again is useless */
 
 	struct rove_share share;
 	u32 short_span;		/* the most PSNs in flight on a short path, */
@@ -64,11 +66,13 @@ struct rove_requester {
 	u64 gap_retry_ns;	/* before this time, a missing response uses up no further retry */
 	u64 rnr_deadline_ns;	/* send nothing before this time, unless it is 0 */
 	u64 rnr_since_ns;	/* when the RNR NAKs began, if rnr_probing */
+	bool rnr_on_time;	/* the last wait was not backed off */
 	bool rnr_probing;	/* send one packet at a time, until one is accepted */
 	bool drain_event_due;	/* the program has asked for IB_EVENT_SQ_DRAINED */
 
 	struct rove_reorder reorder;
-	bool gap_began_read;	/* reorder.last_psn was a READ's first */
+	u8 gap_opcode;		/* of the packet at reorder.last_psn, */
+	bool gap_began_read;	/* which was a READ's first */
 	struct rove_ooo_queue ooo;	/* responses that may just have overtaken others */
 	struct rove_reads reads;
 };
@@ -116,6 +120,12 @@ enum rove_reason rove_wqe_add_packet(struct rove_wqe *wqe, struct rove_mem *mem,
 void rove_req_complete_wqe(struct rove_requester *req, enum rove_reason reason);
 void rove_req_fail_wqe(struct rove_requester *req, enum rove_reason reason);
 enum rove_task_status rove_req_flush(struct rove_requester *req, struct rove_step *step);
+
+static inline void rove_req_take_back_datagram(struct rove_requester *req)
+{
+	req->rec.next_psn -= req->datagram_sent;
+	req->datagram_sent = false;
+}
 
 /* A READ, an atomic, a FLUSH or an ATOMIC WRITE, which an ACK does not complete. */
 static inline bool rove_wqe_needs_reply(const struct rove_wqe *wqe)

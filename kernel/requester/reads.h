@@ -24,9 +24,12 @@ struct rove_reads {
 	DECLARE_BITMAP(placed, ROVE_MAX_IN_FLIGHT);	/* beyond a gap in the oldest READ */
 	u32 placed_count;
 	u32 outstanding;	/* requests that end between acked_psn and next_psn */
+	u32 limit;		/* on those, for the next request */
+	bool may_be_split;	/* one of them is of a READ that has several packets */
 
 	u32 last_ooo_psn;	/* of the latest response that came after a gap */
 	u32 gaps_end;
+	bool resumed;		/* the last repair asked for a READ from part-way to its end */
 	bool has_gaps;		/* what is missing before gaps_end is lost */
 	bool discarded;		/* a response after those gaps could not be placed */
 	bool gone_back;		/* for this gap, so later responses show no new loss */
@@ -44,13 +47,14 @@ static inline bool rove_reads_is_placed(const struct rove_reads *reads, u32 psn)
 
 /*
  * At most half the window, so that one chunk is on its way while the next is asked for.
- * Otherwise what there is @room for, unless @requests such chunks could not fill the window.
+ * Otherwise a train or the QP's @turn, unless @requests such chunks could not fill the window.
  */
-static inline u32 rove_reads_new_chunk(u32 cwnd, u32 room, u32 requests, u32 psns_left)
+static inline u32 rove_reads_new_chunk(u32 cwnd, u32 turn, u32 requests, u32 psns_left)
 {
 	u32 needed = min(2 * cwnd / max(requests, 1U), ROVE_READ_CHUNK_MAX);
+	u32 most = requests > 1 || turn ? cwnd / 2 : cwnd;
 
-	return min3(psns_left, max(cwnd / 2, 1U), max3(min(room, ROVE_READ_CHUNK), needed, 1U));
+	return min3(psns_left, max(most, 1U), max(min_not_zero(turn, ROVE_READ_CHUNK), needed));
 }
 
 /* Return: the PSNs from @psn to the end of its request or, with @gap_only, of the gap. */

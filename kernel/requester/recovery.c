@@ -40,6 +40,7 @@ void rove_recovery_rewind(struct rove_recovery *rec, u32 psn)
 	rec->timed_head = rec->timed_tail;
 	rec->state = ROVE_RECOVERY_OPEN;
 	rec->probe_ns = 0;
+	rec->may_be_needless = false;
 }
 
 /* Has the oldest @psns resent, except those from next_psn on, which are going to be anyway. */
@@ -51,6 +52,11 @@ void rove_recovery_start_repair(struct rove_recovery *rec, enum rove_recovery_st
 	rec->repair_end = rec->acked_psn + rec->repair_len;
 	rec->suspect_end = state == ROVE_RECOVERY_PROBE ? rec->ackreq_end : rec->next_psn;
 	rec->probe_ns = 0;
+	/* The last probe was needed after all. */
+	if (rec->may_be_needless && rec->silent_ns)
+		rec->patience_ns -= rec->patience_ns / 4;
+	rove_recovery_watch_resend(rec, state == ROVE_RECOVERY_PROBE ? rec->timer_ns : 0);
+	rec->may_be_needless = rec->repair_len == 1;
 	/* The timed packets' ACKs now wait for the repair, so they would measure too long. */
 	if (state != ROVE_RECOVERY_PROBE)
 		rec->timed_head = rec->timed_tail;
@@ -188,6 +194,21 @@ struct rove_ack rove_recovery_take_ack(struct rove_recovery *rec, u64 now_ns)
 	return ack;
 }
 
+/*
+ * A second answer has come for @psn. If that follows a resend, both copies have arrived.
+ * Where round trips vary widely, most probes would be such, and each would count as a loss.
+ */
+bool rove_recovery_was_needless(struct rove_recovery *rec, u32 psn, u64 now_ns)
+{
+	if (!rec->may_be_needless || !rove_psn_within(psn, rec->resent_psn, rec->acked_psn))
+		return false;
+	rec->may_be_needless = false;
+	if (rec->silent_ns)
+		rec->patience_ns = clamp_t(u64, now_ns - rec->silent_ns, rec->patience_ns,
+					   2 * ROVE_MAX_SKEW_NS);
+	return true;
+}
+
 /* An ACK has come for @psn, after one for a later packet. So ACKs take links of unequal delay. */
 void rove_recovery_on_late_ack(struct rove_recovery *rec, u32 psn, u64 now_ns)
 {
@@ -230,9 +251,10 @@ u64 rove_recovery_probe_time(struct rove_recovery *rec, u32 peer_rtt_ns, u32 ske
 	else
 		wait_ns = 2ULL * max3(rtt->smoothed_ns, rtt->latest_ns, peer_rtt_ns) +
 			  CLEAN_MARGIN_NS;
-	wait_ns += 2ULL * skew_ns;
+	wait_ns = max_t(u64, wait_ns + 2ULL * skew_ns, rec->patience_ns + rec->patience_ns / 4);
 	if (unlikely(rec->probes))
 		wait_ns = recovery_backoff_ns(wait_ns, rec->probes);
+	rec->timer_ns = now_ns;
 	rec->probe_ns = now_ns + wait_ns;
 	return rec->probe_ns;
 }

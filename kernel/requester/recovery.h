@@ -91,6 +91,11 @@ struct rove_recovery {
 	bool peer_queues_ooo;	/* the last repair showed that the peer keeps later packets */
 	u8 probes;		/* since the last progress */
 	u64 probe_ns;		/* when the next is due; 0 while the timer is not running */
+	bool may_be_needless;	/* the last repair or probe was of one packet, */
+	u32 resent_psn;		/* this one, */
+	u64 silent_ns;		/* after silence since this time; or 0, after a NAK */
+	u64 timer_ns;		/* when the probe timer was last started */
+	u32 patience_ns;	/* answers have been seen to take this long */
 	u64 loss_ns;		/* of the latest loss that was certain; 0 once that is long ago */
 };
 
@@ -103,6 +108,7 @@ enum rove_nak_verdict rove_recovery_on_nak(struct rove_recovery *rec, bool progr
 bool rove_recovery_on_response(struct rove_recovery *rec);
 bool rove_recovery_on_probe_timer(struct rove_recovery *rec);
 struct rove_ack rove_recovery_take_ack(struct rove_recovery *rec, u64 now_ns);
+bool rove_recovery_was_needless(struct rove_recovery *rec, u32 psn, u64 now_ns);
 void rove_recovery_on_late_ack(struct rove_recovery *rec, u32 psn, u64 now_ns);
 u64 rove_recovery_probe_time(struct rove_recovery *rec, u32 peer_rtt_ns, u32 skew_ns, u64 now_ns);
 u32 rove_recovery_pipe_in_repair(const struct rove_recovery *rec);
@@ -110,6 +116,14 @@ u32 rove_recovery_pipe_in_repair(const struct rove_recovery *rec);
 static inline u32 rove_recovery_in_flight(const struct rove_recovery *rec)
 {
 	return rec->next_psn - rec->acked_psn;
+}
+
+/* The oldest packet is to be resent. @silent_ns is as the field of that name. */
+static inline void rove_recovery_watch_resend(struct rove_recovery *rec, u64 silent_ns)
+{
+	rec->may_be_needless = true;
+	rec->resent_psn = rec->acked_psn;
+	rec->silent_ns = silent_ns;
 }
 
 /* Is a packet with AckReq in flight? Only then does the peer's silence mean anything. */

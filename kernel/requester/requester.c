@@ -11,27 +11,34 @@ static void req_stand_down(struct rove_requester *req)
 {
 	rove_share_leave(&req->share);
 	rove_ooo_purge(&req->ooo);
+	req->datagram_sent = false;
 }
 
 static enum rove_task_status req_build(struct rove_requester *req, struct rove_mem *mem,
 				       struct rove_train *train, struct rove_step *step)
 {
-	if (unlikely(rove_fault_is_busy(&req->fault))) {
-		rove_share_leave(&req->share);
-		return ROVE_TASK_BLOCKED;
+	if (unlikely(req->awaits_page)) {
+		req->awaits_page = rove_fault_is_busy(&req->fault);
+		if (req->awaits_page) {
+			rove_share_leave(&req->share);
+			return ROVE_TASK_BLOCKED;
+		}
 	}
 	if (req->conn->service == ROVE_SERVICE_UD)
 		return rove_req_build_datagram(req, mem, train, step);
 	return rove_req_build_train(req, mem, train, step);
 }
 
-/* A reliable QP sends the train again. For the others it is lost, and the next one must wait. */
+/* The train is sent again. An unreliable QP has no timeout to end that, and so may give up. */
 static void req_train_dropped(struct rove_requester *req, const struct rove_train *train)
 {
 	spin_lock(&req->lock);
-	rove_sender_on_local_drop(&req->sender);
-	if (rove_conn_is_reliable(req->conn))
-		rove_req_on_local_drop(req, train->first_psn);
+	if (rove_sender_on_local_drop(&req->sender) || rove_conn_is_reliable(req->conn)) {
+		if (req->conn->service == ROVE_SERVICE_UD)
+			rove_req_take_back_datagram(req);
+		else
+			rove_req_on_local_drop(req, train->first_psn);
+	}
 	spin_unlock(&req->lock);
 }
 
@@ -95,7 +102,7 @@ struct rove_requester *rove_requester_create(struct rove_conn *conn, const struc
 	spin_lock_init(&req->lock);
 	rove_task_init(&req->task, rove_req_xmit);
 	rove_fault_init(&req->fault, conn->port, &req->task);
-	rove_sender_init(&req->sender, conn, false);
+	rove_sender_init(&req->sender, conn, &req->task, false);
 	rove_ooo_init(&req->ooo, conn->port);
 	req->share.task = &req->task;
 	conn->req_task = &req->task;

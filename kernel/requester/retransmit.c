@@ -18,12 +18,14 @@
 
 /* A lost packet or two is congestion. More silence than that may be a dead link. */
 #define PROBES_TO_REPATH	3
+#define PROBES_FOR_A_GAP	2
 #define MAX_RNR_BACKOFF_NS	(64 * NSEC_PER_MSEC)
 
 /* A READ is going to be executed again, and the data of later ones must not be older. */
 static void req_forget_early_responses(struct rove_requester *req)
 {
 	rove_reorder_give_up(&req->reorder);
+	rove_counters_add(rove_conn_counters(req->conn), ROVE_RX_DISCARDED, req->ooo.count);
 	rove_ooo_purge(&req->ooo);
 }
 
@@ -36,6 +38,7 @@ void rove_req_seek(struct rove_requester *req, u32 psn)
 		if (rove_psn_before(psn, rove_sq_wqe(&req->sq, req->sending)->end_psn))
 			break;
 	rove_recovery_rewind(&req->rec, psn);
+	rove_gso_probe_cancel(&req->sender.gso);
 	req_forget_early_responses(req);
 	rove_reads_rewind(&req->reads, req->rec.acked_psn, psn);
 }
@@ -58,10 +61,18 @@ void rove_req_go_back(struct rove_requester *req, u32 cause)
 	req->ack_deadline_ns = 0;
 }
 
-/* The same, when the network is to blame and so congestion control must hear of it. */
+/* After going back for a READ. If its next response then comes twice, nothing was lost. */
+static void req_watch_for_second_response(struct rove_requester *req)
+{
+	rove_recovery_watch_resend(&req->rec, 0);
+	req->reads.resumed = req->rec.acked_psn != rove_sq_oldest(&req->sq)->first_psn;
+}
+
+/* Goes back N when the network is to blame and so congestion control must hear of it. */
 void rove_req_go_back_after_loss(struct rove_requester *req)
 {
-	rove_req_report_loss(req, ROVE_LOSS_BURST, ktime_get_ns());
+	rove_req_report_loss(req, req->reads.outstanding ? ROVE_LOSS_BURST : ROVE_LOSS_WINDOW,
+			     ktime_get_ns());
 	rove_req_go_back(req, ROVE_RESEND_GO_BACK);
 }
 
@@ -88,7 +99,8 @@ static bool req_use_retry_for_gap(struct rove_requester *req)
 {
 	u64 now_ns = ktime_get_ns();
 
-	if (req->retries_left != req->conn->retry_count && now_ns < req->gap_retry_ns) {
+	if (!req->conn->timeout ||
+	    (req->retries_left != req->conn->retry_count && now_ns < req->gap_retry_ns)) {
 		rove_conn_count(req->conn, ROVE_IMPLIED_NAKS);
 		return true;
 	}
@@ -121,12 +133,15 @@ void rove_req_on_sequence_nak(struct rove_requester *req, bool progressed)
 		rove_req_go_back(req, ROVE_RESEND_NAK);
 	else
 		req_trace_repair(req, ROVE_RESEND_NAK);
+	if (lost_a_read)
+		req_watch_for_second_response(req);
 }
 
 /*
  * The NAK's time is a minimum. A QP that is refused again and again waits half as long
  * as it has been waiting, so that a thousand of them do not take the CPU that their
- * receiver needs.
+ * receiver needs. But a retry may start a page fault, whose page need not stay for long.
+ * So if the NAK's time is long enough for one, every other retry keeps to it.
  */
 static u64 req_rnr_deadline(struct rove_requester *req, u8 timer)
 {
@@ -134,6 +149,9 @@ static u64 req_rnr_deadline(struct rove_requester *req, u8 timer)
 
 	if (!req->rnr_probing)
 		req->rnr_since_ns = now_ns;
+	req->rnr_on_time = !req->rnr_on_time && rove_rnr_delay_ns(timer) >= NSEC_PER_MSEC;
+	if (req->rnr_on_time)
+		return now_ns + rove_rnr_delay_ns(timer);
 	return now_ns + max(rove_rnr_delay_ns(timer),
 			    min_t(u64, (now_ns - req->rnr_since_ns) / 2, MAX_RNR_BACKOFF_NS));
 }
@@ -159,7 +177,6 @@ void rove_req_on_rnr_nak(struct rove_requester *req, u8 timer)
 	req->timeouts = 0;
 	req->rnr_deadline_ns = req_rnr_deadline(req, timer);
 	req->rnr_probing = true;
-	rove_gso_probe_cancel(&req->sender.gso);
 	rove_req_go_back(req, ROVE_RESEND_RNR);
 }
 
@@ -182,6 +199,8 @@ static void req_go_back_for_gap(struct rove_requester *req)
 {
 	rove_req_go_back_after_loss(req);
 	req->reads.gone_back = true;
+	if (rove_sq_oldest(&req->sq))
+		req_watch_for_second_response(req);
 }
 
 /* A response for @psn has come while an earlier one is missing: an implied NAK. */
@@ -237,9 +256,12 @@ void rove_req_on_probe_timer(struct rove_requester *req)
 	lockdep_assert_held(&req->lock);
 
 	rove_conn_count(req->conn, ROVE_PROBES);
-	/* If it is the packet that tests GSO, its ACK would be taken as proof that trains arrive. */
-	if (rec->acked_psn == req->sender.gso.test_psn)
-		rove_sender_on_loss(&req->sender, rec->acked_psn);
+	rove_sender_on_silence(&req->sender, rec->acked_psn);
+	/* Some responders ignore a READ that asks for less than the rest of the first one. */
+	if (rec->state == ROVE_RECOVERY_READ_GAP && rec->probes >= PROBES_FOR_A_GAP) {
+		req_go_back_for_gap(req);
+		return;
+	}
 	if (rove_recovery_on_probe_timer(rec)) {
 		rove_req_go_back_after_loss(req);
 		return;
@@ -273,6 +295,7 @@ void rove_req_on_local_drop(struct rove_requester *req, u32 psn)
 	if (!rove_conn_can_send(req->conn) || !rove_psn_within(psn, rec->acked_psn, rec->next_psn))
 		return;
 	req_trace_resend(req, psn, rec->next_psn, ROVE_RESEND_LOCAL);
-	rove_req_report_loss(req, ROVE_LOSS_BURST, ktime_get_ns());
+	if (rove_conn_is_reliable(req->conn))
+		rove_req_report_loss(req, ROVE_LOSS_BURST, ktime_get_ns());
 	rove_req_seek(req, psn);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Sends datagrams, QP1's too. Nothing acknowledges one, so it completes as soon as it is built. */
+/* Sends datagrams, QP1's too. Nothing acknowledges one, so it completes once the host has taken it. */
 #include "object/ah.h"
 #include "requester/internal.h"
 
@@ -19,12 +19,13 @@ static enum rove_reason req_add_datagram(struct rove_requester *req, struct rove
 		return wqe->error;
 	if (wqe->length > rove_conn_ud_mtu(conn))
 		return ROVE_ERR_WQE_LENGTH;
-	if (!rove_ah_copy_path(conn->port, conn->pd, dest->ah, &flow->path))
+	if (!rove_ah_copy_path(conn->port, conn->pd, &wqe->wr, &flow->path))
 		return ROVE_ERR_NO_AH;
 	rove_flow_set_port(flow, conn->qpn, dest->qpn & ROVE_QPN_MASK);
 	train->class = rove_class_of(&conn->port->settings, &flow->path);
+	rove_flow_set_class(flow, train->class.traffic_class);
 
-	rove_packet_init(&pkt, opcode, dest->qpn, req->rec.next_psn++, wqe->length);
+	rove_packet_init(&pkt, opcode, dest->qpn, req->rec.next_psn, wqe->length);
 	rove_wqe_set_last_headers(wqe, &pkt);
 	pkt.qkey = dest->qkey & QKEY_OWN ? rove_conn_ud_qkey(conn) : dest->qkey;
 	pkt.src_qpn = conn->qpn;
@@ -40,6 +41,10 @@ enum rove_task_status rove_req_build_datagram(struct rove_requester *req, struct
 
 	lockdep_assert_held(&req->lock);
 
+	if (req->datagram_sent) {
+		req->datagram_sent = false;
+		rove_req_complete_wqe(req, ROVE_OK);
+	}
 	wqe = rove_sq_oldest(&req->sq) ?: rove_req_fetch_wqe(req, mem, &status);
 	if (!wqe)
 		return status;
@@ -49,6 +54,7 @@ enum rove_task_status rove_req_build_datagram(struct rove_requester *req, struct
 	rove_train_open(train, &req->sender.flow, rove_conn_counters(req->conn),
 			(struct rove_class){}, 1);
 	train->charged = true;
+	train->next_hop = ROVE_NEXT_HOP_AWAIT;
 	reason = req_add_datagram(req, mem, wqe, train);
 	rove_train_close(train, false);
 	rove_step_charge(step, 1, train->bytes);
@@ -57,7 +63,7 @@ enum rove_task_status rove_req_build_datagram(struct rove_requester *req, struct
 		return ROVE_TASK_BLOCKED;
 	if (unlikely(reason))
 		rove_req_fail_wqe(req, reason);
-	else
-		rove_req_complete_wqe(req, ROVE_OK);
+	req->datagram_sent = !reason;
+	req->rec.next_psn += !reason;
 	return ROVE_TASK_MORE;
 }

@@ -9,6 +9,8 @@ static void wqe_check_keys(struct rove_wqe *wqe, struct rove_mem *mem)
 
 	if (!wqe->error && !(wqe->wr.flags & ROVE_SEND_INLINE))
 		wqe->error = rove_mem_check(mem, wqe->sges, wqe->length, access);
+	wqe->has_paged_sink = unlikely(mem->saw_paged) && rove_wqe_needs_reply(wqe) &&
+			      !(wqe->kind.traits & ROVE_IS_PLACEMENT);
 }
 
 /* Return: a new request, which may have an error; or NULL, and then *@status says why. */
@@ -38,14 +40,26 @@ struct rove_wqe *rove_req_fetch_wqe(struct rove_requester *req, struct rove_mem 
 	return wqe;
 }
 
-/*
- * Puts @pkt on the train, with the payload at @offset in the request. Any
- * failure but a page fault becomes the request's error.
- */
+/* Any failure but a page fault becomes the request's error. */
+static enum rove_reason wqe_stop(struct rove_wqe *wqe, enum rove_reason reason)
+{
+	if (reason != ROVE_ERR_PAGE_FAULT)
+		wqe->error = reason;
+	return reason;
+}
+
+/* Puts @pkt on the train, with the payload at @offset in the request. */
 enum rove_reason rove_wqe_add_packet(struct rove_wqe *wqe, struct rove_mem *mem, u32 offset,
 				     const struct rove_packet *pkt, struct rove_train *train)
 {
 	enum rove_reason reason = ROVE_OK;
+
+	/* The peer would take a response that is dropped for a page fault for a loss. */
+	if (unlikely(wqe->has_paged_sink))
+		reason = rove_mem_touch(mem, wqe->sges, offset,
+					pkt->traits & ROVE_IS_READ ? pkt->dma_len : wqe->length);
+	if (unlikely(reason))
+		return wqe_stop(wqe, reason);
 
 	rove_train_add(train, pkt);
 	if (wqe->wr.flags & ROVE_SEND_INLINE)
@@ -59,9 +73,7 @@ enum rove_reason rove_wqe_add_packet(struct rove_wqe *wqe, struct rove_mem *mem,
 	}
 
 	rove_train_cancel(train);
-	if (reason != ROVE_ERR_PAGE_FAULT)
-		wqe->error = reason;
-	return reason;
+	return wqe_stop(wqe, reason);
 }
 
 /* Retires the oldest request. An error is reported even if the request is unsignalled. */

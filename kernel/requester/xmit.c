@@ -31,6 +31,21 @@ static struct rove_wqe *req_current_wqe(struct rove_requester *req, struct rove_
 	return wqe;
 }
 
+/*
+ * An adapter sends one request for each READ, and a responder may have been given no more
+ * resources than that needs. So chunks may not outnumber the READs that have been posted.
+ */
+static void req_limit_reads(struct rove_requester *req, const struct rove_wqe *wqe)
+{
+	struct rove_reads *reads = &req->reads;
+
+	reads->may_be_split = wqe->length > req->conn->mtu ||
+			      (reads->may_be_split && reads->outstanding);
+	reads->limit = req->conn->max_rd_atomic;
+	if (reads->may_be_split)
+		reads->limit = rove_sq_count_reads(&req->sq, reads->limit);
+}
+
 /* A packet takes one PSN, but a READ request takes one for each packet of its response. */
 static u32 req_next_packet_psns(const struct rove_requester *req, const struct rove_wqe *wqe)
 {
@@ -40,8 +55,8 @@ static u32 req_next_packet_psns(const struct rove_requester *req, const struct r
 		return 1;
 	if (psn != req->rec.highest_psn)
 		return rove_reads_old_chunk(&req->reads, psn, false);
-	return rove_reads_new_chunk(req->rec.cwnd, req->share.credit ?: ROVE_READ_CHUNK,
-				    req->conn->max_rd_atomic, wqe->end_psn - psn);
+	return rove_reads_new_chunk(req->rec.cwnd, req->share.credit, req->reads.limit,
+				    wqe->end_psn - psn);
 }
 
 static bool req_has_room(struct rove_requester *req)
@@ -60,7 +75,7 @@ static bool req_must_wait(struct rove_requester *req, const struct rove_wqe *wqe
 	if (req->reads.outstanding) {
 		if ((wqe->wr.flags & ROVE_SEND_FENCE) && req->rec.next_psn == wqe->first_psn)
 			return true;
-		if (rove_wqe_needs_reply(wqe) && req->reads.outstanding >= req->conn->max_rd_atomic)
+		if (rove_wqe_needs_reply(wqe) && req->reads.outstanding >= req->reads.limit)
 			return true;
 		/* The requester is about to go back, so more would only be sent twice. */
 		if (unlikely(req->reads.discarded))
@@ -84,12 +99,12 @@ static bool req_can_skip_ackreq(const struct rove_requester *req)
 
 /*
  * The last packet went without AckReq, as another WQE was to follow. If that one
- * failed or SQD stopped it, no ACK will come.
+ * failed, waits for a page or was stopped by SQD, no ACK will come.
  */
 static bool req_ackreq_is_missing(const struct rove_requester *req)
 {
 	return req->sending != req->sq.retired && !rove_recovery_ack_due(&req->rec) &&
-	       rove_recovery_in_flight(&req->rec) && !rove_fault_is_busy(&req->fault);
+	       rove_recovery_in_flight(&req->rec);
 }
 
 static u32 req_offset_of(const struct rove_requester *req, const struct rove_wqe *wqe, u32 psn)
@@ -230,6 +245,8 @@ static enum rove_task_status req_add_packets(struct rove_requester *req, struct 
 			rove_step_charge(step, 1, 0);
 			return req_execute_local(req, wqe);
 		}
+		if (rove_wqe_needs_reply(wqe))
+			req_limit_reads(req, wqe);
 		psns = req_next_packet_psns(req, wqe);
 		if (req_must_wait(req, wqe, psns))
 			return ROVE_TASK_BLOCKED;
@@ -247,10 +264,9 @@ static enum rove_task_status req_add_packets(struct rove_requester *req, struct 
 		if (rove_wqe_needs_reply(wqe))
 			rove_reads_on_request(&req->reads, req->rec.next_psn - 1);
 
-		/* On UC, what has been sent is done. */
 		if (req->conn->service == ROVE_SERVICE_UC)
-			rove_req_ack_up_to(req, req->rec.next_psn);
-		else if (!(pkt.traits & (ROVE_IS_FIRST | ROVE_IS_LAST)))
+			return ROVE_TASK_MORE;
+		if (!(pkt.traits & (ROVE_IS_FIRST | ROVE_IS_LAST)))
 			reason = req_add_middle_packets(req, mem, wqe, &pkt, train, step->now_ns);
 		if (unlikely(reason))
 			return req_stop_at(req, reason);
@@ -285,6 +301,8 @@ static enum rove_task_status req_add_repair_packets(struct rove_requester *req,
 		}
 		if (wqe->kind.traits & ROVE_IS_READ)
 			psns = rove_reads_old_chunk(&req->reads, psn, true);
+		req->reads.resumed = psn != wqe->first_psn &&
+				     rove_reads_ends_request(&req->reads, psn + psns - 1);
 		req_init_headers(req, wqe, psn, psns, &pkt);
 		pkt.ack_request = true;
 		if (!rove_train_fits(train, &pkt))
@@ -311,15 +329,9 @@ static bool req_can_retransmit(const struct rove_requester *req)
 
 static enum rove_xmit_kind req_xmit_kind(const struct rove_requester *req)
 {
-	const struct rove_recovery *rec = &req->rec;
-
 	if (req->conn->service == ROVE_SERVICE_UC)
 		return ROVE_XMIT_UNRELIABLE;
-	if (!req_can_retransmit(req))
-		return ROVE_XMIT_NO_RETRY;
-	if (rec->next_psn != rec->highest_psn || rec->state != ROVE_RECOVERY_OPEN)
-		return ROVE_XMIT_RETRANSMIT;
-	return ROVE_XMIT_NEW;
+	return req_can_retransmit(req) ? ROVE_XMIT_RELIABLE : ROVE_XMIT_NO_RETRY;
 }
 
 /* Return: false if this step is to send nothing, and then *@status says why. */
@@ -379,7 +391,7 @@ static void req_arm_timers(struct rove_requester *req, struct rove_step *step)
 	else
 		rec->probe_ns = 0;
 
-	if (!ack_due && !(req->sender.stalled_ns && rove_sq_oldest(&req->sq)))
+	if (!ack_due && !(rove_sender_is_stalled(&req->sender) && rove_sq_oldest(&req->sq)))
 		req->ack_deadline_ns = 0;
 	else if (!req->ack_deadline_ns && req->conn->timeout)
 		req->ack_deadline_ns = step->now_ns + req_ack_timeout_ns(req);
@@ -435,8 +447,11 @@ enum rove_task_status rove_req_build_train(struct rove_requester *req, struct ro
 
 	lockdep_assert_held(&req->lock);
 
-	if (req->conn->service == ROVE_SERVICE_UC)
+	if (req->conn->service == ROVE_SERVICE_UC) {
+		/* What the host has taken is done. */
+		rove_req_ack_up_to(req, req->rec.next_psn);
 		return req_fill_train(req, mem, train, step, &sent);
+	}
 
 	if (req->rec.newly_acked)
 		rove_req_report_acks(req, step->now_ns);

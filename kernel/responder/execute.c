@@ -113,6 +113,16 @@ static enum rove_reason resp_execute_write(struct rove_responder *resp, struct r
 	return resp_complete_message(resp, pkt, IB_WC_RECV_RDMA_WITH_IMM, resp->write_len);
 }
 
+/* A WRITE with immediate data that has no right to its target fails the receive that it took. */
+static enum rove_reason resp_blame_recv(struct rove_responder *resp, const struct rove_packet *pkt,
+					enum rove_reason reason)
+{
+	if (unlikely(reason) && (pkt->traits & ROVE_HAS_IMM) &&
+	    rove_reasons[reason].nak == ROVE_NAK_ACCESS && rove_conn_is_reliable(resp->conn))
+		resp->recv->error = ROVE_ERR_IMM_ACCESS;
+	return reason;
+}
+
 /* The memory is read later, as the response is sent. */
 static enum rove_reason resp_execute_read(struct rove_responder *resp, struct rove_mem *mem,
 					  const struct rove_packet *pkt)
@@ -223,7 +233,7 @@ enum rove_reason rove_resp_execute(struct rove_responder *resp, struct rove_mem 
 		return ROVE_ERR_NO_XRC_SRQ;
 
 	if (pkt->traits & ROVE_IS_WRITE)
-		return resp_execute_write(resp, mem, rx, pkt);
+		return resp_blame_recv(resp, pkt, resp_execute_write(resp, mem, rx, pkt));
 	if (pkt->traits & ROVE_IS_SEND)
 		return resp_execute_send(resp, mem, rx, pkt);
 

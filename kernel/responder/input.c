@@ -12,7 +12,7 @@
  * Executing queued packets moves the expected PSN past what a go-back-N requester
  * is resending, and some lose their place if an ACK overtakes them. So an ACK
  * jumps past such packets only if the one that filled the hole has AckReq, as
- * rove's own repairs do. Otherwise each is acknowledged when it comes again.
+ * rove's own repairs do. Otherwise they are acknowledged when they come again.
  */
 #include "compat/compiler.h"
 #include "responder/internal.h"
@@ -44,6 +44,7 @@ static void resp_rcv_unreliable(struct rove_responder *resp, struct rove_mem *me
 		resp_advance_psn(resp, pkt);
 		return;
 	}
+	rove_conn_count(resp->conn, ROVE_RX_DISCARDED);
 	resp->expected_psn++;
 	resp->message = 0;
 	rove_resp_fail_on_bad_recv(resp);
@@ -57,6 +58,7 @@ static bool resp_execute_next(struct rove_responder *resp, struct rove_mem *mem,
 
 	resp->nak_sent = reason;
 	if (unlikely(reason)) {
+		rove_conn_count(resp->conn, ROVE_RX_DISCARDED);
 		rove_resp_queue_nak(resp, reason, resp->expected_psn);
 		rove_resp_close_ooo(resp);
 		return false;
@@ -181,24 +183,20 @@ static bool resp_may_be_going_back(const struct rove_responder *resp, u32 psn)
 	       rove_psn_within(psn, resp->filled_psn - ROVE_MAX_IN_FLIGHT, resp->dequeued_end);
 }
 
-/* The ACK for a duplicate must not replace a pending NAK, or a pending ACK for a later PSN. */
+/* A pending NAK acknowledges as much, and must not be replaced. */
 static void resp_ack_duplicate(struct rove_responder *resp, const struct rove_packet *pkt, u32 psn)
 {
-	bool going_back = resp_may_be_going_back(resp, psn);
-
 	if (resp->ack.pending && resp->ack.syndrome != ROVE_ACK)
 		return;
 	/*
 	 * Once rxe has gone back, it ignores every NAK until it has had an ACK. So
 	 * the first packet after the hole gets one even without AckReq.
 	 */
-	if (going_back && !pkt->ack_request && psn != resp->filled_psn + 1)
-		return;
-
-	if (!going_back || !rove_psn_before(resp->filled_psn, psn))
+	if (pkt->ack_request || !resp_may_be_going_back(resp, psn))
 		rove_resp_queue_ack(resp, ROVE_ACK, resp->expected_psn - 1);
-	else if (!resp->ack.pending || rove_psn_before(resp->ack.psn, psn))
+	else if (psn == resp->filled_psn + 1 && !resp->ack.pending)
 		rove_resp_queue_ack(resp, ROVE_ACK, psn);
+	resp->sender.after_loss = true;
 }
 
 static void resp_rcv_duplicate(struct rove_responder *resp, const struct rove_packet *pkt, u32 psn)
@@ -225,8 +223,10 @@ static void resp_rcv_packet(struct rove_responder *resp, struct rove_mem *mem, s
 {
 	u32 psn = rove_psn_widen(pkt->psn, resp->expected_psn);
 
-	if (unlikely(resp->refusal))
+	if (unlikely(resp->refusal)) {
+		rove_conn_count(resp->conn, ROVE_RX_DISCARDED);
 		return;
+	}
 	if (unlikely(!resp->established)) {
 		resp->established = true;
 		if (rove_conn_state(resp->conn) == IB_QPS_RTR)

@@ -35,6 +35,7 @@ struct rove_reply {
 	const struct ib_pd *pd;	/* of a READ's key; only ever compared */
 	struct rove_sge range;	/* that a READ first asked for */
 	bool was_sent;		/* in full, at least once */
+	bool has_waited;	/* for a page */
 
 	/* How far it has got this time. */
 	bool pending;
@@ -52,7 +53,15 @@ struct rove_replies {
 	u32 end;		/* one past the newest */
 	u32 next;		/* none before this one is pending */
 	struct rove_reply gap;	/* a part of one that was asked for again; it goes first */
+	u32 asked_again;	/* one past the latest that was */
 	u32 short_steps;	/* for so many more trains, the task yields sooner */
+};
+
+struct rove_pending_ack {
+	bool pending;
+	u8 syndrome;
+	u32 psn;
+	u32 msn;
 };
 
 struct rove_responder {
@@ -92,12 +101,8 @@ struct rove_responder {
 
 	/* Responses leave in PSN order: the pending replies, and then the one ACK or NAK. */
 	struct rove_replies replies;
-	struct {
-		bool pending;
-		u8 syndrome;
-		u32 psn;
-		u32 msn;
-	} ack;
+	struct rove_pending_ack ack;
+	struct rove_pending_ack early_ack;	/* for all before a reply that is held up */
 
 	struct rove_cnp_limiter cnp;
 	struct rove_class marked_class;	/* of the packets that the next CNP is for */
@@ -125,12 +130,18 @@ void rove_replies_on_local_drop(struct rove_responder *resp, u32 psn, bool is_fi
 void rove_resp_queue_nak(struct rove_responder *resp, enum rove_reason reason, u32 psn);
 
 /* recvq.c */
-struct rove_recv *rove_resp_get_recv(struct rove_responder *resp);
+enum rove_reason rove_resp_take_recv(struct rove_responder *resp, u32 len);
 bool rove_resp_complete_recv(struct rove_responder *resp, struct rove_cqe *cqe,
 			     const struct rove_packet *pkt);
 void rove_resp_fail_recv(struct rove_responder *resp, enum rove_reason reason);
 bool rove_resp_fail_on_bad_recv(struct rove_responder *resp);
 enum rove_task_status rove_resp_flush(struct rove_responder *resp, struct rove_step *step);
+
+/* Return: the oldest receive request, which stays the same until it is completed; or NULL. */
+static inline struct rove_recv *rove_resp_get_recv(struct rove_responder *resp)
+{
+	return resp->has_recv || !rove_resp_take_recv(resp, 0) ? resp->recv : NULL;
+}
 
 /* Replaces any that is still pending, so that one ACK answers a whole batch. */
 static inline void rove_resp_queue_ack(struct rove_responder *resp, u8 syndrome, u32 psn)

@@ -15,23 +15,25 @@ static struct rove_srq *resp_srq(const struct rove_responder *resp)
 	return conn->xrcd ? rove_srq_find(conn->port, conn->xrcd, resp->srqn) : conn->srq;
 }
 
-/* Return: the oldest request, which stays the same until it is completed; or NULL. */
-struct rove_recv *rove_resp_get_recv(struct rove_responder *resp)
+/* Makes the oldest request the current one, unless it has room for less than @len. */
+enum rove_reason rove_resp_take_recv(struct rove_responder *resp, u32 len)
 {
+	enum rove_reason reason;
 	struct rove_srq *srq;
 
 	lockdep_assert_held(&resp->lock);
 
 	if (resp->has_recv)
-		return resp->recv;
+		return rove_recv_fits(resp->recv, len) ? ROVE_OK : ROVE_ERR_RECV_TOO_SHORT;
 
 	if (resp_has_rq(resp)) {
-		resp->has_recv = rove_rq_fetch(&resp->rq, resp->recv);
+		reason = rove_rq_fetch(&resp->rq, resp->recv, len);
 	} else {
 		srq = resp_srq(resp);
-		resp->has_recv = srq && rove_srq_fetch(srq, resp->recv);
+		reason = srq ? rove_srq_fetch(srq, resp->recv, len) : ROVE_ERR_NO_RECV_WQE;
 	}
-	return resp->has_recv ? resp->recv : NULL;
+	resp->has_recv = !reason;
+	return reason;
 }
 
 static bool resp_retire_recv(struct rove_responder *resp, struct rove_cqe *cqe, bool solicited)

@@ -26,6 +26,7 @@ void rove_replies_reset(struct rove_responder *resp)
 	replies->short_steps = 0;
 	replies->gap.pending = false;
 	resp->ack.pending = false;
+	resp->early_ack.pending = false;
 	resp->cnp.marked = false;
 	resp->refusal = ROVE_OK;
 }
@@ -146,6 +147,7 @@ void rove_replies_on_duplicate(struct rove_responder *resp, const struct rove_pa
 	u32 age = replies_age_of(replies, psn);
 	u32 mtu = resp->conn->mtu;
 	struct rove_reply *reply;
+	bool wants_gap;
 
 	lockdep_assert_held(&resp->lock);
 
@@ -154,15 +156,20 @@ void rove_replies_on_duplicate(struct rove_responder *resp, const struct rove_pa
 	reply = rove_reply_at(replies, replies->end - age);
 	if (!reply_matches(reply, pkt, psn, mtu))
 		return;
+	wants_gap = (pkt->traits & ROVE_IS_READ) &&
+		    rove_psn_count(pkt->dma_len, mtu) != reply->end_psn - psn;
 
-	/* A READ that is asked for again from part-way shows that all before has arrived. */
-	if (psn != reply->first_psn)
+	/* All before @psn has arrived, unless the requester is just going on with a go-back-N. */
+	if (psn != reply->first_psn || replies->end - age != replies->asked_again) {
 		rove_gso_probe_on_ack(&resp->sender.gso, psn);
-	rove_sender_on_loss(&resp->sender, psn);
+		rove_sender_on_loss(&resp->sender, psn);
+		if (!wants_gap)
+			rove_gso_probe_cancel(&resp->sender.gso);
+	}
+	replies->asked_again = replies->end - age + 1;
 
 	/* One that asks for just a gap still wants the rest, so the reply itself carries on. */
-	if ((pkt->traits & ROVE_IS_READ) &&
-	    rove_psn_count(pkt->dma_len, mtu) != reply->end_psn - psn) {
+	if (wants_gap) {
 		replies->gap = *reply;
 		reply = &replies->gap;
 	} else {

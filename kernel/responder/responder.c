@@ -34,7 +34,7 @@ struct rove_responder *rove_responder_create(struct rove_conn *conn, const struc
 	rove_ooo_init(&resp->ooo, conn->port);
 	rove_task_init(&resp->task, rove_resp_xmit);
 	rove_fault_init(&resp->fault, conn->port, &resp->task);
-	rove_sender_init(&resp->sender, conn, true);
+	rove_sender_init(&resp->sender, conn, &resp->task, true);
 	conn->resp_task = &resp->task;
 	return resp;
 }
@@ -106,6 +106,7 @@ static void resp_start(struct rove_responder *resp, u32 psn)
 	resp->dequeued_end = resp->filled_psn;
 	resp->reorder = (struct rove_reorder){};
 	resp->ooo_closed = false;
+	resp->replies.asked_again = resp->replies.end - 1;
 	resp->duplicate_at = psn - 1;
 	resp->cnp = (struct rove_cnp_limiter){};
 }

@@ -11,8 +11,6 @@ static enum rove_reason resp_place_datagram(struct rove_mem *mem, const struct r
 
 	if (recv->error)
 		return recv->error;
-	if (sizeof(grh) + pkt->payload_len > recv->capacity)
-		return ROVE_ERR_RECV_TOO_SHORT;
 
 	rove_rx_grh(rx, &grh);
 	return rove_mem_store(mem, recv->sges, &grh, sizeof(grh)) ?:
@@ -41,13 +39,11 @@ static void resp_execute_datagram(struct rove_responder *resp, struct rove_mem *
 {
 	const struct rove_conn *conn = resp->conn;
 	enum rove_reason reason;
-	struct rove_recv *recv;
 
 	if (pkt->qkey != rove_conn_ud_qkey(conn)) {
 		rove_conn_count(conn, ROVE_RX_BAD_QKEY);
 		return;
 	}
-	/* The MAD layer never reposts a receive that has failed, so this must not fail one. */
 	if (conn->qpn == ROVE_GSI_QPN ? pkt->payload_len != IB_MGMT_MAD_SIZE :
 					pkt->payload_len > rove_conn_ud_mtu(conn)) {
 		rove_conn_count(conn, ROVE_RX_MALFORMED);
@@ -56,8 +52,8 @@ static void resp_execute_datagram(struct rove_responder *resp, struct rove_mem *
 
 	if (conn->srq)
 		mem->pd = conn->srq->pd;
-	recv = rove_resp_get_recv(resp);
-	reason = recv ? resp_place_datagram(mem, recv, rx, pkt) : ROVE_ERR_NO_RECV_WQE;
+	reason = rove_resp_take_recv(resp, sizeof(struct ib_grh) + pkt->payload_len) ?:
+		 resp_place_datagram(mem, resp->recv, rx, pkt);
 	switch (reason) {
 	case ROVE_OK:
 		resp_complete_datagram(resp, rx, pkt);
@@ -68,11 +64,11 @@ static void resp_execute_datagram(struct rove_responder *resp, struct rove_mem *
 		rove_conn_count(conn, ROVE_OUT_OF_BUFFER);
 		break;
 	case ROVE_ERR_RECV_TOO_SHORT:
-		/* Anyone can send a long datagram, so this does not fail the QP. */
-		rove_resp_fail_recv(resp, reason);
+		/* Anyone can send a long datagram, so this does not even use up the buffer. */
+		rove_conn_count(conn, ROVE_RECV_LENGTH_ERRORS);
 		break;
 	default:
-		recv->error = reason;
+		resp->recv->error = reason;
 		rove_resp_fail_on_bad_recv(resp);
 	}
 }

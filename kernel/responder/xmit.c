@@ -80,6 +80,15 @@ static void resp_abort_reply(struct rove_responder *resp, struct rove_reply *rep
 	rove_resp_queue_nak(resp, reason, reply->next_psn);
 }
 
+/* The requests before a READ that waits for a page need not wait too. */
+static void resp_ack_before(struct rove_responder *resp, struct rove_reply *reply)
+{
+	reply->has_waited = true;
+	resp->early_ack = (struct rove_pending_ack){
+		true, ROVE_ACK, reply->first_psn - 1, reply->msn - 1
+	};
+}
+
 /* Return: false if the train can take no more. */
 static bool resp_add_reply(struct rove_responder *resp, struct rove_mem *mem,
 			   struct rove_reply *reply, struct rove_train *train)
@@ -100,6 +109,8 @@ static bool resp_add_reply(struct rove_responder *resp, struct rove_mem *mem,
 			rove_train_cancel(train);
 			if (reason != ROVE_ERR_PAGE_FAULT)
 				resp_abort_reply(resp, reply, reason);
+			else if (reply->is_first && !reply->was_sent && !reply->has_waited)
+				resp_ack_before(resp, reply);
 			return false;
 		}
 		rove_train_seal(train);
@@ -131,8 +142,7 @@ static enum resp_on_drop resp_build_replies(struct rove_responder *resp, struct 
 		on_drop = first->is_first ? RESP_DROP_RESTART : RESP_DROP_RESUME;
 	}
 	step->now_ns = ktime_get_ns();
-	if (!rove_sender_open(&resp->sender, train,
-			      first->was_sent ? ROVE_XMIT_RETRANSMIT : ROVE_XMIT_NEW, step))
+	if (!rove_sender_open(&resp->sender, train, ROVE_XMIT_RELIABLE, step))
 		return RESP_DROP_FORGET;
 
 	if (unlikely(first == &replies->gap))
@@ -171,34 +181,37 @@ static void resp_fail_after_nak(struct rove_responder *resp)
 }
 
 /* An ACK goes alone: if trains did not reach the peer, nothing would show that it was lost. */
-static void resp_build_ack(struct rove_responder *resp, struct rove_train *train,
-			   struct rove_step *step)
+static void resp_build_ack(struct rove_responder *resp, struct rove_pending_ack *ack,
+			   struct rove_train *train, struct rove_step *step)
 {
 	const struct rove_conn *conn = resp->conn;
 	struct rove_packet pkt;
 
-	rove_packet_init(&pkt, conn->service | ROVE_OP_ACK, conn->dest_qpn, resp->ack.psn, 0);
-	pkt.syndrome = resp->ack.syndrome;
-	pkt.msn = resp->ack.msn;
+	rove_packet_init(&pkt, conn->service | ROVE_OP_ACK, conn->dest_qpn, ack->psn, 0);
+	pkt.syndrome = ack->syndrome;
+	pkt.msn = ack->msn;
 	rove_sender_open(&resp->sender, train, ROVE_XMIT_ACK, step);
 	rove_train_add(train, &pkt);
 	rove_train_seal(train);
 	rove_sender_close(&resp->sender, train, step);
 
-	resp->ack.pending = false;
-	if (unlikely(resp->refusal))
+	ack->pending = false;
+	if (unlikely(resp->refusal) && ack == &resp->ack)
 		resp_fail_after_nak(resp);
 }
 
 /*
- * Replies wait for a page fault, and for their rate unless @now_ns is 0. An ACK
+ * Replies wait for a page fault, and for their sender unless @now_ns is 0. An ACK
  * alone waits for neither, as it may be the RNR NAK for that very fault.
  */
 static bool resp_can_send(const struct rove_responder *resp, u64 now_ns)
 {
 	if (!rove_replies_pending(&resp->replies))
 		return resp->ack.pending;
-	return !rove_fault_is_busy(&resp->fault) && (!now_ns || now_ns >= resp->sender.next_ns);
+	if (unlikely(resp->early_ack.pending))
+		return true;
+	return !rove_fault_is_busy(&resp->fault) &&
+	       (!now_ns || (now_ns >= resp->sender.next_ns && !resp->sender.room.full_ns));
 }
 
 /* Call in each step while packets are queued behind a hole. */
@@ -232,7 +245,7 @@ static enum rove_task_status resp_finish_step(struct rove_responder *resp, struc
 		return rove_resp_flush(resp, step);
 	if (!rove_replies_pending(&resp->replies))
 		return ROVE_TASK_IDLE;
-	if (!rove_fault_is_busy(&resp->fault))
+	if (!rove_fault_is_busy(&resp->fault) && !resp->sender.room.full_ns)
 		rove_step_wake_by(step, resp->sender.next_ns);
 	return ROVE_TASK_BLOCKED;
 }
@@ -258,10 +271,12 @@ enum rove_task_status rove_resp_xmit(struct rove_task *task, struct rove_step *s
 
 	has_cnp = unlikely(resp->cnp.marked) && resp_build_cnp(resp, &train, step);
 	if (!has_cnp && resp_can_send(resp, 0)) {
-		if (rove_replies_pending(&resp->replies))
-			on_drop = resp_build_replies(resp, &train, step);
+		if (!rove_replies_pending(&resp->replies))
+			resp_build_ack(resp, &resp->ack, &train, step);
+		else if (unlikely(resp->early_ack.pending))
+			resp_build_ack(resp, &resp->early_ack, &train, step);
 		else
-			resp_build_ack(resp, &train, step);
+			on_drop = resp_build_replies(resp, &train, step);
 	}
 	status = resp_finish_step(resp, step);
 	spin_unlock(&resp->lock);

@@ -8,6 +8,7 @@
 
 static int destroy_ah(struct ib_ah *ibah, u32 flags)
 {
+	/* For a provider whose requests have no copy of it. */
 	if (ibah->uobject)
 		rove_doorbells_flush(ibah->pd);
 	rove_ah_destroy(to_rove_port(ibah->device), to_rove_ib_ah(ibah)->ah);
@@ -35,6 +36,7 @@ static int create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct 
 	to_rove_ib_ah(ibah)->ah = ah;
 
 	resp.id = ah->id;
+	resp.hop_limit = ah->path.hop_limit;
 	err = rove_udata_write(udata, &resp, sizeof(resp));
 	if (err)
 		destroy_ah(ibah, 0);

@@ -58,7 +58,7 @@ free:
 
 static struct rove_key *user_key_create(struct ib_pd *pd, const struct rove_user_range *range)
 {
-	if (!(range->access & IB_ACCESS_ON_DEMAND))
+	if (!(range->access & IB_ACCESS_ON_DEMAND) || !range->length)
 		return rove_pinned_key_create(pd, range);
 	if (IS_ENABLED(CONFIG_INFINIBAND_ON_DEMAND_PAGING))
 		return rove_odp_key_create(pd, range);
@@ -77,7 +77,7 @@ static struct ib_mr *user_mr_create(struct ib_pd *pd, struct rove_user_range ran
 		return ERR_PTR(-EOPNOTSUPP);
 	if (range.access & IB_ZERO_BASED)
 		range.iova = 0;
-	if (!range.length || range.iova + range.length - 1 < range.iova)
+	if (range.length && range.iova + range.length - 1 < range.iova)
 		return ERR_PTR(-EINVAL);
 	err = rove_udata_read(udata, NULL, 0, 0);
 	if (err)

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "object/limits.h"
-#include "proto/timing.h"
 #include "verbs/device.h"
 #include "verbs/objects.h"
 #include "verbs/udata.h"
-
-#define MAX_RETRY_COUNT	7
 
 static int check_init_attr(const struct ib_qp_init_attr *init, bool is_user)
 {
@@ -120,7 +117,7 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	return err;
 }
 
-static bool values_in_range(const struct rove_port *port, const struct ib_qp_attr *attr, int mask)
+static bool values_in_range(const struct ib_qp_attr *attr, int mask)
 {
 	const struct {
 		int mask;
@@ -131,12 +128,7 @@ static bool values_in_range(const struct rove_port *port, const struct ib_qp_att
 		{ IB_QP_STATE, attr->qp_state, IB_QPS_RESET, IB_QPS_ERR },
 		{ IB_QP_PORT, attr->port_num, ROVE_PORT_NUM, ROVE_PORT_NUM },
 		{ IB_QP_PKEY_INDEX, attr->pkey_index, 0, 0 },
-		{ IB_QP_PATH_MTU, attr->path_mtu, IB_MTU_256, READ_ONCE(port->mtu) },
-		{ IB_QP_DEST_QPN, attr->dest_qp_num, 0, ROVE_QPN_MASK },
-		{ IB_QP_TIMEOUT, attr->timeout, 0, ROVE_TIME_CODE_MAX },
-		{ IB_QP_MIN_RNR_TIMER, attr->min_rnr_timer, 0, ROVE_TIME_CODE_MAX },
-		{ IB_QP_RETRY_CNT, attr->retry_cnt, 0, MAX_RETRY_COUNT },
-		{ IB_QP_RNR_RETRY, attr->rnr_retry, 0, MAX_RETRY_COUNT },
+		{ IB_QP_PATH_MTU, attr->path_mtu, IB_MTU_256, IB_MTU_4096 },
 		{ IB_QP_MAX_QP_RD_ATOMIC, attr->max_rd_atomic, 0, ROVE_MAX_RD_ATOMIC },
 		{ IB_QP_MAX_DEST_RD_ATOMIC, attr->max_dest_rd_atomic, 0, ROVE_MAX_RD_ATOMIC },
 		{ IB_QP_PATH_MIG_STATE, attr->path_mig_state, IB_MIG_MIGRATED, IB_MIG_MIGRATED },
@@ -159,7 +151,7 @@ static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, stru
 		return err;
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
 		return -EOPNOTSUPP;
-	if (!values_in_range(owner->qp->conn.port, attr, mask))
+	if (!values_in_range(attr, mask))
 		return -EINVAL;
 
 	if (udata)

@@ -37,6 +37,8 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 		return err;
 
 	*attr = (struct ib_device_attr){
+		.fw_ver = (u64)ROVE_VERSION_MAJOR << 32 | ROVE_VERSION_MINOR << 16 |
+			  ROVE_VERSION_PATCH,
 		.sys_image_guid = ibdev->node_guid,
 		.vendor_id = VENDOR_ID,
 		.vendor_part_id = PART_ID,

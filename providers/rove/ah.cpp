@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <cstring>
+
 #include "attributes.hpp"
 #include "command.hpp"
 #include "owned.hpp"
@@ -27,7 +29,10 @@ ibv_ah *create_ah(ibv_pd *pd, ibv_ah_attr *attr)
 		return fail(error);
 
 	ah->verbs.handle = core_out.ah_handle;
-	ah->id = response.id;
+	ah->datagram.ah = response.id;
+	ah->datagram.flow_label = attr->grh.flow_label;
+	std::memcpy(ah->datagram.dgid, attr->grh.dgid.raw, sizeof(ah->datagram.dgid));
+	ah->route = {attr->grh.sgid_index, response.hop_limit, attr->grh.traffic_class, attr->sl};
 	return &ah.release()->verbs;
 }
 

@@ -37,7 +37,12 @@ int post_send_list(ibv_qp *qp, ibv_send_wr *list, ibv_send_wr **bad, ibv_mw_type
 		if (!may_send(*qp) || (wr.opcode == IBV_WR_BIND_MW && wr.bind_mw.mw &&
 				       wr.bind_mw.mw->type != window_type))
 			return EINVAL;
-		return encode_send(wr, qp->qp_type, wqe, room);
+
+		const int error = encode_send(wr, qp->qp_type, wqe, room);
+
+		if (!error && wr.opcode == IBV_WR_BIND_MW)
+			wr.bind_mw.mw->rkey = wqe.bind.key;
+		return error;
 	};
 
 	return post_and_notify<rove_send_wqe>(*qp, object_of<Qp>(qp).queues.send, list, bad,
@@ -60,12 +65,7 @@ int bind_mw(ibv_qp *qp, ibv_mw *mw, ibv_mw_bind *bind)
 	wr.opcode = IBV_WR_BIND_MW;
 	wr.send_flags = bind->send_flags;
 	wr.bind_mw = {mw, ibv_inc_rkey(mw->rkey), bind->bind_info};
-
-	const int error = post_send_list(qp, &wr, &bad, IBV_MW_TYPE_1);
-
-	if (!error)
-		mw->rkey = wr.bind_mw.rkey;
-	return error;
+	return post_send_list(qp, &wr, &bad, IBV_MW_TYPE_1);
 }
 
 int post_recv(ibv_qp *qp, ibv_recv_wr *list, ibv_recv_wr **bad)

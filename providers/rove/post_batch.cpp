@@ -63,6 +63,10 @@ void wr_bind_mw(ibv_qp_ex *qp, ibv_mw *mw, uint32_t rkey, const ibv_mw_bind_info
 
 	wr.bind_mw = {mw->type == IBV_MW_TYPE_2 ? mw : nullptr, rkey, *info};
 	begin_wqe(qp, IBV_WR_BIND_MW, wr);
+	update_wqe(qp, [=](const rove_send_wqe &wqe, size_t /*room*/) {
+		mw->rkey = wqe.bind.key;
+		return 0;
+	});
 }
 
 // An ibv_send_wr cannot describe ATOMIC WRITE or FLUSH. Both are encoded as an RDMA READ, which is

@@ -129,7 +129,10 @@ int append_inline(const void *data, size_t length, rove_send_wqe &wqe, size_t ro
 
 void encode_destination(ibv_ah *ah, uint32_t qpn, uint32_t qkey, rove_send_wqe &wqe)
 {
-	wqe.datagram = {object_of<Ah>(ah).id, qpn, qkey};
+	wqe.datagram = object_of<Ah>(ah).datagram;
+	wqe.datagram.qpn = qpn;
+	wqe.datagram.qkey = qkey;
+	wqe.route = object_of<Ah>(ah).route;
 }
 
 int encode_send(const ibv_send_wr &wr, ibv_qp_type type, rove_send_wqe &wqe, size_t room)

@@ -15,7 +15,9 @@ namespace rove
 
 struct Ah {
 	ibv_ah verbs;
-	uint32_t id;
+	// What each request gets a copy of, so that the program may destroy the AH at once.
+	rove_send_datagram datagram;
+	rove_send_route route;
 };
 
 // The parts of encode_send(), for the ibv_wr_*() calls, which supply them one by one.

@@ -146,12 +146,14 @@ def _on_host(about: str, *files: str, usual: bool = True) -> Layer:
 def _in_guest(about: str, kernel: str, markers: str, *, sample: str = "", usual: bool = True,
               cpu: str = machine.CLMUL_CPU, applications: bool = False,
               prepare: Callable[[str], image.Image] = image.existing, counted: bool = False,
-              files: tuple[str, ...] = ()) -> Layer:
+              files: tuple[str, ...] = (), qemu_options: tuple[str, ...] = ()) -> Layer:
     """Runs the tests of `sample` and `files` or, with --only, any that `markers` allows."""
     def run(only: str | None, emit: Emit) -> Tally:
         guest = machine.Guest(prepare(kernel), cpu, clock="counted" if counted else "wall",
-                              applications=image.applications() if applications else None)
+                              applications=image.applications() if applications else None,
+                              qemu_options=qemu_options)
         chosen = f"{markers} and {'counted' if counted else 'not counted'}"
+        chosen += "" if qemu_options else " and not nics"
         chosen += f" and {sample}" if sample and not only else ""
         paths = [f"tests/guest/{file}" for file in (files if files and not only else [""])]
         return _pytest(guest, [*paths, "-m", chosen, "--durations=10"], only, emit)
@@ -163,6 +165,11 @@ STOCK = "not (kunit or debug_kernel or huge or tool or applications)"
 SANITIZED = "not (huge or stock_kernel or tool) and (nvme or not applications)"
 OTHER_KERNEL = ("not (kunit or debug_kernel or huge) and (every_kernel or not tool)"
                 " and (nvme or not applications)")
+
+
+NICS = tuple(word for number, model in enumerate(2 * ["e1000e", "vmxnet3"]) for word in (
+    "-netdev", f"hubport,id=n{number},hubid={number % 2}",
+    "-device", f"{model},netdev=n{number},romfile=,mac=02:00:00:00:00:0{number // 2 + 1}"))
 
 
 def _other_kernel(kernel: str, usual: bool) -> Layer:
@@ -215,6 +222,8 @@ LAYERS = {
                                 f"{STOCK} and every_kernel", "install-module"),
     "counted": _in_guest("the guest tests that measure time, in counted time", NEWEST, STOCK,
                          counted=True),
+    "nics": _in_guest("basic traffic over e1000e and vmxnet3", NEWEST, "nics",
+                      files=("test_emulated_nics.py",), qemu_options=NICS),
     "pair": Layer("rping and NVMe-oF between two guests, over virtio-net", _pair, (NEWEST, OLDEST),
                   applications=True, whole=True),
     "kunit": _in_guest("just KUnit", "debug", "kunit", files=("test_kunit.py",), usual=False),

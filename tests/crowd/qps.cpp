@@ -15,9 +15,10 @@ constexpr size_t page_stride = 1 << 16;
 } // namespace
 
 Qps::End::End(const Host &host, const QpLoad &load)
-    : device{host.spec()},
-      memory{device, load.paged ? (page_stride + load.size) * load.qps * load.count : load.size,
-	     verbs::all_access | (load.paged ? IBV_ACCESS_ON_DEMAND : 0)},
+    : device{host.spec()}, memory{device,
+				  load.paged ? (page_stride + load.size) * load.qps * load.count :
+					       load.size,
+				  verbs::all_access | (load.paged ? IBV_ACCESS_ON_DEMAND : 0)},
       cq{device, static_cast<int>(load.qps * load.depth + load.receives)}
 {
 }

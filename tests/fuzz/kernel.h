@@ -130,6 +130,7 @@ typedef int atomic_t;
 #define this_cpu_add(to, value)		((to) += (value))
 
 struct hrtimer {};
+struct work_struct {};
 struct mutex {};
 struct timer_list {};
 struct hlist_node {};

@@ -42,11 +42,11 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t len)
 	while (input.left) {
 		u32 event = take(&input, 1) % 16;
 
-		if (event <= ROVE_LOSS_TIMEOUT)
+		if (event <= ROVE_LOSS_UNDONE)
 			cc.ops->on_loss(&cc, &env, event);
-		else if (event == 4)
+		else if (event == 7)
 			cc.ops->on_mark(&cc, &env);
-		else if (event == 5)
+		else if (event == 8)
 			env.epoch++;
 		else if (event == 6)
 			env.now_ns += any_size(&input);

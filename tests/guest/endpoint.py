@@ -88,6 +88,12 @@ class Endpoint:
         self.modify(qp_state=e.IBV_QPS_RTS, sq_psn=psn, timeout=timeout, retry_cnt=retry_cnt,
                     rnr_retry=rnr_retry, max_rd_atomic=rd_atomic)
 
+    def connect_unreliably(self, address, qpn):
+        self.to_init()
+        self.modify(qp_state=e.IBV_QPS_RTR, ah_attr=self.vector(address), path_mtu=e.IBV_MTU_1024,
+                    dest_qp_num=qpn, rq_psn=0)
+        self.modify(qp_state=e.IBV_QPS_RTS, sq_psn=0)
+
     def start_datagrams(self):
         self.to_init()
         self.modify(qp_state=e.IBV_QPS_RTR)

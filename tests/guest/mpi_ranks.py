@@ -27,6 +27,14 @@ def main():
     sums = array("q", bytes(8 * count))
     world.Allreduce(array("q", (i * (world.rank + 1) for i in range(count))), sums)
     assert sums == array("q", range(0, 3 * count, 3))
+
+    memory = bytearray(SIZES[-1])
+    window = MPI.Win.Create(memory, comm=world)
+    window.Fence()
+    window.Put(payload(world.rank, len(memory)), peer)
+    window.Fence()
+    assert memory == payload(peer, len(memory))
+    window.Free()
     print(f"rank {world.rank} has checked its payloads")
 
 

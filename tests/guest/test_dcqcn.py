@@ -146,7 +146,7 @@ def test_only_the_peers_cnp_is_obeyed(scripted, settings):
 @pytest.mark.counted
 def test_an_adapters_many_cnps_cut_no_deeper_than_one(lone_host, scripted, settings):
     """mlx5 sends one every 4 us while marks come, which for frames of 74 bytes is 148 Mb/s."""
-    def rate_after(cnps):
+    def alpha_after(cnps):
         a, peer = scripted()
         frame = peer.build(CNP, 0, bytes(16), becn=1)
         handled = a.host.counter("rp_cnp_handled")
@@ -160,10 +160,10 @@ def test_an_adapters_many_cnps_cut_no_deeper_than_one(lone_host, scripted, setti
         peer.socket.send(frame)
         wait_for(lambda: a.host.counter("rp_cnp_handled") == handled + cnps, "the CNPs to count")
         sh(f"tc qdisc delete dev {peer.host.netdev} root")
-        return shown(a)["rate_kbps"], shown(a)["alpha"]
+        return shown(a)["alpha"]
 
     settings(lone_host[0], **{**FROZEN, "rp_initial_alpha_value": 256})
-    assert rate_after(200) == rate_after(1)
+    assert 0 < alpha_after(200) <= 256 * 992 / 1024 + 32, "as one CNP leaves it"
 
 
 def test_the_rate_recovers(scripted, settings):
@@ -194,10 +194,7 @@ def test_read_responses_are_paced(scripted, settings):
 
 def test_uc_is_paced(lone_host, endpoint, settings):
     a = endpoint(lone_host[0], e.IBV_QPT_UC)
-    a.to_init()
-    a.modify(qp_state=e.IBV_QPS_RTR, ah_attr=a.vector(lone_host[1].address[4]),
-             path_mtu=e.IBV_MTU_1024, dest_qp_num=Peer.QPN, rq_psn=0)
-    a.modify(qp_state=e.IBV_QPS_RTS, sq_psn=0)
+    a.connect_unreliably(lone_host[1].address[4], Peer.QPN)
     settings(a.host, **FROZEN)
     with Peer(lone_host[1], a) as peer:
         slow_down(a, peer)

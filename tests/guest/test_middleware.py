@@ -68,7 +68,7 @@ class TestAcrossNamespaces:
 
 def test_open_mpi():
     words = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
-             *"--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any".split()]
+             *"--mca pml ucx --mca osc ucx --mca pml_ucx_tls any --mca pml_ucx_devices any".split()]
     program = ["python3", "-m", "mpi4py", Path(__file__).with_name("mpi_ranks.py")]
 
     # The ranks reach mpirun through the loopback, so they share its namespace.

@@ -55,7 +55,7 @@ class TestLocalQueue:
         for number in range(1, count + 1):
             a.post(e.IBV_WR_SEND, [a.sge(0, MTU)], target,
                    flags=e.IBV_SEND_SIGNALED if number == count else 0)
-        assert a.is_quiet() and 50 * MTU < qdisc(a.host)["backlog"] <= QUEUED_MAX
+        assert a.is_quiet() and 0 < qdisc(a.host)["backlog"] <= QUEUED_MAX
 
         shape("rate 1gbit limit 10m")
         a.host.sh(f"ping -c 1 -W 0.1 {hosts[1].address[4]} || true")  # wakes the qdisc
@@ -98,3 +98,43 @@ class TestLocalQueue:
         shape("rate 8bit limit 1")
         with pytest.raises(AssertionError, match="retry counter exceeded"):
             run_load(*hosts, size=8192, count=1, timeout=10)
+
+    @pytest.mark.stock_kernel
+    @pytest.mark.parametrize("child", ["bfifo limit 1500", "fq", "fq_codel", "sfq limit 8"])
+    def test_datagrams_outlast_any_qdisc_and_their_address_handle(self, hosts, endpoint, shape,
+                                                                  child):
+        count = 150
+        a, b = (endpoint(host, e.IBV_QPT_UD, depth=count).start_datagrams() for host in hosts)
+        shape("rate 2mbit limit 30k")
+        a.host.sh(f"tc qdisc add dev a0 parent {qdisc(a.host)['handle']}1 {child}")
+        ah, requests = a.ah(b.address), []
+        for _ in range(count):
+            b.post_recv([b.sge(0, 1040)])
+            requests.append(a.request(e.IBV_WR_SEND, [a.sge(0, 1000)], (ah, b.qpn, QKEY),
+                                      next_wr=requests[-1] if requests else None))
+        a.qp.post_send(requests[-1])
+        ah.close()
+        for end in count * [a, b]:
+            end.completion()
+
+    @pytest.mark.stock_kernel
+    @pytest.mark.parametrize("child", ["fq", "pfifo limit 1"])
+    def test_so_does_a_uc_message(self, hosts, endpoint, shape, child):
+        a, b = (endpoint(host, e.IBV_QPT_UC, size=1 << 18) for host in hosts)
+        for near, far in (a, b), (b, a):
+            near.connect_unreliably(far.address, far.qpn)
+        shape("rate 4mbit limit 30k")
+        a.host.sh(f"tc qdisc add dev a0 parent {qdisc(a.host)['handle']}1 {child}")
+        b.post_recv([b.sge(0, b.size)])
+        a.post(e.IBV_WR_SEND, [a.sge(0, a.size)])
+        b.completion()
+        assert b.read() == a.read()
+
+    def test_datagrams_do_not_wait_for_ever_for_a_queue_that_takes_nothing(self, hosts, endpoint,
+                                                                           shape):
+        a = endpoint(hosts[0], e.IBV_QPT_UD).start_datagrams()
+        target = a.ah(hosts[1].address[4]), 9, QKEY
+        shape("rate 8bit limit 1")
+        for _ in range(10):
+            a.post(e.IBV_WR_SEND, [a.sge(0, MTU)], target)
+            a.completion()

@@ -247,7 +247,7 @@ def test_a_read_behind_one_that_is_repaired_is_executed_again(scripted):
 
 def test_a_long_read_is_asked_for_in_chunks_that_a_retry_keeps(scripted):
     a, peer = scripted(rd_atomic=2)
-    post_read(a, 60 * MTU)
+    post_read(a, 60 * MTU, next_wr=a.request(e.IBV_WR_RDMA_READ, [], TARGET))
     peer.expect(Op.READ, 0, reth(TARGET, 5 * MTU))
     peer.expect(Op.READ, 5, reth(at(5 * MTU), 5 * MTU))
     respond(peer, 0, 1, 2, last=4)

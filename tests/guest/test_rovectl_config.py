@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from network import sh
+from test_settings import NUMBERS
 from tool import ask, bare_hosts, changes, only_device, run
 
 pytestmark = pytest.mark.tool
@@ -26,7 +27,7 @@ MISTAKES = {
     "[a0]\nlossless =": "2: lossless cannot be ''",
     "[a0]\n[spare": "2: expected [NETDEV]",
     "[a0] lossless = on": "1: expected [NETDEV]",
-    "[a0]\ndscp = 1\nDSCP = 2": "3: traffic_class is given twice",
+    "[a0]\ntraffic_class = 1\nTraffic-Class = 2": "3: traffic_class is given twice",
     "[a0]\n[A0]": "2: a0 has a section already",
     "[\0a\0": "1: this is UTF-16",
     "[spare]\nname = x\n[a0]\nname = x": "3: the name x is taken",
@@ -77,3 +78,43 @@ def test_apply(host, conf):
     assert changes(added) == {"device on later": (None, "rove1")}
     assert sh("cat /sys/class/infiniband/store/traffic_class") == "34\n"
     host.sh("for netdev in a0 spare later; do rovectl down $netdev; done")
+
+
+@pytest.mark.since_release
+@pytest.mark.parametrize("text, message", [
+    ("[a0]\nrp_gd = 99", "2: cannot set rp_gd to 99: it takes 10 to 11"),
+    ("[later]\nrp_gd = auto", "2: cannot set rp_gd to auto"),
+    ("[spare]\nname = x\n[a0]\nname = x", "3: the name x is taken"),
+    ("[a0]\ndscp = 1\nDSCP = 2", "3: dscp is given twice\n"),
+    ("[a0]\nnp_cnp_prio = 1\ncnp_priority = 2", "3: np_cnp_prio is given twice, the second time"),
+])
+def test_a_dry_run_refuses_what_apply_would(host, conf, text, message):
+    assert f"rove.conf:{message}" in run(host, "apply", conf(text), "--dry-run", status=1)
+
+
+@pytest.mark.since_release
+def test_a_dry_run_has_the_kernels_ranges(host, conf):
+    for column in 1, 2:
+        run(host, "apply", "--dry-run", conf("[a0]\n" + "".join(
+            f"{name} = {row[column]}\n" for name, row in NUMBERS.items())))
+    for name, (_, least, greatest) in NUMBERS.items():
+        for value in [greatest + 1] + [least - 1] * (least > 0):
+            run(host, "apply", "--dry-run", conf(f"[a0]\n{name} = {value}"), status=1)
+
+
+@pytest.mark.since_release
+def test_apply_arrives_at_the_names_and_takes_lossless_back(host, conf):
+    def devices():
+        return {each["netdev"]: (each["device"], each["settings"]["traffic_class"],
+                                 each["settings"]["cm_traffic_class"])
+                for each in ask(host, "show")["devices"]}
+
+    plan = ask(host, "apply", conf("[a0]\n[spare]"), "--dry-run")["devices"]
+    assert [each["device"] for each in plan] == ["rove0", "rove1"]
+    run(host, "apply", conf("[a0]\nname = x\nlossless = on\n[spare]\nname = y\nlossless = on\n"
+                            "dscp = 40"))
+    run(host, "apply", conf("[a0]\nname = y\nlossless = off\n[spare]\nname = x\nlossless = off"))
+    assert devices() == {"a0": ("y", 0, 0), "spare": ("x", 0, 0)}
+    run(host, "apply", conf("[a0]\nname = x\n[spare]"))
+    assert (devices()["a0"][0], devices()["spare"][0]) == ("x", "rove0")
+    host.sh("for netdev in a0 spare; do rovectl down $netdev; done")

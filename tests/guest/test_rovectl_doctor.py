@@ -4,6 +4,7 @@ import pytest
 import pyverbs.enums as e
 from network import Host, linked, routed, sh, wait_for
 from programs import running, wait_while_running
+from test_ip_stack import add_second_nic
 from tool import AS_NOBODY, ask, bare_hosts, run
 
 pytestmark = pytest.mark.tool
@@ -41,6 +42,14 @@ def assert_healthy(host, *peer, **options):
 
 def cover(path, text):
     return f"echo {text} >/run/tmp/cover; mount --bind /run/tmp/cover {path}"
+
+
+def as_hardware(device, driver):
+    """Gives a device a PCI parent with this driver."""
+    folder = f"/sys/class/infiniband/{device}/"
+    return f"""mount -t tmpfs none /mnt; cd /mnt; mkdir 0000:01:00.0 {driver} real faked
+        mount --bind {folder} real; ln -s /mnt/real/* faked; ln -sfn /mnt/0000:01:00.0 faked/device
+        ln -s /mnt/{driver} 0000:01:00.0/driver; mount --bind faked {folder}"""
 
 
 def test_a_healthy_host_is_not_blamed_for_another_namespace(hosts):
@@ -139,6 +148,10 @@ def test_another_roce_device(hosts, kernel_log):
         a.sh("rdma link add other type rxe netdev a0 || true")
         if "rdma_rxe: Failed to create IPv4 UDP tunnel" in kernel_log():
             pytest.skip("this kernel's rxe wants port 4791 in rove's namespace")
+        for driver, fix in (("mlx5_core", "driverinit && devlink dev reload pci/0000:01:00.0"),
+                            ("ice", "cmode runtime"), ("bnxt_en", "modprobe -r bnxt_re")):
+            remedy = fix_for(a, "fault", "rival", "other", before=as_hardware("other", driver))
+            assert fix in remedy or "0.1.0" in sh("rovectl --version")
         a.sh(fix_for(a, "fault", "rival", "other is a RoCE device on a0 too"))
         assert_healthy(a)
     finally:
@@ -176,8 +189,8 @@ def test_the_path_mtu(hosts):
     a.sh(fix_for(a, "fault", "path-mtu", "those of 4160 bytes are lost", b.address[4]))
     assert_healthy(a, b.address[4])
 
-    b.sh("nft 'add table inet t; add chain inet t c { type filter hook input priority 0;"
-         " policy drop; }'")
+    b.sh("nft 'add table inet t; add chain inet t c { type filter hook input priority 0; };"
+         " add rule inet t c udp dport != 4791 drop'")
     fix_for(a, "warning", "path-mtu", "answers no probe", b.address[4])
 
 
@@ -188,3 +201,45 @@ def test_a_routers_mtu_is_no_fault_once_it_has_been_raised():
             fix_for(a, "fault", "path-mtu", "has an MTU of 2000", peer)
             sh("ip -n switch link set to_b mtu 9000")
             assert_healthy(a, peer)
+
+
+@pytest.mark.since_release
+def test_a_peer_that_does_not_answer_roce(hosts):
+    a, b = hosts
+    for host in hosts:
+        host.sh("nft 'add table inet t; add chain inet t c { type filter hook input priority 0; };"
+                " add rule inet t c udp dport 4791 drop'")
+        fix_for(a, "fault", "port", "does not answer on UDP port 4791", b.address[4])
+        host.sh("nft flush ruleset")
+    b.sh("rdma link delete rove_b")
+    fix_for(a, "fault", "port", "no RoCE device", b.address[6])
+
+
+@pytest.mark.since_release
+def test_a_vrf_has_routes_of_its_own(hosts):
+    a, b = hosts
+    a.sh("ip link add red up type vrf table 7; ip link set a0 master red")
+    a.gid_index(a.address[4])
+    assert "answers on UDP port 4791" in str(assert_healthy(a, b.address[4]))
+
+
+@pytest.mark.since_release
+def test_every_device_is_checked_against_the_ip_stack():
+    with linked(Host("a", 1), Host("b", 2), switch=True) as (a, b):
+        twin = add_second_nic(a, "192.0.2.3")
+        a.sh(fix_for(a, "warning", "arp", "a0 is on the same subnet and answers ARP for 192.0.2.3"))
+        a.sh("sysctl -w net.ipv4.conf.all.rp_filter=1")
+        a.sh(fix_for(a, "fault", "rp_filter", "on a1 from 192.0.2.2", b.address[4]))
+        answered = {each["device"] for each in assert_healthy(a, b.address[4])
+                    if "answers on UDP" in each["cause"]}
+        assert answered == {a.device, twin.device}
+        fix_for(a, "warning", "route", "no route to 2001:db8::2 leaves by a1", b.address[6])
+
+
+@pytest.mark.since_release
+@pytest.mark.parametrize("damage", ["sysctl -w net.ipv6.conf.a0.disable_ipv6=1",
+                                    "ip address add fe80::7/64 dev a0 nodad"])
+def test_gid_index_0_that_does_not_work(hosts, damage):
+    a = hosts[0]
+    a.sh(damage)
+    fix_for(a, "warning", "address", f"programs need index {a.gid_index(a.address[4])}")

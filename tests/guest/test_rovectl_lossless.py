@@ -115,3 +115,30 @@ def test_vlans_on_a_bond_share_its_nics(host):
     assert (dcb(host)[0], tags("v7")) == ([3, 5], {})
     run(host, "down", "v8")
     assert (dcb(host), dcb(host, "nic2")) == (UNTOUCHED, ([], 32, []))
+
+
+@pytest.mark.since_release
+def test_what_lossless_no_longer_needs_is_given_back(host):
+    run(host, "up", "nic", "--lossless")
+    run(host, "set", "nic", "lossless=on", "dscp=32")
+    assert dcb(host) == ([4, 5], 32, [[26, 1], [32, 4], [48, 6]])
+    run(host, "set", "nic", "lossless=off")
+    assert (dcb(host), files("traffic_class")) == (UNTOUCHED, ["0"])
+
+
+@pytest.mark.since_release
+def test_the_modes_of_intels_drivers(host):
+    mode, cee, firmware = REFUSED.with_name("dcbx"), "5\n", "10\n"
+    mode.write_text(cee)
+    run(host, "up", "nic", "--lossless")
+    assert dcb(host)[0] == [3, 5]
+    run(host, "down", "nic")
+    assert (dcb(host), mode.read_text()) == (UNTOUCHED, cee)
+
+    mode.write_text(firmware)
+    assert "disable-fw-lldp on" in run(host, "up", "nic", "--lossless", status=1)
+
+    mode.write_text("9")
+    REFUSED.with_name("refuses_in_bond").write_text("1")
+    host.sh("ip link add both type bond; ip link set nic down; ip link set nic master both")
+    assert "ip link set nic nomaster" in run(host, "up", "both", "--lossless", status=1)

@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Many QPs cost no more each than few, and idle ones cost nothing."""
-
 import pytest
 import pyverbs.enums as e
 from network import sh, wait_for

@@ -32,7 +32,7 @@ def test_a_refused_change_changes_nothing(hosts, endpoint):
     assert a.state() == e.IBV_QPS_RESET
 
     a.to_init()
-    for bad in dict(mtu=e.IBV_MTU_2048), dict(rd_atomic=129), dict(rnr_timer=32):
+    for bad in dict(mtu=e.IBV_MTU_4096 + 1), dict(rd_atomic=129):
         assert_invalid(a.to_rtr, peer, 5, **bad)
     assert_invalid(a.to_rtr, hosts[1].address[6], 5)
     assert (a.state(), a.query().dest_qp_num) == (e.IBV_QPS_INIT, 0)

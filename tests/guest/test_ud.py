@@ -82,8 +82,7 @@ def test_a_receiver_outlives_datagrams_that_it_has_no_room_for(hosts, pair):
     before = b.read()
     b.post_recv([b.sge(0, GRH + 7)])
     send(a, b, 8)
-    b.completion(e.IBV_WC_LOC_LEN_ERR)
-    assert (b.state(), b.read()) == (e.IBV_QPS_RTS, before)
+    assert b.is_quiet() and (b.state(), b.read()) == (e.IBV_QPS_RTS, before)
 
 
 def test_a_send_error_stops_only_the_send_queue(pair):

@@ -25,7 +25,7 @@ static void window_admits_one_packet_when_no_answer_is_owed(struct kunit *test)
 
 static void reads_remember_chunks_and_skip_what_is_placed(struct kunit *test)
 {
-	struct rove_reads reads = {};
+	static struct rove_reads reads;
 
 	rove_reads_on_request(&reads, U32_MAX);
 	rove_reads_on_request(&reads, 4);
@@ -42,73 +42,96 @@ static void reads_remember_chunks_and_skip_what_is_placed(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rove_reads_old_chunk(&reads, 1, true), 4U);
 }
 
-static void gso_ignores_loss_before_any_train(struct kunit *test)
-{
-	struct rove_gso_probe probe = {};
+#define ARRIVES	U32_MAX
 
-	KUNIT_EXPECT_FALSE(test, rove_gso_probe_on_loss(&probe, 0, 0));
-	KUNIT_EXPECT_FALSE(test, rove_gso_in_use(&probe));
+struct path {
+	struct rove_gso_probe probe;
+	u32 psn;
+	u64 now_ns;
+};
+
+/* Sends up to 20 such trains. Return: how many it took to fall back, or 0. */
+static u32 trains_to_fall_back(struct path *path, u32 packets, u32 segment_len, u32 lost)
+{
+	u32 i, first;
+
+	for (i = 1; i <= 20; i++) {
+		first = path->psn;
+		path->psn += packets;
+		rove_gso_probe_on_train(&path->probe, first, path->psn - 1, packets, segment_len);
+		if (lost == ARRIVES)
+			rove_gso_probe_on_ack(&path->probe, path->psn);
+		else if (rove_gso_probe_on_loss(&path->probe, first + lost, path->now_ns))
+			return i;
+	}
+	return 0;
 }
 
-/* A NIC that numbers IP IDs otherwise still gets each train's first packet right. */
-static void gso_is_not_confirmed_by_a_first_packet(struct kunit *test)
+static void gso_is_not_proven_by_trains_that_the_stack_cuts(struct kunit *test)
 {
-	struct rove_gso_probe probe = {};
+	struct path path = { .psn = U32_MAX - 100 };
 
-	rove_gso_probe_on_train(&probe, 0);
-	rove_gso_probe_on_ack(&probe, 0);
-	KUNIT_EXPECT_TRUE(test, rove_gso_probe_on_loss(&probe, 0, 0));
-	KUNIT_EXPECT_FALSE(test, rove_gso_in_use(&probe));
+	trains_to_fall_back(&path, 2, 1040, ARRIVES);
+	trains_to_fall_back(&path, 60, 32, ARRIVES);
+	KUNIT_EXPECT_EQ(test, trains_to_fall_back(&path, 10, 1040, 1), 3U);
 }
 
-static void gso_once_confirmed_stays_so(struct kunit *test)
+static void gso_that_is_proven_can_lose_its_trust(struct kunit *test)
 {
-	struct rove_gso_probe probe = {};
+	struct path path = {};
 
-	rove_gso_probe_on_train(&probe, U32_MAX);
-	rove_gso_probe_on_train(&probe, 50);
-	rove_gso_probe_on_ack(&probe, 0);
-	rove_gso_probe_cancel(&probe);
-	KUNIT_EXPECT_FALSE(test, rove_gso_probe_on_loss(&probe, 0, 0));
-	KUNIT_EXPECT_EQ(test, probe.state, ROVE_GSO_CONFIRMED);
+	trains_to_fall_back(&path, 10, 1040, ARRIVES);
+	KUNIT_EXPECT_EQ(test, trains_to_fall_back(&path, 10, 1040, 0), 8U);
+	KUNIT_EXPECT_FALSE(test, path.probe.in_use);
 }
 
-static void gso_takes_a_new_test_packet_after_rnr(struct kunit *test)
+static void gso_is_not_blamed_for_losses_by_chance(struct kunit *test)
 {
 	struct rove_gso_probe probe = {};
+	u32 i;
 
-	rove_gso_probe_on_train(&probe, 1);
-	rove_gso_probe_cancel(&probe);
-	rove_gso_probe_on_train(&probe, 2);
-	rove_gso_probe_on_ack(&probe, 2);
-	KUNIT_EXPECT_EQ(test, probe.state, ROVE_GSO_TESTING);
+	for (i = 0; i < 100; i++) {
+		rove_gso_probe_on_train(&probe, 60 * i, 60 * i + 59, 60, 1040);
+		KUNIT_EXPECT_FALSE(test, rove_gso_probe_on_loss(&probe, 60 * i + i / 2 % 5, 0));
+	}
+}
+
+static void gso_is_not_blamed_for_a_dead_or_slow_peer(struct kunit *test)
+{
+	struct rove_gso_probe dead = {}, slow = {};
+	u32 i;
+
+	for (i = 0; i < 20; i++) {
+		rove_gso_probe_on_train(&dead, 0, 9, 10, 1040);
+		KUNIT_EXPECT_FALSE(test, rove_gso_probe_on_loss(&dead, 0, 0));
+		rove_gso_probe_on_train(&slow, 10 * i, 10 * i + 9, 10, 1040);
+		KUNIT_EXPECT_FALSE(test, rove_gso_probe_on_silence(&slow, 10 * i, 0));
+		rove_gso_probe_on_ack(&slow, 10 * i + 10);
+	}
+	KUNIT_EXPECT_EQ(test, slow.proven, 0);
 }
 
 static void gso_is_retried_ever_less_often(struct kunit *test)
 {
 	static const u64 pauses_s[] = { 1, 8, 64, 512, 512 };
-	struct rove_gso_probe probe = {};
-	u64 now_ns = 5;
+	struct path path = {};
 	size_t i;
 
 	for (i = 0; i < ARRAY_SIZE(pauses_s); i++) {
-		rove_gso_probe_on_train(&probe, 1);
-		KUNIT_ASSERT_TRUE(test, rove_gso_probe_on_loss(&probe, 0, now_ns));
-		now_ns += pauses_s[i] * NSEC_PER_SEC;
-		rove_gso_probe_retry(&probe, now_ns - 1);
-		KUNIT_ASSERT_EQ(test, probe.state, ROVE_GSO_FAILED);
-		rove_gso_probe_retry(&probe, now_ns);
-		KUNIT_ASSERT_EQ(test, probe.state, ROVE_GSO_UNTESTED);
+		KUNIT_ASSERT_EQ(test, trains_to_fall_back(&path, 10, 1040, 1), i ? 1U : 3U);
+		path.now_ns += pauses_s[i] * NSEC_PER_SEC;
+		KUNIT_ASSERT_FALSE(test, rove_gso_allowed(&path.probe, path.now_ns - 1));
+		KUNIT_ASSERT_TRUE(test, rove_gso_allowed(&path.probe, path.now_ns));
 	}
 }
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(window_admits_one_packet_when_no_answer_is_owed),
 	KUNIT_CASE(reads_remember_chunks_and_skip_what_is_placed),
-	KUNIT_CASE(gso_ignores_loss_before_any_train),
-	KUNIT_CASE(gso_is_not_confirmed_by_a_first_packet),
-	KUNIT_CASE(gso_once_confirmed_stays_so),
-	KUNIT_CASE(gso_takes_a_new_test_packet_after_rnr),
+	KUNIT_CASE(gso_is_not_proven_by_trains_that_the_stack_cuts),
+	KUNIT_CASE(gso_that_is_proven_can_lose_its_trust),
+	KUNIT_CASE(gso_is_not_blamed_for_losses_by_chance),
+	KUNIT_CASE(gso_is_not_blamed_for_a_dead_or_slow_peer),
 	KUNIT_CASE(gso_is_retried_ever_less_often),
 	{}
 };

@@ -12,6 +12,35 @@ static unsigned int refused_priorities;
 module_param(refused_priorities, uint, 0644);
 MODULE_PARM_DESC(refused_priorities, "a mask of those that cannot have PFC or a DSCP");
 
+static bool refuses_in_bond;
+module_param(refuses_in_bond, bool, 0644);
+MODULE_PARM_DESC(refuses_in_bond, "as ice does");
+
+/* As ixgbe has it at first, 0x05; or i40e and ice while their firmware runs LLDP, 0x0a. */
+static u8 dcbx = DCB_CAP_DCBX_HOST | DCB_CAP_DCBX_VER_IEEE;
+module_param(dcbx, byte, 0644);
+MODULE_PARM_DESC(dcbx, "DCB_CAP_DCBX_*: who negotiates DCB, and in which version");
+
+/* Intel's drivers take IEEE settings in one mode alone, and ice none in a bond. */
+static bool refuses_all(const struct net_device *ndev)
+{
+	return (dcbx & DCB_CAP_DCBX_LLD_MANAGED) || !(dcbx & DCB_CAP_DCBX_VER_IEEE) ||
+	       (refuses_in_bond && netif_is_bond_slave(ndev));
+}
+
+static u8 get_dcbx(struct net_device *ndev)
+{
+	return dcbx;
+}
+
+static u8 set_dcbx(struct net_device *ndev, u8 mode)
+{
+	if (dcbx & DCB_CAP_DCBX_LLD_MANAGED)
+		return 1;
+	dcbx = mode;
+	return 0;
+}
+
 static int get_pfc(struct net_device *ndev, struct ieee_pfc *pfc)
 {
 	*pfc = *(struct ieee_pfc *)netdev_priv(ndev);
@@ -20,7 +49,7 @@ static int get_pfc(struct net_device *ndev, struct ieee_pfc *pfc)
 
 static int set_pfc(struct net_device *ndev, struct ieee_pfc *pfc)
 {
-	if (pfc->pfc_en & refused_priorities)
+	if (refuses_all(ndev) || (pfc->pfc_en & refused_priorities))
 		return -EINVAL;
 	*(struct ieee_pfc *)netdev_priv(ndev) = *pfc;
 	return 0;
@@ -40,6 +69,8 @@ static netdev_tx_t discard(struct sk_buff *skb, struct net_device *ndev)
 }
 
 static const struct dcbnl_rtnl_ops dcb_ops = {
+	.getdcbx = get_dcbx,
+	.setdcbx = set_dcbx,
 	.ieee_getpfc = get_pfc,
 	.ieee_setpfc = set_pfc,
 	.ieee_setapp = set_app,

@@ -163,7 +163,7 @@ int main(int argc, char **argv)
 
 	send.opcode = IBV_WR_SEND;
 	send.count = 1;
-	send.datagram = {create_ah(pd, argv[2], argv[3]), queues.qp.qpn, qkey};
+	send.datagram = {create_ah(pd, argv[2], argv[3]), queues.qp.qpn, qkey, 0, {}};
 	post(queues.recv, rove_recv_wqe{receive_id, 1, 0}, {address + 64, 64, key});
 	post(queues.send, send, {address, 7, key});
 	doorbell.context = &context;

@@ -86,7 +86,7 @@ TEST_F(Encoding, AnAtomicKeepsItsOperands)
 
 TEST_F(Encoding, WhatAQpCannotDoIsRefused)
 {
-	rove::Ah ah{{}, 7};
+	rove::Ah ah{{}, {7, 0, 0, 0, {}}, {}};
 
 	EXPECT_EQ(encode(IBV_WR_TSO), EINVAL);
 	EXPECT_EQ(encode(IBV_WR_SEND, IBV_SEND_IP_CSUM), EINVAL);

@@ -10,6 +10,7 @@
 #define ROVE_CONN_TRACE_H
 #define ROVE_MEM_ACCESS_H
 #define ROVE_MEM_KINDS_H
+#define ROVE_NET_ROOM_H
 #define ROVE_NET_RX_H
 #define ROVE_NET_TRAIN_H
 #define ROVE_OBJECT_PORT_H
@@ -53,7 +54,7 @@ struct rove_srq {
 };
 
 #define rove_srq_find(...)		((struct rove_srq *)NULL)
-#define rove_srq_fetch(...)		false
+#define rove_srq_fetch(...)		ROVE_ERR_NO_RECV_WQE
 #define rove_window_key_bind(...)	false
 #define rove_fast_key_register(...)	false
 
@@ -84,14 +85,21 @@ struct rove_flow {
 	struct sock *sk;
 };
 
+struct rove_room {
+	u64 full_ns;
+};
+
+enum { ROVE_NEXT_HOP_ASK, ROVE_NEXT_HOP_AWAIT };
+
 struct rove_train {
 	bool charged;
+	u8 next_hop;
 	u32 packets;
 	u32 max_packets;
 	u32 bytes;
 	u32 segment_len;
 	u32 first_psn;
-	u32 second_psn;
+	u32 last_psn;
 	u32 filled;		/* of the frame's payload */
 	struct sim_frame frame;	/* that is being built */
 };
@@ -109,7 +117,13 @@ struct rove_rx {
 
 #define rove_flow_set_port(...)		do { } while (0)
 #define rove_flow_repath(...)		do { } while (0)
-#define rove_flow_queued(...)		0
+#define rove_flow_init(...)		do { } while (0)
+#define rove_flow_set_class(...)	do { } while (0)
+#define rove_room_init(...)		do { } while (0)
+#define rove_room_release(...)		do { } while (0)
+#define rove_room_is_ample(...)		true
+#define rove_room_used(...)		0
+#define rove_room_wait(...)		false
 #define rove_route_reset(...)		do { } while (0)
 #define rove_train_cancel(...)		do { } while (0)
 #define rove_train_close(train, sum)	((void)(train), (void)(sum))
@@ -147,11 +161,13 @@ struct rove_mem {
 	struct rove_fault *fault;
 	const struct ib_pd *pd;
 	u32 qpn;
+	bool saw_paged;
 };
 
 #define rove_fault_init(...)		do { } while (0)
 #define rove_fault_stop(...)		do { } while (0)
 #define rove_fault_is_busy(fault)	false
+#define rove_mem_touch(...)		ROVE_OK
 #define rove_mem_done(...)		do { } while (0)
 #define rove_mem_check_key(...)		ROVE_ERR_KEY_ACCESS
 

@@ -170,9 +170,8 @@ void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
 	if (!train->packets) {
 		train->segment_len = train->frame.wire_len;
 		train->first_psn = pkt->psn;
-	} else if (train->packets == 1) {
-		train->second_psn = pkt->psn;
 	}
+	train->last_psn = pkt->psn;
 	the_sim->result.requests_sent += train->frame.to == SIM_RESPONDER &&
 					 pkt->opcode != ROVE_OPCODE_CNP;
 }
@@ -331,6 +330,10 @@ bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqe, bool solicited)
 	result->failed += cqe->status != IB_WC_SUCCESS;
 	result->out_of_retries |= cqe->status == IB_WC_RETRY_EXC_ERR;
 	return true;
+}
+
+void rove_conn_event(struct rove_conn *conn, enum ib_event_type type)
+{
 }
 
 /* The two QPs. */

@@ -223,8 +223,11 @@ private:
 			break;
 		}
 		if (type == IBV_QPT_UD)
-			wqe.datagram = {reinterpret_cast<rove::Ah *>(ah_.get())->id, peer_qpn,
-					qkey};
+			wqe.datagram = {reinterpret_cast<rove::Ah *>(ah_.get())->datagram.ah,
+					peer_qpn,
+					qkey,
+					0,
+					{}};
 		std::generate_n(reinterpret_cast<rove_sge *>(&wqe + 1), queue_sges,
 				[&] { return pick(local, piece); });
 		store(ring.control().tail, advance(ring, tail));

@@ -98,7 +98,7 @@ class Host:
             self.gid_index(address)
 
 
-def _configure(host, peer):
+def configure(host, peer):
     """Fixed neighbours, no link-local address and no late MLD: only the test's frames cross."""
     host.sh(f"""echo 0 >/proc/sys/net/ipv6/conf/{host.netdev}/mldv2_unsolicited_report_interval
         ip -batch - <<EOF
@@ -124,7 +124,7 @@ def _route_over_the_link(a, b, undo):
                   + "".join(f"ip rule del {rule}\n" for rule in rules))
 
 
-def _add_namespace(name, undo):
+def add_namespace(name, undo):
     sh(f"ip netns add {name}")
     undo.callback(sh, f"[ ! -e /run/netns/{name} ] || ip netns delete {name}")
 
@@ -137,7 +137,7 @@ def _add_veth(host, other_end, mtu, undo):
 
 
 def _add_switch(a, b, mtu, undo):
-    _add_namespace("switch", undo)
+    add_namespace("switch", undo)
     sh("ip -n switch link add name fabric up type bridge mcast_snooping 0")
     for host in a, b:
         _add_veth(host, f"to_{host.name} netns switch", mtu, undo)
@@ -153,7 +153,7 @@ def linked(a, b, mtu=1500, switch=False):
     with contextlib.ExitStack() as undo:
         for host in a, b:
             if not host.in_first_namespace:
-                _add_namespace(host.name, undo)
+                add_namespace(host.name, undo)
         if switch:
             _add_switch(a, b, mtu, undo)
         else:
@@ -161,8 +161,8 @@ def linked(a, b, mtu=1500, switch=False):
             _add_veth(a, f"{b.netdev} {place}", mtu, undo)
             if b.in_first_namespace and not a.in_first_namespace:
                 undo.callback(sh, f"ip link delete {b.netdev}")
-        _configure(a, b)
-        _configure(b, a)
+        configure(a, b)
+        configure(b, a)
         if a.in_first_namespace and b.in_first_namespace:
             _route_over_the_link(a, b, undo)
 
@@ -180,12 +180,12 @@ def linked(a, b, mtu=1500, switch=False):
 def joined(host, peer):
     """Adds a host to the switch of linked(), where it can talk to one of the others."""
     with contextlib.ExitStack() as undo:
-        _add_namespace(host.name, undo)
+        add_namespace(host.name, undo)
         _add_veth(host, f"to_{host.name} netns switch", 1500, undo)
         # A namespace goes lazily, and the name may be wanted again.
         undo.callback(sh, f"ip -n switch link delete to_{host.name} || true")
         sh(f"ip -n switch link set to_{host.name} addrgenmode none master fabric up")
-        _configure(host, peer)
+        configure(host, peer)
         peer.sh(f"ip neighbour replace {host.address[4]} lladdr {host.mac} dev {peer.netdev}")
         host.add_device()
         host.split_trains()

@@ -97,6 +97,7 @@ TEST_F(Windows, TypeTwoServesOneQpUntilThePeerInvalidatesIt)
 
 	ASSERT_EQ(bind_second(range(IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_ZERO_BASED)),
 		  IBV_WC_SUCCESS);
+	EXPECT_EQ(second->rkey, key);
 	EXPECT_FALSE(can(IBV_WR_RDMA_WRITE, 0, key));
 	EXPECT_TRUE(can(IBV_WR_RDMA_WRITE, 0, key, &a.qp));
 	EXPECT_EQ(lent.bytes[5000], 'w');

@@ -20,11 +20,16 @@ struct DcbRequest : Request {
 	}
 };
 
-Attribute read_ieee_settings(const std::string &nic)
+Attribute read_settings(const std::string &nic)
 {
 	return DcbRequest(DCB_CMD_IEEE_GET, nic)
 		.send_for_reply("cannot read the DCB settings of " + quote(nic))
-		.after(sizeof(dcbmsg))[DCB_ATTR_IEEE];
+		.after(sizeof(dcbmsg));
+}
+
+Attribute read_ieee_settings(const std::string &nic)
+{
+	return read_settings(nic)[DCB_ATTR_IEEE];
 }
 
 // The netlink ACK reports success even if the driver refused. The driver's errno is in the reply.
@@ -46,18 +51,25 @@ bool is_under(const Netdev &lower, const Netdev &upper)
 
 std::optional<Nic> read_nic(const Netdev &netdev)
 {
-	Attribute settings;
+	Attribute all;
 
 	try {
-		settings = read_ieee_settings(netdev.name);
+		all = read_settings(netdev.name);
 	} catch (const Error &error) {
 		if (error.code != EOPNOTSUPP)
 			throw;
 	}
+
+	const Attribute settings = all[DCB_ATTR_IEEE];
+
 	if (!settings[DCB_ATTR_IEEE_PFC])
 		return std::nullopt;
 
-	Nic nic{netdev.name, netdev.index, settings[DCB_ATTR_IEEE_PFC].as<ieee_pfc>().pfc_en, {}};
+	Nic nic{netdev.name,
+		netdev.index,
+		settings[DCB_ATTR_IEEE_PFC].as<ieee_pfc>().pfc_en,
+		{},
+		all[DCB_ATTR_DCBX].as<uint8_t>()};
 
 	for (const Attribute &entry : settings[DCB_ATTR_IEEE_APP_TABLE].children())
 		if (const auto app = entry.as<dcb_app>(); app.selector == IEEE_8021QAZ_APP_SEL_DSCP)
@@ -97,6 +109,46 @@ void set_pfc(const std::string &nic, uint8_t mask)
 	// firmware negotiates them.
 	if (read_ieee_settings(nic)[DCB_ATTR_IEEE_PFC].as<ieee_pfc>().pfc_en != mask)
 		throw Error("the NIC ignores that");
+}
+
+// Drivers do not agree on what they return, so the mode is read back.
+void set_dcbx(const std::string &nic, uint8_t mode)
+{
+	DcbRequest(DCB_CMD_SDCBX, nic).put(DCB_ATTR_DCBX, mode).send("the NIC refuses that");
+	if (read_settings(nic)[DCB_ATTR_DCBX].as<uint8_t>() != mode)
+		throw Error("the NIC refuses that");
+}
+
+std::optional<uint8_t> ieee_mode_for(const Nic &nic)
+{
+	if (nic.dcbx != (DCB_CAP_DCBX_HOST | DCB_CAP_DCBX_VER_CEE))
+		return std::nullopt;
+	return DCB_CAP_DCBX_HOST | DCB_CAP_DCBX_VER_IEEE;
+}
+
+Error explain_refusal(const Error &error, const Nic &nic, const Netdevs &netdevs)
+{
+	const Netdev &netdev = netdevs.get(nic.name);
+	const Netdev *master = netdevs.find(netdev.master);
+	const std::string name = quote(nic.name), driver = driver_of(netdev).name;
+	const std::string stop = "ethtool --set-priv-flags " + name;
+	const std::string i40e = stop + " disable-fw-lldp on", ice = stop + " fw-lldp-agent off";
+
+	if (nic.dcbx & DCB_CAP_DCBX_LLD_MANAGED)
+		return Error(
+			fmt::format("{}; its firmware runs LLDP, and takes DCB from the switch",
+				    error.what()),
+			driver == "mlx5_core" ? "dcb dcbx set dev " + name + " host ieee" :
+			driver == "i40e"      ? i40e :
+			driver == "ice"	      ? ice :
+						i40e + " || " + ice);
+	if (master && master->kind == "bond")
+		return Error(fmt::format("{}; some NICs take DCB only before they join a bond",
+					 error.what()),
+			     fmt::format("ip link set {0} nomaster && dcb pfc set dev {0} prio-pfc "
+					 "PRIORITY:on && ip link set {0} down master {1}",
+					 name, quote(master->name)));
+	return error;
 }
 
 void set_dscp_rule(const std::string &nic, DscpRule rule, bool wanted)

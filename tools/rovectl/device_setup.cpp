@@ -43,11 +43,14 @@ void wait_for_udev(const std::string &device)
 
 } // namespace
 
-DeviceSetup::DeviceSetup(Transaction &transaction, DeviceConfig config, Netdev netdev)
-    : transaction_(transaction), config_(std::move(config)), netdev_(std::move(netdev)),
-      device_(device_on(netdev_.name))
+DeviceSetup::DeviceSetup(Transaction &transaction, Names &names, DeviceConfig config, Netdev netdev)
+    : transaction_(transaction), names_(names), config_(std::move(config)),
+      netdev_(std::move(netdev)), device_(device_on(netdev_.name))
 {
 	config_.expand_presets();
+	if (device_ && config_.number("lossless") == 0U)
+		config_.undo_lossless(read_setting(*device_, "traffic_class").value_or(""),
+				      read_setting(*device_, "cm_traffic_class").value_or(""));
 	outcome.netdev = netdev_.name;
 	outcome.device = device_ ? device_->name : "";
 }
@@ -98,8 +101,6 @@ bool DeviceSetup::add_device(const std::string &name)
 		device_ = device_on(netdev);
 	};
 
-	if (exists("/sys/class/infiniband/" + name))
-		return false;
 	try {
 		transaction_.perform(add, [netdev] {
 			if (const auto device = device_on(netdev)) {
@@ -120,6 +121,7 @@ bool DeviceSetup::add_device(const std::string &name)
 		rename_device(*device_, name);
 		device_->name = name;
 	}
+	names_.take(name, netdev);
 	outcome.device = name;
 	outcome.changes.push_back({"device on " + netdev, std::nullopt, name});
 	return true;
@@ -132,13 +134,10 @@ void DeviceSetup::apply_name(const std::string &name)
 
 	const Device before = *device_;
 
-	transaction_.perform(
-		[&] {
-			rename_device(before, name);
-			remove_cm_folder(before);
-			device_->name = name;
-		},
-		[before] { rename_device(before, before.name); });
+	names_.take(name, netdev_.name);
+	rename_in(transaction_, before, name);
+	if (!transaction_.is_dry_run())
+		device_->name = name;
 	outcome.device = name;
 	outcome.changes.push_back({"device on " + netdev_.name, before.name, name});
 }
@@ -150,12 +149,17 @@ void DeviceSetup::ensure_device()
 	try {
 		check_netdev();
 		load_modules();
+		if (!device_ && name)
+			names_.take(name->value, netdev_.name);
 		if (!device_ && name && !add_device(name->value))
 			throw Error("the name " + quote(name->value) + " is taken");
-		for (unsigned number = 0; outcome.device.empty(); number++)
-			if (!add_device(fmt::format("rove{}", number)) &&
-			    number == max_device_number)
+		for (unsigned number = 0; outcome.device.empty(); number++) {
+			if (number == max_device_number)
 				throw Error("no name is free");
+			if (const std::string next = fmt::format("rove{}", number);
+			    names_.is_free(next))
+				add_device(next);
+		}
 	} catch (const Error &error) {
 		throw with_origin(config_.origin, error);
 	}
@@ -234,6 +238,8 @@ void DeviceSetup::apply_config()
 
 	if (config_.find("pfc") || config_.number("lossless").value_or(0))
 		apply_qos(dscp, to_number(priorities.at(dscp)).value_or(0));
+	else if (config_.find("lossless"))
+		restore_netdev_qos(transaction_, outcome.changes, netdev_);
 }
 
 void DeviceSetup::apply_qos(unsigned dscp, unsigned priority)

@@ -2,7 +2,7 @@
 // Creates the device of one netdev and brings it in line with a configuration.
 #pragma once
 
-#include "rdma.hpp"
+#include "names.hpp"
 #include "settings.hpp"
 #include "transaction.hpp"
 
@@ -22,7 +22,7 @@ struct Outcome {
 class DeviceSetup
 {
 public:
-	DeviceSetup(Transaction &transaction, DeviceConfig config, Netdev netdev);
+	DeviceSetup(Transaction &transaction, Names &names, DeviceConfig config, Netdev netdev);
 
 	// Loads the modules and adds a device, unless the netdev has one.
 	void ensure_device();
@@ -44,6 +44,7 @@ private:
 	Strings planned_priorities() const;
 
 	Transaction &transaction_;
+	Names &names_;
 	DeviceConfig config_;
 	Netdev netdev_;
 	std::optional<Device> device_; // stays empty in a dry run, if there was none before

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 
 #include "faults.hpp"
+#include "ip_stack.hpp"
 #include "modules.hpp"
 #include "path.hpp"
 #include "status.hpp"
@@ -43,8 +44,13 @@ constexpr auto counter_hints = std::to_array<CounterHint>({
 	{"rx_malformed", "packets to UDP port 4791 were not RoCE", "tcpdump -ni {1} udp port 4791"},
 	{"rx_bad_pkey", "a peer uses a partition key other than 0xffff",
 	 "tcpdump -ni {1} udp port 4791"},
-	{"tx_local_drops", "this host dropped packets: a firewall, no route or a full queue",
+	{"tx_local_drops",
+	 "this host dropped packets: a firewall, no route, a full queue, or a path MTU above the "
+	 "netdev's",
 	 "nft list ruleset; tc -s qdisc show dev {1}"},
+	{"rx_no_gid",
+	 "packets came for an address that is not this device's, or by the wrong netdev",
+	 "rovectl gids {0}; tcpdump -ni {1} udp port 4791"},
 	{"train_fallbacks", "a path does not carry segmented trains, which costs a retry each time",
 	 "rovectl set {0} segmentation=off"},
 });
@@ -180,7 +186,7 @@ void Doctor::check_host()
 	check_node("rdma_cm", "rdma_ucm");
 	if (loopback && !loopback->is_up)
 		add_finding(Finding::warning, "link",
-			    "lo is down, so programs of this host cannot reach each other",
+			    "lo is down, so programs of this host cannot find each other by TCP",
 			    "ip link set " + quote(loopback->name) + " up");
 }
 
@@ -324,6 +330,8 @@ void Doctor::check_devices()
 		check_provider(device);
 		check_link(netdev);
 		check_address(device, netdev);
+		for (const Finding &finding : diagnose_ip_stack(device, netdevs))
+			findings.push_back(finding);
 		if (netdev.kind == "vlan")
 			check_priority(device, netdev);
 		if (const auto conflict = device_conflict(netdev.name))

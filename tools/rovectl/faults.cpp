@@ -2,6 +2,7 @@
 #include "faults.hpp"
 
 #include <filesystem>
+#include <map>
 
 namespace rovectl
 {
@@ -36,6 +37,35 @@ std::optional<std::string> socket_on_roce_port()
 			    fields.size() > inode && fields[local_address].ends_with(":12B7"))
 				return fields[inode];
 	return std::nullopt;
+}
+
+// Only mlx5 and ice have a switch for RoCE. The others have it for as long as a module is loaded.
+std::string how_to_remove(const Device &device)
+{
+	static const std::map<std::string, std::string> modules{
+		{"bnxt_en", "bnxt_re"},	 {"hns3", "hns_roce_hw_v2"}, {"idpf", "irdma"},
+		{"ionic", "ionic_rdma"}, {"mlx4_core", "mlx4_ib"},   {"qede", "qedr"},
+	};
+	std::error_code none;
+	const std::string address =
+		std::filesystem::canonical(device.file("device"), none).filename();
+	const std::string driver =
+		std::filesystem::canonical(device.file("device/driver"), none).filename();
+	const std::string set = "devlink dev param set pci/" + address +
+				" name enable_roce value "
+				"false cmode ";
+
+	if (address.empty())
+		return "rdma link delete " + quote(device.name);
+	if (driver == "mlx5_core")
+		return set + "driverinit && devlink dev reload pci/" + address;
+	if (driver == "ice")
+		return set + "runtime";
+	if (const auto module = modules.find(driver); module != modules.end())
+		return fmt::format(
+			"modprobe -r {0} && echo 'blacklist {0}' >/etc/modprobe.d/{0}.conf",
+			module->second);
+	return "lsmod | grep ^ib_core    # and remove the NIC's RDMA module";
 }
 
 } // namespace
@@ -85,21 +115,10 @@ std::optional<Error> device_conflict(const std::string &netdev)
 		if (other.is_rove || !other.is_roce || other.netdev != netdev)
 			continue;
 
-		// Only a hardware adapter has a parent device.
-		std::error_code no_parent;
-		const auto parent = std::filesystem::canonical(other.file("device"), no_parent);
-		const bool is_hardware = !no_parent;
-		const std::string pci = is_hardware ? "pci/" + parent.filename().string() : "";
-
-		return Error(
-			fmt::format("{} is a RoCE device on {} too, and may take rove's packets "
-				    "and connections",
-				    quote(other.name), quote(netdev)),
-			is_hardware ?
-				fmt::format("devlink dev param set {0} name enable_roce value "
-					    "false cmode driverinit && devlink dev reload {0}",
-					    pci) :
-				"rdma link delete " + quote(other.name));
+		return Error(fmt::format("{} is a RoCE device on {} too, and may take rove's "
+					 "packets and connections",
+					 quote(other.name), quote(netdev)),
+			     how_to_remove(other));
 	}
 	return std::nullopt;
 }

@@ -2,8 +2,11 @@
 #include "netdev.hpp"
 
 #include <arpa/inet.h>
+#include <linux/ethtool.h>
 #include <linux/if.h>
 #include <linux/rtnetlink.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 
 #include "netlink.hpp"
 
@@ -60,11 +63,40 @@ void add_address(std::vector<Netdev> &netdevs, const Attribute &message)
 	if ((header.ifa_family != AF_INET && header.ifa_family != AF_INET6) ||
 	    (header.ifa_flags & IFA_F_TENTATIVE))
 		return;
-	for (Netdev &netdev : netdevs)
-		if (netdev.index == static_cast<int>(header.ifa_index))
-			netdev.addresses.push_back(
-				parse_address(header.ifa_family,
-					      entry[entry[IFA_LOCAL] ? IFA_LOCAL : IFA_ADDRESS]));
+
+	const Address address =
+		parse_address(header.ifa_family, entry[entry[IFA_LOCAL] ? IFA_LOCAL : IFA_ADDRESS]);
+	const unsigned length = header.ifa_prefixlen + (address.is_ipv4() ? 8 * ipv4_offset : 0);
+
+	for (Netdev &netdev : netdevs) {
+		if (netdev.index != static_cast<int>(header.ifa_index))
+			continue;
+		netdev.addresses.push_back(address);
+		netdev.subnets.push_back({address, length});
+	}
+}
+
+Route look_up_route(const Address &peer, int netdev, const Address *source, unsigned flags)
+{
+	Request request(NETLINK_ROUTE, RTM_GETROUTE);
+	auto &header = request.header<rtmsg>();
+
+	header.rtm_family = peer.family();
+	header.rtm_dst_len = 8 * peer.raw().size();
+	header.rtm_src_len = source ? header.rtm_dst_len : 0;
+	header.rtm_flags = flags;
+	request.put_bytes(RTA_DST, peer.raw().data(), peer.raw().size());
+	if (source)
+		request.put_bytes(RTA_SRC, source->raw().data(), source->raw().size());
+	if (netdev)
+		request.put(RTA_OIF, netdev);
+
+	const Attribute reply = request.send_for_reply("there is no route to " + peer.text());
+	const Attribute route = reply.after(sizeof(rtmsg));
+
+	return {route[RTA_OIF].as<int>(), parse_address(peer.family(), route[RTA_PREFSRC]),
+		route[RTA_METRICS][RTAX_MTU].as<uint32_t>(),
+		reply.as<rtmsg>().rtm_type == RTN_LOCAL};
 }
 
 } // namespace
@@ -106,6 +138,14 @@ std::string Address::text() const
 
 	inet_ntop(family(), raw().data(), text.data(), text.size());
 	return text.data();
+}
+
+bool Subnet::contains(const Address &other) const
+{
+	for (unsigned bit = 0; bit < length; bit++)
+		if ((address.bytes.at(bit / 8) ^ other.bytes.at(bit / 8)) & 0x80 >> bit % 8)
+			return false;
+	return true;
 }
 
 Netdevs::Netdevs()
@@ -164,21 +204,41 @@ bool Netdevs::is_at_or_above(const Netdev &upper, const Netdev &lower) const
 
 Route route_to(const Address &peer, int netdev)
 {
-	Request request(NETLINK_ROUTE, RTM_GETROUTE);
-	auto &header = request.header<rtmsg>();
+	return look_up_route(peer, netdev, nullptr, 0);
+}
 
-	header.rtm_family = peer.family();
-	header.rtm_dst_len = 8 * peer.raw().size();
-	request.put_bytes(RTA_DST, peer.raw().data(), peer.raw().size());
-	if (netdev)
-		request.put(RTA_OIF, netdev);
+std::optional<Route> route_from(const Address &source, const Address &peer, int netdev)
+{
+	try {
+		// Given a netdev, IPv4 takes any address to be on its link unless asked for a
+		// match.
+		look_up_route(peer, netdev, &source, RTM_F_FIB_MATCH);
 
-	const Attribute reply = request.send_for_reply("there is no route to " + peer.text());
-	const Attribute route = reply.after(sizeof(rtmsg));
+		const Route route = look_up_route(peer, netdev, &source, 0);
 
-	return {route[RTA_OIF].as<int>(), parse_address(peer.family(), route[RTA_PREFSRC]),
-		route[RTA_METRICS][RTAX_MTU].as<uint32_t>(),
-		reply.as<rtmsg>().rtm_type == RTN_LOCAL};
+		// Given a source, IPv6 takes the netdev for a mere preference.
+		return netdev && route.netdev != netdev && !peer.is_ipv4() ?
+			       route_to(peer, netdev) :
+			       route;
+	} catch (const Error &) {
+		return std::nullopt;
+	}
+}
+
+NicDriver driver_of(const Netdev &netdev)
+{
+	const Descriptor any(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+	ethtool_value flags{ETHTOOL_GFLAGS, 0};
+	ethtool_drvinfo info{};
+	ifreq request{};
+
+	info.cmd = ETHTOOL_GDRVINFO;
+	netdev.name.copy(request.ifr_name, IFNAMSIZ - 1);
+	for (void *command : std::array<void *, 2>{&info, &flags}) {
+		request.ifr_data = command;
+		ioctl(any.get(), SIOCETHTOOL, &request);
+	}
+	return {info.driver, (flags.data & ETH_FLAG_LRO) != 0};
 }
 
 void set_pcp(const Netdev &vlan, unsigned priority, unsigned pcp)

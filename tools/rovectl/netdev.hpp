@@ -22,6 +22,13 @@ struct Address {
 	std::string text() const;
 };
 
+struct Subnet {
+	Address address;
+	unsigned length = 0; // of the prefix, within all 128 bits
+
+	bool contains(const Address &other) const;
+};
+
 struct Netdev {
 	std::string name;
 	Strings alt_names;
@@ -35,6 +42,7 @@ struct Netdev {
 	bool has_carrier = false;
 	std::array<uint8_t, 8> pcp{};	// a VLAN's egress map from priority to PCP
 	std::vector<Address> addresses; // without tentative ones
+	std::vector<Subnet> subnets;
 };
 
 // A snapshot of the netdevs and their addresses, taken when it is constructed.
@@ -58,6 +66,16 @@ struct Route {
 
 // `netdev` is the ifindex that is the scope of a link-local address, and otherwise 0.
 Route route_to(const Address &peer, int netdev);
+// The route of a packet from one of this host's addresses that must leave by `netdev`, unless that
+// is 0. Returns nothing if the routing tables have none.
+std::optional<Route> route_from(const Address &source, const Address &peer, int netdev);
+
+struct NicDriver {
+	std::string name; // empty if unknown
+	bool has_lro = false;
+};
+
+NicDriver driver_of(const Netdev &netdev);
 void set_pcp(const Netdev &vlan, unsigned priority, unsigned pcp);
 // The kernel's number for this network namespace, which it does not reuse before the next boot.
 uint64_t namespace_cookie();

@@ -20,6 +20,7 @@ struct QosParam {
 		pfc = 0,	     // the mask of priorities that have PFC
 		dscp_priorities = 1, // the mask of priorities that DSCP `key` maps to
 		vlan_pcp = 2,	     // the PCP that a VLAN gives to priority `key`
+		dcbx = 3,	     // the NIC's DCBX mode
 	};
 
 	Kind kind = pfc;
@@ -83,6 +84,8 @@ unsigned read_param(const QosParam &param, const Netdev &netdev)
 	const Nic nic = read_nic(netdev).value_or(Nic{});
 	unsigned mask = 0;
 
+	if (param.kind == QosParam::dcbx)
+		return nic.dcbx;
 	for (const DscpRule rule : nic.rules)
 		if (rule.dscp == param.key && rule.priority < priority_count)
 			mask |= 1U << rule.priority;
@@ -107,6 +110,8 @@ void write_param(const QosParam &param, const Netdev &netdev, unsigned value)
 		set_pfc(netdev.name, value);
 	else if (param.kind == QosParam::dscp_priorities)
 		write_dscp_rules(param, netdev, value);
+	else if (param.kind == QosParam::dcbx)
+		set_dcbx(netdev.name, value);
 	else
 		set_pcp(netdev, param.key, value);
 }
@@ -116,6 +121,9 @@ Change describe_change(const QosParam &param, const Netdev &netdev, unsigned fro
 	if (param.kind == QosParam::vlan_pcp)
 		return {fmt::format("{} PCP of priority {}", netdev.name, param.key),
 			std::to_string(from), std::to_string(to)};
+	if (param.kind == QosParam::dcbx)
+		return {netdev.name + " DCBX mode", fmt::format("{:#x}", from),
+			fmt::format("{:#x}", to)};
 	return {param.kind == QosParam::pfc ?
 			netdev.name + " PFC" :
 			fmt::format("{} priority of DSCP {}", netdev.name, param.key),
@@ -165,6 +173,56 @@ void claim_param(Transaction &transaction, std::vector<Change> &changes, const N
 	write_claims(transaction, claims);
 }
 
+// Restores what `owner` has claimed and does not `keep`, the latest first.
+void release_claims(Transaction &transaction, std::vector<Change> &changes, const Netdev &owner,
+		    const std::vector<QosParam> &keep)
+{
+	const std::vector<QosClaim> claims = read_claims();
+	const Netdevs netdevs;
+	std::vector<QosClaim> kept = claims;
+	const auto is_released = [&](const QosClaim &claim) {
+		return claim.owner == owner.index &&
+		       !std::count(keep.begin(), keep.end(), claim.param);
+	};
+
+	for (auto claim = claims.rbegin(); claim != claims.rend(); ++claim) {
+		const auto has_same_param = [&](const QosClaim &other) {
+			return other.param == claim->param;
+		};
+		// A claim counts only while its device exists, as a device can be deleted without
+		// "rovectl down".
+		const auto still_needs_it = [&](const QosClaim &other) {
+			const Netdev *user = netdevs.find(other.owner);
+
+			return has_same_param(other) && other.owner != owner.index && user &&
+			       device_on(user->name);
+		};
+
+		if (is_released(*claim) &&
+		    std::none_of(claims.begin(), claims.end(), still_needs_it)) {
+			change_param(transaction, changes, claim->param, claim->original);
+			std::erase_if(kept, has_same_param);
+		}
+	}
+	std::erase_if(kept, is_released);
+	write_claims(transaction, kept);
+}
+
+// The priorities that have PFC for other reasons than this device, such as FCoE.
+unsigned others_pfc(const Netdev &owner, const Nic &nic)
+{
+	unsigned mask = nic.pfc;
+
+	for (const QosClaim &claim : read_claims()) {
+		if (claim.param != QosParam{QosParam::pfc, nic.index, 0})
+			continue;
+		if (claim.owner != owner.index)
+			return nic.pfc;
+		mask &= claim.original;
+	}
+	return mask;
+}
+
 } // namespace
 
 Strings apply_netdev_qos(Transaction &transaction, std::vector<Change> &changes,
@@ -176,8 +234,10 @@ Strings apply_netdev_qos(Transaction &transaction, std::vector<Change> &changes,
 	const unsigned dscp = marking.dscp, priority = marking.priority;
 	const unsigned cnp_dscp = config.number("np_cnp_dscp").value_or(dscp);
 	const std::vector<Nic> nics = nics_of(owner, Netdevs());
+	std::vector<QosParam> claimed;
 	const auto claim = [&](const QosParam &param, unsigned value) {
 		claim_param(transaction, changes, owner, param, value);
+		claimed.push_back(param);
 	};
 	Strings notes;
 
@@ -190,10 +250,17 @@ Strings apply_netdev_qos(Transaction &transaction, std::vector<Change> &changes,
 		notes.push_back(quote(owner.name) + " has no DCB, so it goes without PFC");
 
 	for (const Nic &nic : nics) {
-		// "lossless" only adds a priority, as others such as FCoE may need PFC on theirs.
-		const unsigned mask = config.number("pfc").value_or(nic.pfc | 1U << priority);
+		const unsigned mask =
+			config.number("pfc").value_or(others_pfc(owner, nic) | 1U << priority);
 
-		claim({QosParam::pfc, nic.index, 0}, mask);
+		try {
+			claimed.push_back({QosParam::dcbx, nic.index, 0});
+			if (const auto mode = ieee_mode_for(nic); mode && mask)
+				claim({QosParam::dcbx, nic.index, 0}, *mode);
+			claim({QosParam::pfc, nic.index, 0}, mask);
+		} catch (const Error &error) {
+			throw explain_refusal(error, nic, Netdevs());
+		}
 		if (!mask || !is_lossless || !marking.trusts_dscp)
 			continue;
 
@@ -208,36 +275,15 @@ Strings apply_netdev_qos(Transaction &transaction, std::vector<Change> &changes,
 					std::string(", so PFC may work only on a VLAN"));
 		}
 	}
+	// What "lossless" needed with earlier values is no longer wanted.
+	if (config.find("lossless"))
+		release_claims(transaction, changes, owner, claimed);
 	return notes;
 }
 
 void restore_netdev_qos(Transaction &transaction, std::vector<Change> &changes, const Netdev &owner)
 {
-	const std::vector<QosClaim> claims = read_claims();
-	const Netdevs netdevs;
-	std::vector<QosClaim> kept = claims;
-
-	for (const QosClaim &claim : claims) {
-		const auto has_same_param = [&](const QosClaim &other) {
-			return other.param == claim.param;
-		};
-		// A claim counts only while its device exists, as a device can be deleted without
-		// "rovectl down".
-		const auto still_needs_it = [&](const QosClaim &other) {
-			const Netdev *user = netdevs.find(other.owner);
-
-			return has_same_param(other) && other.owner != owner.index && user &&
-			       device_on(user->name);
-		};
-
-		if (claim.owner == owner.index &&
-		    std::none_of(claims.begin(), claims.end(), still_needs_it)) {
-			change_param(transaction, changes, claim.param, claim.original);
-			std::erase_if(kept, has_same_param);
-		}
-	}
-	std::erase_if(kept, [&](const QosClaim &claim) { return claim.owner == owner.index; });
-	write_claims(transaction, kept);
+	release_claims(transaction, changes, owner, {});
 }
 
 } // namespace rovectl

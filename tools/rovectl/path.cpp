@@ -4,9 +4,13 @@
 #include <algorithm>
 #include <cstring>
 
+#include <net/if_arp.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <poll.h>
+
+#include "cm_probe.hpp"
+#include "ip_stack.hpp"
 
 namespace rovectl
 {
@@ -24,6 +28,10 @@ constexpr unsigned roce_headers = 36;
 struct Peer {
 	sockaddr_in6 socket{}; // or a sockaddr_in
 	Address address;
+	sockaddr_in6 source{}; // likewise, with the netdev, once a GID has been chosen
+	const Netdev *exit = nullptr;
+	// 0 if the route leaves that way in any case. A bound socket is not told that ARP has failed.
+	int bound_to = 0;
 
 	unsigned packet_size(unsigned payload) const
 	{
@@ -31,13 +39,18 @@ struct Peer {
 	}
 };
 
-Peer resolve_peer(const std::string &name)
+const sockaddr &generic(const sockaddr_in6 &address)
+{
+	return reinterpret_cast<const sockaddr &>(address);
+}
+
+Peer resolve_peer(const std::string &name, const char *port = probe_port)
 {
 	addrinfo hints{}, *found = nullptr;
 	Peer peer;
 
 	hints.ai_socktype = SOCK_DGRAM;
-	if (const int error = getaddrinfo(name.c_str(), probe_port, &hints, &found))
+	if (const int error = getaddrinfo(name.c_str(), port, &hints, &found))
 		throw Error(fmt::format("{} has no address: {}", quote(name), gai_strerror(error)),
 			    "getent ahosts " + quote(name));
 	std::memcpy(&peer.socket, found->ai_addr, found->ai_addrlen);
@@ -75,8 +88,9 @@ int probe_peer(const Peer &peer, unsigned payload)
 	if (setsockopt(udp.get(), level, is_ipv6 ? IPV6_MTU_DISCOVER : IP_MTU_DISCOVER, &discover,
 		       sizeof(discover)) ||
 	    setsockopt(udp.get(), level, is_ipv6 ? IPV6_RECVERR : IP_RECVERR, &on, sizeof(on)) ||
-	    connect(udp.get(), reinterpret_cast<const sockaddr *>(&peer.socket),
-		    sizeof(peer.socket)) ||
+	    setsockopt(udp.get(), SOL_SOCKET, SO_BINDTOIFINDEX, &peer.bound_to, sizeof(int)) ||
+	    bind(udp.get(), &generic(peer.source), sizeof(peer.source)) ||
+	    connect(udp.get(), &generic(peer.socket), sizeof(peer.socket)) ||
 	    send(udp.get(), datagram.data(), datagram.size(), 0) < 0)
 		return errno;
 	if (poll(&answer, 1, probe_wait_ms) <= 0)
@@ -116,7 +130,7 @@ Finding check_mtu(const Peer &peer, const Netdev &netdev)
 	if (!large)
 		return found(Finding::ok,
 			     fmt::format("packets of {} bytes reach {}", size, address), "");
-	if (const unsigned mtu = find_route(peer).mtu; mtu && mtu < size)
+	if (const unsigned mtu = route_to(peer.address, peer.exit->index).mtu; mtu && mtu < size)
 		return found(
 			Finding::fault,
 			fmt::format(
@@ -135,34 +149,103 @@ Finding check_mtu(const Peer &peer, const Netdev &netdev)
 		     fmt::format("ping -M do -s {} {}", roce_headers + payload, address));
 }
 
+Finding check_roce(const Peer &peer, const Device &device)
+{
+	const std::string address = peer.address.text();
+	Finding found{Finding::ok, "port", device.name, address + " answers on UDP port 4791", ""};
+
+	try {
+		if (peer.exit->type != ARPHRD_ETHER)
+			throw Error("rdma_cm cannot ask by " + quote(peer.exit->name));
+		if (peer_answers_roce(generic(peer.source), generic(peer.socket)))
+			return found;
+		found.level = Finding::fault;
+		found.cause = address +
+			      " does not answer on UDP port 4791: a firewall drops it, or "
+			      "it has no RoCE device with a connection manager";
+		found.fix = "nft list ruleset; rovectl doctor    # here and there";
+	} catch (const Error &error) {
+		found.level = Finding::warning;
+		found.cause =
+			fmt::format("UDP port 4791 of {} is untested: {}", address, error.what());
+	}
+	return found;
+}
+
+Findings check_from(Peer peer, const Device &device, const Gid &gid, const Netdevs &netdevs)
+{
+	if (const auto fault = reverse_path_fault(device, gid, peer.address, netdevs))
+		return {*fault};
+
+	peer.exit = &netdevs.get(gid.netdev);
+	if (const auto route = route_from(gid.address, peer.address, 0);
+	    !route || route->netdev != peer.exit->index)
+		peer.bound_to = peer.exit->index;
+	peer.source = resolve_peer(gid.address.text(), "0").socket;
+	if (gid.address.is_link_local())
+		peer.source.sin6_scope_id = peer.socket.sin6_scope_id = peer.exit->index;
+
+	Finding mtu = check_mtu(peer, netdevs.get(device.netdev));
+
+	mtu.device = device.name;
+	if (mtu.check == "route")
+		return {mtu};
+	return {{Finding::ok, "route", device.name,
+		 fmt::format("{} is reached from {}, GID index {}", peer.address.text(),
+			     gid.address.text(), gid.index),
+		 ""},
+		mtu,
+		check_roce(peer, device)};
+}
+
+// The GID that the host would choose, or else any that has a route by its own netdev.
+std::optional<Gid> gid_towards(const Peer &peer, const Device &device, const Netdevs &netdevs)
+{
+	std::optional<Gid> found;
+
+	for (const Gid &gid : list_gids(device)) {
+		if (!is_usable(gid, device, netdevs) ||
+		    gid.address.family() != peer.address.family() ||
+		    gid.address.is_link_local() != peer.address.is_link_local())
+			continue;
+
+		const int netdev = netdevs.get(gid.netdev).index;
+		const int scope = static_cast<int>(peer.socket.sin6_scope_id);
+		const auto route = route_from(gid.address, peer.address, netdev);
+
+		if (!route || (scope && scope != netdev))
+			continue;
+		if (!found || gid.address == route_to(peer.address, netdev).source)
+			found = gid;
+	}
+	return found;
+}
+
 Findings check_path(const Peer &peer, const std::vector<Device> &devices, const Netdevs &netdevs)
 {
-	const Route route = find_route(peer);
-	const Netdev *exit = netdevs.find(route.netdev);
-	const std::string address = peer.address.text();
-	const Address source = route.is_local ? peer.address : route.source;
+	Findings findings;
+	bool is_reached = false;
 
 	for (const Device &device : devices) {
-		for (const Gid &gid : list_gids(device)) {
-			const Netdev *netdev = netdevs.find(device.netdev);
+		const auto gid = gid_towards(peer, device, netdevs);
+		const std::string address = peer.address.text(), netdev = quote(device.netdev);
 
-			if (gid.address != source || !netdev || !is_usable(gid, device, netdevs) ||
-			    (!route.is_local && (!exit || gid.netdev != exit->name)))
-				continue;
-
-			Findings findings{{Finding::ok, "route", device.name,
-					   fmt::format("{} is reached from {}, GID index {}",
-						       address, source.text(), gid.index),
-					   ""},
-					  check_mtu(peer, *netdev)};
-
-			findings.back().device = device.name;
-			if (findings.back().check == "route")
-				findings.erase(findings.begin());
-			return findings;
-		}
+		is_reached |= gid.has_value();
+		if (!gid)
+			findings.push_back(
+				{Finding::warning, "route", device.name,
+				 fmt::format("no route to {} leaves by {}", address, netdev),
+				 fmt::format("ip route append {} via GATEWAY dev {}", address,
+					     netdev)});
+		else
+			for (const Finding &finding : check_from(peer, device, *gid, netdevs))
+				findings.push_back(finding);
 	}
+	if (is_reached)
+		return findings;
 
+	const Netdev *exit = netdevs.find(find_route(peer).netdev);
+	const std::string address = peer.address.text();
 	const std::string name = quote(exit ? exit->name : "NETDEV");
 
 	throw Error(fmt::format("the route to {} leaves by {}, where rove has no GID for it",

@@ -14,6 +14,48 @@ constexpr unsigned lossless_traffic_class = 106;
 constexpr unsigned ect0 = 2;
 constexpr size_t longest_name = 63;
 
+struct Range {
+	std::string_view key;
+	uint64_t least;
+	uint64_t most;
+	bool has_auto;
+};
+
+// The kernel's own, which a dry run cannot ask.
+constexpr uint64_t million = 1000000;
+constexpr auto ranges = std::to_array<Range>({
+	{"delay_target_us", 10, million, true},
+	{"np_cnp_prio_mode", 0, 1, false},
+	{"np_min_time_between_cnps", 0, million, false},
+	{"rp_ai_rate", 0, million, true},
+	{"rp_byte_reset", 0, 1 << 24, true},
+	{"rp_clamp_tgt_rate", 0, 1, false},
+	{"rp_clamp_tgt_rate_ati", 0, 1, false},
+	{"rp_dce_tcp_g", 0, 1023, false},
+	{"rp_dce_tcp_rtt", 1, million, true},
+	{"rp_gd", 10, 11, false},
+	{"rp_hai_rate", 0, million, true},
+	{"rp_initial_alpha_value", 0, 1024, false},
+	{"rp_max_rate", 0, million, false},
+	{"rp_min_dec_fac", 0, 100, false},
+	{"rp_min_rate", 1, million, false},
+	{"rp_rate_reduce_monitor_period", 0, million, true},
+	{"rp_rate_to_set_on_first_cnp", 0, million, true},
+	{"rp_threshold", 0, 31, false},
+	{"rp_time_reset", 1, million, true},
+});
+
+void check_range(const Setting &setting, const std::string &where)
+{
+	const auto number = to_number(setting.value);
+
+	for (const auto &[key, least, most, has_auto] : ranges)
+		if (key == setting.key && (number ? *number < least || *number > most : !has_auto))
+			throw Error(fmt::format("{}cannot set {} to {}: it takes {} to {}{}", where,
+						key, setting.value, least, most,
+						has_auto ? ", or auto" : ""));
+}
+
 bool is_among(const std::string &word, std::initializer_list<std::string_view> words)
 {
 	return std::find(words.begin(), words.end(), word) != words.end();
@@ -131,7 +173,7 @@ std::optional<Setting> parse_setting(const std::string &key, const std::string &
 		return as_number("np_cnp_dscp", dscp_count - 1);
 	if (is_among(key, {"cnp_priority", "np_cnp_prio"}))
 		return as_number("np_cnp_prio", priority_count - 1);
-	// The rest are numbers, whose ranges the kernel checks when they are written.
+	// The rest are numbers, for check_range().
 	if (std::find(device_files.begin(), device_files.end(), key) != device_files.end())
 		return word == "auto" ? as(word) : as_number(key, UINT32_MAX);
 	return std::nullopt;
@@ -152,9 +194,11 @@ void DeviceConfig::add(const std::string &key, const std::string &value, const s
 	}
 	if (!setting)
 		throw Error(where + "there is no setting " + quote(key), "man rove.conf");
-	if (find(setting->key))
-		throw Error(where + setting->key + " is given twice");
-	set_default(setting->key, setting->value, where);
+	if (const Setting *first = find(setting->key))
+		throw Error(where + first->alias + " is given twice" +
+			    (first->alias == plain_key ? "" : ", the second time as " + plain_key));
+	check_range(*setting, where);
+	settings_.push_back({setting->key, setting->value, where, plain_key});
 }
 
 void DeviceConfig::add(const Strings &words)
@@ -197,6 +241,21 @@ void DeviceConfig::expand_presets()
 		for (const char *mask : {"np_enable", "rp_enable"})
 			set_default(mask, *dcqcn ? "255" : "0", where);
 	}
+}
+
+// All else that it sets has that value in a new device too.
+void DeviceConfig::undo_lossless(const std::string &traffic_class,
+				 const std::string &cm_traffic_class)
+{
+	const std::string where = find("lossless")->origin;
+	const auto undo = [&](const char *key, const std::string &value) {
+		if (!value.empty() && (traffic_class == cm_traffic_class ||
+				       value == std::to_string(lossless_traffic_class)))
+			set_default(key, "0", where);
+	};
+
+	undo("traffic_class", traffic_class);
+	undo("cm_traffic_class", cm_traffic_class);
 }
 
 const Setting *DeviceConfig::find(const std::string &key) const

@@ -49,8 +49,9 @@ constexpr unsigned priority_count = 8;
 
 struct Setting {
 	std::string key;
-	std::string value;  // validated, and in the form that sysfs uses
-	std::string origin; // "FILE:LINE: " for error messages, or empty for the command line
+	std::string value;   // validated, and in the form that sysfs uses
+	std::string origin;  // "FILE:LINE: " for error messages, or empty for the command line
+	std::string alias{}; // the key as it was given
 };
 
 // The settings that one command line, or one section of rove.conf, gives for one netdev's device.
@@ -64,6 +65,8 @@ public:
 	// Adds the settings that "lossless" and "dcqcn" imply, except those that were given
 	// explicitly.
 	void expand_presets();
+	// For "lossless = off": undoes what "on" has done to a device that has these two values.
+	void undo_lossless(const std::string &traffic_class, const std::string &cm_traffic_class);
 	const Setting *find(const std::string &key) const;
 	std::optional<unsigned> number(const std::string &key) const;
 

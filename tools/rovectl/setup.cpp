@@ -41,13 +41,30 @@ const Netdev &netdev_of(const std::string &name, const Netdevs &netdevs)
 	return netdevs.get(device.netdev);
 }
 
+// Also for a netdev that has yet to appear, so that no automatic name takes the one that it needs.
+// Several such netdevs may be alternatives, and so may ask for the same name.
+void reserve_name(Names &names, const DeviceConfig &config, const Netdev *netdev)
+{
+	const Setting *name = config.find("name");
+
+	try {
+		if (name && netdev)
+			names.reserve(name->value, netdev->name);
+		else if (name)
+			names.avoid(name->value);
+	} catch (const Error &error) {
+		throw Error(config.origin + error.what());
+	}
+}
+
 } // namespace
 
 Outcome run_up(DeviceConfig config, std::optional<unsigned> timeout_s, bool dry_run)
 {
 	Transaction transaction(dry_run);
 	const Netdev netdev = Netdevs().get(config.netdev);
-	DeviceSetup setup(transaction, std::move(config), netdev);
+	Names names;
+	DeviceSetup setup(transaction, names, std::move(config), netdev);
 
 	setup.ensure_device();
 	setup.apply_config();
@@ -61,7 +78,8 @@ Outcome run_set(const std::string &name, DeviceConfig config, bool dry_run)
 {
 	Transaction transaction(dry_run);
 	const Netdevs netdevs;
-	DeviceSetup setup(transaction, std::move(config), netdev_of(name, netdevs));
+	Names names;
+	DeviceSetup setup(transaction, names, std::move(config), netdev_of(name, netdevs));
 
 	setup.apply_config();
 	transaction.commit();
@@ -99,37 +117,43 @@ std::vector<Outcome> run_apply(std::vector<DeviceConfig> sections, const std::st
 	Transaction transaction(dry_run);
 	const Netdevs netdevs;
 	const Netdev *chosen = netdevs.find(only.substr(only.rfind('/') + 1));
-	std::vector<const Netdev *> done;
-	std::vector<Outcome> outcomes;
+	std::vector<const Netdev *> found;
+	std::vector<Outcome> outcomes(sections.size());
+	Names names;
 
-	// Sections that name their device go first, or an automatic name such as rove0 might take
-	// the name that they ask for.
+	// The order of the outcomes is part of the JSON that scripts read.
 	std::stable_partition(sections.begin(), sections.end(), [](const DeviceConfig &config) {
 		return config.find("name") != nullptr;
 	});
 	for (const DeviceConfig &config : sections) {
 		const Netdev *netdev = find_ignoring_case(netdevs, config);
 
-		if (!only.empty() && (!netdev || netdev != chosen))
+		if (netdev && std::count(found.begin(), found.end(), netdev))
+			throw Error(config.origin + quote(netdev->name) + " has a section already");
+		found.push_back(netdev);
+		reserve_name(names, config, netdev);
+	}
+	for (size_t i = 0; i < sections.size() && only.empty(); i++)
+		if (const auto device = found[i] ? device_on(found[i]->name) : std::nullopt)
+			names.make_way(transaction, *device, outcomes[i].changes);
+
+	for (size_t i = 0; i < sections.size(); i++) {
+		if (!only.empty() && (!chosen || found[i] != chosen))
 			continue;
-		if (!netdev) {
-			outcomes.push_back({"",
-					    config.netdev,
-					    {},
-					    {},
-					    {quote(config.netdev) + " does not exist yet"}});
+		if (!found[i]) {
+			outcomes[i].netdev = sections[i].netdev;
+			outcomes[i].notes = {quote(sections[i].netdev) + " does not exist yet"};
 			continue;
 		}
-		if (std::count(done.begin(), done.end(), netdev))
-			throw Error(config.origin + quote(netdev->name) + " has a section already");
-		done.push_back(netdev);
 
-		DeviceSetup setup(transaction, config, *netdev);
+		DeviceSetup setup(transaction, names, sections[i], *found[i]);
 
+		setup.outcome.changes = outcomes[i].changes;
 		setup.ensure_device();
 		setup.apply_config();
-		outcomes.push_back(setup.outcome);
+		outcomes[i] = setup.outcome;
 	}
+	std::erase_if(outcomes, [](const Outcome &outcome) { return outcome.netdev.empty(); });
 	transaction.commit();
 	return outcomes;
 }
