@@ -7,6 +7,7 @@
 #include "device/device.h"
 #include "net/endpoint.h"
 #include "net/frame.h"
+#include "net/inject.h"
 #include "net/pages.h"
 #include "qp/qp.h"
 #include "sched/doorbell.h"
@@ -19,11 +20,15 @@ static int __init rove_init(void)
 	rove_peers_init();
 	rove_doorbells_init();
 	rove_sysfs_init();
+	rove_inject_init();
 	rove_rx_set_handlers(rove_qp_rcv, rove_gid_count_stray);
 
-	err = rove_frame_init();
+	err = rove_journal_init();
 	if (err)
 		return err;
+	err = rove_frame_init();
+	if (err)
+		goto exit_journal;
 	err = rove_engines_init();
 	if (err)
 		goto exit_frame;
@@ -42,6 +47,8 @@ exit_engines:
 	rove_engines_exit();
 exit_frame:
 	rove_frame_exit();
+exit_journal:
+	rove_journal_exit();
 	return err;
 }
 
@@ -52,7 +59,9 @@ static void __exit rove_exit(void)
 	rove_endpoints_exit();
 	rove_doorbells_exit();
 	rove_engines_exit();
+	rove_inject_exit();
 	rove_frame_exit();
+	rove_journal_exit();
 	rove_pages_exit();
 	rove_qps_exit();
 }

@@ -18,9 +18,13 @@ _rovectl_words() {
 	esac
 	case $command:$operands:$current in
 	*:*:-*) "$5" ${command:+"$command"} --help | grep -oE -- '--[a-z-]+' ;;
-	:*) echo up down set apply show gids qps counters doctor exporter ;;
+	:*) echo up down set apply show gids qps counters why inject doctor exporter ;;
 	up:0:* | down:0:*) ls /sys/class/net ;;
-	set:0:* | show:0:* | gids:0:* | qps:0:* | counters:0:*) _rovectl_devices ;;
+	set:0:* | show:0:* | gids:0:* | qps:0:* | counters:0:* | why:0:* | inject:0:*) _rovectl_devices ;;
+	inject:*)
+		echo drop delay reorder duplicate corrupt fail rnr cq_overrun port_down device_fatal
+		echo after by count nth opcode pid qpn seed
+		;;
 	set:*)
 		echo name lossless dscp priority dcqcn pfc
 		"$5" show --all | awk '/^ +[a-z0-9_]+ / && $1 != "state" { print $1 }'

@@ -25,6 +25,32 @@ enum rove_doorbell_attr {
 	ROVE_ATTR_DOORBELL_QP = 0x1000,
 };
 
+/* A driver method of UVERBS_OBJECT_DEVICE, which adds a sentence to the kernel's journal. */
+enum rove_device_method {
+	ROVE_METHOD_DEVICE_REPORT = 0x1000,
+};
+
+enum rove_report_attr {
+	ROVE_ATTR_REPORT = 0x1000,
+};
+
+enum rove_report_kind {
+	ROVE_REPORT_VERB,
+	ROVE_REPORT_POST,
+	ROVE_REPORT_QUEUE_FULL,
+	ROVE_REPORT_ATTR_RANGE,
+	ROVE_REPORT_NO_GRH,
+	ROVE_REPORT_GID_INDEX,
+	ROVE_REPORT_GID_FAMILY,
+	ROVE_REPORT_UNREACHABLE,
+};
+
+struct rove_report {
+	__u32 kind;		/* enum rove_report_kind */
+	__u32 qpn;		/* or 0 */
+	char text[184];
+};
+
 enum rove_ring_flag {
 	/* The kernel is not watching this ring: ring the doorbell. */
 	ROVE_RING_DOORBELL	= 1 << 0,
@@ -167,7 +193,8 @@ struct rove_cqe {
 	__u8 opcode;		/* enum ibv_wc_opcode, valid for errors too */
 	__u16 flags;		/* enum rove_cqe_flag */
 	__u16 vlan_id;
-	__u16 reserved0[3];
+	__u16 reason;		/* of an error, for vendor_err */
+	__u16 reserved0[2];
 	__aligned_u64 timestamp_ns;	/* CLOCK_MONOTONIC, if the CQ was made with timestamps */
 	__aligned_u64 reserved1;
 };

@@ -21,6 +21,8 @@
 
 #define ROVE_GSI_QPN		1
 #define ROVE_RNR_RETRY_FOREVER	7
+/* A wait for a receive goes into the journal once it has lasted this long. */
+#define ROVE_LONG_RNR_NS	(500 * NSEC_PER_MSEC)
 /* How many work requests a task flushes before it looks at its budget. */
 #define ROVE_FLUSH_BATCH	64
 
@@ -37,11 +39,13 @@ struct rove_conn {
 	struct rove_task *req_task;
 	struct rove_task *resp_task;
 	u64 cookie;			/* lets a CQ's consumer tell this QP's completions */
+	struct rove_owner owner;
 	u32 qpn;
 	u8 service;			/* enum rove_service */
 	bool has_responder;		/* false for an XRC initiator, which ignores requests */
 	bool signal_all;
 	bool is_user;
+	bool strict;
 
 	struct rove_counters __percpu *counters;	/* "rdma statistic" may change it */
 	unsigned long events;		/* a bit for each type that event_work is to report */
@@ -50,6 +54,7 @@ struct rove_conn {
 
 	/* Either lock allows the step to ERR or SQE; any other change takes both. */
 	enum ib_qp_state state;
+	enum rove_reason reason;	/* for that step, or ROVE_OK if the program took it */
 
 	/* Written with both locks held, so either is enough to read them. */
 	u32 mtu;
@@ -75,6 +80,17 @@ bool rove_conn_complete(struct rove_conn *conn, struct rove_cq *cq, struct rove_
 void rove_conn_event(struct rove_conn *conn, enum ib_event_type type);
 bool rove_conn_fail(struct rove_conn *conn, enum rove_reason reason);
 void rove_conn_fail_sq(struct rove_conn *conn, enum rove_reason reason);
+
+/* A flushed request gets the reason why its QP has failed, if it has one. */
+static inline void rove_conn_set_error(const struct rove_conn *conn, struct rove_cqe *cqe,
+				       enum rove_reason reason)
+{
+	cqe->status = rove_reasons[reason].status;
+	cqe->reason = reason == ROVE_ERR_FLUSHED ? READ_ONCE(conn->reason) ?: reason : reason;
+	/* The verbs leave it undefined. */
+	if (conn->strict)
+		cqe->byte_len = 0xdeadbeef;
+}
 
 /* For a failure that no completion reports. */
 static inline void rove_conn_fail_with_event(struct rove_conn *conn, enum rove_reason reason,

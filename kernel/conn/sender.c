@@ -17,7 +17,7 @@ void rove_sender_init(struct rove_sender *sender, const struct rove_conn *conn,
 		      struct rove_task *task, bool of_responder)
 {
 	sender->conn = conn;
-	rove_flow_init(&sender->flow, conn->sk, conn->port, of_responder);
+	rove_flow_init(&sender->flow, conn->sk, &conn->owner, of_responder);
 	rove_room_init(&sender->room, conn->sk, task, rove_conn_is_reliable(conn));
 	sender->of_responder = of_responder;
 }
@@ -117,7 +117,7 @@ static bool sender_may_use_gso(struct rove_sender *sender, enum rove_xmit_kind k
 {
 	enum rove_segmentation setting = sender_segmentation(sender);
 
-	if (kind == ROVE_XMIT_UNRELIABLE)
+	if (kind == ROVE_XMIT_UNRELIABLE || rove_rules_in_use(&sender->conn->port->rules))
 		return false;
 	if (setting != ROVE_SEGMENTATION_AUTO)
 		return setting == ROVE_SEGMENTATION_ON;

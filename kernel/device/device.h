@@ -27,6 +27,9 @@ int rove_gids_init(void);
 void rove_gids_exit(void);
 void rove_gid_count_stray(const struct sk_buff *skb);
 
+/* inject.c */
+extern struct device_attribute rove_attr_inject;
+
 /* sysfs.c */
 void rove_sysfs_init(void);
 

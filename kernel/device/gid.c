@@ -78,13 +78,21 @@ const struct ib_device_ops rove_gid_ops = {
 void rove_gid_count_stray(const struct sk_buff *skb)
 {
 	struct ib_device *ibdev = ib_device_get_by_netdev(rove_frame_netdev(skb), ROVE_RDMA_DRIVER);
+	struct rove_owner nobody = {};
 	u32 packets = skb_is_gso(skb) ? skb_shinfo(skb)->gso_segs ?: 1 : 1;
 
 	if (!ibdev) {
 		SNMP_ADD_STATS(dev_net(skb->dev)->mib.udp_statistics, UDP_MIB_NOPORTS, packets);
 		return;
 	}
-	rove_count_add(to_rove_port(ibdev), ROVE_RX_NO_GID, packets);
+	nobody.port = to_rove_port(ibdev);
+	rove_count_add(nobody.port, ROVE_RX_NO_GID, packets);
+	if (rove_frame_is_ipv4(skb))
+		rove_why(&nobody, ROVE_ERR_NO_GID, "a packet from %pI4 is for %pI4, which is no GID here",
+			 &ip_hdr(skb)->saddr, &ip_hdr(skb)->daddr);
+	else
+		rove_why(&nobody, ROVE_ERR_NO_GID, "a packet from %pI6c is for %pI6c, which is no GID here",
+			 &ipv6_hdr(skb)->saddr, &ipv6_hdr(skb)->daddr);
 	ib_device_put(ibdev);
 }
 

@@ -86,7 +86,7 @@ static int prepare_device(struct rove_device *device, struct net_device *ndev, s
 
 	for (i = 0; i < ARRAY_SIZE(all_ops); i++)
 		ib_set_device_ops(ibdev, all_ops[i]);
-	ibdev->driver_def = rove_doorbell_uapi;
+	ibdev->driver_def = rove_uapi;
 	ib_mark_name_assigned_by_user(ibdev);
 	ibdev->node_type = RDMA_NODE_IB_CA;
 	ibdev->phys_port_cnt = 1;
@@ -101,7 +101,7 @@ static int prepare_device(struct rove_device *device, struct net_device *ndev, s
 	device->ndev = ndev;
 	INIT_WORK(&device->speed_work, rove_netdev_speed_work);
 
-	err = rove_port_init(&device->port);
+	err = rove_port_init(&device->port, ibdev);
 	if (err)
 		return err;
 

@@ -54,6 +54,7 @@ static const struct rdma_stat_desc descs[ROVE_COUNTERS] = {
 	[ROVE_REPATHS].name		 = "tx_repaths",
 	[ROVE_RX_NO_GID].name		 = "rx_no_gid",
 	[ROVE_RX_DISCARDED].name	 = "rx_discarded",
+	[ROVE_INJECTED_DROPS].name	 = "injected_drops",
 };
 
 static struct rdma_hw_stats *alloc_hw_port_stats(struct ib_device *ibdev, u32 port_num)
@@ -141,27 +142,35 @@ static int put_rate(struct sk_buff *msg, const char *rate_name, const char *alph
 	       put_value(msg, alpha_name, cc->alpha / ROVE_ALPHA_SETTING_UNIT);
 }
 
+static int put_cc_info(struct sk_buff *msg, const struct rove_qp_cc_info *info)
+{
+	return put_rate(msg, "rate_kbps", "alpha", &info->requests.cc) ?:
+	       put_value(msg, "window", info->requests.cwnd) ?:
+	       put_value(msg, "rtt_ns", info->requests.rtt_ns) ?:
+	       put_rate(msg, "read_rate_kbps", "read_alpha", &info->responses);
+}
+
 /* For "rdma res show qp -dd". */
 static int fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
 {
 	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
 	struct rove_qp_cc_info info;
+	enum rove_reason reason;
 	struct nlattr *table;
 	bool connected;
 
 	mutex_lock(&owner->modify_lock);
 	connected = owner->qp && rove_qp_query_cc(owner->qp, &info);
+	reason = owner->qp ? READ_ONCE(owner->qp->conn.reason) : ROVE_OK;
 	mutex_unlock(&owner->modify_lock);
-	if (!connected)
+	if (!connected && !reason)
 		return 0;
 
 	table = nla_nest_start(msg, RDMA_NLDEV_ATTR_DRIVER);
 	if (!table)
 		return -EMSGSIZE;
-	if (put_rate(msg, "rate_kbps", "alpha", &info.requests.cc) ||
-	    put_value(msg, "window", info.requests.cwnd) ||
-	    put_value(msg, "rtt_ns", info.requests.rtt_ns) ||
-	    put_rate(msg, "read_rate_kbps", "read_alpha", &info.responses)) {
+	if ((connected && put_cc_info(msg, &info)) ||
+	    (reason && rdma_nl_put_driver_string(msg, "reason", rove_reasons[reason].name))) {
 		nla_nest_cancel(msg, table);
 		return -EMSGSIZE;
 	}

@@ -180,6 +180,9 @@ static struct setting settings[] = {
 	OR_AUTO(delay_target_us, cc.delay_target_us, 10, MAX_PERIOD_US),
 	CHOICE(repath, repath, off_on_names),
 
+	CHOICE(strict, strict, off_on_names),
+	NUMBER(strict_seed, strict_seed, 0, S32_MAX),
+
 	NUMBER(np_enable, np_priorities, 0, U8_MAX),
 	NUMBER(np_cnp_dscp, cnp_dscp, 0, ROVE_DSCPS - 1),
 	NUMBER(np_cnp_prio, cnp_priority, 0, ROVE_PRIORITIES - 1),
@@ -208,6 +211,7 @@ static struct setting settings[] = {
 static struct attribute *const other_files[] = {
 	&dev_attr_dscp2prio.attr,
 	&dev_attr_board_id.attr,
+	&rove_attr_inject.attr,
 	&rove_attr_netdev.attr,
 	&rove_attr_netns_cookie.attr,
 };

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <linux/jhash.h>
+
 #include "mem/access.h"
 
 /* Does something with @len contiguous bytes, which @left more follow. */
@@ -42,12 +44,15 @@ enum rove_reason rove_mem_check(struct rove_mem *mem, const struct rove_sge *sge
 	for (; len && !reason; len -= sges++->length)
 		if (sges->length)
 			reason = mem_check_range(mem, sges, access);
-	return reason;
+	return unlikely(reason) ? rove_mem_explain(mem, sges - 1, access, reason) : ROVE_OK;
 }
 
 enum rove_reason rove_mem_check_key(struct rove_mem *mem, u32 key, u32 access)
 {
-	return mem_check_range(mem, &(struct rove_sge){ .key = key }, access);
+	const struct rove_sge empty = { .key = key };
+	enum rove_reason reason = mem_check_range(mem, &empty, access);
+
+	return reason ? rove_mem_explain(mem, &empty, access, reason) : ROVE_OK;
 }
 
 /* Acts on as much of the start of @piece as is contiguous, and cuts its length to that. */
@@ -85,7 +90,7 @@ static __always_inline enum rove_reason mem_walk(struct rove_mem *mem, const str
 		};
 		key = mem_find_key(mem, sge->key);
 		if (unlikely(!key))
-			return ROVE_ERR_NO_KEY;
+			return rove_mem_explain(mem, &piece, access, ROVE_ERR_NO_KEY);
 
 		if (likely(key->immutable)) {
 			reason = mem_use_piece(mem, key, &piece, left, access, action, arg);
@@ -96,11 +101,11 @@ static __always_inline enum rove_reason mem_walk(struct rove_mem *mem, const str
 		}
 		if (unlikely(reason == ROVE_ERR_PAGE_FAULT)) {
 			piece.length = sge->length - offset;
-			return rove_fault_raise(mem->fault, mem->pd, &piece,
-						access & ROVE_ACCESS_WRITES);
+			reason = rove_fault_raise(mem->fault, mem->pd, &piece,
+						  access & ROVE_ACCESS_WRITES);
 		}
 		if (unlikely(reason))
-			return reason;
+			return rove_mem_explain(mem, &piece, access, reason);
 		offset += piece.length;
 		left -= piece.length;
 	}
@@ -131,6 +136,22 @@ static __always_inline void *mem_map_whole(struct rove_mem *mem, const struct ro
 	if (offset_in_page(at) + len > PAGE_SIZE && page[1] != page[0] + PAGE_SIZE)
 		return NULL;
 	return page[0] + offset_in_page(at);
+}
+
+/* Adds as much of @sge as is pinned. Not a CRC, as the caller may be using the FPU. */
+void rove_mem_sum(struct rove_mem *mem, const struct rove_sge *sge, struct rove_sum *sum)
+{
+	const void *bytes;
+	u32 offset, len;
+
+	for (offset = 0; offset < sge->length; offset += len) {
+		len = min_t(u32, sge->length - offset, PAGE_SIZE - offset_in_page(sge->addr + offset));
+		bytes = mem_map_whole(mem, sge, offset, len, ROVE_ACCESS_LOCAL_READ);
+		if (!bytes)
+			return;
+		sum->hash = jhash(bytes, len, sum->hash);
+		sum->bytes += len;
+	}
 }
 
 static enum rove_reason mem_gather_piece(void *bytes, u32 len, u32 left, void *train)

@@ -23,6 +23,11 @@ struct rove_mem {
 	struct rove_key *key;
 };
 
+struct rove_sum {
+	u32 bytes;
+	u32 hash;
+};
+
 static inline void rove_mem_done(struct rove_mem *mem)
 {
 	if (mem->key)
@@ -33,6 +38,9 @@ static inline void rove_mem_done(struct rove_mem *mem)
 enum rove_reason rove_mem_check(struct rove_mem *mem, const struct rove_sge *sges, u32 len,
 				u32 access);
 enum rove_reason rove_mem_check_key(struct rove_mem *mem, u32 key, u32 access);
+void rove_mem_sum(struct rove_mem *mem, const struct rove_sge *sge, struct rove_sum *sum);
+__cold enum rove_reason rove_mem_explain(const struct rove_mem *mem, const struct rove_sge *range,
+					 u32 access, enum rove_reason reason);
 
 /*
  * The caller knows that the list has @offset + @len bytes. A call that fails may

@@ -46,10 +46,12 @@ static void fault_work(struct work_struct *work)
 	rove_task_schedule(fault->task, false);
 }
 
-void rove_fault_init(struct rove_fault *fault, struct rove_port *port, struct rove_task *task)
+void rove_fault_init(struct rove_fault *fault, const struct rove_owner *owner,
+		     struct rove_task *task)
 {
 	INIT_WORK(&fault->work, fault_work);
-	fault->port = port;
+	fault->port = owner->port;
+	fault->owner = owner;
 	fault->task = task;
 }
 

@@ -22,6 +22,7 @@ struct rove_fault {
 	struct work_struct work;
 	struct rove_task *task;
 	struct rove_port *port;
+	const struct rove_owner *owner;
 
 	enum rove_fault_state state;
 	const struct ib_pd *pd;
@@ -29,7 +30,8 @@ struct rove_fault {
 	bool write;
 };
 
-void rove_fault_init(struct rove_fault *fault, struct rove_port *port, struct rove_task *task);
+void rove_fault_init(struct rove_fault *fault, const struct rove_owner *owner,
+		     struct rove_task *task);
 void rove_fault_stop(struct rove_fault *fault);
 enum rove_reason rove_fault_raise(struct rove_fault *fault, const struct ib_pd *pd,
 				  const struct rove_sge *range, bool write);

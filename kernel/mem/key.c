@@ -74,6 +74,8 @@ void rove_key_unpublish(struct rove_port *port, struct rove_key *key)
 	u32 id = value >> ROVE_KEY_TAG_BITS;
 
 	cmpxchg((struct rove_key __force **)key_cache_slot(value), key, NULL);
+	WRITE_ONCE(port->gone_keys[(u32)atomic_inc_return(&port->keys_gone) %
+				   ARRAY_SIZE(port->gone_keys)], value);
 	if (rove_table_find(&port->keys, id) == key)
 		rove_table_remove(&port->keys, id);
 	rove_usecnt_drain(&key->users);

@@ -63,11 +63,13 @@ struct sock *rove_frame_sock_create(void)
  * packets in two queues would overtake each other; and one thread may drive every QP.
  * So flows are dealt to the CPUs in turn, and each keeps to its CPU's queue.
  */
-void rove_flow_init(struct rove_flow *flow, struct sock *sk, struct rove_port *port, bool is_reply)
+void rove_flow_init(struct rove_flow *flow, struct sock *sk, const struct rove_owner *owner,
+		    bool is_reply)
 {
-	unsigned int turn = atomic_inc_return(&port->flows[is_reply]);
+	unsigned int turn = atomic_inc_return(&owner->port->flows[is_reply]);
 
 	flow->sk = sk;
+	flow->owner = owner;
 	flow->cpu = cpumask_local_spread(turn % num_online_cpus(), NUMA_NO_NODE);
 }
 
@@ -173,6 +175,17 @@ static bool frame_exceeds_mtu(const struct rove_path *path, u32 segment_len,
 	return ip_len + sizeof(struct udphdr) + segment_len > READ_ONCE(ndev->mtu);
 }
 
+/* Takes over the reference to @dst. skb->dev is set only for rove_loopback_xmit(). */
+void rove_frame_set_route(struct sk_buff *skb, struct dst_entry *dst, const struct rove_path *path,
+			  struct net *net)
+{
+	unsigned int flags = READ_ONCE(READ_ONCE(dst->dev)->flags);
+
+	skb_dst_set(skb, dst);
+	skb->dev = unlikely((flags & (IFF_LOOPBACK | IFF_UP)) == IFF_LOOPBACK) ?
+		   dev_get_by_index_rcu(net, path->local.ifindex) : NULL;
+}
+
 /**
  * rove_frame_alloc() - begin a routed skb that has the headers before the BTH
  * @flow: its addresses
@@ -193,22 +206,28 @@ struct sk_buff *rove_frame_alloc(struct rove_flow *flow, struct rove_class class
 
 	dst = rove_route_get(flow->connected ? &flow->route : NULL, &flow->path, flow->source_port,
 			     net);
-	if (unlikely(!dst))
+	if (unlikely(!dst)) {
+		rove_why(flow->owner, ROVE_ERR_NO_ROUTE,
+			 "there is no route from %pI6c to %pI6c, or that GID has gone",
+			 &flow->path.local.ip, &flow->path.remote);
 		return NULL;
+	}
 
 	ndev = READ_ONCE(dst->dev);
 	headroom = min_t(u32, LL_RESERVED_SPACE(ndev) + dst->header_len, HEADROOM_MAX);
 	if (likely(!frame_exceeds_mtu(&flow->path, segment_len, ndev)))
 		skb = frame_alloc_skb(headroom + sizeof(struct ipv6hdr) + sizeof(struct udphdr) +
 				      linear_len);
+	else
+		rove_why(flow->owner, ROVE_ERR_NETDEV_MTU,
+			 "a packet of %u bytes, and its IP and UDP headers, exceed the MTU of %s, %u",
+			 segment_len, ndev->name, READ_ONCE(ndev->mtu));
 	if (unlikely(!skb)) {
 		dst_release(dst);
 		return NULL;
 	}
 	skb_reserve(skb, headroom);
-	skb_dst_set(skb, dst);
-	if (unlikely((READ_ONCE(ndev->flags) & (IFF_LOOPBACK | IFF_UP)) == IFF_LOOPBACK))
-		skb->dev = dev_get_by_index_rcu(*net, flow->path.local.ifindex);
+	rove_frame_set_route(skb, dst, &flow->path, *net);
 	skb->priority = frame_priority(class, ndev);
 	frame_pick_tx_queue(skb, flow);
 	frame_put_ip_header(skb, flow, class.traffic_class);

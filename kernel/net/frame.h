@@ -26,6 +26,7 @@ struct rove_flow {
 	u16 ip_id;		/* of the next packet */
 	bool connected;		/* the path does not change, so its route is cached */
 	int cpu;		/* whose transmit queue it keeps to */
+	const struct rove_owner *owner;
 	struct sock *sk;	/* is charged for its skbs while they are in this host's queues */
 	struct rove_route route;
 };
@@ -35,11 +36,14 @@ void rove_frame_exit(void);
 struct sock *rove_frame_sock_create(void);
 
 /* Sending. */
-void rove_flow_init(struct rove_flow *flow, struct sock *sk, struct rove_port *port, bool is_reply);
+void rove_flow_init(struct rove_flow *flow, struct sock *sk, const struct rove_owner *owner,
+		    bool is_reply);
 void rove_flow_set_port(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn);
 void rove_flow_repath(struct rove_flow *flow);
 struct sk_buff *rove_frame_alloc(struct rove_flow *flow, struct rove_class class, u32 segment_len,
 				 u32 linear_len, struct net **net);
+void rove_frame_set_route(struct sk_buff *skb, struct dst_entry *dst, const struct rove_path *path,
+			  struct net *net);
 void rove_frame_finish(struct sk_buff *skb, u32 packets, u32 segment_len, bool checksum);
 int rove_frame_xmit(struct net *net, struct sk_buff *skb);
 

@@ -105,11 +105,22 @@ static enum rove_counter rx_check_packet(struct rove_rx *rx, u32 start, struct r
 	return ROVE_RX_ICRC_ERRORS;
 }
 
+static noinline void rx_refuse(const struct rove_rx *rx, enum rove_counter counter)
+{
+	const struct rove_owner nobody = { .port = rx->gid->port, .peer = &rx->remote };
+
+	rove_count(nobody.port, counter);
+	if (counter == ROVE_RX_MALFORMED)
+		rove_why(&nobody, ROVE_ERR_MALFORMED,
+			 "a packet from {peer} has a length, version, opcode or IP option that RoCE does not allow");
+	else
+		rove_why(&nobody, ROVE_ERR_ICRC, "a packet of %u bytes from {peer} has a wrong ICRC",
+			 rx->wire_len);
+}
+
 /* Finds the next good packet, and counts the others. Return: false at the end. */
 bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt)
 {
-	struct rove_port *port = rx->gid->port;
-
 	while (rx->next < rx->skb->len) {
 		u32 start = rx->next;
 		enum rove_counter result;
@@ -120,7 +131,7 @@ bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt)
 		result = rx_check_packet(rx, start, pkt);
 		if (likely(result == ROVE_RX_PACKETS))
 			return true;
-		rove_count(port, result);
+		rx_refuse(rx, result);
 	}
 	return false;
 }
@@ -179,7 +190,9 @@ void rove_rx_deliver(struct sk_buff *skb, struct net *net)
 
 	rx.next = rove_frame_bth_offset(skb);
 	if (unlikely(!rove_frame_is_plain(skb) || rx.next >= skb->len))
-		rove_count(rx.gid->port, ROVE_RX_MALFORMED);
+		rx_refuse(&rx, ROVE_RX_MALFORMED);
+	else if (rove_rules_hold_port_down(&rx.gid->port->rules))
+		rove_count(rx.gid->port, ROVE_INJECTED_DROPS);
 	else
 		rx_run_handler(&rx, skb);
 	consume_skb(skb);

@@ -191,7 +191,7 @@ void rove_train_close(struct rove_train *train, bool checksum)
 }
 
 /*
- * No lock is held, so this must not look at the flow, which may be changing.
+ * No lock is held, so the flow may be changing, but for its owner.
  * Return: false if this host has no room for the train just now, and has dropped it.
  */
 bool rove_train_send(struct rove_train *train)
@@ -210,11 +210,14 @@ bool rove_train_send(struct rove_train *train)
 		result = rove_frame_xmit(train->net, train->skb);
 	if (unlikely(net_xmit_eval(result))) {
 		rove_counters_add(train->counters, ROVE_TX_LOCAL_DROPS, train->packets);
-		return result != NET_XMIT_DROP && result != -ENOBUFS;
+		if (result == NET_XMIT_DROP || result == -ENOBUFS)
+			return false;
+		if (train->skb)
+			rove_why(train->flow->owner, ROVE_ERR_HOST_DROP,
+				 "this host's %s has dropped a packet, with error %d",
+				 result == -EPERM ? "firewall" : "IP stack", -result);
+		return true;
 	}
-	rove_counters_add(train->counters, ROVE_TX_PACKETS, train->packets);
-	rove_counters_add(train->counters, ROVE_TX_BYTES, train->bytes);
-	if (train->packets > 1)
-		rove_counters_add(train->counters, ROVE_TX_TRAINS, 1);
+	rove_train_count_sent(train);
 	return true;
 }

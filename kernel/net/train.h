@@ -66,6 +66,14 @@ void rove_train_cancel(struct rove_train *train);
 void rove_train_close(struct rove_train *train, bool checksum);
 bool rove_train_send(struct rove_train *train);
 
+static inline void rove_train_count_sent(const struct rove_train *train)
+{
+	rove_counters_add(train->counters, ROVE_TX_PACKETS, train->packets);
+	rove_counters_add(train->counters, ROVE_TX_BYTES, train->bytes);
+	if (train->packets > 1)
+		rove_counters_add(train->counters, ROVE_TX_TRAINS, 1);
+}
+
 /* Segmentation needs all packets to have one length, except that the last may be shorter. */
 static inline bool rove_train_fits(const struct rove_train *train, const struct rove_packet *pkt)
 {

@@ -28,6 +28,7 @@ int rove_cq_init(struct rove_cq *cq, struct ib_ucontext *ucontext, u32 entries)
 	hrtimer_setup(&cq->timer, cq_moderation_timer_fn, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
 	cq->buf = rove_ring_buf_create_single(ucontext, &cq->ring, entries,
 					      sizeof(struct rove_cqe));
+	cq->capacity = cq->strict ? entries : cq->ring.layout.depth;
 	return cq->buf ? 0 : -ENOMEM;
 }
 
@@ -46,6 +47,7 @@ int rove_cq_resize(struct rove_cq *cq, u32 entries)
 		rove_ring_move(&next->ring, &cq->ring, head, cq->tail);
 		WRITE_ONCE(next->ring.control->arm, READ_ONCE(cq->ring.control->arm));
 		rove_next_ring_switch(next, &cq->buf, &cq->ring);
+		WRITE_ONCE(cq->capacity, cq->strict ? entries : cq->ring.layout.depth);
 		err = 0;
 	}
 	spin_unlock_bh(&cq->push_lock);
@@ -99,6 +101,15 @@ static void cq_overrun(struct rove_cq *cq)
 		cq->ibcq.event_handler(&event, cq->ibcq.cq_context);
 }
 
+/* As if it were full. Call with BHs off. */
+void rove_cq_overrun(struct rove_cq *cq)
+{
+	spin_lock(&cq->push_lock);
+	if (!cq->ring.flags)
+		cq_overrun(cq);
+	spin_unlock(&cq->push_lock);
+}
+
 /* Call with BHs off. Return: false if the CQ has overrun, now or before. */
 bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqe, bool solicited)
 {
@@ -108,7 +119,7 @@ bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqe, bool solicited)
 	spin_lock(&cq->push_lock);
 	if (cq->timestamps)
 		cqe->timestamp_ns = ktime_get_ns();
-	if (unlikely(cq->tail - rove_ring_head(ring) >= ring->layout.depth) && !ring->flags)
+	if (unlikely(cq->tail - rove_ring_head(ring) >= cq->capacity) && !ring->flags)
 		cq_overrun(cq);
 
 	pushed = !ring->flags;

@@ -17,6 +17,8 @@ struct rove_cq {
 	struct rove_ring_buf *buf;
 	struct rove_ring ring;
 	u32 tail;
+	u32 capacity;	/* the ring's depth or, if strict, what was asked for */
+	bool strict;
 	/* Moderation: an event waits for this many completions, but no longer than this. */
 	u16 event_count;
 	u16 event_period_us;
@@ -35,6 +37,12 @@ static inline struct rove_cq *to_rove_cq(struct ib_cq *ibcq)
 	return container_of(ibcq, struct rove_cq, ibcq);
 }
 
+static inline u32 rove_cq_capacity(const struct rove_cq *cq)
+{
+	return READ_ONCE(cq->capacity);
+}
+
+void rove_cq_overrun(struct rove_cq *cq);
 int rove_cq_init(struct rove_cq *cq, struct ib_ucontext *ucontext, u32 entries);
 int rove_cq_resize(struct rove_cq *cq, u32 entries);
 void rove_cq_moderate(struct rove_cq *cq, u16 count, u16 period_us);

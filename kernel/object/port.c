@@ -2,8 +2,10 @@
 #include "object/port.h"
 
 /* rove_port_release() is due even if this fails. */
-int rove_port_init(struct rove_port *port)
+int rove_port_init(struct rove_port *port, struct ib_device *ibdev)
 {
+	port->ibdev = ibdev;
+	spin_lock_init(&port->rules.lock);
 	rove_table_init(&port->keys, 1);
 	rove_table_init(&port->xrc_srqs, 1);
 	rove_table_init(&port->ahs, 1);
@@ -15,6 +17,7 @@ int rove_port_init(struct rove_port *port)
 
 void rove_port_release(struct rove_port *port)
 {
+	rove_rules_clear(&port->rules);
 	rove_stats_release(&port->stats);
 	rove_table_release(&port->ahs);
 	rove_table_release(&port->xrc_srqs);

@@ -7,6 +7,7 @@
 
 #include "object/counters.h"
 #include "object/limits.h"
+#include "object/rules.h"
 #include "object/settings.h"
 #include "object/table.h"
 
@@ -15,6 +16,7 @@
 struct rove_qp;
 
 struct rove_port {
+	struct ib_device *ibdev;
 	struct rove_stats stats;
 	struct rove_settings settings;
 	struct rove_table keys;
@@ -35,11 +37,16 @@ struct rove_port {
 	/* Of each GID index. ib_core serializes the writers. */
 	const struct rove_address __rcu *addresses[ROVE_GID_TABLE_LEN];
 
+	struct rove_rules rules;
+	/* A ring of the keys that have lately been destroyed, only to explain their use. */
+	u32 gone_keys[64];
+	atomic_t keys_gone;
+
 	atomic_t flows[2];	/* counts the requesters and the responders that have been made */
 	atomic_t ooo_bytes;	/* in the out-of-order queues of all its QPs */
 };
 
-int rove_port_init(struct rove_port *port);
+int rove_port_init(struct rove_port *port, struct ib_device *ibdev);
 void rove_port_release(struct rove_port *port);
 
 static inline void rove_count_add(struct rove_port *port, enum rove_counter counter, u32 amount)

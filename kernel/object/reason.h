@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Why a work request or a packet cannot be executed. The code that finds the
- * fault returns one of these, and the table in reason.c says what the program
- * and the peer are told. To add one, add it here and there.
+ * Why a verb, a work request or a packet has failed. The code that finds the fault
+ * records it with rove_why() and returns one of these, and the table in reason.c says
+ * what the program and the peer are told.
+ *
+ * Programs see these numbers as vendor_err, so add new ones at the end.
  */
 #ifndef ROVE_OBJECT_REASON_H
 #define ROVE_OBJECT_REASON_H
@@ -21,6 +23,11 @@ enum rove_reason {
 
 	/* A key, whether it is local or remote. */
 	ROVE_ERR_NO_KEY,
+	ROVE_ERR_NO_LKEY,
+	ROVE_ERR_KEY_GONE,
+	ROVE_ERR_KEY_STALE,
+	ROVE_ERR_KEY_PD,
+	ROVE_ERR_KEY_QP,
 	ROVE_ERR_KEY_ACCESS,
 	ROVE_ERR_KEY_RANGE,
 	ROVE_ERR_KEY_MISALIGNED,
@@ -37,6 +44,7 @@ enum rove_reason {
 	/* The peer's answer, or the lack of one. */
 	ROVE_ERR_RETRIES,
 	ROVE_ERR_RNR_RETRIES,
+	ROVE_ERR_RNR_WAIT,
 	ROVE_ERR_BAD_RESPONSE,
 	ROVE_ERR_NAK_INVALID,
 	ROVE_ERR_NAK_ACCESS,
@@ -46,6 +54,7 @@ enum rove_reason {
 	/* A request from the peer. */
 	ROVE_ERR_OPCODE_SEQUENCE,
 	ROVE_ERR_BAD_REQUEST,
+	ROVE_ERR_PATH_MTU,
 	ROVE_ERR_QP_ACCESS,
 	ROVE_ERR_TOO_MANY_READS,
 	ROVE_ERR_NO_XRC_SRQ,
@@ -54,11 +63,46 @@ enum rove_reason {
 	ROVE_ERR_INVALIDATE,
 	ROVE_ERR_IMM_ACCESS,
 
+	/* A packet that is dropped. */
+	ROVE_ERR_MALFORMED,
+	ROVE_ERR_ICRC,
+	ROVE_ERR_NO_GID,
+	ROVE_ERR_PKEY,
+	ROVE_ERR_QKEY,
+	ROVE_ERR_NO_QP,
+	ROVE_ERR_QP_NOT_READY,
+	ROVE_ERR_QP_FAILED,
+	ROVE_ERR_QP_TYPE,
+	ROVE_ERR_WRONG_PEER,
+	ROVE_ERR_PSN,
+	ROVE_ERR_NO_ROUTE,
+	ROVE_ERR_NETDEV_MTU,
+	ROVE_ERR_HOST_DROP,
+
+	/* A verb. */
+	ROVE_ERR_TRANSITION,
+	ROVE_ERR_CUR_STATE,
+	ROVE_ERR_ATTR_MISSING,
+	ROVE_ERR_ATTR_EXTRA,
+	ROVE_ERR_ATTR_RANGE,
+	ROVE_ERR_GID_FAMILY,
+	ROVE_ERR_NO_GRH,
+	ROVE_ERR_GID_INDEX,
+	ROVE_ERR_UNREACHABLE,
+	ROVE_ERR_VERB,
+	ROVE_ERR_POST,
+	ROVE_ERR_QUEUE_FULL,
+
+	/* What has been asked for. */
+	ROVE_ERR_INJECTED,
+	ROVE_ERR_BUFFER_CHANGED,
+	ROVE_ERR_TRUNCATED,
+
 	ROVE_REASONS
 };
 
 struct rove_reason_info {
-	const char *name;		/* for the rove_qp_error tracepoint */
+	const char *name;		/* which scripts rely on */
 	enum ib_wc_status status;	/* of a work request that fails for this reason */
 	u8 nak;				/* the AETH syndrome for a request that does */
 	enum rove_counter counter;	/* counts it besides req_cqe_error, unless it is 0 */

@@ -21,6 +21,7 @@ struct rove_recv {
 struct rove_rq {
 	struct rove_ring ring;
 	u32 max_sge;
+	u32 exact_depth;	/* to report in place of the ring's, or 0 */
 	u32 fetched;
 };
 

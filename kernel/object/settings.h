@@ -26,6 +26,8 @@ enum rove_trust {
 struct rove_settings {
 	u32 segmentation;	/* enum rove_segmentation */
 	u32 repath;		/* a QP that hears nothing tries another UDP port */
+	u32 strict;		/* new queues allow only what the verbs promise */
+	u32 strict_seed;
 	u32 trust;		/* enum rove_trust */
 	u32 traffic_class;	/* for paths that have no DSCP of their own */
 	u32 rp_priorities;	/* masks of those that obey CNPs, */

@@ -23,6 +23,7 @@ struct rove_wqe {
 	enum rove_reason error;	/* sending stops here, and it fails once it is the oldest */
 	bool executed;		/* only for ROVE_IS_LOCAL */
 	bool has_paged_sink;	/* its response may go to on-demand memory */
+	u8 injected_status;	/* only for ROVE_ERR_INJECTED */
 	u32 length;
 	u32 first_psn;
 	u32 end_psn;		/* one past the last */
@@ -33,6 +34,7 @@ struct rove_wqe {
 /* The requester's lock guards all that changes. */
 struct rove_sq {
 	struct rove_ring ring;
+	u32 exact_depth;	/* to report in place of the ring's, or 0 */
 	u32 max_sge;
 	u32 max_inline;
 	u8 service;		/* enum rove_service */

@@ -57,6 +57,7 @@ int rove_srq_resize(struct rove_srq *srq, u32 entries)
 	if (posted <= entries) {
 		rove_ring_move(&next->ring, &rq->ring, rq->fetched, rq->fetched + posted);
 		rove_next_ring_switch(next, &srq->buf, &rq->ring);
+		rq->exact_depth = 0;
 		err = 0;
 	}
 	spin_unlock_bh(&srq->lock);
@@ -74,7 +75,7 @@ void rove_srq_set_limit(struct rove_srq *srq, u32 limit)
 void rove_srq_query(struct rove_srq *srq, struct ib_srq_attr *attr)
 {
 	spin_lock_bh(&srq->lock);
-	attr->max_wr = srq->rq.ring.layout.depth;
+	attr->max_wr = srq->rq.exact_depth ?: srq->rq.ring.layout.depth;
 	attr->max_sge = srq->rq.max_sge;
 	attr->srq_limit = srq->limit;
 	spin_unlock_bh(&srq->lock);

@@ -7,6 +7,7 @@
 #include <linux/types.h>
 
 #define ROVE_TIME_CODE_MAX	31
+#define ROVE_RETRY_MAX		7
 /* 4.2 ms. A host that is merely busy would use up shorter timeouts. */
 #define ROVE_ACK_TIMEOUT_FLOOR	10
 

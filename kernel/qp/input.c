@@ -115,6 +115,17 @@ static void rx_count_batch(const struct rove_rx_batch *batch,
 		rove_counters_add(counters, ROVE_RX_MARKED, batch->packets);
 }
 
+static noinline void rx_refuse_pkey(const struct rove_rx_batch *batch)
+{
+	const struct rove_owner nobody = {
+		.port = batch->rx->gid->port, .peer = &batch->rx->remote, .qpn = batch->pkt->dest_qpn,
+	};
+
+	rove_count(nobody.port, ROVE_RX_BAD_PKEY);
+	rove_why(&nobody, ROVE_ERR_PKEY, "a packet from {peer} has P_Key %#x, and not 0xffff",
+		 batch->pkt->pkey);
+}
+
 static void rx_deliver_batch(struct rove_rx_batch *batch)
 {
 	const struct rove_mcast *group = rove_gid_to_mcast(batch->rx->gid);
@@ -123,7 +134,7 @@ static void rx_deliver_batch(struct rove_rx_batch *batch)
 	bool accepted;
 
 	if (unlikely((batch->pkt->pkey | PKEY_FULL_MEMBER) != ROVE_DEFAULT_PKEY)) {
-		rove_count(port, ROVE_RX_BAD_PKEY);
+		rx_refuse_pkey(batch);
 		rx_count_batch(batch, port->stats.common);
 		return;
 	}
@@ -131,9 +142,12 @@ static void rx_deliver_batch(struct rove_rx_batch *batch)
 	if (likely(!group))
 		qp = rove_qp_get(port, batch->pkt->dest_qpn);
 	accepted = qp ? qp_rcv_unicast(qp, batch) : group && qp_rcv_multicast(group, batch);
-	if (unlikely(!accepted))
+	if (unlikely(!accepted)) {
 		rove_count(port, batch->pkt->opcode == ROVE_OPCODE_CNP ? ROVE_CNPS_IGNORED :
 									 ROVE_RX_NO_QP);
+		/* Another device's QP is not this one's to tell of. */
+		rove_qp_explain_drop(qp && qp->conn.port == port ? qp : NULL, batch->rx, batch->pkt);
+	}
 	rx_count_batch(batch, qp && accepted ? rove_conn_counters(&qp->conn) : port->stats.common);
 	if (qp)
 		rove_qp_put(qp);

@@ -3,8 +3,6 @@
 #include "proto/timing.h"
 #include "qp/qp.h"
 
-#define RETRY_MASK	7
-
 /* An adapter keeps as many bits of a value as its field has, and launch scripts rely on that. */
 static void qp_set_attributes(struct rove_conn *conn, const struct ib_qp_attr *attr, int mask)
 {
@@ -19,9 +17,9 @@ static void qp_set_attributes(struct rove_conn *conn, const struct ib_qp_attr *a
 	if (mask & IB_QP_TIMEOUT)
 		conn->timeout = attr->timeout & ROVE_TIME_CODE_MAX;
 	if (mask & IB_QP_RETRY_CNT)
-		conn->retry_count = attr->retry_cnt & RETRY_MASK;
+		conn->retry_count = attr->retry_cnt & ROVE_RETRY_MAX;
 	if (mask & IB_QP_RNR_RETRY)
-		conn->rnr_retry = attr->rnr_retry & RETRY_MASK;
+		conn->rnr_retry = attr->rnr_retry & ROVE_RETRY_MAX;
 	if (mask & IB_QP_MIN_RNR_TIMER)
 		conn->min_rnr_timer = attr->min_rnr_timer & ROVE_TIME_CODE_MAX;
 	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
@@ -37,13 +35,19 @@ static int qp_modify_locked(struct rove_qp *qp, const struct ib_qp_attr *attr, i
 	struct rove_conn *conn = &qp->conn;
 	enum ib_qp_state state = mask & IB_QP_STATE ? attr->qp_state : conn->state;
 
-	if ((mask & IB_QP_CUR_STATE) && attr->cur_qp_state != conn->state)
+	if ((mask & IB_QP_CUR_STATE) && attr->cur_qp_state != conn->state) {
+		rove_qp_explain_cur_state(conn, attr->cur_qp_state);
 		return -EINVAL;
-	if (!ib_modify_qp_is_ok(conn->state, state, conn->ibqp->qp_type, mask))
+	}
+	if (!ib_modify_qp_is_ok(conn->state, state, conn->ibqp->qp_type, mask)) {
+		rove_qp_explain_modify(conn, state, mask);
 		return -EINVAL;
+	}
 	/* The requests that are under way must finish with the attributes that they began with. */
-	if (state == IB_QPS_SQD && rove_requester_is_draining(qp->req))
+	if (state == IB_QPS_SQD && rove_requester_is_draining(qp->req)) {
+		rove_why(&conn->owner, ROVE_ERR_TRANSITION, "ibv_modify_qp() has found it still draining");
 		return -EBUSY;
+	}
 
 	qp_set_attributes(conn, attr, mask);
 	if (mask & IB_QP_AV) {
@@ -52,6 +56,8 @@ static int qp_modify_locked(struct rove_qp *qp, const struct ib_qp_attr *attr, i
 	}
 	rove_requester_modify(qp->req, attr, mask, state);
 	rove_responder_modify(qp->resp, attr, mask, state);
+	if (state != IB_QPS_ERR)
+		WRITE_ONCE(conn->reason, ROVE_OK);
 	WRITE_ONCE(conn->state, state);
 	return 0;
 }

@@ -38,14 +38,19 @@ static struct rove_qp *doorbell_to_qp(struct rove_doorbell *db)
 
 static void qp_doorbell_ring(struct rove_doorbell *db)
 {
-	rove_qp_run(doorbell_to_qp(db));
+	struct rove_qp *qp = doorbell_to_qp(db);
+
+	/* Its doorbells are never deferred, so this is process context. */
+	if (unlikely(qp->conn.strict))
+		rove_requester_sum_posted(qp->req);
+	rove_qp_run(qp);
 }
 
 static bool qp_doorbell_defer(struct rove_doorbell *db)
 {
 	struct rove_qp *qp = doorbell_to_qp(db);
 
-	if (!rove_usecnt_tryget(&qp->users))
+	if (qp->conn.strict || !rove_usecnt_tryget(&qp->users))
 		return false;
 	if (rove_requester_defer_doorbell(qp->req))
 		return true;
@@ -130,6 +135,12 @@ static int qp_create_halves(struct rove_qp *qp, const struct ib_qp_cap *cap,
 
 	qp->sq = rove_requester_sq(qp->req);
 	qp->rq = rove_responder_rq(qp->resp);
+	if (conn->strict) {
+		qp->sq->exact_depth = cap->max_send_wr;
+		qp->sq->max_sge = cap->max_send_sge;
+		qp->sq->max_inline = cap->max_inline_data;
+		qp->rq->exact_depth = cap->max_recv_wr;
+	}
 	rove_ring_attach(&qp->sq->ring, qp->buf->base);
 	rove_ring_attach(&qp->rq->ring, qp->buf->base);
 	return 0;
@@ -157,6 +168,7 @@ static int qp_publish(struct rove_qp *qp, enum ib_qp_type type)
 
 	if (type == IB_QPT_GSI) {
 		conn->qpn = ROVE_GSI_QPN;
+		conn->owner.qpn = conn->qpn;
 		return unrcu_pointer(cmpxchg(&conn->port->gsi_qp, NULL, RCU_INITIALIZER(qp))) ?
 		       -EBUSY : 0;
 	}
@@ -164,6 +176,7 @@ static int qp_publish(struct rove_qp *qp, enum ib_qp_type type)
 	err = rove_table_reserve_next(&qp_table, &conn->qpn, GFP_KERNEL);
 	if (err)
 		return err;
+	conn->owner.qpn = conn->qpn;
 	rove_table_publish(&qp_table, conn->qpn, qp);
 	rcu_assign_pointer(*qp_cache_slot(conn->qpn), qp);
 	return 0;
@@ -196,6 +209,10 @@ struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
 	qp->conn.port = port;
 	qp->conn.cookie = cookie;
 	qp->conn.is_user = ucontext || init->qp_type == IB_QPT_XRC_TGT;
+	qp->conn.strict = ucontext && READ_ONCE(port->settings.strict);
+	qp->conn.owner = qp->conn.is_user ? rove_current_owner(port, 0) :
+					    (struct rove_owner){ .port = port };
+	qp->conn.owner.peer = &qp->conn.path.remote;
 	qp_init_conn(&qp->conn, init);
 	rove_conn_init_events(&qp->conn);
 	qp->doorbell = (struct rove_doorbell){ .ops = &qp_doorbell_ops, .pd = qp->conn.pd };
@@ -239,6 +256,30 @@ struct rove_qp *rove_qp_get(struct rove_port *port, u32 qpn)
 		qp = qpn == ROVE_GSI_QPN ? rcu_dereference(port->gsi_qp) :
 					   rove_table_find(&qp_table, qpn);
 	return qp && rove_usecnt_tryget(&qp->users) ? qp : NULL;
+}
+
+/* As a dead adapter would, to all of @port's but QP1. May sleep. */
+void rove_qps_fail(const struct rove_port *port)
+{
+	unsigned long qpn;
+	void *entry;
+
+	xa_for_each(&qp_table.objects, qpn, entry) {
+		struct rove_qp *qp;
+
+		rcu_read_lock();
+		qp = rove_qp_get(NULL, qpn);
+		rcu_read_unlock();
+		if (!qp)
+			continue;
+		if (qp->conn.port == port) {
+			rove_qp_lock(qp);
+			rove_conn_fail(&qp->conn, ROVE_ERR_INJECTED);
+			rove_qp_unlock(qp);
+		}
+		rove_qp_put(qp);
+		cond_resched();
+	}
 }
 
 void rove_qps_init(void)

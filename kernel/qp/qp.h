@@ -7,6 +7,7 @@
  *	qp.c		lifetime, the table of QP numbers, and the doorbell
  *	modify.c	ibv_modify_qp() and ibv_query_qp()
  *	input.c		hands each received packet to the right half of the right QP
+ *	explain.c	says why either of those two has refused
  *
  * Documentation/locking.md has the order of the locks, and of teardown.
  */
@@ -44,6 +45,7 @@ struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
 void rove_qp_destroy(struct rove_qp *qp);
 struct rove_qp *rove_qp_get(struct rove_port *port, u32 qpn);
 void rove_qp_run(struct rove_qp *qp);
+void rove_qps_fail(const struct rove_port *port);
 void rove_qps_init(void);
 void rove_qps_exit(void);
 
@@ -51,6 +53,12 @@ void rove_qps_exit(void);
 int rove_qp_modify(struct rove_qp *qp, const struct ib_qp_attr *attr, int mask);
 void rove_qp_query(struct rove_qp *qp, struct ib_qp_attr *attr);
 bool rove_qp_query_cc(struct rove_qp *qp, struct rove_qp_cc_info *info);
+
+/* explain.c */
+void rove_qp_explain_drop(struct rove_qp *qp, const struct rove_rx *rx,
+			  const struct rove_packet *pkt);
+void rove_qp_explain_modify(const struct rove_conn *conn, enum ib_qp_state next, int mask);
+void rove_qp_explain_cur_state(const struct rove_conn *conn, u32 claimed);
 
 /* input.c */
 rove_rx_handler rove_qp_rcv;

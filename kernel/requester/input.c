@@ -60,6 +60,15 @@ bool rove_req_ack_up_to(struct rove_requester *req, u32 end_psn)
 	return true;
 }
 
+static void req_fail_for_nak(struct rove_requester *req, enum rove_reason reason, const char *what)
+{
+	const struct rove_wqe *wqe = rove_sq_oldest(&req->sq);
+
+	rove_why(&req->conn->owner, reason, "QP %u at {peer} has refused request %llu, of %u bytes, %s",
+		 req->conn->dest_qpn, wqe->wr.wr_id, wqe->length, what);
+	rove_req_fail_wqe(req, reason);
+}
+
 /* The NAK is for acked_psn. It has @progressed if it also acknowledged something new. */
 static void req_rcv_nak(struct rove_requester *req, u8 syndrome, bool progressed)
 {
@@ -68,16 +77,16 @@ static void req_rcv_nak(struct rove_requester *req, u8 syndrome, bool progressed
 		rove_req_on_sequence_nak(req, progressed);
 		break;
 	case ROVE_NAK_INVALID:
-		rove_req_fail_wqe(req, ROVE_ERR_NAK_INVALID);
+		req_fail_for_nak(req, ROVE_ERR_NAK_INVALID, "as invalid");
 		break;
 	case ROVE_NAK_ACCESS:
-		rove_req_fail_wqe(req, ROVE_ERR_NAK_ACCESS);
+		req_fail_for_nak(req, ROVE_ERR_NAK_ACCESS, "for its key or its range");
 		break;
 	case ROVE_NAK_OPERATION:
-		rove_req_fail_wqe(req, ROVE_ERR_NAK_OPERATION);
+		req_fail_for_nak(req, ROVE_ERR_NAK_OPERATION, "for a fault of its own");
 		break;
 	case ROVE_NAK_INVALID_XRC:
-		rove_req_fail_wqe(req, ROVE_ERR_NAK_INVALID_XRC);
+		req_fail_for_nak(req, ROVE_ERR_NAK_INVALID_XRC, "for its SRQ number");
 		break;
 	default:
 		rove_req_on_rnr_nak(req, syndrome & ROVE_SYNDROME_DETAIL);
@@ -111,7 +120,9 @@ static enum rove_reason req_place_response(struct rove_requester *req, struct ro
 	enum rove_reason reason;
 
 	if (unlikely(!req_response_fits(req, wqe, pkt, psn, offset)))
-		reason = ROVE_ERR_BAD_RESPONSE;
+		reason = rove_why(&req->conn->owner, ROVE_ERR_BAD_RESPONSE,
+				  "a response from {peer}, with opcode %#x and %u bytes, does not fit request %llu at path MTU %u",
+				  pkt->opcode, pkt->payload_len, wqe->wr.wr_id, req->conn->mtu);
 	else if (pkt->traits & ROVE_IS_ATOMIC)
 		reason = rove_mem_store(mem, wqe->sges, &pkt->original, sizeof(u64));
 	else

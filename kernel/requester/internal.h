@@ -9,6 +9,7 @@
  *	retransmit.c	what is resent after a loss, and what that costs
  *	window.c	how much the peer's window lets this QP send, and what it is told
  *	wqe.c		fetches, reads and completes work requests
+ *	strict.c	holds requests back, and notices buffers that change
  *	recovery.c	the PSNs and the state machine of loss recovery; with reads.h
  *
  * The send queue has three positions, which only move forward, except that
@@ -36,6 +37,7 @@ struct rove_requester {
 
 	spinlock_t lock;	/* taken with BHs off, before the responder's; guards all below */
 	struct rove_sq sq;
+	struct rove_strict *strict;	/* or NULL */
 	struct rove_fault fault;
 	struct rove_sender sender;
 	u32 sending;		/* the WQE that rec.next_psn is in; sq.fetched if there is none */
@@ -120,6 +122,12 @@ enum rove_reason rove_wqe_add_packet(struct rove_wqe *wqe, struct rove_mem *mem,
 void rove_req_complete_wqe(struct rove_requester *req, enum rove_reason reason);
 void rove_req_fail_wqe(struct rove_requester *req, enum rove_reason reason);
 enum rove_task_status rove_req_flush(struct rove_requester *req, struct rove_step *step);
+
+/* strict.c */
+struct rove_strict *rove_strict_create(const struct rove_requester *req);
+bool rove_strict_holds(struct rove_requester *req);
+void rove_strict_arm_timer(const struct rove_requester *req, struct rove_step *step);
+void rove_strict_check(struct rove_requester *req, const struct rove_wqe *wqe);
 
 static inline void rove_req_take_back_datagram(struct rove_requester *req)
 {

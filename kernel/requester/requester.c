@@ -3,6 +3,7 @@
 #include <linux/slab.h>
 
 #include "compat/compiler.h"
+#include "net/inject.h"
 #include "requester/internal.h"
 #include "requester/requester.h"
 
@@ -38,6 +39,9 @@ static void req_train_dropped(struct rove_requester *req, const struct rove_trai
 			rove_req_take_back_datagram(req);
 		else
 			rove_req_on_local_drop(req, train->first_psn);
+	} else {
+		rove_why(&req->conn->owner, ROVE_ERR_HOST_DROP,
+			 "a packet has been given up, as this host's queue takes none");
 	}
 	spin_unlock(&req->lock);
 }
@@ -54,12 +58,15 @@ static enum rove_task_status rove_req_xmit(struct rove_task *task, struct rove_s
 	spin_lock(&req->lock);
 	step->now_ns = ktime_get_ns();
 	/* Unless this step finds the ring empty, the task comes back without a doorbell. */
-	rove_ring_disable_doorbell(&req->sq.ring);
+	if (likely(!req->strict))
+		rove_ring_disable_doorbell(&req->sq.ring);
 
 	switch (rove_conn_state(req->conn)) {
 	case IB_QPS_RTS:
 	case IB_QPS_SQD:
 		status = req_build(req, &mem, &train, step);
+		if (unlikely(req->strict))
+			rove_strict_arm_timer(req, step);
 		if (unlikely(req->drain_event_due) && !rove_sq_oldest(&req->sq)) {
 			req->drain_event_due = false;
 			rove_conn_event(req->conn, IB_EVENT_SQ_DRAINED);
@@ -76,7 +83,7 @@ static enum rove_task_status rove_req_xmit(struct rove_task *task, struct rove_s
 	spin_unlock(&req->lock);
 
 	rove_mem_done(&mem);
-	if (likely(rove_train_send(&train)))
+	if (likely(rove_train_send_or_inject(&train, req->conn->port)))
 		return status;
 	req_train_dropped(req, &train);
 	return ROVE_TASK_MORE;
@@ -93,20 +100,28 @@ struct rove_requester *rove_requester_create(struct rove_conn *conn, const struc
 
 	if (!req)
 		return NULL;
-	if (rove_sq_init(&req->sq, buf_size, cap, conn->service)) {
-		kfree(req);
-		return NULL;
+	req->conn = conn;
+	if (rove_sq_init(&req->sq, buf_size, cap, conn->service))
+		goto free;
+	if (conn->strict) {
+		req->strict = rove_strict_create(req);
+		if (!req->strict)
+			goto free;
 	}
 
-	req->conn = conn;
 	spin_lock_init(&req->lock);
 	rove_task_init(&req->task, rove_req_xmit);
-	rove_fault_init(&req->fault, conn->port, &req->task);
+	rove_fault_init(&req->fault, &conn->owner, &req->task);
 	rove_sender_init(&req->sender, conn, &req->task, false);
 	rove_ooo_init(&req->ooo, conn->port);
 	req->share.task = &req->task;
 	conn->req_task = &req->task;
 	return req;
+
+free:
+	rove_sq_release(&req->sq);
+	kfree(req);
+	return NULL;
 }
 
 /* Waits for its task and its page fault. */
@@ -124,6 +139,7 @@ void rove_requester_destroy(struct rove_requester *req)
 	local_bh_enable();
 	rove_sender_release(&req->sender);
 	rove_sq_release(&req->sq);
+	kvfree(req->strict);
 	kfree(req);
 }
 

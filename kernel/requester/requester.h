@@ -30,6 +30,7 @@ spinlock_t *rove_requester_lock(struct rove_requester *req);
 
 /* These take the lock, and the first may run the task. Call them under RCU with BHs off. */
 bool rove_requester_rcv(struct rove_requester *req, struct rove_rx_batch *batch, bool *marked);
+void rove_requester_sum_posted(struct rove_requester *req);
 bool rove_requester_defer_doorbell(struct rove_requester *req);
 
 /* These need it held. */

@@ -82,6 +82,10 @@ static bool req_use_retry(struct rove_requester *req, enum rove_counter counter)
 	lockdep_assert_held(&req->lock);
 
 	if (!req->retries_left) {
+		rove_why(&req->conn->owner, ROVE_ERR_RETRIES,
+			 "QP %u at {peer} has not acknowledged request %llu, PSN %u, after %u retries",
+			 req->conn->dest_qpn, rove_sq_oldest(&req->sq)->wr.wr_id,
+			 req->rec.acked_psn & ROVE_PSN_MASK, req->conn->retry_count);
 		rove_req_fail_wqe(req, ROVE_ERR_RETRIES);
 		return false;
 	}
@@ -149,6 +153,11 @@ static u64 req_rnr_deadline(struct rove_requester *req, u8 timer)
 
 	if (!req->rnr_probing)
 		req->rnr_since_ns = now_ns;
+	if (now_ns - req->rnr_since_ns >= ROVE_LONG_RNR_NS)
+		rove_why(&req->conn->owner, ROVE_ERR_RNR_WAIT,
+			 "request %llu has been waiting for %llu ms for QP %u at {peer} to be ready",
+			 rove_sq_oldest(&req->sq)->wr.wr_id,
+			 div_u64(now_ns - req->rnr_since_ns, NSEC_PER_MSEC), req->conn->dest_qpn);
 	req->rnr_on_time = !req->rnr_on_time && rove_rnr_delay_ns(timer) >= NSEC_PER_MSEC;
 	if (req->rnr_on_time)
 		return now_ns + rove_rnr_delay_ns(timer);
@@ -165,6 +174,9 @@ void rove_req_on_rnr_nak(struct rove_requester *req, u8 timer)
 	if (req->rnr_deadline_ns)
 		return;
 	if (!req->rnr_retries_left) {
+		rove_why(&conn->owner, ROVE_ERR_RNR_RETRIES,
+			 "QP %u at {peer} was not ready for request %llu, after %u retries",
+			 conn->dest_qpn, rove_sq_oldest(&req->sq)->wr.wr_id, conn->rnr_retry);
 		rove_req_fail_wqe(req, ROVE_ERR_RNR_RETRIES);
 		return;
 	}

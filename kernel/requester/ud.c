@@ -18,9 +18,13 @@ static enum rove_reason req_add_datagram(struct rove_requester *req, struct rove
 	if (wqe->error)
 		return wqe->error;
 	if (wqe->length > rove_conn_ud_mtu(conn))
-		return ROVE_ERR_WQE_LENGTH;
+		return rove_why(&conn->owner, ROVE_ERR_WQE_LENGTH,
+				"a datagram of %u bytes exceeds the port's MTU, %u", wqe->length,
+				rove_conn_ud_mtu(conn));
 	if (!rove_ah_copy_path(conn->port, conn->pd, &wqe->wr, &flow->path))
-		return ROVE_ERR_NO_AH;
+		return rove_why(&conn->owner, ROVE_ERR_NO_AH,
+				"request %llu has an AH that is of another PD, or has gone",
+				wqe->wr.wr_id);
 	rove_flow_set_port(flow, conn->qpn, dest->qpn & ROVE_QPN_MASK);
 	train->class = rove_class_of(&conn->port->settings, &flow->path);
 	rove_flow_set_class(flow, train->class.traffic_class);

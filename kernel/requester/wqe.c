@@ -13,6 +13,31 @@ static void wqe_check_keys(struct rove_wqe *wqe, struct rove_mem *mem)
 			      !(wqe->kind.traits & ROVE_IS_PLACEMENT);
 }
 
+static void wqe_explain(const struct rove_requester *req, const struct rove_wqe *wqe)
+{
+	const struct rove_send_wqe *wr = &wqe->wr;
+
+	if (wqe->error == ROVE_ERR_WQE_LENGTH)
+		rove_why(&req->conn->owner, wqe->error, "request %llu must be %s long", wr->wr_id,
+			 wqe->kind.traits & (ROVE_IS_ATOMIC | ROVE_IS_PLACEMENT) ? "8 bytes" :
+										   "at most 2 GiB");
+	else
+		rove_why(&req->conn->owner, wqe->error,
+			 "request %llu cannot have opcode %u, flags %#x and %u SGEs or inline bytes; it takes %u or %u",
+			 wr->wr_id, wr->opcode, wr->flags, wr->count, req->sq.max_sge,
+			 req->sq.max_inline);
+}
+
+static void wqe_inject(const struct rove_requester *req, struct rove_wqe *wqe)
+{
+	u32 status;
+
+	if (rove_injects(&req->conn->owner, ROVE_INJECT_FAIL, wqe->kind.traits, &status)) {
+		wqe->error = ROVE_ERR_INJECTED;
+		wqe->injected_status = status;
+	}
+}
+
 /* Return: a new request, which may have an error; or NULL, and then *@status says why. */
 struct rove_wqe *rove_req_fetch_wqe(struct rove_requester *req, struct rove_mem *mem,
 				    enum rove_task_status *status)
@@ -25,6 +50,8 @@ struct rove_wqe *rove_req_fetch_wqe(struct rove_requester *req, struct rove_mem 
 	*status = ROVE_TASK_BLOCKED;
 	if (rove_conn_state(req->conn) != IB_QPS_RTS || !rove_sq_can_fetch(sq))
 		return NULL;
+	if (unlikely(req->strict) && rove_strict_holds(req))
+		return NULL;
 
 	wqe = rove_sq_fetch(sq);
 	if (!wqe) {
@@ -33,9 +60,15 @@ struct rove_wqe *rove_req_fetch_wqe(struct rove_requester *req, struct rove_mem 
 		return NULL;
 	}
 	if (IS_ERR(wqe)) {
+		rove_why(&req->conn->owner, ROVE_ERR_BAD_RING,
+			 "its send ring claims more requests than it can hold");
 		rove_conn_fail_with_event(req->conn, ROVE_ERR_BAD_RING, IB_EVENT_QP_FATAL);
 		return NULL;
 	}
+	if (unlikely(wqe->error))
+		wqe_explain(req, wqe);
+	else if (rove_rules_in_use(&req->conn->port->rules))
+		wqe_inject(req, wqe);
 	wqe_check_keys(wqe, mem);
 	return wqe;
 }
@@ -90,9 +123,13 @@ void rove_req_complete_wqe(struct rove_requester *req, enum rove_reason reason)
 
 	lockdep_assert_held(&req->lock);
 
+	if (unlikely(req->strict) && !reason)
+		rove_strict_check(req, wqe);
 	rove_sq_retire(&req->sq);
 	if (unlikely(reason)) {
-		cqe.status = rove_reasons[reason].status;
+		rove_conn_set_error(conn, &cqe, reason);
+		if (reason == ROVE_ERR_INJECTED)
+			cqe.status = wqe->injected_status;
 		rove_conn_count(conn,
 				reason == ROVE_ERR_FLUSHED ? ROVE_SEND_FLUSHES : ROVE_SEND_ERRORS);
 	} else if (!conn->signal_all && !(wqe->wr.flags & ROVE_SEND_SIGNALED)) {

@@ -94,7 +94,7 @@ static bool req_must_wait(struct rove_requester *req, const struct rove_wqe *wqe
 static bool req_can_skip_ackreq(const struct rove_requester *req)
 {
 	return req->rec.next_psn == req->rec.highest_psn && req->rec.state == ROVE_RECOVERY_OPEN &&
-	       !req->sender.dcqcn.rate && rove_sq_data_is_next(&req->sq);
+	       !req->sender.dcqcn.rate && !req->strict && rove_sq_data_is_next(&req->sq);
 }
 
 /*
@@ -184,6 +184,18 @@ static bool req_change_key(const struct rove_conn *conn, const struct rove_send_
 	return rove_fast_key_register(conn->port, conn->pd, &wr->bind);
 }
 
+static enum rove_reason req_explain_key_change(const struct rove_conn *conn,
+					       const struct rove_send_wqe *wr)
+{
+	if (wr->opcode == IB_WR_LOCAL_INV)
+		return rove_why(&conn->owner, ROVE_ERR_KEY_CHANGE,
+				"key %#x cannot be invalidated: only a type 2 window or a fast MR of this PD can",
+				wr->invalidate_key);
+	return rove_why(&conn->owner, ROVE_ERR_KEY_CHANGE,
+			"key %#x cannot be bound to %llu bytes of MR %#x: it is bound already, or the MR lacks the range or the rights",
+			wr->bind.key, wr->bind.length, wr->bind.mr_key);
+}
+
 /*
  * LOCAL_INV, BIND_MW and REG_MR send nothing, and are executed once, however
  * often the requests around them are resent. With a fence, one waits for the
@@ -195,7 +207,7 @@ static enum rove_task_status req_execute_local(struct rove_requester *req, struc
 		if ((wqe->wr.flags & ROVE_SEND_FENCE) && req->sending != req->sq.retired)
 			return ROVE_TASK_BLOCKED;
 		if (!req_change_key(req->conn, &wqe->wr)) {
-			wqe->error = ROVE_ERR_KEY_CHANGE;
+			wqe->error = req_explain_key_change(req->conn, &wqe->wr);
 			return req_stop_at(req, wqe->error);
 		}
 		wqe->executed = true;

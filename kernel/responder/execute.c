@@ -7,10 +7,40 @@
  */
 #include "responder/internal.h"
 
+#define REFUSE(resp, reason, ...)	rove_why(&(resp)->conn->owner, reason, __VA_ARGS__)
+
+/* On a reliable QP that is usual, unless it goes on. */
 static enum rove_reason resp_no_recv(struct rove_responder *resp)
 {
+	u64 now_ns = ktime_get_ns();
+
 	rove_conn_count(resp->conn, ROVE_OUT_OF_BUFFER);
+	if (!rove_conn_is_reliable(resp->conn))
+		return REFUSE(resp, ROVE_ERR_NO_RECV_WQE,
+			      "a message from {peer} has found no receive posted, and is lost");
+	if (!resp->no_recv_ns || resp->no_recv_psn != resp->expected_psn) {
+		resp->no_recv_ns = now_ns;
+		resp->no_recv_psn = resp->expected_psn;
+	}
+	if (now_ns - resp->no_recv_ns >= ROVE_LONG_RNR_NS)
+		REFUSE(resp, ROVE_ERR_NO_RECV_WQE,
+		       "a message from {peer} has been waiting for a receive for %llu ms",
+		       div_u64(now_ns - resp->no_recv_ns, NSEC_PER_MSEC));
 	return ROVE_ERR_NO_RECV_WQE;
+}
+
+static enum rove_reason resp_lacks_right(struct rove_responder *resp, const char *what,
+					 const char *right)
+{
+	return REFUSE(resp, ROVE_ERR_QP_ACCESS,
+		      "%s from {peer} needs IBV_ACCESS_REMOTE_%s, which the QP lacks", what, right);
+}
+
+static enum rove_reason resp_bad_word(struct rove_responder *resp, const struct rove_packet *pkt)
+{
+	return REFUSE(resp, ROVE_ERR_BAD_REQUEST,
+		      "an atomic from {peer}, at %#llx, is not for one aligned word of 8 bytes",
+		      pkt->addr);
 }
 
 static enum rove_reason resp_complete_message(struct rove_responder *resp,
@@ -43,7 +73,10 @@ static enum rove_reason resp_execute_send(struct rove_responder *resp, struct ro
 	if (pkt->traits & ROVE_IS_FIRST)
 		recv->filled = 0;
 	if (unlikely(pkt->payload_len > recv->capacity - recv->filled)) {
-		recv->error = ROVE_ERR_RECV_TOO_SHORT;
+		recv->error = REFUSE(resp, ROVE_ERR_RECV_TOO_SHORT,
+				     "a SEND from {peer} has %s%u bytes, and receive %llu takes %u",
+				     pkt->traits & ROVE_IS_LAST ? "" : "more than ",
+				     recv->filled + pkt->payload_len, recv->wr_id, recv->capacity);
 		return recv->error;
 	}
 
@@ -64,19 +97,23 @@ static enum rove_reason resp_execute_send(struct rove_responder *resp, struct ro
 
 	if ((pkt->traits & ROVE_HAS_IETH) &&
 	    !rove_key_invalidate(conn->port, key_pd, pkt->invalidate_key, conn->qpn)) {
-		recv->error = ROVE_ERR_INVALIDATE;
+		recv->error = REFUSE(resp, ROVE_ERR_INVALIDATE,
+				     "a SEND from {peer} may not invalidate key %#x",
+				     pkt->invalidate_key);
 		return recv->error;
 	}
 	return resp_complete_message(resp, pkt, IB_WC_RECV, recv->filled);
 }
 
 /* Checks the whole of the RETH's range, so that a refused request touches nothing. */
-static enum rove_reason resp_check_reth(struct rove_mem *mem, const struct rove_packet *pkt,
-					u32 access, struct rove_sge *range)
+static enum rove_reason resp_check_reth(struct rove_responder *resp, struct rove_mem *mem,
+					const struct rove_packet *pkt, u32 access,
+					struct rove_sge *range)
 {
 	*range = (struct rove_sge){ .addr = pkt->addr, .length = pkt->dma_len, .key = pkt->rkey };
 	return rove_mem_check(mem, range, range->length, access) ?:
-	       range->length > ROVE_MAX_MESSAGE ? ROVE_ERR_BAD_REQUEST : ROVE_OK;
+	       likely(range->length <= ROVE_MAX_MESSAGE) ? ROVE_OK :
+	       REFUSE(resp, ROVE_ERR_BAD_REQUEST, "a request from {peer} exceeds 2 GiB");
 }
 
 static enum rove_reason resp_execute_write(struct rove_responder *resp, struct rove_mem *mem,
@@ -86,19 +123,21 @@ static enum rove_reason resp_execute_write(struct rove_responder *resp, struct r
 	enum rove_reason reason;
 
 	if (!(resp->conn->access & IB_ACCESS_REMOTE_WRITE))
-		return ROVE_ERR_QP_ACCESS;
+		return resp_lacks_right(resp, "a WRITE", "WRITE");
 	if ((pkt->traits & ROVE_HAS_IMM) && !rove_resp_get_recv(resp))
 		return resp_no_recv(resp);
 
 	if (pkt->traits & ROVE_IS_FIRST) {
-		reason = resp_check_reth(mem, pkt, IB_ACCESS_REMOTE_WRITE, target);
+		reason = resp_check_reth(resp, mem, pkt, IB_ACCESS_REMOTE_WRITE, target);
 		if (reason)
 			return reason;
 		resp->write_len = target->length;
 	}
 	if (pkt->traits & ROVE_IS_LAST ? pkt->payload_len != target->length :
 					 pkt->payload_len >= target->length)
-		return ROVE_ERR_BAD_REQUEST;
+		return REFUSE(resp, ROVE_ERR_BAD_REQUEST,
+			      "a WRITE from {peer} does not have the %u bytes that it has announced",
+			      resp->write_len);
 
 	reason = rove_mem_scatter(mem, target, 0, pkt->payload_len, IB_ACCESS_REMOTE_WRITE, rx);
 	if (unlikely(reason))
@@ -119,7 +158,9 @@ static enum rove_reason resp_blame_recv(struct rove_responder *resp, const struc
 {
 	if (unlikely(reason) && (pkt->traits & ROVE_HAS_IMM) &&
 	    rove_reasons[reason].nak == ROVE_NAK_ACCESS && rove_conn_is_reliable(resp->conn))
-		resp->recv->error = ROVE_ERR_IMM_ACCESS;
+		resp->recv->error = REFUSE(resp, ROVE_ERR_IMM_ACCESS,
+					   "receive %llu has failed with the WRITE that took it",
+					   resp->recv->wr_id);
 	return reason;
 }
 
@@ -131,8 +172,8 @@ static enum rove_reason resp_execute_read(struct rove_responder *resp, struct ro
 	struct rove_sge range;
 
 	if (!(resp->conn->access & IB_ACCESS_REMOTE_READ))
-		return ROVE_ERR_QP_ACCESS;
-	reason = resp_check_reth(mem, pkt, IB_ACCESS_REMOTE_READ, &range);
+		return resp_lacks_right(resp, "a READ", "READ");
+	reason = resp_check_reth(resp, mem, pkt, IB_ACCESS_REMOTE_READ, &range);
 	if (reason)
 		return reason;
 
@@ -148,9 +189,9 @@ static enum rove_reason resp_execute_atomic(struct rove_responder *resp, struct 
 	u64 original;
 
 	if (!(resp->conn->access & IB_ACCESS_REMOTE_ATOMIC))
-		return ROVE_ERR_QP_ACCESS;
+		return resp_lacks_right(resp, "an atomic", "ATOMIC");
 	if (!IS_ALIGNED(pkt->addr, sizeof(original)))
-		return ROVE_ERR_BAD_REQUEST;
+		return resp_bad_word(resp, pkt);
 	reason = rove_mem_atomic(mem, pkt, &original);
 	if (reason)
 		return reason;
@@ -173,10 +214,10 @@ static enum rove_reason resp_execute_atomic_write(struct rove_responder *resp, s
 	u64 value;
 
 	if (!(resp->conn->access & IB_ACCESS_REMOTE_WRITE))
-		return ROVE_ERR_QP_ACCESS;
+		return resp_lacks_right(resp, "a WRITE", "WRITE");
 	if (!IS_ALIGNED(pkt->addr, sizeof(value)) || pkt->payload_len != sizeof(value) ||
 	    pkt->dma_len != sizeof(value))
-		return ROVE_ERR_BAD_REQUEST;
+		return resp_bad_word(resp, pkt);
 	rove_rx_read(rx, &value, sizeof(value));
 	return rove_mem_atomic(mem, pkt, &value) ?: resp_add_empty_reply(resp);
 }
@@ -188,10 +229,12 @@ static enum rove_reason resp_execute_flush(struct rove_responder *resp, struct r
 	enum rove_reason reason;
 
 	if (!pkt->placement || pkt->selectivity > ROVE_SELECT_WHOLE_MR)
-		return ROVE_ERR_BAD_REQUEST;
+		return REFUSE(resp, ROVE_ERR_BAD_REQUEST,
+			      "a FLUSH from {peer} has placement %u and selectivity %u",
+			      pkt->placement, pkt->selectivity);
 	/* rove offers no flush to persistence, so no key has the right to one. */
 	if (pkt->placement != ROVE_PLACEMENT_GLOBAL)
-		return ROVE_ERR_KEY_ACCESS;
+		return REFUSE(resp, ROVE_ERR_KEY_ACCESS, "a FLUSH from {peer} asks for persistence");
 	if (pkt->selectivity == ROVE_SELECT_WHOLE_MR)
 		range.length = 0;
 	reason = rove_mem_check_key(mem, range.key, ROVE_ACCESS_FLUSH) ?:
@@ -217,6 +260,13 @@ static bool resp_select_xrc_srq(struct rove_responder *resp, struct rove_mem *me
 	return true;
 }
 
+/* Only for a packet that would take a receive. */
+static bool resp_injects_rnr(struct rove_responder *resp, const struct rove_packet *pkt)
+{
+	return (pkt->traits & (pkt->traits & ROVE_IS_SEND ? ROVE_IS_FIRST : ROVE_HAS_IMM)) &&
+	       rove_injects(&resp->conn->owner, ROVE_INJECT_RNR, pkt->traits, NULL);
+}
+
 enum rove_reason rove_resp_execute(struct rove_responder *resp, struct rove_mem *mem,
 				   struct rove_rx *rx, const struct rove_packet *pkt)
 {
@@ -225,12 +275,20 @@ enum rove_reason rove_resp_execute(struct rove_responder *resp, struct rove_mem 
 	lockdep_assert_held(&resp->lock);
 
 	if (unlikely(pkt->traits & ROVE_IS_FIRST ? resp->message : !(pkt->traits & resp->message)))
-		return ROVE_ERR_OPCODE_SEQUENCE;
+		return REFUSE(resp, ROVE_ERR_OPCODE_SEQUENCE,
+			      "a packet from {peer} has opcode %#x %s a message", pkt->opcode,
+			      resp->message ? "in the middle of" : "without the start of");
 	if (unlikely(!rove_payload_fits_mtu(pkt, conn->mtu)))
-		return ROVE_ERR_BAD_REQUEST;
+		return REFUSE(resp, ROVE_ERR_PATH_MTU,
+			      "a packet from {peer} has %u bytes, which does not fit path MTU %u",
+			      pkt->payload_len, conn->mtu);
 	mem->pd = conn->pd;
 	if (conn->xrcd && !resp_select_xrc_srq(resp, mem, pkt))
-		return ROVE_ERR_NO_XRC_SRQ;
+		return REFUSE(resp, ROVE_ERR_NO_XRC_SRQ,
+			      "a packet from {peer} is for SRQ %u, which is not in its XRC domain",
+			      pkt->srqn);
+	if (rove_rules_in_use(&conn->port->rules) && resp_injects_rnr(resp, pkt))
+		return ROVE_ERR_NO_RECV_WQE;
 
 	if (pkt->traits & ROVE_IS_WRITE)
 		return resp_blame_recv(resp, pkt, resp_execute_write(resp, mem, rx, pkt));
@@ -238,7 +296,9 @@ enum rove_reason rove_resp_execute(struct rove_responder *resp, struct rove_mem 
 		return resp_execute_send(resp, mem, rx, pkt);
 
 	if (!rove_replies_have_room(resp))
-		return ROVE_ERR_TOO_MANY_READS;
+		return REFUSE(resp, ROVE_ERR_TOO_MANY_READS,
+			      "{peer} has more READs and atomics under way than max_dest_rd_atomic, %u",
+			      conn->max_dest_rd_atomic);
 	if (pkt->traits & ROVE_IS_READ)
 		return resp_execute_read(resp, mem, pkt);
 	if (pkt->traits & ROVE_IS_ATOMIC)

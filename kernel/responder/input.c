@@ -34,8 +34,12 @@ static void resp_advance_psn(struct rove_responder *resp, const struct rove_pack
 static void resp_rcv_unreliable(struct rove_responder *resp, struct rove_mem *mem,
 				struct rove_rx *rx, const struct rove_packet *pkt, u32 psn)
 {
-	if (psn != resp->expected_psn)
+	if (psn != resp->expected_psn) {
 		rove_conn_count(resp->conn, ROVE_OUT_OF_SEQUENCE);
+		rove_why(&resp->conn->owner, ROVE_ERR_PSN,
+			 "a packet from {peer} has PSN %u and not %u, so a message is lost", pkt->psn,
+			 resp->expected_psn & ROVE_PSN_MASK);
+	}
 	if (psn != resp->expected_psn || (pkt->traits & ROVE_IS_FIRST))
 		resp->message = 0;
 	resp->expected_psn = psn;
@@ -229,6 +233,12 @@ static void resp_rcv_packet(struct rove_responder *resp, struct rove_mem *mem, s
 	}
 	if (unlikely(!resp->established)) {
 		resp->established = true;
+		/* One that is a little ahead has only lost those before it. */
+		if (psn - resp->expected_psn > ROVE_TRAIN_MAX_PACKETS &&
+		    rove_conn_is_reliable(resp->conn))
+			rove_why(&resp->conn->owner, ROVE_ERR_PSN,
+				 "the first request from {peer} has PSN %u, and rq_psn is %u", pkt->psn,
+				 resp->expected_psn & ROVE_PSN_MASK);
 		if (rove_conn_state(resp->conn) == IB_QPS_RTR)
 			rove_conn_event(resp->conn, IB_EVENT_COMM_EST);
 	}

@@ -76,6 +76,8 @@ struct rove_responder {
 	struct rove_recv *recv;
 	bool has_recv;		/* recv is a request that has been taken and not yet completed */
 	bool last_wqe_reported;
+	u32 no_recv_psn;	/* this request has been finding none */
+	u64 no_recv_ns;		/* since this time, unless it is 0 */
 	u32 srqn;		/* XRC: the SRQ that the latest request named */
 
 	u32 expected_psn;

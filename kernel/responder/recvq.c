@@ -33,6 +33,9 @@ enum rove_reason rove_resp_take_recv(struct rove_responder *resp, u32 len)
 		reason = srq ? rove_srq_fetch(srq, resp->recv, len) : ROVE_ERR_NO_RECV_WQE;
 	}
 	resp->has_recv = !reason;
+	if (!reason && unlikely(resp->recv->error))
+		rove_why(&resp->conn->owner, resp->recv->error, "receive %llu has too many SGEs",
+			 resp->recv->wr_id);
 	return reason;
 }
 
@@ -75,8 +78,9 @@ bool rove_resp_complete_recv(struct rove_responder *resp, struct rove_cqe *cqe,
 /* Completes the current request with an error, and leaves the QP's state alone. */
 void rove_resp_fail_recv(struct rove_responder *resp, enum rove_reason reason)
 {
-	struct rove_cqe cqe = { .status = rove_reasons[reason].status, .opcode = IB_WC_RECV };
+	struct rove_cqe cqe = { .opcode = IB_WC_RECV };
 
+	rove_conn_set_error(resp->conn, &cqe, reason);
 	rove_conn_count(resp->conn,
 			reason == ROVE_ERR_FLUSHED ? ROVE_RECV_FLUSHES : ROVE_RECV_ERRORS);
 	resp_retire_recv(resp, &cqe, false);

@@ -33,7 +33,7 @@ struct rove_responder *rove_responder_create(struct rove_conn *conn, const struc
 	spin_lock_init(&resp->lock);
 	rove_ooo_init(&resp->ooo, conn->port);
 	rove_task_init(&resp->task, rove_resp_xmit);
-	rove_fault_init(&resp->fault, conn->port, &resp->task);
+	rove_fault_init(&resp->fault, &conn->owner, &resp->task);
 	rove_sender_init(&resp->sender, conn, &resp->task, true);
 	conn->resp_task = &resp->task;
 	return resp;
@@ -99,6 +99,7 @@ static void resp_start(struct rove_responder *resp, u32 psn)
 {
 	resp->expected_psn = psn;
 	resp->msn = 0;
+	resp->no_recv_ns = 0;
 	resp->message = 0;
 	resp->established = false;
 	resp->nak_sent = false;

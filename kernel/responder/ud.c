@@ -34,6 +34,32 @@ static void resp_complete_datagram(struct rove_responder *resp, const struct rov
 	rove_resp_complete_recv(resp, &cqe, pkt);
 }
 
+static noinline void resp_drop_datagram(struct rove_responder *resp, const struct rove_rx *rx,
+					const struct rove_packet *pkt, enum rove_reason reason)
+{
+	const struct rove_conn *conn = resp->conn;
+	struct rove_owner owner = conn->owner;
+
+	owner.peer = &rx->remote;
+	if (reason == ROVE_ERR_QKEY) {
+		rove_conn_count(conn, ROVE_RX_BAD_QKEY);
+		rove_why(&owner, reason, "a datagram from {peer} has Q_Key %#x, and not %#x",
+			 pkt->qkey, rove_conn_ud_qkey(conn));
+	} else if (reason == ROVE_ERR_PATH_MTU) {
+		rove_conn_count(conn, ROVE_RX_MALFORMED);
+		rove_why(&owner, reason, "a datagram from {peer} cannot have %u bytes",
+			 pkt->payload_len);
+	} else if (reason == ROVE_ERR_RECV_TOO_SHORT) {
+		rove_conn_count(conn, ROVE_RECV_LENGTH_ERRORS);
+		rove_why(&owner, reason, "a datagram from {peer} needs 40 + %u bytes, and receive %llu takes %u",
+			 pkt->payload_len, resp->recv->wr_id, resp->recv->capacity);
+	} else {
+		rove_conn_count(conn, ROVE_OUT_OF_BUFFER);
+		rove_why(&owner, ROVE_ERR_NO_RECV_WQE,
+			 "a datagram from {peer} has found no receive ready, and is lost");
+	}
+}
+
 static void resp_execute_datagram(struct rove_responder *resp, struct rove_mem *mem,
 				  struct rove_rx *rx, const struct rove_packet *pkt)
 {
@@ -41,12 +67,12 @@ static void resp_execute_datagram(struct rove_responder *resp, struct rove_mem *
 	enum rove_reason reason;
 
 	if (pkt->qkey != rove_conn_ud_qkey(conn)) {
-		rove_conn_count(conn, ROVE_RX_BAD_QKEY);
+		resp_drop_datagram(resp, rx, pkt, ROVE_ERR_QKEY);
 		return;
 	}
 	if (conn->qpn == ROVE_GSI_QPN ? pkt->payload_len != IB_MGMT_MAD_SIZE :
 					pkt->payload_len > rove_conn_ud_mtu(conn)) {
-		rove_conn_count(conn, ROVE_RX_MALFORMED);
+		resp_drop_datagram(resp, rx, pkt, ROVE_ERR_PATH_MTU);
 		return;
 	}
 
@@ -60,12 +86,9 @@ static void resp_execute_datagram(struct rove_responder *resp, struct rove_mem *
 		break;
 	case ROVE_ERR_NO_RECV_WQE:
 	case ROVE_ERR_PAGE_FAULT:
-		/* This datagram is lost. After a fault, the next one gets the same buffer. */
-		rove_conn_count(conn, ROVE_OUT_OF_BUFFER);
-		break;
 	case ROVE_ERR_RECV_TOO_SHORT:
-		/* Anyone can send a long datagram, so this does not even use up the buffer. */
-		rove_conn_count(conn, ROVE_RECV_LENGTH_ERRORS);
+		/* The next one gets the same buffer: anyone can send a datagram that is too long. */
+		resp_drop_datagram(resp, rx, pkt, reason);
 		break;
 	default:
 		resp->recv->error = reason;

@@ -4,6 +4,7 @@
  * a train of READ and atomic responses, or the one ACK or NAK.
  */
 #include "compat/compiler.h"
+#include "net/inject.h"
 #include "responder/internal.h"
 
 /* In a short step, a train counts this many times against the task's budget. */
@@ -281,7 +282,8 @@ enum rove_task_status rove_resp_xmit(struct rove_task *task, struct rove_step *s
 	status = resp_finish_step(resp, step);
 	spin_unlock(&resp->lock);
 
-	if (likely(rove_train_send(&train)) || on_drop == RESP_DROP_FORGET)
+	if (likely(rove_train_send_or_inject(&train, resp->conn->port)) ||
+	    on_drop == RESP_DROP_FORGET)
 		return status;
 
 	spin_lock(&resp->lock);

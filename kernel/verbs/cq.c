@@ -21,20 +21,20 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 
 	if (attr->flags & ~IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION)
 		return -EOPNOTSUPP;
-	if (!attr->cqe || attr->cqe > ROVE_MAX_CQE)
-		return -EINVAL;
-	err = rove_udata_read(udata, NULL, 0, sizeof(struct rove_queue_resp)) ?:
+	err = rove_check_limit(ibcq->device, "ibv_create_cq()", "cqe", attr->cqe, 1, ROVE_MAX_CQE) ?:
+	      rove_udata_read(udata, NULL, 0, sizeof(struct rove_queue_resp)) ?:
 	      rove_resource_take(ibcq->device, ROVE_RESOURCE_CQ);
 	if (err)
 		return err;
 
+	cq->strict = rove_is_strict(ibcq->device, udata);
 	err = rove_cq_init(cq, rove_udata_context(udata), attr->cqe);
 	if (err) {
 		rove_resource_return(ibcq->device, ROVE_RESOURCE_CQ);
 		return err;
 	}
 	cq->timestamps = attr->flags;
-	ibcq->cqe = cq->ring.layout.depth;
+	ibcq->cqe = cq->capacity;
 
 	err = rove_udata_write_queue(udata, cq->buf, &cq->ring);
 	if (err)
@@ -49,14 +49,14 @@ static int resize_user_cq(struct ib_cq *ibcq, unsigned int entries, struct ib_ud
 
 	if (!udata)
 		return -EOPNOTSUPP;
-	if (entries < 1 || entries > ROVE_MAX_CQE)
+	if (rove_check_limit(ibcq->device, "ibv_resize_cq()", "cqe", entries, 1, ROVE_MAX_CQE))
 		return -EINVAL;
 
 	mutex_lock(&cq->resize_lock);
 	ret = rove_resize_step(&cq->next_ring, udata, entries, sizeof(struct rove_cqe));
 	if (ret > 0)
 		ret = rove_cq_resize(cq, entries);
-	ibcq->cqe = cq->ring.layout.depth;
+	ibcq->cqe = cq->capacity;
 	mutex_unlock(&cq->resize_lock);
 	return ret;
 }
@@ -73,6 +73,7 @@ static void make_wc(struct ib_wc *wc, const struct rove_cqe *cqe)
 		.wr_id = cqe->wr_id,
 		.status = cqe->status,
 		.opcode = cqe->opcode,
+		.vendor_err = cqe->reason,
 		.byte_len = cqe->byte_len,
 		.qp = (struct ib_qp *)(uintptr_t)cqe->qp_cookie,
 		.ex.imm_data = cqe->imm_data,

@@ -24,3 +24,17 @@ void rove_resource_return(struct ib_device *ibdev, enum rove_resource kind)
 {
 	atomic_dec(&to_rove_device(ibdev)->in_use[kind]);
 }
+
+/* Return: 0, or -EINVAL once the journal has been told. */
+int rove_check_limit(struct ib_device *ibdev, const char *verb, const char *name, u32 value,
+		     u32 least, u32 most)
+{
+	struct rove_owner owner;
+
+	if (value >= least && value <= most)
+		return 0;
+	owner = rove_current_owner(to_rove_port(ibdev), 0);
+	rove_why(&owner, ROVE_ERR_ATTR_RANGE, "%s has %s %u, which must be from %u to %u", verb, name,
+		 value, least, most);
+	return -EINVAL;
+}

@@ -42,6 +42,14 @@ static inline struct rove_port *to_rove_port(struct ib_device *ibdev)
 	return &to_rove_device(ibdev)->port;
 }
 
+/* Kernel clients are left as they are. */
+static inline bool rove_is_strict(struct ib_device *ibdev, const struct ib_udata *udata)
+{
+	return udata && READ_ONCE(to_rove_port(ibdev)->settings.strict);
+}
+
+int rove_check_limit(struct ib_device *ibdev, const char *verb, const char *name, u32 value,
+		     u32 least, u32 most);
 int rove_resource_take(struct ib_device *ibdev, enum rove_resource kind);
 void rove_resource_return(struct ib_device *ibdev, enum rove_resource kind);
 
@@ -54,6 +62,6 @@ extern const struct ib_device_ops rove_qp_ops;
 extern const struct ib_device_ops rove_srq_ops;
 extern const struct ib_device_ops rove_multicast_ops;
 extern const struct ib_device_ops rove_post_ops;
-extern const struct uapi_definition rove_doorbell_uapi[];
+extern const struct uapi_definition rove_uapi[];
 
 #endif /* ROVE_VERBS_DEVICE_H */

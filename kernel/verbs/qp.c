@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "object/limits.h"
+#include "proto/timing.h"
 #include "verbs/device.h"
 #include "verbs/objects.h"
 #include "verbs/udata.h"
 
-static int check_init_attr(const struct ib_qp_init_attr *init, bool is_user)
+#define CHECK_CAP(field, most) \
+	rove_check_limit(ibdev, "ibv_create_qp()", #field, cap->field, 0, most)
+
+static int check_init_attr(struct ib_device *ibdev, const struct ib_qp_init_attr *init, bool is_user)
 {
 	const struct ib_qp_cap *cap = &init->cap;
 
@@ -27,28 +31,28 @@ static int check_init_attr(const struct ib_qp_init_attr *init, bool is_user)
 		if (!init->recv_cq || (init->srq && init->srq->srq_type != IB_SRQT_BASIC))
 			return -EINVAL;
 		if (!init->srq &&
-		    (cap->max_recv_wr > ROVE_MAX_WR || cap->max_recv_sge > ROVE_MAX_SGE))
+		    (CHECK_CAP(max_recv_wr, ROVE_MAX_WR) || CHECK_CAP(max_recv_sge, ROVE_MAX_SGE)))
 			return -EINVAL;
 		break;
 	default:
 		return -EOPNOTSUPP;
 	}
 
-	if (!init->send_cq || cap->max_send_wr > ROVE_MAX_WR || cap->max_send_sge > ROVE_MAX_SGE ||
-	    cap->max_inline_data > ROVE_MAX_INLINE)
+	if (!init->send_cq)
 		return -EINVAL;
-	return 0;
+	return CHECK_CAP(max_send_wr, ROVE_MAX_WR) ?: CHECK_CAP(max_send_sge, ROVE_MAX_SGE) ?:
+	       CHECK_CAP(max_inline_data, ROVE_MAX_INLINE);
 }
 
 static void get_capacities(const struct rove_qp *qp, struct ib_qp_cap *cap)
 {
 	bool sends = !qp->conn.xrcd;
 
-	cap->max_send_wr = sends ? qp->sq->ring.layout.depth : 0;
+	cap->max_send_wr = sends ? qp->sq->exact_depth ?: qp->sq->ring.layout.depth : 0;
 	cap->max_send_sge = sends ? qp->sq->max_sge : 0;
 	cap->max_inline_data = sends ? qp->sq->max_inline : 0;
 	cap->max_recv_sge = qp->rq->max_sge;
-	cap->max_recv_wr = cap->max_recv_sge ? qp->rq->ring.layout.depth : 0;
+	cap->max_recv_wr = cap->max_recv_sge ? qp->rq->exact_depth ?: qp->rq->ring.layout.depth : 0;
 }
 
 /* A kernel client's completions point at its ib_qp. The provider does this for its own. */
@@ -85,7 +89,7 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	struct rove_qp *qp;
 	int err;
 
-	err = check_init_attr(init, udata) ?:
+	err = check_init_attr(ibqp->device, init, udata) ?:
 	      rove_udata_read(udata, &req, sizeof(req), sizeof(resp)) ?:
 	      rove_resource_take(ibqp->device, ROVE_RESOURCE_QP);
 	if (err)
@@ -117,28 +121,48 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	return err;
 }
 
-static bool values_in_range(const struct ib_qp_attr *attr, int mask)
+#define RANGE(bit, field, least, most)	{ IB_QP_##bit, #field, attr->field, least, most }
+
+/* An adapter keeps the low bits of the last five, so they are only reported, and only if strict. */
+static bool values_in_range(const struct rove_conn *conn, const struct ib_qp_attr *attr, int mask)
 {
+	const int truncated = IB_QP_DEST_QPN | IB_QP_TIMEOUT | IB_QP_MIN_RNR_TIMER |
+			      IB_QP_RETRY_CNT | IB_QP_RNR_RETRY;
 	const struct {
 		int mask;
+		const char *name;
 		u32 value;
 		u32 min;
 		u32 max;
-	} ranges[] = {
-		{ IB_QP_STATE, attr->qp_state, IB_QPS_RESET, IB_QPS_ERR },
-		{ IB_QP_PORT, attr->port_num, ROVE_PORT_NUM, ROVE_PORT_NUM },
-		{ IB_QP_PKEY_INDEX, attr->pkey_index, 0, 0 },
-		{ IB_QP_PATH_MTU, attr->path_mtu, IB_MTU_256, IB_MTU_4096 },
-		{ IB_QP_MAX_QP_RD_ATOMIC, attr->max_rd_atomic, 0, ROVE_MAX_RD_ATOMIC },
-		{ IB_QP_MAX_DEST_RD_ATOMIC, attr->max_dest_rd_atomic, 0, ROVE_MAX_RD_ATOMIC },
-		{ IB_QP_PATH_MIG_STATE, attr->path_mig_state, IB_MIG_MIGRATED, IB_MIG_MIGRATED },
+	} *range, ranges[] = {
+		RANGE(STATE, qp_state, IB_QPS_RESET, IB_QPS_ERR),
+		RANGE(PORT, port_num, ROVE_PORT_NUM, ROVE_PORT_NUM),
+		RANGE(PKEY_INDEX, pkey_index, 0, 0),
+		RANGE(PATH_MTU, path_mtu, IB_MTU_256, IB_MTU_4096),
+		RANGE(MAX_QP_RD_ATOMIC, max_rd_atomic, 0, ROVE_MAX_RD_ATOMIC),
+		RANGE(MAX_DEST_RD_ATOMIC, max_dest_rd_atomic, 0, ROVE_MAX_RD_ATOMIC),
+		RANGE(PATH_MIG_STATE, path_mig_state, IB_MIG_MIGRATED, IB_MIG_MIGRATED),
+		RANGE(DEST_QPN, dest_qp_num, 0, ROVE_QPN_MASK),
+		RANGE(TIMEOUT, timeout, 0, ROVE_TIME_CODE_MAX),
+		RANGE(MIN_RNR_TIMER, min_rnr_timer, 0, ROVE_TIME_CODE_MAX),
+		RANGE(RETRY_CNT, retry_cnt, 0, ROVE_RETRY_MAX),
+		RANGE(RNR_RETRY, rnr_retry, 0, ROVE_RETRY_MAX),
 	};
-	size_t i;
 
-	for (i = 0; i < ARRAY_SIZE(ranges); i++)
-		if ((mask & ranges[i].mask) &&
-		    (ranges[i].value < ranges[i].min || ranges[i].value > ranges[i].max))
+	for (range = ranges; range < ranges + ARRAY_SIZE(ranges); range++) {
+		if (!(mask & range->mask) || (range->value >= range->min && range->value <= range->max))
+			continue;
+		if (!(range->mask & truncated)) {
+			rove_why(&conn->owner, ROVE_ERR_ATTR_RANGE,
+				 "ibv_modify_qp() has %s %u, which must be from %u to %u", range->name,
+				 range->value, range->min, range->max);
 			return false;
+		}
+		if (conn->strict)
+			rove_why(&conn->owner, ROVE_ERR_TRUNCATED,
+				 "ibv_modify_qp() has %s %u, which acts as %u", range->name,
+				 range->value, range->value & range->max);
+	}
 	return true;
 }
 
@@ -151,7 +175,7 @@ static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, stru
 		return err;
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
 		return -EOPNOTSUPP;
-	if (!values_in_range(attr, mask))
+	if (!values_in_range(&owner->qp->conn, attr, mask))
 		return -EINVAL;
 
 	if (udata)

@@ -77,7 +77,7 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 		.max_qp_init_rd_atom = ROVE_MAX_RD_ATOMIC,
 		.max_res_rd_atom = ROVE_MAX_RD_ATOMIC * ROVE_MAX_QP,
 		/* They are the CPU's own atomics, so they are atomic against it too. */
-		.atomic_cap = IB_ATOMIC_GLOB,
+		.atomic_cap = rove_is_strict(ibdev, udata) ? IB_ATOMIC_HCA : IB_ATOMIC_GLOB,
 		.max_pkeys = 1,
 		.local_ca_ack_delay = ROVE_ACK_TIMEOUT_FLOOR,
 	};
@@ -118,7 +118,7 @@ static int query_port(struct ib_device *ibdev, u32 port_num, struct ib_port_attr
 {
 	struct rove_port *port = to_rove_port(ibdev);
 
-	if (READ_ONCE(port->active)) {
+	if (READ_ONCE(port->active) && !rove_rules_hold_port_down(&port->rules)) {
 		attr->state = IB_PORT_ACTIVE;
 		attr->phys_state = IB_PORT_PHYS_STATE_LINK_UP;
 	} else {

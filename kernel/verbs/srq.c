@@ -19,10 +19,11 @@ static int create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struc
 	/* A kernel client's completions name their QP, and an XRC target's cannot. */
 	if (init->srq_type != IB_SRQT_BASIC && (init->srq_type != IB_SRQT_XRC || !udata))
 		return -EOPNOTSUPP;
-	if (!init->attr.max_wr || init->attr.max_wr > ROVE_MAX_WR ||
-	    init->attr.max_sge > ROVE_MAX_SGE)
-		return -EINVAL;
-	err = rove_udata_read(udata, NULL, 0, sizeof(struct rove_queue_resp)) ?:
+	err = rove_check_limit(ibsrq->device, "ibv_create_srq()", "max_wr", init->attr.max_wr, 1,
+			       ROVE_MAX_WR) ?:
+	      rove_check_limit(ibsrq->device, "ibv_create_srq()", "max_sge", init->attr.max_sge, 0,
+			       ROVE_MAX_SGE) ?:
+	      rove_udata_read(udata, NULL, 0, sizeof(struct rove_queue_resp)) ?:
 	      rove_resource_take(ibsrq->device, ROVE_RESOURCE_SRQ);
 	if (err)
 		return err;
@@ -34,6 +35,8 @@ static int create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struc
 	}
 	if (srq->xrcd)
 		ibsrq->ext.xrc.srq_num = srq->srqn;
+	if (rove_is_strict(ibsrq->device, udata))
+		srq->rq.exact_depth = init->attr.max_wr;
 	rove_srq_query(srq, &init->attr);
 
 	err = rove_udata_write_queue(udata, srq->buf, &srq->rq.ring);

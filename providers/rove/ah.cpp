@@ -4,6 +4,7 @@
 #include "attributes.hpp"
 #include "command.hpp"
 #include "owned.hpp"
+#include "refusals.hpp"
 #include "verbs.hpp"
 #include "wqe.hpp"
 
@@ -25,8 +26,10 @@ ibv_ah *create_ah(ibv_pd *pd, ibv_ah_attr *attr)
 	core_in.pd_handle = pd->handle;
 	to_kernel(*attr, core_in.attr);
 	if (const int error = command(pd->context, IB_USER_VERBS_CMD_CREATE_AH, Input{core_in},
-				      Output{core_out}, {}, Output{response}))
+				      Output{core_out}, {}, Output{response})) {
+		explain_path(pd->context, 0, *attr, error);
 		return fail(error);
+	}
 
 	ah->verbs.handle = core_out.ah_handle;
 	ah->datagram.ah = response.id;

@@ -12,6 +12,7 @@ void cqe_to_wc(const rove_cqe &cqe, ibv_wc &wc)
 	wc.wr_id = cqe.wr_id;
 	wc.status = static_cast<ibv_wc_status>(cqe.status);
 	wc.opcode = static_cast<ibv_wc_opcode>(cqe.opcode);
+	wc.vendor_err = cqe.reason;
 	wc.byte_len = cqe.byte_len;
 	wc.imm_data = cqe.imm_data;
 	wc.qp_num = cqe.qpn;

@@ -72,7 +72,7 @@ void enable_extended_polling(ibv_cq_ex &cq)
 		return current_cqe(c).timestamp_ns;
 	};
 	cq.read_completion_wallclock_ns = read_wallclock_ns;
-	cq.read_vendor_err = read_zero<uint32_t>;
+	cq.read_vendor_err = [](ibv_cq_ex *c) -> uint32_t { return current_cqe(c).reason; };
 	cq.read_slid = read_zero<uint32_t>;
 	cq.read_dlid_path_bits = read_zero<uint8_t>;
 }

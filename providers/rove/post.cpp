@@ -3,6 +3,7 @@
 #include "command.hpp"
 #include "owned.hpp"
 #include "qp.hpp"
+#include "refusals.hpp"
 #include "verbs.hpp"
 #include "wqe.hpp"
 
@@ -24,8 +25,10 @@ int post_and_notify(ibv_qp &qp, WorkQueue &queue, Request *first, Request **bad,
 		*bad = first;
 		return error;
 	}
-	if (posted.error)
+	if (posted.error) {
 		*bad = next;
+		explain_post(object_of<Qp>(&qp), next, posted.error);
+	}
 	return posted.error;
 }
 
@@ -33,13 +36,18 @@ int post_and_notify(ibv_qp &qp, WorkQueue &queue, Request *first, Request **bad,
 // and type 2 for ibv_post_send().
 int post_send_list(ibv_qp *qp, ibv_send_wr *list, ibv_send_wr **bad, ibv_mw_type window_type)
 {
-	const auto encode = [=](const ibv_send_wr &wr, rove_send_wqe &wqe, size_t room) {
+	const ibv_qp_cap &capacity = object_of<Qp>(qp).capacity;
+	const auto encode = [&](const ibv_send_wr &wr, rove_send_wqe &wqe, size_t room) {
 		if (!may_send(*qp) || (wr.opcode == IBV_WR_BIND_MW && wr.bind_mw.mw &&
 				       wr.bind_mw.mw->type != window_type))
 			return EINVAL;
 
 		const int error = encode_send(wr, qp->qp_type, wqe, room);
 
+		// A slot may have more room than the "strict" setting lets the QP use.
+		if (!error && wqe.count > (wqe.flags & ROVE_SEND_INLINE ? capacity.max_inline_data :
+									  capacity.max_send_sge))
+			return EINVAL;
 		if (!error && wr.opcode == IBV_WR_BIND_MW)
 			wr.bind_mw.mw->rkey = wqe.bind.key;
 		return error;

@@ -4,6 +4,7 @@
 #include "command.hpp"
 #include "owned.hpp"
 #include "qp.hpp"
+#include "refusals.hpp"
 #include "wqe.hpp"
 
 namespace rove
@@ -162,6 +163,7 @@ int wr_complete(ibv_qp_ex *verbs)
 
 	if (const int error = qp.batch_error) {
 		wr_abort(verbs);
+		explain_post(qp, static_cast<const ibv_send_wr *>(nullptr), error);
 		return error;
 	}
 

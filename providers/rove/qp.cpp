@@ -8,6 +8,7 @@
 #include "cq.hpp"
 #include "domains.hpp"
 #include "owned.hpp"
+#include "refusals.hpp"
 #include "verbs.hpp"
 
 namespace rove
@@ -66,6 +67,7 @@ int create_kernel_qp(Qp &qp, ibv_qp_init_attr_ex &attr, rove_create_qp_resp &res
 	verbs.handle = core_out.qp_handle;
 	verbs.qp_num = core_out.qpn;
 	copy_capacities(core_out, attr.cap);
+	qp.capacity = attr.cap;
 	return 0;
 }
 
@@ -79,9 +81,10 @@ int map_rings(Qp &qp, const rove_create_qp_resp &response)
 		destroy_kernel_qp(verbs, no_events);
 		return error;
 	}
-	qp.queues.send.attach(qp.mapping.base(), response.send_ring);
+	qp.queues.send.attach(qp.mapping.base(), response.send_ring, qp.capacity.max_send_wr);
 	if (verbs.recv_cq && !verbs.srq)
-		qp.queues.recv.attach(qp.mapping.base(), response.recv_ring);
+		qp.queues.recv.attach(qp.mapping.base(), response.recv_ring,
+				      qp.capacity.max_recv_wr);
 	if (is_single_threaded(verbs.pd)) {
 		qp.queues.send.lock().disable();
 		qp.queues.recv.lock().disable();
@@ -224,8 +227,13 @@ int modify_qp(ibv_qp *qp, ibv_qp_attr *attr, int mask)
 		return EOPNOTSUPP;
 	request.qp_handle = qp->handle;
 	to_kernel(*attr, mask, request);
-	if (const int error = command(qp->context, IB_USER_VERBS_CMD_MODIFY_QP, Input{request}))
+	if (const int error = command(qp->context, IB_USER_VERBS_CMD_MODIFY_QP, Input{request})) {
+		if ((mask & IBV_QP_PORT) && attr->port_num != 1)
+			explain_port(*qp, attr->port_num);
+		else if (mask & IBV_QP_AV)
+			explain_path(qp->context, qp->qp_num, attr->ah_attr, error);
 		return error;
+	}
 
 	if ((mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RESET)
 		discard_queued_work(qp);

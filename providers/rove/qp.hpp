@@ -12,6 +12,9 @@ struct Qp {
 	libibverbs::Qp base{};
 	WorkQueues queues;
 	Mapping mapping;
+	ibv_qp_cap capacity{};
+	std::atomic<unsigned> explained =
+		0; // a bit for each kind of refusal that has been reported
 
 	// From ibv_wr_start() to ibv_wr_complete(), under the send queue's lock.
 	rove_send_wqe *current_wqe = nullptr;

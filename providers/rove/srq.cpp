@@ -55,7 +55,7 @@ int create_kernel_srq(Srq &srq, ibv_srq_init_attr_ex &init, bool xrc)
 		destroy_kernel_srq(srq.verbs, no_events);
 		return error;
 	}
-	srq.queue.attach(srq.mapping.base(), response.ring);
+	srq.queue.attach(srq.mapping.base(), response.ring, core_out.max_wr);
 	return 0;
 }
 

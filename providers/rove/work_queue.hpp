@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #pragma once
 
+#include <algorithm>
 #include <cerrno>
 #include <mutex>
 
@@ -25,10 +26,12 @@ public:
 
 	explicit WorkQueue(bool shared = false) : shared_{shared} {}
 
-	// The caller holds lock(), unless no other thread can reach the queue yet.
-	void attach(void *mapping, const rove_ring_layout &layout)
+	// The caller holds lock(), unless no other thread can reach the queue yet. Under the
+	// "strict" setting, the kernel reports a `capacity` below the ring's depth.
+	void attach(void *mapping, const rove_ring_layout &layout, uint32_t capacity = UINT32_MAX)
 	{
 		ring_.attach(mapping, layout);
+		capacity_ = std::min(capacity, layout.depth);
 	}
 	Spinlock &lock() { return lock_; }
 
@@ -41,7 +44,7 @@ public:
 			error = EINVAL;
 		else if (ring_.flags() & ROVE_RING_DEAD)
 			error = EIO;
-		else if (staged_ - freed() >= ring_.depth())
+		else if (staged_ - freed() >= capacity_)
 			error = ENOMEM;
 		else
 			return &ring_.slot<Entry>(staged_);
@@ -115,6 +118,7 @@ private:
 
 	Spinlock lock_; // guards ring_, tail_, staged_ and the contents of the free slots
 	Ring ring_;
+	uint32_t capacity_ = 0;
 	uint32_t tail_ = 0;
 	uint32_t staged_ = 0;
 	std::atomic<uint32_t> head_ = 0; // written under the CQ's lock

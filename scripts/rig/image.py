@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Makes what a guest boots from: a kernel, an initramfs and rove's staged files."""
+import fcntl
 import lzma
 import os
 import shutil
@@ -13,6 +14,8 @@ BUILD = TOP / "build"
 OLDEST, NEWEST = "6.1", "7.3"
 KERNEL_HELP = "a name that scripts/kernel knows, such as 6.1, 7.3, 7.3-rt, 7.3-arm64 or debug"
 ROOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay")
+SOURCES = ("Kbuild", "Makefile", "include", "kernel", "providers", "tools",
+           "scripts/rig/initramfs-init")
 
 
 @dataclass(frozen=True)
@@ -131,9 +134,22 @@ def build(name: str) -> Image:
     return image
 
 
+def current(name: str) -> Image:
+    """As build(), but at no cost while no source has changed, and safe beside other callers."""
+    image = existing(name)
+    image.initramfs.parent.mkdir(parents=True, exist_ok=True)
+    sources = [file for source in SOURCES for file in [TOP / source, *(TOP / source).rglob("*")]]
+    with (image.initramfs.parent / "lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        built = image.initramfs.stat().st_mtime if image.initramfs.exists() else 0
+        if any(file.stat().st_mtime >= built for file in [*sources, image.vmlinuz]):
+            build(name)
+    return image
+
+
 def fuzzers() -> list[Path]:
     make("fuzzers")
-    return [BUILD / "fuzz" / source.stem for source in sorted(TOP.glob("tests/fuzz/*.c"))]
+    return [BUILD / "fuzz" / source.stem for source in sorted(TOP.glob("tests/fuzz/*.c*"))]
 
 
 def applications() -> Path:

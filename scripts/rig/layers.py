@@ -227,6 +227,7 @@ LAYERS = {
     "pair": Layer("rping and NVMe-oF between two guests, over virtio-net", _pair, (NEWEST, OLDEST),
                   applications=True, whole=True),
     "kunit": _in_guest("just KUnit", "debug", "kunit", files=("test_kunit.py",), usual=False),
+    "lab": _on_host("scripts/lab, and the example's bugs", "test_lab.py"),
     "host": _on_host("the build's probes, and the rig itself", "test_probes.py", "test_rig.py"),
     "fuzz": Layer("libFuzzer, on this machine", _fuzzers),
     "provider": Layer("GoogleTest, on this machine", _provider),

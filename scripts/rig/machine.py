@@ -52,6 +52,10 @@ def _share(tag: str, path: Path, options: str) -> list[str]:
     return ["-virtfs", f"local,mount_tag={tag},path={escaped},security_model=none,{options}"]
 
 
+def writable_share(tag: str, path: Path) -> list[str]:
+    return _share(tag, path, "multidevs=remap")
+
+
 @dataclass(frozen=True)
 class Guest:
     image: Image
@@ -106,7 +110,7 @@ class Guest:
         # Without norandmaps, the emulator translates every new process's code all over again.
         settings += (" loglevel=5 panic=-1 oops=panic mitigations=off cryptomgr.notests"
                      " kunit.enable=1 norandmaps")
-        shares = [*_share("host", Path("/"), READ_ONLY), *_share("job", job, "multidevs=remap")]
+        shares = [*_share("host", Path("/"), READ_ONLY), *writable_share("job", job)]
         if self.applications:
             settings += " ROVE_APPLICATIONS=1"
             shares += _share("applications", self.applications, READ_ONLY)

@@ -14,7 +14,7 @@ FUZZ_VERBS := $(FUZZ)/include/rdma/ib_verbs.h
 
 .PHONY: fuzzers
 
-fuzzers: $(FUZZERS)
+fuzzers: $(FUZZERS) $(FUZZ)/rule
 
 $(FUZZ_HEADERS):
 	@mkdir -p $(@D) && touch $@
@@ -35,3 +35,8 @@ $(FUZZERS): $(FUZZ)/%: tests/fuzz/%.c $(FUZZ_VERBS) | $(FUZZ_HEADERS)
 	clang -O1 -g -Wall -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -Ikernel \
 		-Iinclude -Itests -I$(FUZZ)/include -include tests/fuzz/kernel.h \
 		-o $@ $(filter %.c,$^) -lz
+
+$(FUZZ)/rule: tests/fuzz/rule.cpp $(addprefix tools/rovectl/,base.cpp rule.cpp)
+	@mkdir -p $(@D)
+	clang++ -std=c++20 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -Itools \
+		-o $@ $^ -lfmt

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from network import Host, linked, sh
 from programs import next_port, output_of, run_pair, running, sending
+from why import strictly
 
 pytestmark = pytest.mark.applications
 # Without one, a ucx_perftest that was built with MPI takes itself for a rank of an MPI job.
@@ -40,6 +41,12 @@ class TestAcrossNamespaces:
             output = run_pair(client, words(client) + options, server, words(server), port)
         assert "Final:" in output
         assert "ERROR" not in output
+
+    @pytest.mark.since_release
+    @pytest.mark.parametrize("test, size", [("tag_lat", 8), ("tag_bw", 1 << 18)])
+    def test_ucx_raises_no_report_under_strict(self, pair, test, size):
+        with strictly(*pair):
+            self.test_ucx_perftest(pair, test, size)
 
     @pytest.mark.parametrize("provider, endpoint_type, size", [
         ("verbs", "msg", 65536), ("verbs", "dgram", 512), ("verbs;ofi_rxm", "rdm", 64),

@@ -18,7 +18,7 @@ NUMBERS = {
     "rp_clamp_tgt_rate_ati": (1, 0, 1), "rp_time_reset": ("auto", 1, MILLION),
     "rp_byte_reset": ("auto", 0, 1 << 24), "rp_threshold": (1, 0, 31),
     "rp_ai_rate": ("auto", 0, MILLION), "rp_hai_rate": ("auto", 0, MILLION),
-    "delay_target_us": ("auto", 10, MILLION),
+    "delay_target_us": ("auto", 10, MILLION), "strict_seed": (0, 0, 2**31 - 1),
 }
 JUNK = " ", "1x", "1 1", "1.0", "0x", "1\0002", str(2**32 - 1), str(2**32), "1" * 200
 
@@ -56,7 +56,7 @@ def test_a_value_may_be_spelt_in_other_ways(lone_host, settings, name, text, val
 
 
 @pytest.mark.parametrize("name, words", [("congestion_control", ["auto", "dcqcn", "delay"]),
-                                         ("repath", ["on", "off"])])
+                                         ("repath", ["on", "off"]), ("strict", ["off", "on"])])
 def test_a_choice_takes_only_its_words(lone_host, name, words):
     path = lone_host[0].sysfs / name
     assert path.read_text() == f"{words[0]}\n"

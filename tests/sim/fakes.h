@@ -10,6 +10,7 @@
 #define ROVE_CONN_TRACE_H
 #define ROVE_MEM_ACCESS_H
 #define ROVE_MEM_KINDS_H
+#define ROVE_NET_INJECT_H
 #define ROVE_NET_ROOM_H
 #define ROVE_NET_RX_H
 #define ROVE_NET_TRAIN_H
@@ -37,6 +38,19 @@ extern u32 sim_counts[ROVE_COUNTERS];
 #define trace_rove_rate(...)		do { } while (0)
 #define trace_rove_resend(...)		do { } while (0)
 #define trace_rove_window(...)		do { } while (0)
+
+struct rove_owner {};
+
+static inline enum rove_reason rove_why(const struct rove_owner *owner, enum rove_reason reason,
+					const char *format, ...)
+{
+	return reason;
+}
+
+#define rove_rules_in_use(...)		false
+#define rove_injects(owner, action, traits, value)	((void)(traits), (void)(value), false)
+#define rove_cq_overrun(...)		do { } while (0)
+#define rove_cq_capacity(...)		0
 
 struct rove_port {
 	struct rove_settings settings;
@@ -127,7 +141,7 @@ struct rove_rx {
 #define rove_route_reset(...)		do { } while (0)
 #define rove_train_cancel(...)		do { } while (0)
 #define rove_train_close(train, sum)	((void)(train), (void)(sum))
-#define rove_train_send(...)		true
+#define rove_train_send_or_inject(...)	true
 #define rove_rx_next(...)		false
 #define rove_rx_end_fpu(...)		do { } while (0)
 #define rove_rx_traffic_class(...)	INET_ECN_CE

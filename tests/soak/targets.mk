@@ -10,7 +10,8 @@ help::
 $(call objects_in,tests/soak): QUICKLY := -O1 -g0
 
 $(BUILD)/rove-stress: $(call objects_in,tests/soak tests/support) \
-		$(addprefix $(BUILD)/providers/rove/,attributes.o command.o layout.o libibverbs.o)
+		$(addprefix $(BUILD)/providers/rove/,attributes.o command.o layout.o libibverbs.o \
+			method.o refusals.o)
 	$(CXX) $(LDFLAGS) -o $@ $^ -libverbs -lz -pthread
 
 soak coverage:

@@ -164,6 +164,18 @@ TEST_F(Windows, ReregistrationChangesTheRights)
 	EXPECT_FALSE(can(IBV_WR_RDMA_WRITE, start, old));
 }
 
+TEST_F(Windows, AnAtomicMustBeAlignedInMemoryToo)
+{
+	const verbs::Handle<ibv_mr, ibv_dereg_mr> mr{ibv_reg_mr(
+		b.device.pd.get(), lent.bytes.data(), 8192, verbs::all_access | IBV_ACCESS_MW_BIND)};
+
+	ASSERT_EQ(bind_second({mr.get(), start + 1, 8,
+			       IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_ZERO_BASED}),
+		  IBV_WC_SUCCESS);
+	EXPECT_FALSE(can(IBV_WR_ATOMIC_FETCH_AND_ADD, 0, key, &a.qp));
+	second.reset();
+}
+
 TEST_F(Windows, AChosenIovaWithRelaxedOrdering)
 {
 	const verbs::Handle<ibv_mr, ibv_dereg_mr> mr{

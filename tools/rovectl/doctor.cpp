@@ -2,6 +2,7 @@
 #include "doctor.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include <infiniband/verbs.h>
 #include <net/if_arp.h>
@@ -15,6 +16,7 @@
 #include "modules.hpp"
 #include "path.hpp"
 #include "status.hpp"
+#include "why.hpp"
 
 namespace rovectl
 {
@@ -81,6 +83,7 @@ private:
 	void check_address(const Device &device, const Netdev &netdev);
 	void check_priority(const Device &device, const Netdev &netdev);
 	void check_counters(const Device &device);
+	void check_journal(const Device &device);
 
 	std::string subject_;
 };
@@ -321,6 +324,23 @@ void Doctor::check_counters(const Device &device)
 		add_finding(Finding::ok, "counters", "no errors");
 }
 
+// The latest failure of each reason, since the counters were cleared.
+void Doctor::check_journal(const Device &device)
+{
+	const uint64_t since_ns = time_of_clearing(device);
+	std::map<std::string, Failure> latest;
+
+	for (const Failure &failure : read_failures({device}))
+		if (failure.time_ns > since_ns)
+			latest[failure.reason] = failure;
+	for (const auto &[reason, failure] : latest)
+		add_finding(Finding::warning, "why", failure.message + " (" + reason + ")",
+			    "rovectl why " + quote(device.name));
+	if (!read_value(device.file("inject")).value_or("").empty())
+		add_finding(Finding::warning, "inject", "it has rules that cause faults on purpose",
+			    "rovectl inject " + quote(device.name) + " --clear");
+}
+
 void Doctor::check_devices()
 {
 	for (const Device &device : devices) {
@@ -340,6 +360,8 @@ void Doctor::check_devices()
 			add_finding(Finding::ok, "rival",
 				    "no other RoCE device is on " + quote(netdev.name));
 		check_counters(device);
+		if (exists(device.file("inject")))
+			check_journal(device);
 	}
 }
 

@@ -122,6 +122,7 @@ Json as_json(const QpRow &row)
 		{"peer_qpn", or_null(row.qp.peer)},
 		{"pid", or_null(row.qp.pid)},
 		{"owner", row.qp.owner},
+		{"reason", or_null(row.qp.reason)},
 		{"details", as_json(row.qp.details)}};
 }
 
@@ -184,6 +185,35 @@ void print_json(const std::vector<CounterSample> &samples)
 void print_json(const Findings &findings)
 {
 	print_list("findings", findings, {{"healthy", is_healthy(findings)}});
+}
+
+void print_json(const Failures &failures)
+{
+	const auto unless_0 = [](uint64_t number) { return number ? Json(number) : Json(); };
+	Json list = Json::array();
+
+	for (const Failure &each : failures)
+		list.push_back({{"time_ns", each.time_ns},
+				{"device", each.device},
+				{"qpn", unless_0(each.qpn)},
+				{"pid", unless_0(each.pid)},
+				{"reason", each.reason},
+				{"vendor_err", each.code},
+				{"count", each.count},
+				{"message", each.message},
+				{"hint", or_null(each.hint)}});
+	fmt::print("{}\n", serialize_json(list));
+}
+
+void print_json(const DeviceRules &rules)
+{
+	Json list = Json::array();
+
+	for (const Rule &rule : rules.rules)
+		list.push_back({{"rule", join(rule_words(rule), " ")},
+				{"matched", rule.seen},
+				{"fired", rule.fired}});
+	fmt::print("{}\n", serialize_json({{"device", rules.device}, {"rules", list}}));
 }
 
 void print_json(const Error &error)

@@ -114,6 +114,24 @@ void run_counters(const Options &options)
 		print_result(options, sample_counters(options), options.all);
 }
 
+void run_why(const Options &options)
+{
+	constexpr std::chrono::milliseconds pause{200};
+	Failures failures = read_failures(select_devices(options.subject));
+
+	if (failures.empty() && !options.json && !options.follow)
+		fmt::print("No failure is on record{}.\n", geteuid() ? " for this user" : "");
+	print_result(options, failures);
+	for (uint64_t shown = 0; options.follow && !std::fflush(stdout);) {
+		shown = failures.empty() ? shown : failures.back().number;
+		std::this_thread::sleep_for(pause);
+		failures = read_failures(select_devices(options.subject));
+		std::erase_if(failures, [=](const Failure &each) { return each.number <= shown; });
+		if (!failures.empty())
+			print_result(options, failures);
+	}
+}
+
 int run_command(const Options &options)
 {
 	if (options.command == "doctor") {
@@ -131,6 +149,11 @@ int run_command(const Options &options)
 		print_result(options, qp_rows(select_devices(options.subject)));
 	else if (options.command == "counters")
 		run_counters(options);
+	else if (options.command == "why")
+		run_why(options);
+	else if (options.command == "inject")
+		print_result(options, run_inject(get_device(options.subject), options.settings,
+						 options.clear));
 	else if (options.command == "exporter")
 		serve_metrics(options.listen);
 	else

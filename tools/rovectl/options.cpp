@@ -112,6 +112,15 @@ void add_commands(CLI::App &app, Options &options)
 		->needs(watch);
 	counters.add_option("--count", options.count, "Stop after so many readings")->needs(watch);
 
+	add_reading_command(app, options, "why", "Say why requests, verbs and packets have failed")
+		.add_flag("-f,--follow", options.follow, "Go on as more fail");
+
+	CLI::App &inject = add_command(app, options, "inject", "Cause faults, or list the rules");
+
+	inject.add_option("DEVICE", options.subject, "A device or its netdev")->required();
+	inject.add_option("RULE", options.settings, "KEY=VALUE, such as drop=5% seed=1");
+	inject.add_flag("--clear", options.clear, "Remove every rule first");
+
 	add_command(app, options, "doctor", "Find out why RDMA does not work")
 		.add_option("PEER", options.subject, "A host to check the path to");
 	app.add_subcommand("exporter", "Serve Prometheus metrics")

@@ -22,6 +22,7 @@ struct Options {
 	bool all = false;
 	bool watch = false;
 	bool clear = false;
+	bool follow = false;
 };
 
 // Returns an exit status if rovectl is to exit now, as after --help or a usage error.

@@ -3,8 +3,10 @@
 #pragma once
 
 #include "finding.hpp"
+#include "inject.hpp"
 #include "setup.hpp"
 #include "status.hpp"
+#include "why.hpp"
 
 namespace rovectl
 {
@@ -20,6 +22,8 @@ void print_text(const std::vector<GidRow> &rows);
 void print_text(const std::vector<QpRow> &rows);
 void print_text(const std::vector<CounterSample> &samples, bool verbose);
 void print_text(const Findings &findings);
+void print_text(const Failures &failures);
+void print_text(const DeviceRules &rules);
 
 // Each prints one object on one line. Scripts rely on the keys, so keys may be added but never
 // removed or changed.
@@ -29,6 +33,8 @@ void print_json(const std::vector<GidRow> &rows);
 void print_json(const std::vector<QpRow> &rows);
 void print_json(const std::vector<CounterSample> &samples);
 void print_json(const Findings &findings);
+void print_json(const Failures &failures); // an array
+void print_json(const DeviceRules &rules);
 void print_json(const Error &error);
 
 void print_error(const Error &error, bool also_json);

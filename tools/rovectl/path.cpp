@@ -30,7 +30,8 @@ struct Peer {
 	Address address;
 	sockaddr_in6 source{}; // likewise, with the netdev, once a GID has been chosen
 	const Netdev *exit = nullptr;
-	// 0 if the route leaves that way in any case. A bound socket is not told that ARP has failed.
+	// 0 if the route leaves that way in any case. A bound socket is not told that ARP has
+	// failed.
 	int bound_to = 0;
 
 	unsigned packet_size(unsigned payload) const

@@ -109,6 +109,10 @@ Qp parse_qp(const Attribute &entry)
 		qp.owner = read_value(fmt::format("/proc/{}/comm", *qp.pid)).value_or("");
 	}
 	qp.details = parse_details(entry[RDMA_NLDEV_ATTR_DRIVER]);
+	// A string attribute is a name, and then its value.
+	for (std::string name; const Attribute &item : entry[RDMA_NLDEV_ATTR_DRIVER].children())
+		if (std::exchange(name, item.text()) == "reason")
+			qp.reason = name;
 	return qp;
 }
 

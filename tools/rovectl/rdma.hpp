@@ -40,7 +40,8 @@ struct Qp {
 	std::optional<uint32_t> peer;
 	std::optional<uint32_t> pid; // none for a kernel client
 	std::string owner;
-	Counters details; // rove's own attributes
+	std::string reason; // why it has failed, if it has
+	Counters details;   // rove's own attributes
 };
 
 struct VerbsNode {

@@ -43,6 +43,7 @@ constexpr auto ranges = std::to_array<Range>({
 	{"rp_rate_to_set_on_first_cnp", 0, million, true},
 	{"rp_threshold", 0, 31, false},
 	{"rp_time_reset", 1, million, true},
+	{"strict_seed", 0, INT32_MAX, false},
 });
 
 void check_range(const Setting &setting, const std::string &where)
@@ -156,7 +157,7 @@ std::optional<Setting> parse_setting(const std::string &key, const std::string &
 		return as(one_of(word, {"auto", "on", "off"}));
 	if (key == "congestion_control")
 		return as(one_of(word, {"auto", "dcqcn", "delay"}));
-	if (key == "repath")
+	if (key == "repath" || key == "strict")
 		return as(parse_on_off(word) == "1" ? "on" : "off");
 	if (key == "pfc")
 		return as(parse_priority_mask(word));

@@ -20,6 +20,8 @@ inline constexpr std::array device_files{
 	"congestion_control",
 	"delay_target_us",
 	"repath",
+	"strict",
+	"strict_seed",
 	"np_enable",
 	"np_cnp_dscp",
 	"np_cnp_prio",

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "status.hpp"
 
+#include <chrono>
+
 #include "rdma_cm.hpp"
 #include "settings.hpp"
 #include "state.hpp"
@@ -102,6 +104,13 @@ Counters counters_since_cleared(const Device &device)
 	return counters;
 }
 
+uint64_t time_of_clearing(const Device &device)
+{
+	const Strings lines = read_state_file(baseline_file(device) + "-time");
+
+	return lines.empty() ? 0 : to_number(lines.front()).value_or(0);
+}
+
 void clear_counters(const Device &device)
 {
 	const Descriptor lock = lock_changes();
@@ -110,11 +119,17 @@ void clear_counters(const Device &device)
 	for (const Counter &counter : read_counters(device))
 		baseline.push_back(std::to_string(counter.value));
 	write_state_file(baseline_file(device), baseline);
+	write_state_file(
+		baseline_file(device) + "-time",
+		{std::to_string(std::chrono::nanoseconds(
+					std::chrono::system_clock::now().time_since_epoch())
+					.count())});
 }
 
 void remove_counter_baseline(const Device &device)
 {
 	write_state_file(baseline_file(device), {});
+	write_state_file(baseline_file(device) + "-time", {});
 }
 
 } // namespace rovectl

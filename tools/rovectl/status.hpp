@@ -46,6 +46,8 @@ std::vector<QpRow> qp_rows(const std::vector<Device> &devices);
 // Monitoring needs the kernel's counters never to fall. So clearing saves their values in /run/rove
 // as a baseline, which rovectl subtracts when it reads them.
 Counters counters_since_cleared(const Device &device);
+// In nanoseconds since 1970, or 0 if they have not been.
+uint64_t time_of_clearing(const Device &device);
 void clear_counters(const Device &device);
 void remove_counter_baseline(const Device &device);
 

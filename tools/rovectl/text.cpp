@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <algorithm>
+#include <ctime>
 
 #include "output.hpp"
 
@@ -160,12 +161,42 @@ void print_text(const std::vector<QpRow> &rows)
 
 		for (const Counter &detail : qp.details)
 			details.push_back(fmt::format("{}={}", detail.name, detail.value));
+		if (!qp.reason.empty())
+			details.push_back("reason=" + qp.reason);
 		table.push_back({device, std::to_string(qp.number), qp.type, qp.state,
 				 qp.peer ? std::to_string(*qp.peer) : "-",
 				 qp.pid ? std::to_string(*qp.pid) : "-",
 				 qp.pid ? qp.owner : "[" + qp.owner + "]", join(details, " ")});
 	}
 	print_table(table);
+}
+
+void print_text(const Failures &failures)
+{
+	for (const Failure &failure : failures) {
+		const auto seconds = static_cast<time_t>(failure.time_ns / 1000000000);
+		std::array<char, sizeof("00:00:00")> time{};
+		tm local{};
+
+		std::strftime(time.data(), time.size(), "%T", localtime_r(&seconds, &local));
+		fmt::print("{} {} {}{}\n    {}{}{}\n", time.data(), printable(failure.device),
+			   failure.message,
+			   failure.count > 1 ? fmt::format(" ({} times)", failure.count) : "",
+			   failure.reason, failure.hint.empty() ? "" : ": ", failure.hint);
+	}
+}
+
+void print_text(const DeviceRules &rules)
+{
+	std::vector<Strings> table{{"RULE", "MATCHED", "FIRED", ""}};
+
+	for (const Rule &rule : rules.rules)
+		table.push_back({std::to_string(table.size()), std::to_string(rule.seen),
+				 std::to_string(rule.fired), join(rule_words(rule), " ")});
+	if (rules.rules.empty())
+		fmt::print("{} has no rule.\n", printable(rules.device));
+	else
+		print_table(table);
 }
 
 void print_text(const std::vector<CounterSample> &samples, bool verbose)

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Each reason has a page of records to itself, so a flood of one pushes out no other.
+ * Within it, the user who has the most records loses the oldest of them.
+ */
+#include <linux/cred.h>
+#include <linux/ctype.h>
+#include <linux/proc_fs.h>
+#include <linux/seq_file.h>
+#include <linux/slab.h>
+
+#include "object/journal.h"
+#include "object/port.h"
+
+#define CREATE_TRACE_POINTS
+#include "object/trace.h"
+
+#define PROC_FILE	"driver/rove"
+#define RECORDS		16
+/* The same sentence about the same QP, with whatever numbers, is only counted for this long. */
+#define REPEAT_TIME	(2 * HZ)
+
+struct record {
+	u64 number;		/* rises with each new record; 0 in a free one */
+	u64 time_ns;
+	unsigned long jiffy;	/* when it was last counted */
+	const char *format;
+	struct in6_addr peer;
+	u32 device;
+	u32 qpn;
+	u32 count;
+	pid_t pid;
+	kuid_t uid;
+	char text[188];
+};
+
+struct page_of_records {
+	spinlock_t lock;	/* taken with BHs off, under any other; guards the records */
+	struct record *records;	/* allocated for the first */
+};
+
+static struct page_of_records journal[ROVE_REASONS];
+static atomic64_t last_number;
+
+static struct record *journal_find_repeat(struct record *records, const struct rove_owner *owner,
+					  const char *format)
+{
+	struct record *record;
+
+	for (record = records; record < records + RECORDS; record++)
+		if (record->format == format && record->qpn == owner->qpn &&
+		    record->pid == owner->pid && record->device == owner->port->ibdev->index &&
+		    time_before(jiffies, record->jiffy + REPEAT_TIME))
+			return record;
+	return NULL;
+}
+
+static struct record *journal_find_room(struct record *records)
+{
+	struct record *record, *other, *victim = records;
+	u32 most = 0;
+
+	for (record = records; record < records + RECORDS; record++) {
+		u32 held = 0;
+
+		if (!record->number)
+			return record;
+		for (other = records; other < records + RECORDS; other++)
+			held += uid_eq(other->uid, record->uid);
+		if (held > most || (held == most && record->number < victim->number)) {
+			victim = record;
+			most = held;
+		}
+	}
+	return victim;
+}
+
+static __printf(3, 0) void journal_fill(struct record *record, const struct rove_owner *owner,
+					const char *format, va_list numbers)
+{
+	char *letter;
+
+	*record = (struct record){
+		.number = atomic64_inc_return(&last_number),
+		.time_ns = ktime_get_real_ns(),
+		.format = format,
+		.device = owner->port->ibdev->index,
+		.qpn = owner->qpn,
+		.pid = owner->pid,
+		.uid = owner->uid,
+	};
+	if (owner->peer)
+		record->peer = *owner->peer;
+	vsnprintf(record->text, sizeof(record->text), format, numbers);
+	/* Some of it may come from a program, and root is going to read it on a terminal. */
+	for (letter = record->text; *letter; letter++)
+		if (!isascii(*letter) || !isprint(*letter))
+			*letter = '?';
+}
+
+enum rove_reason rove_why(const struct rove_owner *owner, enum rove_reason reason,
+			  const char *format, ...)
+{
+	struct page_of_records *page = &journal[reason];
+	struct record *record = NULL;
+	va_list numbers;
+
+	spin_lock_bh(&page->lock);
+	if (!page->records)
+		page->records = kcalloc(RECORDS, sizeof(*record), GFP_NOWAIT | __GFP_NOWARN);
+	if (!page->records)
+		goto unlock;
+
+	/* A program's next mistake in a verb is likely to be another one. */
+	if (reason < ROVE_ERR_TRANSITION || reason >= ROVE_ERR_INJECTED)
+		record = journal_find_repeat(page->records, owner, format);
+	if (!record) {
+		record = journal_find_room(page->records);
+		va_start(numbers, format);
+		journal_fill(record, owner, format, numbers);
+		va_end(numbers);
+	}
+	record->count += record->count != U32_MAX;
+	record->jiffy = jiffies;
+	trace_rove_why(owner->qpn, rove_reasons[reason].name, record->text);
+unlock:
+	spin_unlock_bh(&page->lock);
+	return reason;
+}
+
+struct rove_owner rove_current_owner(struct rove_port *port, u32 qpn)
+{
+	return (struct rove_owner){
+		.port = port, .qpn = qpn, .pid = task_tgid_nr(current), .uid = current_euid(),
+	};
+}
+
+/* Fields may be added only before the last, the sentence, and each has its name. */
+static int journal_show(struct seq_file *file, void *unused)
+{
+	bool sees_all = file_ns_capable(file->file, &init_user_ns, CAP_NET_ADMIN);
+	struct record record;
+	u32 reason, i;
+
+	for (reason = 0; reason < ROVE_REASONS; reason++) {
+		for (i = 0; i < RECORDS; i++) {
+			record.number = 0;
+			spin_lock_bh(&journal[reason].lock);
+			if (journal[reason].records)
+				record = journal[reason].records[i];
+			spin_unlock_bh(&journal[reason].lock);
+			if (!record.number ||
+			    !(sees_all || uid_eq(record.uid, file->file->f_cred->euid)))
+				continue;
+			seq_printf(file, "number=%llu time_ns=%llu device=%u qpn=%u pid=%d peer=%pI6c ",
+				   record.number, record.time_ns, record.device, record.qpn,
+				   record.pid, &record.peer);
+			seq_printf(file, "count=%u code=%u reason=%s: %s\n", record.count, reason,
+				   rove_reasons[reason].name, record.text);
+		}
+	}
+	return 0;
+}
+
+int rove_journal_init(void)
+{
+	u32 reason;
+
+	for (reason = 0; reason < ROVE_REASONS; reason++)
+		spin_lock_init(&journal[reason].lock);
+	return proc_create_single(PROC_FILE, 0444, NULL, journal_show) ? 0 : -ENOMEM;
+}
+
+void rove_journal_exit(void)
+{
+	u32 reason;
+
+	remove_proc_entry(PROC_FILE, NULL);
+	for (reason = 0; reason < ROVE_REASONS; reason++)
+		kfree(journal[reason].records);
+}

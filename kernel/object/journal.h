@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * The recent failures on all devices, each with its reason and a sentence, for
+ * "rovectl why" to read from /proc/driver/rove. Nothing of it goes to a peer.
+ */
+#ifndef ROVE_OBJECT_JOURNAL_H
+#define ROVE_OBJECT_JOURNAL_H
+
+#include <linux/in6.h>
+#include <linux/uidgid.h>
+
+#include "object/reason.h"
+
+struct rove_port;
+
+/* Whose failure it is. Only that user and root may read it. */
+struct rove_owner {
+	struct rove_port *port;
+	const struct in6_addr *peer;	/* for "{peer}" in a sentence; or NULL */
+	u32 qpn;			/* or 0 */
+	pid_t pid;			/* or 0, for the kernel and for nobody's packets */
+	kuid_t uid;
+};
+
+/* Any context will do but a hard IRQ's. Return: @reason. */
+__printf(3, 4) __cold
+enum rove_reason rove_why(const struct rove_owner *owner, enum rove_reason reason,
+			  const char *format, ...);
+struct rove_owner rove_current_owner(struct rove_port *port, u32 qpn);
+
+int rove_journal_init(void);
+void rove_journal_exit(void);
+
+#endif /* ROVE_OBJECT_JOURNAL_H */

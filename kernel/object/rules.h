@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * The faults that root has asked a port to inject. Each rule counts what it matches, and
+ * fires for a share of those, by a hash of that count and its seed. So a run repeats.
+ * With no rule on any port, each place that would ask costs one no-op instruction.
+ */
+#ifndef ROVE_OBJECT_RULES_H
+#define ROVE_OBJECT_RULES_H
+
+#include <linux/jump_label.h>
+#include <linux/spinlock.h>
+
+#include "object/journal.h"
+
+#define ROVE_MAX_RULES		16
+#define ROVE_ALL_SHARES		1000000
+
+enum rove_action {
+	/* For packets that the port sends. The value is a time in microseconds. */
+	ROVE_INJECT_DROP,
+	ROVE_INJECT_DELAY,
+	ROVE_INJECT_REORDER,
+	ROVE_INJECT_DUPLICATE,
+	ROVE_INJECT_CORRUPT,
+	ROVE_INJECT_FAIL,	/* a send request, with the value as its status */
+	ROVE_INJECT_RNR,	/* a message that needs a receive */
+	ROVE_INJECT_CQ_OVERRUN,	/* a completion */
+	ROVE_INJECT_PORT_DOWN,
+	ROVE_INJECT_DEVICE_FATAL,
+	ROVE_ACTIONS
+};
+
+/* Bit numbers, which rovectl knows too. */
+enum rove_rule_opcode {
+	ROVE_RULE_SEND,
+	ROVE_RULE_WRITE,
+	ROVE_RULE_READ,
+	ROVE_RULE_ATOMIC,
+	ROVE_RULE_ACK,
+	ROVE_RULE_CNP,
+	ROVE_RULE_OTHER,
+};
+
+struct rove_rule {
+	u32 action;
+	u32 share;		/* of ROVE_ALL_SHARES */
+	u32 after;		/* so many matches go by first */
+	u32 count;		/* it fires at most so often, unless this is 0 */
+	u32 seed;
+	u32 qpn;		/* these three select, unless they are 0 */
+	u32 pid;
+	u32 opcodes;
+	u32 value;
+	u32 seen;
+	u32 fired;
+};
+
+/* Changed only through the port's sysfs file, which serializes that. */
+struct rove_rules {
+	spinlock_t lock;	/* taken with BHs off, after a QP's; guards all below */
+	u32 length;
+	bool port_down;
+	struct rove_rule all[ROVE_MAX_RULES];
+};
+
+DECLARE_STATIC_KEY_FALSE(rove_rules_exist);
+extern const char *const rove_action_names[ROVE_ACTIONS];
+
+int rove_rules_add(struct rove_rules *rules, const struct rove_rule *rule);
+void rove_rules_clear(struct rove_rules *rules);
+bool rove_rules_fire(const struct rove_owner *owner, enum rove_action action,
+		     enum rove_rule_opcode opcode, u32 *value);
+enum rove_rule_opcode rove_rule_opcode_of(u32 traits);
+
+static inline bool rove_rules_in_use(const struct rove_rules *rules)
+{
+	return static_branch_unlikely(&rove_rules_exist) && READ_ONCE(rules->length);
+}
+
+static inline bool rove_rules_hold_port_down(const struct rove_rules *rules)
+{
+	return static_branch_unlikely(&rove_rules_exist) && READ_ONCE(rules->port_down);
+}
+
+/* Call with BHs off. Return: whether to inject this fault now. */
+static inline bool rove_injects(const struct rove_owner *owner, enum rove_action action, u32 traits,
+				u32 *value)
+{
+	return static_branch_unlikely(&rove_rules_exist) &&
+	       rove_rules_fire(owner, action, rove_rule_opcode_of(traits), value);
+}
+
+#endif /* ROVE_OBJECT_RULES_H */
