@@ -151,7 +151,7 @@ static noinline void req_on_gap_filled(struct rove_requester *req, const struct 
 	if (psn != req->reorder.last_psn)
 		return;
 	req->gap_opcode = pkt->opcode;
-	req->gap_began_read = psn == rove_sq_oldest(&req->sq)->first_psn;
+	req->gap_began_request = !req->reads.part_way;
 }
 
 /*
@@ -163,7 +163,7 @@ static void req_on_gap_filled_again(struct rove_requester *req, const struct rov
 {
 	bool is_alike = pkt->opcode == req->gap_opcode;
 
-	if (!is_alike || !(pkt->traits & ROVE_IS_FIRST) || req->gap_began_read)
+	if (!is_alike || !(pkt->traits & ROVE_IS_FIRST) || req->gap_began_request)
 		rove_reorder_on_duplicate(&req->reorder, psn, is_alike, now_ns);
 }
 

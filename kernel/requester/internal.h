@@ -74,7 +74,7 @@ struct rove_requester {
 
 	struct rove_reorder reorder;
 	u8 gap_opcode;		/* of the packet at reorder.last_psn, */
-	bool gap_began_read;	/* which was a READ's first */
+	bool gap_began_request;	/* which was the first of a request's responses */
 	struct rove_ooo_queue ooo;	/* responses that may just have overtaken others */
 	struct rove_reads reads;
 };

@@ -29,7 +29,8 @@ struct rove_reads {
 
 	u32 last_ooo_psn;	/* of the latest response that came after a gap */
 	u32 gaps_end;
-	bool resumed;		/* the last repair asked for a READ from part-way to its end */
+	bool part_way;		/* acked_psn is inside a request, and not at the start of one */
+	bool resumed;		/* the last repair asked for a request from part-way to its end */
 	bool has_gaps;		/* what is missing before gaps_end is lost */
 	bool discarded;		/* a response after those gaps could not be placed */
 	bool gone_back;		/* for this gap, so later responses show no new loss */
@@ -94,9 +95,10 @@ static inline void rove_reads_mark_placed(struct rove_reads *reads, u32 psn)
 static inline u32 rove_reads_advance(struct rove_reads *reads, u32 psn, u32 next_psn)
 {
 	for (;;) {
+		reads->part_way = !__test_and_clear_bit(psn % ROVE_MAX_IN_FLIGHT,
+							reads->last_of_request);
 		/* A rewind has already forgotten the requests from next_psn on. */
-		if (__test_and_clear_bit(psn % ROVE_MAX_IN_FLIGHT, reads->last_of_request) &&
-		    rove_psn_before(psn, next_psn))
+		if (!reads->part_way && rove_psn_before(psn, next_psn))
 			reads->outstanding--;
 		psn++;
 		if (likely(!reads->placed_count) ||

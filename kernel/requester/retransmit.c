@@ -65,7 +65,7 @@ void rove_req_go_back(struct rove_requester *req, u32 cause)
 static void req_watch_for_second_response(struct rove_requester *req)
 {
 	rove_recovery_watch_resend(&req->rec, 0);
-	req->reads.resumed = req->rec.acked_psn != rove_sq_oldest(&req->sq)->first_psn;
+	req->reads.resumed = req->reads.part_way;
 }
 
 /* Goes back N when the network is to blame and so congestion control must hear of it. */

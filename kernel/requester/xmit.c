@@ -313,7 +313,7 @@ static enum rove_task_status req_add_repair_packets(struct rove_requester *req,
 		}
 		if (wqe->kind.traits & ROVE_IS_READ)
 			psns = rove_reads_old_chunk(&req->reads, psn, true);
-		req->reads.resumed = psn != wqe->first_psn &&
+		req->reads.resumed = req->reads.part_way &&
 				     rove_reads_ends_request(&req->reads, psn + psns - 1);
 		req_init_headers(req, wqe, psn, psns, &pkt);
 		pkt.ack_request = true;

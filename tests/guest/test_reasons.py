@@ -110,13 +110,28 @@ def unanswered(kit):
     a.post(WRITE, [], (1, 1))
 
 
-def sends_after(change, undo, length=8):
-    def provoke(kit):
-        a, _ = kit.scripted()
-        kit.host.sh(change)
-        kit.undo.callback(kit.host.sh, undo)
-        a.post(WRITE, [a.sge(0, length)], (1, 1))
-    return provoke
+def no_route(kit):
+    a = kit.new()
+    kit.host.sh("ip address add 192.0.2.78/32 dev a0")
+    a.gid_index = kit.host.gid_index("192.0.2.78")
+    a.connect("192.0.2.2", 2)
+    kit.host.sh("ip address delete 192.0.2.78/32 dev a0")
+    a.post(WRITE, [], (1, 1))
+
+
+def netdev_mtu(kit):
+    a = kit.new()
+    kit.host.sh("ip link set a0 mtu 4200")
+    a.connect("192.0.2.2", 2, mtu=e.IBV_MTU_4096)
+    kit.host.sh("ip link set a0 mtu 1500")
+    a.post(WRITE, [a.sge(0, 4096)], (1, 1))
+
+
+def host_drop(kit):
+    a, _ = kit.scripted()
+    kit.host.sh("nft 'table t { chain c { type filter hook output priority 0; drop; }; }'")
+    kit.undo.callback(kit.host.sh, "nft delete table t")
+    a.post(WRITE, [], (1, 1))
 
 
 def no_gid(kit):
@@ -229,13 +244,9 @@ REASONS = {
     "qp_type": (packet(0x20 | Op.SEND_ONLY), "for UC, and it is RC"),
     "wrong_peer": (packet(Op.SEND_ONLY, ip={"src": "192.0.2.99"}), "192.0.2.99 .* 192.0.2.2"),
     "wrong_psn": (packet(Op.SEND_ONLY, psn=5000), "PSN 5000, and rq_psn is 0"),
-    "no_route": (sends_after("ip route delete 192.0.2.0/24; ip rule add to 192.0.2.2 prohibit",
-                             "ip route add 192.0.2.0/24 dev a0; ip rule del to 192.0.2.2"),
-                 "no route from 192.0.2.1 to 192.0.2.2"),
-    "netdev_mtu": (sends_after("ip link set a0 mtu 1280", "ip link set a0 mtu 1500", 2048),
-                   "MTU of a0, 1280"),
-    "host_drop": (sends_after("nft 'table t { chain c { type filter hook output priority 0; drop;"
-                              " }; }'", "nft delete table t"), "firewall"),
+    "no_route": (no_route, "no route from 192.0.2.78 to 192.0.2.2"),
+    "netdev_mtu": (netdev_mtu, "MTU of a0, 1500"),
+    "host_drop": (host_drop, "firewall"),
     "transition": (modify(qp_state=e.IBV_QPS_RTS), "cannot go from RESET to RTS"),
     "cur_state": (cur_state, "cur_qp_state 4, but it is in RTS"),
     "attr_missing": (modify(qp_state=e.IBV_QPS_INIT, port_num=1),

@@ -38,7 +38,8 @@ def test_each_end_has_its_own_reason_also_once_the_qps_have_gone(hosts, connect)
 
 @pytest.mark.stock_kernel
 def test_the_reason_is_in_qps_the_doctor_a_flush_and_a_tracepoint(hosts, connect):
-    tracing = Path("/sys/kernel/debug/tracing")
+    tracing = Path("/sys/kernel/tracing")
+    sh(f"mountpoint {tracing} || mount -t tracefs none {tracing}")
     (tracing / "events/rove/rove_why/enable").write_text("1")
     try:
         with recording(hosts[1], "key_range") as records:

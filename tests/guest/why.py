@@ -2,7 +2,7 @@
 """Reads "rovectl why" as a user would."""
 import contextlib
 import json
-from collections import Counter
+import re
 
 from network import sh, wait_for
 
@@ -16,14 +16,15 @@ def failures(host=None, launcher=""):
 @contextlib.contextmanager
 def recording(host, reason):
     """The block must make this device record the reason. Gives a list that then has its records."""
-    def matching():
-        return [each for each in failures(host) if each["reason"] == reason]
+    def lines():
+        with open("/proc/driver/rove") as journal:
+            return {line for line in journal if f" reason={reason}: " in line}
 
     def news():
-        return [each for each in matching() if each["count"] > before[each["time_ns"]]]
+        times = {int(re.search(r"time_ns=(\d+)", line)[1]) for line in lines() - before}
+        return times and [each for each in failures(host) if each["time_ns"] in times]
 
-    before = Counter({each["time_ns"]: each["count"] for each in matching()})
-    found = []
+    before, found = lines(), []
     yield found
     found += wait_for(news, f"the reason {reason}", 15)
 

@@ -117,7 +117,7 @@ void run_counters(const Options &options)
 void run_why(const Options &options)
 {
 	constexpr std::chrono::milliseconds pause{200};
-	Failures failures = read_failures(select_devices(options.subject));
+	Failures failures = read_failures(visible_devices(options.subject));
 
 	if (failures.empty() && !options.json && !options.follow)
 		fmt::print("No failure is on record{}.\n", geteuid() ? " for this user" : "");
@@ -125,7 +125,7 @@ void run_why(const Options &options)
 	for (uint64_t shown = 0; options.follow && !std::fflush(stdout);) {
 		shown = failures.empty() ? shown : failures.back().number;
 		std::this_thread::sleep_for(pause);
-		failures = read_failures(select_devices(options.subject));
+		failures = read_failures(visible_devices(options.subject));
 		std::erase_if(failures, [=](const Failure &each) { return each.number <= shown; });
 		if (!failures.empty())
 			print_result(options, failures);

@@ -182,6 +182,14 @@ std::vector<Device> select_devices(const std::string &name)
 	return name.empty() ? local_rove_devices() : std::vector{get_device(name)};
 }
 
+std::vector<Device> visible_devices(const std::string &name)
+{
+	std::vector<Device> devices = name.empty() ? list_devices() : std::vector{get_device(name)};
+
+	std::erase_if(devices, [](const Device &each) { return !each.is_rove; });
+	return devices;
+}
+
 void add_link(const std::string &name, const std::string &netdev)
 {
 	NldevRequest(RDMA_NLDEV_CMD_NEWLINK)

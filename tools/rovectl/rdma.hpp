@@ -58,6 +58,8 @@ std::optional<Device> device_on(const std::string &netdev);
 Device get_device(const std::string &name);
 // The named device or, if the name is empty, local_rove_devices().
 std::vector<Device> select_devices(const std::string &name);
+// The same, but with those whose netdevs are in other namespaces.
+std::vector<Device> visible_devices(const std::string &name);
 
 void add_link(const std::string &name, const std::string &netdev);
 void delete_link(const Device &device);
