@@ -23,14 +23,14 @@ rove-y := kernel/main.o kernel/compat/ops.o \
 		window.o wqe.o xmit.o) \
 	$(addprefix kernel/responder/, execute.o input.o recvq.o replies.o responder.o ud.o xmit.o) \
 	$(addprefix kernel/conn/, conn.o event.o ooo.o peer.o sender.o share.o trace.o) \
-	$(addprefix kernel/mem/, access.o explain.o fault.o kernel.o key.o pinned.o window.o) \
-	$(addprefix kernel/net/, endpoint.o frame.o gid.o inject.o loopback.o mcast.o next_hop.o \
-		pages.o room.o routing.o routing_input.o rx.o train.o) \
+	$(addprefix kernel/mem/, access.o explain.o fault.o kernel.o key.o pinned.o run.o window.o) \
+	$(addprefix kernel/net/, direct.o endpoint.o evidence.o frame.o gid.o inject.o loopback.o \
+		mcast.o next_hop.o pages.o room.o routing.o routing_input.o rx.o train.o) \
 	$(addprefix kernel/object/, ah.o counters.o cq.o journal.o path.o port.o reason.o \
 		ring_buf.o rq.o rules.o settings.o sq.o srq.o table.o) \
 	$(addprefix kernel/sched/, doorbell.o engine.o task.o) \
 	$(addprefix kernel/cc/, algorithms.o dcqcn.o delay.o limit.o loss.o) \
-	$(addprefix kernel/proto/, crc32.o gso_probe.o icrc.o packet.o reorder.o)
+	$(addprefix kernel/proto/, crc32.o gso_probe.o icrc.o packet.o reorder.o run.o)
 rove-$(CONFIG_INFINIBAND_ON_DEMAND_PAGING) += kernel/mem/odp.o
 rove-$(CONFIG_X86_64) += kernel/proto/crc32_clmul.o
 

@@ -16,6 +16,7 @@ static int __init rove_init(void)
 {
 	int err;
 
+	rove_runs_init();
 	rove_qps_init();
 	rove_peers_init();
 	rove_doorbells_init();

@@ -199,4 +199,11 @@ static inline bool rove_rx_batch_next(struct rove_rx_batch *batch, const struct 
 	return true;
 }
 
+/* A run of so many @packets has been taken. */
+static inline void rove_rx_batch_add_run(struct rove_rx_batch *batch, u32 packets)
+{
+	batch->packets += packets;
+	batch->bytes += packets * batch->rx->segment_len;
+}
+
 #endif /* ROVE_CONN_CONN_H */

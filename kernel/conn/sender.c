@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "conn/sender.h"
 #include "conn/trace.h"
+#include "net/evidence.h"
 
 /* A queue that drops may be full of others' packets, so it is polled, ever less often. */
 #define FIRST_POLL_NS	(50 * NSEC_PER_USEC)
@@ -34,6 +35,7 @@ void rove_sender_connect(struct rove_sender *sender)
 	sender->dcqcn = (struct rove_dcqcn){};
 	sender->meter = (struct rove_rate_meter){};
 	sender->gso = (struct rove_gso_probe){};
+	sender->evidence = 0;
 	sender->next_ns = 0;
 	sender->stalled_ns = 0;
 	sender->stalled_again = false;
@@ -113,12 +115,27 @@ static enum rove_segmentation sender_segmentation(const struct rove_sender *send
 	return READ_ONCE(sender->conn->port->settings.segmentation);
 }
 
+static enum rove_segmentation sender_segmentation_now(const struct rove_sender *sender)
+{
+	return rove_rules_in_use(&sender->conn->port->rules) ? ROVE_SEGMENTATION_OFF :
+							       sender_segmentation(sender);
+}
+
+/* For UC and UD, whose flow has its path. Return: how many packets a train may have. */
+u32 rove_sender_unreliable_quota(const struct rove_sender *sender, u32 packet_len)
+{
+	enum rove_segmentation setting = sender_segmentation_now(sender);
+
+	if (setting == ROVE_SEGMENTATION_OFF)
+		return 1;
+	return rove_evidence_quota(&sender->flow.path, setting == ROVE_SEGMENTATION_ON,
+				   sender->room.limit / (packet_len + FRAMING_LEN));
+}
+
 static bool sender_may_use_gso(struct rove_sender *sender, enum rove_xmit_kind kind, u64 now_ns)
 {
-	enum rove_segmentation setting = sender_segmentation(sender);
+	enum rove_segmentation setting = sender_segmentation_now(sender);
 
-	if (kind == ROVE_XMIT_UNRELIABLE || rove_rules_in_use(&sender->conn->port->rules))
-		return false;
 	if (setting != ROVE_SEGMENTATION_AUTO)
 		return setting == ROVE_SEGMENTATION_ON;
 	return kind != ROVE_XMIT_NO_RETRY && !sender->after_loss &&
@@ -140,7 +157,9 @@ bool rove_sender_open(struct rove_sender *sender, struct rove_train *train,
 		packets = rove_sender_quota(sender, step);
 		if (unlikely(!packets))
 			return false;
-		if (!sender_may_use_gso(sender, kind, step->now_ns))
+		if (kind == ROVE_XMIT_UNRELIABLE)
+			packets = min(packets, rove_sender_unreliable_quota(sender, conn->mtu));
+		else if (!sender_may_use_gso(sender, kind, step->now_ns))
 			packets = 1;
 	}
 	class = rove_class_of_connection(&conn->port->settings, &conn->path);
@@ -166,19 +185,26 @@ static noinline void sender_pace(struct rove_sender *sender, u32 bytes, u64 now_
 	sender_trace_rate(sender, rate);
 }
 
+static void sender_watch_train(struct rove_sender *sender, const struct rove_train *train,
+			       u64 now_ns)
+{
+	rove_gso_probe_on_train(&sender->gso, train->first_psn, train->last_psn, train->packets,
+				train->segment_len);
+	if ((now_ns < sender->evidence_ns && sender->gso.proven <= sender->evidence) ||
+	    !sender->gso.proven || !rove_conn_is_reliable(sender->conn))
+		return;
+	sender->evidence = sender->gso.proven;
+	sender->evidence_ns = now_ns + NSEC_PER_SEC;
+	rove_evidence_set(&sender->flow.path, sender->evidence);
+}
+
 void rove_sender_close(struct rove_sender *sender, struct rove_train *train, struct rove_step *step)
 {
-	bool gso_off = sender_segmentation(sender) == ROVE_SEGMENTATION_OFF;
 	u32 bytes = train->bytes + train->packets * FRAMING_LEN;
 
 	if (train->packets > 1)
-		rove_gso_probe_on_train(&sender->gso, train->first_psn, train->last_psn,
-					train->packets, train->segment_len);
-	/*
-	 * GRO does not merge a packet that has no UDP checksum. So without one, a
-	 * single packet would overtake a train that the peer's GRO is still holding.
-	 */
-	rove_train_close(train, sender->gso.in_use && !gso_off);
+		sender_watch_train(sender, train, step->now_ns);
+	rove_train_close(train, rove_sender_needs_checksum(sender));
 	rove_step_charge(step, train->packets, train->bytes);
 	if (!train->packets)
 		return;
@@ -209,13 +235,19 @@ bool rove_sender_on_local_drop(struct rove_sender *sender)
 	return now_ns - sender->stalled_ns < PATIENCE_NS || rove_room_used(&sender->room);
 }
 
+static void sender_on_fallback(struct rove_sender *sender)
+{
+	rove_conn_count(sender->conn, ROVE_TRAIN_FALLBACKS);
+	rove_evidence_set(&sender->flow.path, 0);
+}
+
 /* The peer lacks the packet at @psn. */
 void rove_sender_on_loss(struct rove_sender *sender, u32 psn)
 {
 	sender->after_loss = true;
 	if (sender_segmentation(sender) == ROVE_SEGMENTATION_AUTO &&
 	    rove_gso_probe_on_loss(&sender->gso, psn, ktime_get_ns()))
-		rove_conn_count(sender->conn, ROVE_TRAIN_FALLBACKS);
+		sender_on_fallback(sender);
 }
 
 /* The packet at @psn has had no answer for a while. */
@@ -224,7 +256,7 @@ void rove_sender_on_silence(struct rove_sender *sender, u32 psn)
 	sender->after_loss = true;
 	if (sender_segmentation(sender) == ROVE_SEGMENTATION_AUTO &&
 	    rove_gso_probe_on_silence(&sender->gso, psn, ktime_get_ns()))
-		rove_conn_count(sender->conn, ROVE_TRAIN_FALLBACKS);
+		sender_on_fallback(sender);
 }
 
 /* Nothing of this direction's seems to be arriving. */

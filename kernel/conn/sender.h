@@ -25,6 +25,8 @@ struct rove_sender {
 	struct rove_gso_probe gso;
 	struct rove_dcqcn dcqcn;
 	struct rove_rate_meter meter;
+	u64 evidence_ns;	/* when to tell UC and UD of the GSO probe again, */
+	u8 evidence;		/* unless it has proven more than this */
 	u64 next_ns;		/* send nothing before this time */
 	u64 stalled_ns;		/* since when this host's queues have been dropping, or 0 */
 	bool stalled_again;	/* they have dropped the last train */
@@ -37,7 +39,7 @@ enum rove_xmit_kind {
 	ROVE_XMIT_RELIABLE,
 	/* The QP does not retry, so it could not survive a GSO probe that fails. */
 	ROVE_XMIT_NO_RETRY,
-	ROVE_XMIT_UNRELIABLE,	/* always a single packet, whatever the setting */
+	ROVE_XMIT_UNRELIABLE,	/* nothing would show that its trains are lost */
 	ROVE_XMIT_ACK,		/* a single packet, which is never held back */
 };
 
@@ -47,6 +49,7 @@ void rove_sender_connect(struct rove_sender *sender);
 void rove_sender_release(struct rove_sender *sender);
 
 u32 rove_sender_quota_slow(struct rove_sender *sender, struct rove_step *step);
+u32 rove_sender_unreliable_quota(const struct rove_sender *sender, u32 packet_len);
 bool rove_sender_open(struct rove_sender *sender, struct rove_train *train,
 		      enum rove_xmit_kind kind, struct rove_step *step);
 void rove_sender_close(struct rove_sender *sender, struct rove_train *train,
@@ -65,6 +68,16 @@ static inline u32 rove_sender_quota(struct rove_sender *sender, struct rove_step
 	if (likely(!sender->dcqcn.rate && !sender->stalled_ns && rove_room_is_ample(&sender->room)))
 		return ROVE_TRAIN_MAX_PACKETS;
 	return rove_sender_quota_slow(sender, step);
+}
+
+/*
+ * GRO does not merge a packet that has no UDP checksum. So without one, a
+ * single packet would overtake a train that the peer's GRO is still holding.
+ */
+static inline bool rove_sender_needs_checksum(const struct rove_sender *sender)
+{
+	return sender->gso.in_use &&
+	       READ_ONCE(sender->conn->port->settings.segmentation) != ROVE_SEGMENTATION_OFF;
 }
 
 /* Is it this host's own queues that hold it back? */

@@ -6,29 +6,19 @@
 /* Does something with @len contiguous bytes, which @left more follow. */
 typedef enum rove_reason mem_action(void *bytes, u32 len, u32 left, void *arg);
 
-static __always_inline struct rove_key *mem_find_key(struct rove_mem *mem, u32 value)
-{
-	struct rove_key *key = mem->key;
-
-	if (!key || READ_ONCE(key->value) != value || key->pd != mem->pd) {
-		rove_mem_done(mem);
-		mem->key = rove_key_get(mem->fault->port, mem->pd, value);
-	}
-	return mem->key;
-}
-
 static enum rove_reason mem_check_range(struct rove_mem *mem, const struct rove_sge *range,
 					u32 access)
 {
-	struct rove_key *key = mem_find_key(mem, range->key);
+	struct rove_key *key = rove_mem_find_key(mem, range->key);
 	enum rove_reason reason;
 
 	if (!key)
 		return ROVE_ERR_NO_KEY;
+	if (unlikely(!key->pages))
+		mem->saw_paged |= !!key->ops->fault;
 	if (likely(key->immutable))
 		return rove_key_check(key, range, access, mem->qpn);
 
-	mem->saw_paged |= !!key->ops->fault;
 	read_lock(&key->lock);
 	reason = rove_key_check(key, range, access, mem->qpn);
 	read_unlock(&key->lock);
@@ -88,7 +78,7 @@ static __always_inline enum rove_reason mem_walk(struct rove_mem *mem, const str
 		piece = (struct rove_sge){
 			sge->addr + offset, min(left, sge->length - offset), sge->key
 		};
-		key = mem_find_key(mem, sge->key);
+		key = rove_mem_find_key(mem, sge->key);
 		if (unlikely(!key))
 			return rove_mem_explain(mem, &piece, access, ROVE_ERR_NO_KEY);
 
@@ -126,7 +116,7 @@ static __always_inline void *mem_map_whole(struct rove_mem *mem, const struct ro
 
 	if (unlikely(len - 1 >= PAGE_SIZE || (u64)offset + len > sge->length))
 		return NULL;
-	key = mem_find_key(mem, sge->key);
+	key = rove_mem_find_key(mem, sge->key);
 	range = (struct rove_sge){ sge->addr + offset, len, sge->key };
 	if (unlikely(!key || !key->pages || rove_key_check(key, &range, access, mem->qpn)))
 		return NULL;
@@ -154,9 +144,19 @@ void rove_mem_sum(struct rove_mem *mem, const struct rove_sge *sge, struct rove_
 	}
 }
 
-static enum rove_reason mem_gather_piece(void *bytes, u32 len, u32 left, void *train)
+struct gather_request {
+	const struct rove_mem *mem;
+	struct rove_train *train;
+};
+
+static enum rove_reason mem_gather_piece(void *bytes, u32 len, u32 left, void *arg)
 {
-	rove_train_append(train, bytes, len);
+	const struct gather_request *request = arg;
+
+	if (request->mem->key->immutable)
+		rove_train_lend(request->train, bytes, len);
+	else
+		rove_train_append(request->train, bytes, len);
 	return ROVE_OK;
 }
 
@@ -164,10 +164,12 @@ static noinline enum rove_reason mem_gather_slow(struct rove_mem *mem, const str
 						 u32 offset, u32 len, u32 access,
 						 struct rove_train *train)
 {
-	return mem_walk(mem, sges, offset, len, access, mem_gather_piece, train);
+	struct gather_request request = { mem, train };
+
+	return mem_walk(mem, sges, offset, len, access, mem_gather_piece, &request);
 }
 
-/* Appends to the payload of the packet that @train is building. */
+/* Appends to the packet that @train is building. Send that before rove_mem_done(). */
 enum rove_reason rove_mem_gather(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
 				 u32 len, u32 access, struct rove_train *train)
 {
@@ -175,7 +177,7 @@ enum rove_reason rove_mem_gather(struct rove_mem *mem, const struct rove_sge *sg
 
 	if (unlikely(!bytes))
 		return mem_gather_slow(mem, sges, offset, len, access, train);
-	rove_train_append(train, bytes, len);
+	rove_train_lend(train, bytes, len);
 	return ROVE_OK;
 }
 

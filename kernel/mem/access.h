@@ -12,8 +12,8 @@
 #include "net/train.h"
 
 /*
- * Who is accessing memory. It lives on the stack for one train, and keeps a
- * reference to the last key that it used, until rove_mem_done().
+ * Who is accessing memory. It lives on the stack for one train, and remembers the last
+ * key that it used. From the first on it is in a section (key.h), until rove_mem_done().
  */
 struct rove_mem {
 	struct rove_fault *fault;	/* of the direction whose lock is held */
@@ -31,8 +31,24 @@ struct rove_sum {
 static inline void rove_mem_done(struct rove_mem *mem)
 {
 	if (mem->key)
-		rove_key_put(mem->key);
+		rove_keys_leave();
 	mem->key = NULL;
+}
+
+static __always_inline struct rove_key *rove_mem_find_key(struct rove_mem *mem, u32 value)
+{
+	struct rove_key *key = mem->key;
+
+	if (key && READ_ONCE(key->value) == value && key->pd == mem->pd)
+		return key;
+	if (!key)
+		rove_keys_enter();
+	key = rove_key_find(mem->fault->port, mem->pd, value);
+	if (likely(key))
+		mem->key = key;
+	else if (!mem->key)
+		rove_keys_leave();
+	return key;
 }
 
 enum rove_reason rove_mem_check(struct rove_mem *mem, const struct rove_sge *sges, u32 len,
@@ -56,5 +72,11 @@ enum rove_reason rove_mem_touch(struct rove_mem *mem, const struct rove_sge *sge
 enum rove_reason rove_mem_store(struct rove_mem *mem, const struct rove_sge *sges, const void *data,
 				u32 len);
 enum rove_reason rove_mem_atomic(struct rove_mem *mem, const struct rove_packet *pkt, u64 *value);
+
+/* run.c */
+u32 rove_mem_gather_run(struct rove_mem *mem, const struct rove_sge *sges, u32 offset, u32 packets,
+			u32 access, struct rove_train *train, struct rove_run *run);
+u32 rove_mem_scatter_run(struct rove_mem *mem, const struct rove_sge *sges, u32 offset, u32 packets,
+			 u32 access, struct rove_rx *rx, struct rove_rx_run *run);
 
 #endif /* ROVE_MEM_ACCESS_H */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* A key's lifetime, and how it is found by its value. */
+#include <linux/delay.h>
 #include <linux/random.h>
 #include <linux/slab.h>
 
@@ -15,6 +16,33 @@
  * value of the low bits.
  */
 static struct rove_key __rcu *key_cache[1024];
+
+DEFINE_PER_CPU_ALIGNED(atomic_t, rove_key_sections);
+
+static bool keys_section_goes_on(atomic_t *sections, int before)
+{
+	int now = atomic_read_acquire(sections);
+
+	return (now & ROVE_SECTION_DEPTH) && !((now ^ before) & ~ROVE_SECTION_DEPTH);
+}
+
+/* Waits for the sections that are open now. Only on PREEMPT_RT may it sleep. */
+void rove_keys_wait(void)
+{
+	int cpu;
+
+	smp_mb();	/* pairs with rove_keys_enter() */
+	for_each_possible_cpu(cpu) {
+		atomic_t *sections = per_cpu_ptr(&rove_key_sections, cpu);
+		int before = atomic_read(sections);
+
+		while (keys_section_goes_on(sections, before))
+			if (IS_ENABLED(CONFIG_PREEMPT_RT))
+				usleep_range(10, 50);
+			else
+				cpu_relax();
+	}
+}
 
 static struct rove_key __rcu **key_cache_slot(u32 value)
 {
@@ -78,18 +106,27 @@ void rove_key_unpublish(struct rove_port *port, struct rove_key *key)
 				   ARRAY_SIZE(port->gone_keys)], value);
 	if (rove_table_find(&port->keys, id) == key)
 		rove_table_remove(&port->keys, id);
+	rove_keys_wait();
 	rove_usecnt_drain(&key->users);
 }
 
-/* Call under RCU. The tag is not checked. Return: a key to rove_key_put(), or NULL. */
-struct rove_key *rove_key_get(struct rove_port *port, const struct ib_pd *pd, u32 value)
+/* Call under RCU. The tag is not checked. Return: NULL if @pd has none. */
+struct rove_key *rove_key_find(struct rove_port *port, const struct ib_pd *pd, u32 value)
 {
 	struct rove_key *key = rcu_dereference(*key_cache_slot(value));
 
 	/* A PD belongs to one device, so this also rules out another device's key. */
 	if (unlikely(!key || key->pd != pd || READ_ONCE(key->value) != value))
 		key = rove_table_find(&port->keys, value >> ROVE_KEY_TAG_BITS);
-	return key && key->pd == pd && rove_usecnt_tryget(&key->users) ? key : NULL;
+	return key && key->pd == pd ? key : NULL;
+}
+
+/* The same, outside a section. Return: a key to rove_key_put(), or NULL. */
+struct rove_key *rove_key_get(struct rove_port *port, const struct ib_pd *pd, u32 value)
+{
+	struct rove_key *key = rove_key_find(port, pd, value);
+
+	return key && rove_usecnt_tryget(&key->users) ? key : NULL;
 }
 
 /**

@@ -43,7 +43,8 @@ struct rove_key_ops {
 	/*
 	 * Cuts *@length to what is contiguous. Called with BHs off, and with the lock
 	 * held unless the key is immutable. Return: the kernel address, or NULL if the
-	 * page must first be brought in by fault().
+	 * page must first be brought in by fault(). An immutable key's address is good
+	 * until the caller's section ends.
 	 */
 	void *(*map)(struct rove_key *key, u64 offset, u32 *length, bool write);
 	/*
@@ -58,10 +59,10 @@ struct rove_key_ops {
 };
 
 struct rove_key {
-	struct rove_usecnt users;
+	struct rove_usecnt users;	/* those that are in no section; see rove_keys_enter() */
 	const struct rove_key_ops *ops;
 	const struct ib_pd *pd;
-	bool immutable;		/* nothing changes once it is published, so it needs no lock */
+	bool immutable;		/* its rights and range never change, so it needs no lock */
 	/*
 	 * An immutable key may list the kernel address of each of its pages here,
 	 * which saves a call of map() for each packet, and lets windows bind to it.
@@ -86,10 +87,40 @@ void rove_key_free(struct rove_key *key);
 int rove_key_publish(struct rove_port *port, struct rove_key *key);
 void rove_key_replace(struct rove_port *port, struct rove_key *key, const struct rove_key *old);
 void rove_key_unpublish(struct rove_port *port, struct rove_key *key);
+struct rove_key *rove_key_find(struct rove_port *port, const struct ib_pd *pd, u32 value);
 struct rove_key *rove_key_get(struct rove_port *port, const struct ib_pd *pd, u32 value);
 bool rove_key_invalidate(struct rove_port *port, const struct ib_pd *pd, u32 value, u32 remote_qpn);
 int rove_key_prefetch(struct rove_port *port, const struct ib_pd *pd, const struct ib_sge *sge,
 		      enum rove_fault_mode mode);
+
+/*
+ * The packet path uses keys within a section, which writes only to its own CPU's counter: a
+ * count of references would bounce between all the CPUs that use one MR. It is like RCU, but
+ * rove_keys_wait() takes only as long as one train. Sections nest, and need BHs off.
+ */
+#define ROVE_SECTION_DEPTH	0xffff	/* the bits above count the outermost ones that have ended */
+
+DECLARE_PER_CPU_ALIGNED(atomic_t, rove_key_sections);
+
+static inline void rove_keys_enter(void)
+{
+	atomic_inc(raw_cpu_ptr(&rove_key_sections));
+	/* Pairs with rove_keys_wait(): it sees this section, or this sees what it has removed. */
+	smp_mb__after_atomic();
+}
+
+static inline void rove_keys_leave(void)
+{
+	atomic_t *sections = raw_cpu_ptr(&rove_key_sections);
+	int old = atomic_read(sections);
+
+	/* Pairs with the acquire in rove_keys_wait(). PREEMPT_RT may start another meanwhile. */
+	while (!atomic_try_cmpxchg_release(sections, &old, (old & ROVE_SECTION_DEPTH) == 1 ?
+					   (u32)old + ROVE_SECTION_DEPTH : old - 1U))
+		;
+}
+
+void rove_keys_wait(void);
 
 static inline void rove_key_put(struct rove_key *key)
 {

@@ -18,7 +18,7 @@
 #define PAGE_WRITABLE	1	/* a tag on an entry of the xarray */
 
 struct odp_key {
-	struct rove_key key;	/* whoever uses a page holds its lock for reading */
+	struct rove_key key;
 	struct mmu_interval_notifier notifier;
 	unsigned long start;	/* of page 0, in the process */
 	/* The pages' kernel addresses. Its lock also guards the notifier's sequence. */
@@ -63,8 +63,7 @@ static bool odp_invalidate(struct mmu_interval_notifier *notifier,
 	}
 
 	/* Wait for the copies that found one of those pages. */
-	write_lock_bh(&odp->key.lock);
-	write_unlock_bh(&odp->key.lock);
+	rove_keys_wait();
 	return true;
 }
 
@@ -202,6 +201,7 @@ struct rove_key *rove_odp_key_create(struct ib_pd *pd, const struct rove_user_ra
 		return ERR_PTR(-ENOMEM);
 
 	rove_key_set_user_range(&odp->key, range);
+	odp->key.immutable = true;
 	odp->start = range->start & PAGE_MASK;
 	xa_init_flags(&odp->pages, XA_FLAGS_ACCOUNT);
 	err = mmu_interval_notifier_insert(&odp->notifier, current->mm, odp->start,

@@ -175,15 +175,22 @@ static bool frame_exceeds_mtu(const struct rove_path *path, u32 segment_len,
 	return ip_len + sizeof(struct udphdr) + segment_len > READ_ONCE(ndev->mtu);
 }
 
-/* Takes over the reference to @dst. skb->dev is set only for rove_loopback_xmit(). */
-void rove_frame_set_route(struct sk_buff *skb, struct dst_entry *dst, const struct rove_path *path,
-			  struct net *net)
+/* skb->dev is set only for rove_loopback_xmit(). */
+static void frame_set_netdev(struct sk_buff *skb, const struct rove_path *path, struct net *net)
 {
-	unsigned int flags = READ_ONCE(READ_ONCE(dst->dev)->flags);
+	unsigned int flags = READ_ONCE(READ_ONCE(skb_dst(skb)->dev)->flags);
 
-	skb_dst_set(skb, dst);
 	skb->dev = unlikely((flags & (IFF_LOOPBACK | IFF_UP)) == IFF_LOOPBACK) ?
 		   dev_get_by_index_rcu(net, path->local.ifindex) : NULL;
+}
+
+/* For an skb that has been kept without its route. Return: false if there is none now. */
+bool rove_frame_reroute(struct sk_buff *skb, const struct rove_path *path, struct net **net)
+{
+	skb_dst_set(skb, rove_route_get(NULL, path, ntohs(udp_hdr(skb)->source), net));
+	if (skb_dst(skb))
+		frame_set_netdev(skb, path, *net);
+	return skb_dst(skb);
 }
 
 /**
@@ -223,11 +230,15 @@ struct sk_buff *rove_frame_alloc(struct rove_flow *flow, struct rove_class class
 			 "a packet of %u bytes, and its IP and UDP headers, exceed the MTU of %s, %u",
 			 segment_len, ndev->name, READ_ONCE(ndev->mtu));
 	if (unlikely(!skb)) {
-		dst_release(dst);
+		dst_release(flow->connected ? NULL : dst);
 		return NULL;
 	}
 	skb_reserve(skb, headroom);
-	rove_frame_set_route(skb, dst, &flow->path, *net);
+	if (flow->connected)
+		skb_dst_set_noref(skb, dst);
+	else
+		skb_dst_set(skb, dst);
+	frame_set_netdev(skb, &flow->path, *net);
 	skb->priority = frame_priority(class, ndev);
 	frame_pick_tx_queue(skb, flow);
 	frame_put_ip_header(skb, flow, class.traffic_class);

@@ -26,6 +26,7 @@ struct rove_flow {
 	u16 ip_id;		/* of the next packet */
 	bool connected;		/* the path does not change, so its route is cached */
 	int cpu;		/* whose transmit queue it keeps to */
+	unsigned long looped_at;	/* in jiffies, when it last sent through lo; or 0 */
 	const struct rove_owner *owner;
 	struct sock *sk;	/* is charged for its skbs while they are in this host's queues */
 	struct rove_route route;
@@ -42,8 +43,7 @@ void rove_flow_set_port(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn);
 void rove_flow_repath(struct rove_flow *flow);
 struct sk_buff *rove_frame_alloc(struct rove_flow *flow, struct rove_class class, u32 segment_len,
 				 u32 linear_len, struct net **net);
-void rove_frame_set_route(struct sk_buff *skb, struct dst_entry *dst, const struct rove_path *path,
-			  struct net *net);
+bool rove_frame_reroute(struct sk_buff *skb, const struct rove_path *path, struct net **net);
 void rove_frame_finish(struct sk_buff *skb, u32 packets, u32 segment_len, bool checksum);
 int rove_frame_xmit(struct net *net, struct sk_buff *skb);
 
@@ -64,6 +64,14 @@ static inline void rove_flow_set_class(struct rove_flow *flow, u8 traffic_class)
 		rove_route_reset(&flow->route);
 }
 
+/* For an skb that is being sent. */
+static inline bool rove_frame_is_for_lo(const struct sk_buff *skb)
+{
+	const struct dst_entry *dst = skb_dst(skb);
+
+	return dst && (READ_ONCE(dst->dev)->flags & IFF_LOOPBACK);
+}
+
 static inline bool rove_frame_is_ipv4(const struct sk_buff *skb)
 {
 	return ip_hdr(skb)->version == 4;
@@ -77,6 +85,14 @@ static inline bool rove_frame_is_plain(const struct sk_buff *skb)
 		       skb_network_header_len(skb) == sizeof(struct iphdr);
 	return ipv6_hdr(skb)->nexthdr == IPPROTO_UDP &&
 	       skb_network_header_len(skb) == sizeof(struct ipv6hdr);
+}
+
+static inline void rove_frame_source(const struct sk_buff *skb, struct in6_addr *source)
+{
+	if (rove_frame_is_ipv4(skb))
+		ipv6_addr_set_v4mapped(ip_hdr(skb)->saddr, source);
+	else
+		*source = ipv6_hdr(skb)->saddr;
 }
 
 /* Where the first BTH is, from skb->data. */

@@ -23,17 +23,13 @@ static struct hrtimer held_timer;
 static void held_send(struct held_packet *packet)
 {
 	struct sk_buff *skb = packet->skb;
-	struct dst_entry *dst;
 	struct net *net;
 
 	rcu_read_lock();
-	dst = rove_route_get(NULL, &packet->path, ntohs(udp_hdr(skb)->source), &net);
-	if (dst) {
-		rove_frame_set_route(skb, dst, &packet->path, net);
+	if (rove_frame_reroute(skb, &packet->path, &net))
 		rove_frame_xmit(net, skb);
-	} else {
+	else
 		kfree_skb(skb);
-	}
 	rcu_read_unlock();
 	kfree(packet);
 }
@@ -128,7 +124,7 @@ bool rove_inject_send(struct rove_train *train)
 	u32 wait_us;
 	bool sent;
 
-	if (train->packets != 1 || !train->skb)
+	if (train->packets != 1 || !train->skb || train->direct)
 		return rove_train_send(train);
 
 	owner = train->flow->owner;

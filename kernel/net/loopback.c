@@ -34,6 +34,7 @@ int rove_loopback_xmit(struct net *net, struct sk_buff *skb)
 	    nf_hook(family, NF_INET_POST_ROUTING, net, NULL, skb, NULL, lo, dst_discard_out) != 1)
 		return -EPERM;
 
+	skb_dst_force(skb);
 	skb_reset_mac_header(skb);
 	if (ndev->type == ARPHRD_ETHER) {
 		eth_header(skb, ndev, ntohs(skb->protocol), ndev->dev_addr, NULL, skb->len);

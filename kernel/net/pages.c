@@ -33,19 +33,20 @@ static unsigned int pages_choose(const struct pages *pages)
 
 /*
  * Call under rove_pages_lock(). The caller advances the offset over what it uses,
- * and takes a reference. Return: a page with some room, or NULL.
+ * and takes a reference. Return: a page with some room, or NULL. A large
+ * one has room for @wanted bytes.
  */
-struct page_frag *rove_pages_next(void)
+struct page_frag *rove_pages_next(u32 wanted)
 {
 	struct pages *pages = this_cpu_ptr(&cpu_pages);
 	struct page_frag *page = &pages->kept[pages->current_page];
 
-	if (likely(page->page && page->offset < page->size))
+	if (likely(page->page && !rove_page_is_spent(page, page->size - page->offset, wanted)))
 		return page;
 
 	pages->current_page = pages_choose(pages);
 	page = &pages->kept[pages->current_page];
-	return skb_page_frag_refill(1, page, GFP_ATOMIC | __GFP_NOWARN) ? page : NULL;
+	return skb_page_frag_refill(wanted, page, GFP_ATOMIC | __GFP_NOWARN) ? page : NULL;
 }
 
 void rove_pages_exit(void)

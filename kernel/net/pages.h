@@ -4,6 +4,7 @@
 #define ROVE_NET_PAGES_H
 
 #include <linux/mm_types.h>
+#include <linux/sizes.h>
 
 #include "compat/local_lock.h"
 
@@ -23,7 +24,13 @@ static inline void rove_pages_unlock(void)
 	local_unlock_nested_bh(&rove_pages_bh_lock);
 }
 
-struct page_frag *rove_pages_next(void);
+/* A packet is cheaper in one piece, at both ends. But a train has only so many fragments. */
+static inline bool rove_page_is_spent(const struct page_frag *page, u32 room, u32 wanted)
+{
+	return room < wanted && (!room || page->size >= SZ_32K);
+}
+
+struct page_frag *rove_pages_next(u32 wanted);
 void rove_pages_exit(void);
 
 #endif /* ROVE_NET_PAGES_H */

@@ -83,7 +83,7 @@ static struct dst_entry *route_cache_get(struct rove_route *cache)
 {
 	struct dst_entry *dst = rcu_dereference(cache->dst);
 
-	return dst && dst_check(dst, cache->cookie) && dst_hold_safe(dst) ? dst : NULL;
+	return dst && dst_check(dst, cache->cookie) ? dst : NULL;
 }
 
 /**
@@ -95,7 +95,8 @@ static struct dst_entry *route_cache_get(struct rove_route *cache)
  *
  * Call under RCU with BHs off. *@net is good until that section ends.
  *
- * Return: a reference to the route, or NULL if there is none just now.
+ * Return: the route, or NULL if there is none just now. The caller gets a reference only if
+ * it has no @cache: all flows to one peer would be counting theirs in one cache line.
  */
 struct dst_entry *rove_route_get(struct rove_route *cache, const struct rove_path *path,
 				 u16 source_port, struct net **net)
@@ -120,7 +121,7 @@ struct dst_entry *rove_route_get(struct rove_route *cache, const struct rove_pat
 	if (dst && cache) {
 		spin_lock(&caches_lock);
 		cache->cookie = cookie;
-		route_cache_set(cache, dst_clone(dst), *net);
+		route_cache_set(cache, dst, *net);
 		spin_unlock(&caches_lock);
 	}
 	return dst;

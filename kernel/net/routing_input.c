@@ -103,10 +103,13 @@ void rove_route_input_learn(struct sk_buff *skb, const struct net *net)
 	struct slot *slot = slot_of(&flow);
 	struct rtable *route = skb_rtable(skb);
 
+	/* The first flow in each jiffy has the slot. */
+	if (likely(READ_ONCE(slot->jiffy) == jiffies))
+		return;
 	local_lock_nested_bh(&cache.lock);
 	if (likely(route) && slot_set_route(slot, route)) {
 		slot->flow = flow;
-		slot->jiffy = jiffies;
+		WRITE_ONCE(slot->jiffy, jiffies);
 	}
 	local_unlock_nested_bh(&cache.lock);
 }

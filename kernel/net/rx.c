@@ -12,9 +12,24 @@ void rove_rx_set_handlers(rove_rx_handler *handler, rove_rx_stray_handler *stray
 	rx_stray_handler = stray_handler;
 }
 
+static void rx_find_piece(struct rove_rx *rx, u32 offset)
+{
+	if (offset < rx->block_start) {
+		rx->piece = rx->pieces;
+		rx->block_end = 0;
+	}
+	for (; offset >= rx->block_end; rx->piece++) {
+		rx->block = rx->piece->iov_base;
+		rx->block_start = rx->block_end;
+		rx->block_end += rx->piece->iov_len;
+	}
+}
+
 /* Return: the bytes at @offset, with *@len cut to what is contiguous; 0 if none are. */
 static const u8 *rx_bytes_at(struct rove_rx *rx, u32 offset, u32 *len)
 {
+	if (rx->pieces)
+		rx_find_piece(rx, offset);
 	if (offset < rx->block_start) {
 		skb_abort_seq_read(&rx->seq);
 		skb_prepare_seq_read(rx->skb, 0, rx->skb->len, &rx->seq);
@@ -99,8 +114,8 @@ static enum rove_counter rx_check_packet(struct rove_rx *rx, u32 start, struct r
 		return ROVE_RX_MALFORMED;
 
 	rx->payload = start + pkt->header_len;
-	if (likely(rx_icrc_ok(rx, pkt->header_len)) || rx_icrc_ok_with_other_id(rx,
-										pkt->header_len))
+	if (unlikely(rx->pieces) || likely(rx_icrc_ok(rx, pkt->header_len)) ||
+	    rx_icrc_ok_with_other_id(rx, pkt->header_len))
 		return ROVE_RX_PACKETS;
 	return ROVE_RX_ICRC_ERRORS;
 }
@@ -119,13 +134,13 @@ static noinline void rx_refuse(const struct rove_rx *rx, enum rove_counter count
 }
 
 /* Finds the next good packet, and counts the others. Return: false at the end. */
-bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt)
+bool rove_rx_find_next(struct rove_rx *rx, struct rove_packet *pkt)
 {
-	while (rx->next < rx->skb->len) {
+	while (rx->next < rx->len) {
 		u32 start = rx->next;
 		enum rove_counter result;
 
-		rx->wire_len = min(rx->segment_len, rx->skb->len - start);
+		rx->wire_len = min(rx->segment_len, rx->len - start);
 		rx->next += rx->wire_len;
 		rx->index++;
 		result = rx_check_packet(rx, start, pkt);
@@ -134,6 +149,107 @@ bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt)
 		rx_refuse(rx, result);
 	}
 	return false;
+}
+
+/* Return: the next packet, if it belongs to @run and is in one piece; *@bth gets a copy. */
+static __always_inline const u8 *rx_peek_at_run(struct rove_rx *rx, const struct rove_run *run,
+						__be32 *bth)
+{
+	u32 wanted = rx->pieces ? ROVE_BTH_LEN : rx->segment_len, len = wanted;
+	const u8 *packet;
+
+	if (rx->len - rx->next < rx->segment_len)
+		return NULL;
+	packet = likely(rove_rx_in_block(rx, rx->next, len)) ? rove_rx_at(rx, rx->next) :
+							       rx_bytes_at(rx, rx->next, &len);
+	if (unlikely(len != wanted))
+		return NULL;
+	memcpy(bth, packet, ROVE_BTH_LEN);
+	return bth[0] == run->bth[0] && (bth[1] & ~ROVE_BTH_VARIANT) == run->bth[1] &&
+	       (bth[2] & ~ROVE_BTH_ACK_REQUEST) == run->bth[2] ? packet : NULL;
+}
+
+/* Call once the current packet is done with. Return: whether the next begins run->next. */
+bool rove_rx_begin_run(struct rove_rx *rx, struct rove_rx_run *run)
+{
+	__be32 bth[ARRAY_SIZE(run->next.bth)];
+
+	/* Peers differ in MigReq, but each keeps to one value. */
+	run->next.bth[0] &= rx->headers.transport[0] | ~ROVE_BTH_MIGRATED;
+	if (!rx_peek_at_run(rx, &run->next, bth))
+		return false;
+	run->checked = NULL;
+	run->wants_ack = false;
+	run->next.crc = 0;
+	run->next.ip_id_counts = false;
+	if (likely(!rx->pieces))
+		rove_run_start_icrc(&run->next, &rx->crc, &rx->headers,
+				    rx_ip_id(rx) + rx->ip_id_step, rx->ip_id_step);
+	return true;
+}
+
+/* Places the payload that was checked before, whether or not this one is good. */
+static __always_inline bool rx_check_in_run(struct rove_rx *rx, struct rove_rx_run *run,
+					    const u8 *payload, bool ack_request)
+{
+	u32 mtu = run->next.mtu, first_len = run->to.first_len;
+	__le32 icrc;
+
+	rx->crc.value = run->next.crc ^ (ack_request ? rove_run_terms.ack_request : 0);
+	if (!run->checked) {
+		rove_crc32_update(&rx->crc, payload, mtu);
+	} else {
+		rove_crc32_beside(&rx->crc, payload, first_len, run->to.first, run->checked);
+		if (first_len != mtu)
+			rove_crc32_beside(&rx->crc, payload + first_len, mtu - first_len,
+					  run->to.second, run->checked + first_len);
+	}
+	memcpy(&icrc, payload + mtu, sizeof(icrc));
+	run->checked = likely(icrc == rove_icrc_finish(rx->crc.value)) ? payload : NULL;
+	return run->checked;
+}
+
+/* Has the next packet placed at @to. Return: false if it is left for rove_rx_next(). */
+bool rove_rx_take_from_run(struct rove_rx *rx, struct rove_rx_run *run,
+			   const struct rove_payload *to)
+{
+	__be32 bth[ARRAY_SIZE(run->next.bth)];
+	const u8 *packet = rx_peek_at_run(rx, &run->next, bth);
+	bool ack_request;
+
+	if (!packet)
+		return false;
+	ack_request = bth[2] & ROVE_BTH_ACK_REQUEST;
+	if (unlikely(rx->pieces)) {
+		rx->payload = rx->next + ROVE_BTH_LEN;
+		rove_rx_read(rx, to->first, to->first_len);
+		if (to->first_len != run->next.mtu)
+			rove_rx_read(rx, to->second, run->next.mtu - to->first_len);
+	} else if (!rx_check_in_run(rx, run, packet + ROVE_BTH_LEN, ack_request)) {
+		return false;
+	}
+
+	run->to = *to;
+	if (ack_request) {
+		run->wants_ack = true;
+		run->ack_psn = run->next.psn;
+	}
+	rove_run_next(&run->next);
+	rx->next += rx->segment_len;
+	rx->index++;
+	return true;
+}
+
+void rove_rx_end_run(struct rove_rx *rx, struct rove_rx_run *run)
+{
+	u32 first_len = run->to.first_len;
+
+	if (!run->checked)
+		return;
+	rove_crc32_move(&rx->crc, run->to.first, run->checked, first_len);
+	if (first_len != run->next.mtu)
+		rove_crc32_move(&rx->crc, run->to.second, run->checked + first_len,
+				run->next.mtu - first_len);
 }
 
 void rove_rx_grh(const struct rove_rx *rx, union rdma_network_hdr *grh)
@@ -159,6 +275,8 @@ static void rx_find_first_block(struct rove_rx *rx, const struct sk_buff *skb)
 static void rx_run_handler(struct rove_rx *rx, struct sk_buff *skb)
 {
 	rx->skb = skb;
+	rx->len = skb->len;
+	rx->pieces = NULL;
 	rx->segment_len = skb->len;
 	if (skb_is_gso(skb) && skb_shinfo(skb)->gso_size < skb->len - rx->next) {
 		rx->segment_len = skb_shinfo(skb)->gso_size;
@@ -176,7 +294,7 @@ static void rx_run_handler(struct rove_rx *rx, struct sk_buff *skb)
 	skb_abort_seq_read(&rx->seq);
 }
 
-/* Consumes @skb, which has passed the checks of IP and UDP. Call under RCU. */
+/* Consumes @skb, which has passed the checks of IP and UDP. Call under RCU with BHs off. */
 void rove_rx_deliver(struct sk_buff *skb, struct net *net)
 {
 	struct rove_rx rx __uninitialized;
@@ -195,5 +313,28 @@ void rove_rx_deliver(struct sk_buff *skb, struct net *net)
 		rove_count(rx.gid->port, ROVE_INJECTED_DROPS);
 	else
 		rx_run_handler(&rx, skb);
-	consume_skb(skb);
+	napi_consume_skb(skb, 1);
+}
+
+/* For a direct train, of @len bytes in @pieces. @skb has its IP header, and is not consumed. */
+void rove_rx_deliver_direct(struct sk_buff *skb, const struct rove_gid *gid,
+			    const struct kvec *pieces, u32 len, u32 segment_len)
+{
+	struct rove_rx rx __uninitialized;
+
+	rx.gid = gid;
+	rove_frame_source(skb, &rx.remote);
+	rx.skb = skb;
+	rx.len = len;
+	rx.pieces = pieces;
+	rx.piece = pieces + 1;
+	rove_rx_replay(&rx, pieces->iov_base, pieces->iov_len);
+	rx.segment_len = segment_len;
+	rx.next = 0;
+	rx.index = -1;
+	rx.ip_id_step = 1;
+	if (len > segment_len)
+		rove_count(gid->port, ROVE_RX_TRAINS);
+	rx_handler(&rx);
+	rove_rx_end_fpu(&rx);
 }

@@ -8,9 +8,10 @@
 #define ROVE_NET_RX_H
 
 #include <linux/skbuff.h>
+#include <linux/uio.h>
 
 #include "net/frame.h"
-#include "proto/crc32.h"
+#include "proto/run.h"
 
 /* On the stack of the receive softirq. Offsets count from skb->data. */
 struct rove_rx {
@@ -19,6 +20,9 @@ struct rove_rx {
 	struct in6_addr remote;
 
 	struct sk_buff *skb;
+	u32 len;
+	const struct kvec *pieces;	/* of a direct train, in place of the skb's data; or NULL */
+	const struct kvec *piece;	/* the one after the block */
 	struct skb_seq_state seq;
 	const u8 *block;	/* the contiguous bytes from block_start to block_end */
 	u32 block_start;
@@ -35,6 +39,15 @@ struct rove_rx {
 	struct rove_crc32 crc;
 };
 
+/* Each packet is placed while the next is being checked, so that both take one pass. */
+struct rove_rx_run {
+	struct rove_run next;
+	const u8 *checked;	/* a payload that has yet to be placed, or NULL */
+	struct rove_payload to;
+	bool wants_ack;
+	u32 ack_psn;		/* the last that had AckReq */
+};
+
 /* Called under RCU with BHs off, for every skb that is addressed to a GID. */
 typedef void rove_rx_handler(struct rove_rx *rx);
 /* The same for any other, which is then dropped. */
@@ -42,10 +55,28 @@ typedef void rove_rx_stray_handler(const struct sk_buff *skb);
 
 void rove_rx_set_handlers(rove_rx_handler *handler, rove_rx_stray_handler *stray_handler);
 void rove_rx_deliver(struct sk_buff *skb, struct net *net);
+void rove_rx_deliver_direct(struct sk_buff *skb, const struct rove_gid *gid,
+			    const struct kvec *pieces, u32 len, u32 segment_len);
 
-bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt);
+bool rove_rx_find_next(struct rove_rx *rx, struct rove_packet *pkt);
 bool rove_rx_consume_pieces(struct rove_rx *rx, u32 offset, u32 len, void *dst);
 void rove_rx_grh(const struct rove_rx *rx, union rdma_network_hdr *grh);
+
+bool rove_rx_begin_run(struct rove_rx *rx, struct rove_rx_run *run);
+bool rove_rx_take_from_run(struct rove_rx *rx, struct rove_rx_run *run,
+			   const struct rove_payload *to);
+void rove_rx_end_run(struct rove_rx *rx, struct rove_rx_run *run);
+
+static inline bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt)
+{
+	return rx->next < rx->len && rove_rx_find_next(rx, pkt);
+}
+
+/* Has the next packet the length of one in a run? */
+static inline bool rove_rx_may_have_run(const struct rove_rx *rx, u32 mtu)
+{
+	return rx->segment_len == rove_run_wire_len(mtu) && rx->len - rx->next >= rx->segment_len;
+}
 
 static inline bool rove_rx_in_block(const struct rove_rx *rx, u32 offset, u32 len)
 {
@@ -105,7 +136,8 @@ static inline void rove_rx_rewind(struct rove_rx *rx, const struct rove_packet *
 /* Call before sending anything, so that the sender can use the FPU. */
 static inline void rove_rx_end_fpu(struct rove_rx *rx)
 {
-	rove_crc32_end_fpu(&rx->crc);
+	if (rx->crc.in_fpu)
+		rove_crc32_end_fpu(&rx->crc);
 }
 
 #endif /* ROVE_NET_RX_H */

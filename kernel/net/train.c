@@ -5,6 +5,8 @@
 
 /* A first packet up to this size goes in the skb's head, and needs no page. */
 #define LINEAR_MAX	256
+/* Fewer bytes are cheaper to copy than to list. */
+#define LEAST_BORROWED	256
 
 /* Takes this CPU's pages, until rove_train_close(). */
 void rove_train_open(struct rove_train *train, struct rove_flow *flow,
@@ -21,6 +23,7 @@ void rove_train_open(struct rove_train *train, struct rove_flow *flow,
 	train->max_packets = max_packets;
 	train->bytes = 0;
 	train->skb = NULL;
+	train->direct = NULL;
 	train->room_len = 0;
 	train->page = NULL;
 	train->crc = (struct rove_crc32){};
@@ -34,15 +37,24 @@ static noinline void train_start_skb(struct rove_train *train)
 				      &train->net);
 	if (unlikely(!train->skb))
 		return;
-	rove_frame_init_icrc(train->skb, &train->headers);
 	train->room = __skb_put(train->skb, linear_len);
 	train->room_len = linear_len;
+	if (unlikely(rove_frame_is_for_lo(train->skb)))
+		train->direct = rove_direct_create(train->flow, train->skb, train->net,
+						   train->max_packets);
+	if (unlikely(train->direct))
+		train->direct->unlisted = train->room;
+	else
+		rove_frame_init_icrc(train->skb, &train->headers);
 }
 
 static bool train_drop_skb(struct rove_train *train)
 {
 	kfree_skb_reason(train->skb, SKB_DROP_REASON_NOMEM);
+	if (train->direct)
+		rove_direct_free(train->direct);
 	train->skb = NULL;
+	train->direct = NULL;
 	train->room_len = 0;
 	return false;
 }
@@ -66,21 +78,31 @@ static void train_add_frag(struct rove_train *train)
 }
 
 /* Makes all that is left of a page the new room. Return: false if the train is lost. */
-static bool train_next_page(struct rove_train *train)
+static bool train_next_page(struct rove_train *train, u32 wanted)
 {
 	struct page_frag *page;
 
 	if (unlikely(!train->skb))
 		return false;
 	train_add_frag(train);
-	page = skb_shinfo(train->skb)->nr_frags < MAX_SKB_FRAGS ? rove_pages_next() : NULL;
+	page = skb_shinfo(train->skb)->nr_frags < MAX_SKB_FRAGS ? rove_pages_next(wanted) : NULL;
 	if (unlikely(!page))
 		return train_drop_skb(train);
 
+	if (unlikely(train->direct))
+		rove_direct_list(train->direct, train->room, page_address(page->page) + page->offset);
 	train->page = page;
 	train->room = page_address(page->page) + page->offset;
 	train->room_len = page->size - page->offset;
 	return true;
+}
+
+/* Moves on if the next packet would be split for no need. Return: false if the train is lost. */
+static bool train_make_room(struct rove_train *train)
+{
+	if (train->page && !rove_page_is_spent(train->page, train->room_len, train->wire_len))
+		return true;
+	return train_next_page(train, train->wire_len);
 }
 
 static void *train_put(struct rove_train *train, u32 len)
@@ -95,9 +117,9 @@ static noinline void train_copy_slow(struct rove_train *train, const void *data,
 {
 	u32 piece;
 
-	for (; len && (train->room_len || train_next_page(train)); data += piece, len -= piece) {
+	for (; len && (train->room_len || train_next_page(train, 1)); data += piece, len -= piece) {
 		piece = min(len, train->room_len);
-		if (with_crc)
+		if (with_crc && !train->direct)
 			rove_crc32_copy(&train->crc, train_put(train, piece), data, piece);
 		else
 			memcpy(train_put(train, piece), data, piece);
@@ -126,7 +148,7 @@ void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
 		train_start_skb(train);
 	}
 	train->last_psn = pkt->psn;
-	if (unlikely(!train->room_len) && !train_next_page(train))
+	if (unlikely(train->room_len < train->wire_len) && !train_make_room(train))
 		return;
 
 	rove_packet_write(pkt, train->headers.transport);
@@ -136,17 +158,31 @@ void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
 		       sizeof(train->headers.transport));
 	else
 		train_copy_slow(train, train->headers.transport, header_len, false);
-	rove_icrc_start(&train->crc, &train->headers, header_len, train->wire_len,
-			train->flow->ip_id);
+	if (likely(!train->direct))
+		rove_icrc_start(&train->crc, &train->headers, header_len, train->wire_len,
+				train->flow->ip_id);
 }
 
 /* Adds to the payload, until it has the length that the packet stated. */
 void rove_train_append(struct rove_train *train, const void *data, u32 len)
 {
-	if (likely(len && len <= train->room_len))
+	if (likely(len && len <= train->room_len && !train->direct))
 		rove_crc32_copy(&train->crc, train_put(train, len), data, len);
 	else
 		train_copy_slow(train, data, len, true);
+}
+
+/* The same, for bytes that stay where they are until the train has been sent. */
+void rove_train_lend(struct rove_train *train, const void *data, u32 len)
+{
+	struct rove_direct *direct = train->direct;
+
+	if (likely(!direct) || len < LEAST_BORROWED || direct->count >= direct->may_borrow) {
+		rove_train_append(train, data, len);
+		return;
+	}
+	rove_direct_list(direct, train->room, train->room);
+	rove_direct_add(direct, data, len);
 }
 
 void rove_train_seal(struct rove_train *train)
@@ -166,13 +202,72 @@ void rove_train_seal(struct rove_train *train)
 		train->max_packets = train->packets;
 }
 
+/* Call only if rove_train_room_for_run(). */
+void rove_train_begin_run(struct rove_train *train, struct rove_run *run)
+{
+	train->wire_len = train->segment_len;
+	run->crc = 0;
+	run->ip_id_counts = false;
+	if (likely(!train->direct))
+		rove_run_start_icrc(run, &train->crc, &train->headers, train->flow->ip_id, true);
+}
+
+static noinline void train_add_directly(struct rove_train *train, const struct rove_run *run,
+					const struct rove_payload *payload, bool may_lend)
+{
+	memcpy(train_put(train, ROVE_BTH_LEN), run->bth, ROVE_BTH_LEN);
+	if (!may_lend)
+		train->direct->may_borrow = 0;
+	rove_train_lend(train, payload->first, payload->first_len);
+	if (payload->first_len != run->mtu)
+		rove_train_lend(train, payload->second, run->mtu - payload->first_len);
+	memset(train_put(train, ROVE_ICRC_LEN), 0, ROVE_ICRC_LEN);
+}
+
+/* Adds a whole packet. Return: false if it would not be in one piece. */
+bool rove_train_add_to_run(struct rove_train *train, struct rove_run *run,
+			   const struct rove_payload *payload, bool may_lend)
+{
+	u32 first_len = payload->first_len;
+	__le32 icrc;
+	u8 *to;
+
+	if (unlikely(train->room_len < train->wire_len) &&
+	    (!train_make_room(train) || train->room_len < train->wire_len))
+		return false;
+	if (unlikely(train->direct)) {
+		train_add_directly(train, run, payload, may_lend);
+		rove_run_next(run);
+		return true;
+	}
+
+	to = memcpy(train_put(train, train->wire_len), run->bth, ROVE_BTH_LEN) + ROVE_BTH_LEN;
+	train->crc.value = run->crc;
+	rove_run_next(run);
+	rove_crc32_copy(&train->crc, to, payload->first, first_len);
+	if (first_len != run->mtu)
+		rove_crc32_copy(&train->crc, to + first_len, payload->second, run->mtu - first_len);
+	icrc = rove_icrc_finish(train->crc.value);
+	memcpy(to + run->mtu, &icrc, sizeof(icrc));
+	return true;
+}
+
+void rove_train_end_run(struct rove_train *train, u32 packets)
+{
+	train->flow->ip_id += packets;
+	train->last_psn += packets;
+	train->bytes += packets * train->segment_len;
+	train->packets += packets;
+}
+
 /* Removes the packet that is being built. No other may be added after that. */
 void rove_train_cancel(struct rove_train *train)
 {
 	struct sk_buff *skb = train->skb;
 
 	train_add_frag(train);
-	if (skb && (!train->packets || pskb_trim(skb, rove_frame_bth_offset(skb) + train->bytes)))
+	if (skb && (!train->packets ||
+		    (!train->direct && pskb_trim(skb, rove_frame_bth_offset(skb) + train->bytes))))
 		train_drop_skb(train);
 }
 
@@ -184,6 +279,10 @@ void rove_train_close(struct rove_train *train, bool checksum)
 	rove_pages_unlock();
 	if (!train->skb)
 		return;
+	if (unlikely(train->direct)) {
+		rove_direct_list(train->direct, train->room, NULL);
+		return;
+	}
 
 	rove_frame_finish(train->skb, train->packets, train->segment_len, checksum);
 	if (train->charged)
@@ -200,6 +299,11 @@ bool rove_train_send(struct rove_train *train)
 
 	if (!train->packets)
 		return true;
+	if (unlikely(train->direct)) {
+		rove_train_count_sent(train);
+		rove_direct_deliver(train->direct, train->skb, train->bytes, train->segment_len);
+		return true;
+	}
 
 	if (unlikely(train->next_hop) && train->skb && rove_next_hop_is_due(train->skb) &&
 	    train->next_hop == ROVE_NEXT_HOP_AWAIT) {

@@ -7,6 +7,8 @@
 
 /* A reliable QP has at most so many requests in flight, as the kernel keeps a copy of each. */
 #define MAX_FETCHED	2048U
+/* UC and UD complete their requests a train at a time. */
+#define MAX_UNRELIABLE	64U
 
 #define KNOWN_FLAGS \
 	(ROVE_SEND_FENCE | ROVE_SEND_SIGNALED | ROVE_SEND_SOLICITED | ROVE_SEND_INLINE)
@@ -60,9 +62,9 @@ int rove_sq_init(struct rove_sq *sq, size_t *buf_size, const struct ib_qp_cap *c
 	sq->max_inline = data_size;
 	sq->service = service;
 
-	/* UC and UD complete each request as it is sent. */
-	sq->wqe_count = service == ROVE_SERVICE_UD || service == ROVE_SERVICE_UC ?
-			1 : min(sq->ring.layout.depth, MAX_FETCHED);
+	sq->wqe_count = min(sq->ring.layout.depth,
+			    service == ROVE_SERVICE_UD || service == ROVE_SERVICE_UC ?
+			    MAX_UNRELIABLE : MAX_FETCHED);
 	sq->wqe_size = sizeof(struct rove_wqe) + data_size;
 	sq->wqes = kvmalloc_array(sq->wqe_count, sq->wqe_size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	return sq->wqes ? 0 : -ENOMEM;

@@ -19,9 +19,11 @@
 /* Below this the table would be left with too much of the work. */
 #define SHIFT_WORTHWHILE_LEN	128
 
-static bool crc32_begin_fpu(struct rove_crc32 *crc, size_t expected)
+static __always_inline bool crc32_begin_fpu(struct rove_crc32 *crc, size_t expected)
 {
-	if (crc->in_fpu || crc->without_fpu + expected < FPU_WORTHWHILE_LEN ||
+	if (crc->in_fpu)
+		return true;
+	if (crc->without_fpu + expected < FPU_WORTHWHILE_LEN ||
 	    !cpu_feature_enabled(X86_FEATURE_PCLMULQDQ) || !boot_cpu_has(X86_FEATURE_XMM4_1) ||
 	    !irq_fpu_usable())
 		return false;
@@ -94,6 +96,15 @@ void rove_crc32_slow(struct rove_crc32 *crc, void *dst, const void *src, size_t 
 	 * and allocations between two packets may sleep. So it ends with the call.
 	 */
 	crc32_any(crc, dst, src, len, IS_ENABLED(CONFIG_PREEMPT_RT) ? 0 : to_follow);
+	if (IS_ENABLED(CONFIG_PREEMPT_RT))
+		rove_crc32_end_fpu(crc);
+}
+
+void rove_crc32_move_slow(struct rove_crc32 *crc, void *dst, const void *src, size_t len)
+{
+	crc32_begin_fpu(crc, len);
+	if (!(crc->in_fpu && rove_vector_move(dst, src, len)))
+		memcpy(dst, src, len);
 	if (IS_ENABLED(CONFIG_PREEMPT_RT))
 		rove_crc32_end_fpu(crc);
 }

@@ -6,6 +6,8 @@
 #include <linux/string.h>
 #include <linux/types.h>
 
+#define ROVE_VECTOR_MOVE_MIN_LEN	256
+
 #ifdef CONFIG_X86_64
 #include "proto/crc32_clmul.h"
 #else
@@ -20,6 +22,12 @@ static inline bool rove_vector_crc(u32 *crc, const void *src, size_t len)
 }
 
 static inline bool rove_vector_copy(u32 *crc, void *dst, const void *src, size_t len)
+{
+	return false;
+}
+
+static inline bool rove_vector_beside(u32 *crc, const void *src, size_t len, void *dst,
+				      const void *from)
 {
 	return false;
 }
@@ -43,6 +51,7 @@ struct rove_crc32 {
 
 void rove_crc32_slow(struct rove_crc32 *crc, void *dst, const void *src, size_t len,
 		     size_t to_follow);
+void rove_crc32_move_slow(struct rove_crc32 *crc, void *dst, const void *src, size_t len);
 void rove_crc32_end_fpu(struct rove_crc32 *crc);
 
 /* For a packet's headers, which @to_follow bytes of payload come after. */
@@ -67,12 +76,24 @@ static __always_inline void rove_crc32_copy(struct rove_crc32 *crc, void *dst, c
 		rove_crc32_slow(crc, dst, src, len, 0);
 }
 
-/* A memcpy() of bytes that have just been checked. It profits from an open FPU section. */
-static __always_inline void rove_crc32_move(const struct rove_crc32 *crc, void *dst,
-					    const void *src, size_t len)
+/* A memcpy() that shares the FPU section. */
+static __always_inline void rove_crc32_move(struct rove_crc32 *crc, void *dst, const void *src,
+					    size_t len)
 {
-	if (!(crc->in_fpu && rove_vector_move(dst, src, len)))
+	if (len < ROVE_VECTOR_MOVE_MIN_LEN)
 		memcpy(dst, src, len);
+	else if (!likely(crc->in_fpu && rove_vector_move(dst, src, len)))
+		rove_crc32_move_slow(crc, dst, src, len);
+}
+
+/* Adds @data to the CRC, and in the same pass copies as many other bytes to @dst. */
+static __always_inline void rove_crc32_beside(struct rove_crc32 *crc, const void *data, size_t len,
+					      void *dst, const void *from)
+{
+	if (likely(crc->in_fpu && rove_vector_beside(&crc->value, data, len, dst, from)))
+		return;
+	rove_crc32_slow(crc, NULL, data, len, 0);
+	rove_crc32_move_slow(crc, dst, from, len);
 }
 
 #endif /* ROVE_PROTO_CRC32_H */

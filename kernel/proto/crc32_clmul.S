@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * CRC-32 by carry-less multiplication, optionally storing what it reads.
+ * CRC-32 by carry-less multiplication. The multiplier is the limit, so a copy that runs
+ * beside it costs nothing. With copy=1 that is of what it reads, and with copy=2 of as
+ * many other bytes.
  *
  * A 128-bit lane is moved n bits further along the message by multiplying its
  * halves by x^(n+32) and x^(n-32) modulo the polynomial P, and is then added
@@ -12,8 +14,9 @@
 #include <linux/linkage.h>
 
 #define CRC	%edi
-#define SRC	%rsi	/* these two are moved to the end of the data */
+#define SRC	%rsi	/* these three are moved to the end of the data */
 #define DST	%rcx
+#define OTHER	%r8
 #define POS	%rdx	/* at first the length; then, from the end, where the next step ends */
 #define FACTORS	%xmm4
 #define SCRATCH	%xmm5
@@ -38,9 +41,17 @@
 	.byte	0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
 	.fill	16, 1, 0x80
 
+.macro	move_other copy, offset, reg, move=movdqu
+.if \copy == 2
+	\move	\offset(OTHER, POS), \reg
+	\move	\reg, \offset(DST, POS)
+.endif
+.endm
+
 .macro	take	copy, offset, reg, move=movdqu
+	move_other \copy, \offset, \reg, \move
 	\move	\offset(SRC, POS), \reg
-.if \copy
+.if \copy == 1
 	\move	\reg, \offset(DST, POS)
 .endif
 .endm
@@ -62,9 +73,10 @@
 /* What is only read has been aligned, and so needs no load of its own. */
 .macro	round	copy, lanes, offset
 .irp n, 0, 1, 2, 3
-.if \copy || \lanes > 4
+.if (\copy == 1) || (\lanes > 4)
 	fold_in	\copy, (\offset+16*\n), %xmm\n
 .else
+	move_other \copy, (\offset+16*\n), DATA
 	fold	%xmm\n, (\offset+16*\n)(SRC, POS)
 .endif
 .endr
@@ -171,14 +183,14 @@
 
 /* Adds up to 15 bytes to the first lane, so that those after it are aligned. */
 .macro	align_source
-	lea	(SRC, POS), %r8
-	and	$15, %r8d
+	lea	(SRC, POS), %r10
+	and	$15, %r10d
 	jz	.Laligned\@
-	sub	%r8, POS
+	sub	%r10, POS
 	add	$16, POS
 	lea	16(SRC, POS), %r9
 	movdqa	.Lby_128_bits(%rip), FACTORS
-	odd_bytes %r9, %r8
+	odd_bytes %r9, %r10
 .Laligned\@:
 .endm
 
@@ -198,10 +210,15 @@
 
 .macro	crc32_body copy, lanes
 	add	POS, SRC
-.if \copy
+.if \copy == 1
 	/* Stored first and read back last, so that the CRC is that of the copy. */
 	add	POS, DST
 	movdqu	-16(SRC), DATA
+	movdqu	DATA, -16(DST)
+.elseif \copy == 2
+	add	POS, DST
+	add	POS, OTHER
+	movdqu	-16(OTHER), DATA
 	movdqu	DATA, -16(DST)
 .endif
 	neg	POS
@@ -225,7 +242,8 @@
 .if \lanes > 1
 	cmp	$-(64 + 15), POS
 	jg	.Lshort\@
-.if !\copy && \lanes == 4
+.if (\copy != 1) && (\lanes == 4)
+	move_other \copy, 16, DATA
 	align_source
 .endif
 	take	\copy, 16, %xmm1
@@ -270,7 +288,7 @@
 .Lend\@:
 	cmp	$16, POS
 	je	.Lreduce\@
-.if \copy
+.if \copy == 1
 	odd_bytes DST, POS
 .else
 	odd_bytes SRC, POS
@@ -293,6 +311,10 @@ SYM_FUNC_START(rove_clmul_copy)
 	crc32_body 1, 4
 SYM_FUNC_END(rove_clmul_copy)
 
+SYM_FUNC_START(rove_clmul_beside)
+	crc32_body 2, 4
+SYM_FUNC_END(rove_clmul_beside)
+
 SYM_FUNC_START(rove_avx2_crc)
 	crc32_body 0, 8
 SYM_FUNC_END(rove_avx2_crc)
@@ -301,6 +323,10 @@ SYM_FUNC_START(rove_avx2_copy)
 	crc32_body 1, 8
 SYM_FUNC_END(rove_avx2_copy)
 
+SYM_FUNC_START(rove_avx2_beside)
+	crc32_body 2, 8
+SYM_FUNC_END(rove_avx2_beside)
+
 SYM_FUNC_START(rove_avx512_crc)
 	crc32_body 0, 16
 SYM_FUNC_END(rove_avx512_crc)
@@ -308,6 +334,10 @@ SYM_FUNC_END(rove_avx512_crc)
 SYM_FUNC_START(rove_avx512_copy)
 	crc32_body 1, 16
 SYM_FUNC_END(rove_avx512_copy)
+
+SYM_FUNC_START(rove_avx512_beside)
+	crc32_body 2, 16
+SYM_FUNC_END(rove_avx512_beside)
 
 .macro	move_block
 .irp half, 0, 128
@@ -335,3 +365,45 @@ SYM_FUNC_START(rove_sse_move)
 	move_block
 	RET
 SYM_FUNC_END(rove_sse_move)
+
+.macro	move_ymms at, store
+.irp n, 0, 1, 2, 3
+	vmovdqu	32 * \n(SRC, \at), %ymm\n
+.endr
+.irp n, 0, 1, 2, 3
+	\store	%ymm\n, 32 * \n(%rdi, \at)
+.endr
+.endm
+
+/*
+ * Both ends go first, and then blocks that are aligned in the destination. A load waits for
+ * an earlier store whose address has the same low twelve bits. So if the destination is just
+ * ahead of the source in those, the blocks go backwards.
+ */
+SYM_FUNC_START(rove_avx2_move)
+	vmovdqu	(SRC), %ymm0
+	vmovdqu	%ymm0, (%rdi)
+	lea	-128(%rdx), %rax
+	move_ymms %rax, vmovdqu
+
+	mov	%edi, %eax
+	neg	%eax
+	and	$31, %eax
+	sub	%rax, %rdx
+	dec	%rdx
+	and	$-128, %rdx
+	mov	$128, %r8d
+	mov	%edi, %ecx
+	sub	%esi, %ecx
+	test	$0xe00, %ecx
+	jnz	.Lymm_block
+	lea	-128(%rax, %rdx), %rax
+	neg	%r8
+.Lymm_block:
+	move_ymms %rax, vmovdqa
+	add	%r8, %rax
+	sub	$128, %rdx
+	jnz	.Lymm_block
+	vzeroupper
+	RET
+SYM_FUNC_END(rove_avx2_move)

@@ -9,16 +9,19 @@
 #include <linux/types.h>
 
 #define ROVE_CLMUL_MIN_LEN	16
-#define ROVE_SSE_MOVE_MIN_LEN	256
 
 asmlinkage u32 rove_clmul_short(u32 crc, const void *src, size_t len);
 asmlinkage u32 rove_clmul_crc(u32 crc, const void *src, size_t len);
 asmlinkage u32 rove_clmul_copy(u32 crc, const void *src, size_t len, void *dst);
+asmlinkage u32 rove_clmul_beside(u32 crc, const void *src, size_t len, void *dst, const void *from);
 asmlinkage u32 rove_avx2_crc(u32 crc, const void *src, size_t len);
 asmlinkage u32 rove_avx2_copy(u32 crc, const void *src, size_t len, void *dst);
+asmlinkage u32 rove_avx2_beside(u32 crc, const void *src, size_t len, void *dst, const void *from);
 asmlinkage u32 rove_avx512_crc(u32 crc, const void *src, size_t len);
 asmlinkage u32 rove_avx512_copy(u32 crc, const void *src, size_t len, void *dst);
+asmlinkage u32 rove_avx512_beside(u32 crc, const void *src, size_t len, void *dst, const void *from);
 asmlinkage void rove_sse_move(void *dst, const void *src, size_t len);
+asmlinkage void rove_avx2_move(void *dst, const void *src, size_t len);
 
 static __always_inline bool rove_clmul_is_wide(void)
 {
@@ -74,15 +77,39 @@ static __always_inline bool rove_vector_copy(u32 *crc, void *dst, const void *sr
 	return true;
 }
 
-/* Without fast string moves, memcpy() takes eight bytes at a time; SSE takes sixteen. */
+static __always_inline bool rove_vector_beside(u32 *crc, const void *src, size_t len, void *dst,
+					       const void *from)
+{
+	if (len < ROVE_CLMUL_MIN_LEN)
+		return false;
+
+	kasan_check_read(src, len);
+	kasan_check_read(from, len);
+	kasan_check_write(dst, len);
+	if (!rove_clmul_is_wide())
+		*crc = rove_clmul_beside(*crc, src, len, dst, from);
+	else if (!rove_clmul_is_widest())
+		*crc = rove_avx2_beside(*crc, src, len, dst, from);
+	else
+		*crc = rove_avx512_beside(*crc, src, len, dst, from);
+	return true;
+}
+
+/*
+ * memcpy() takes eight bytes at a time, or is a string move. On Zen 3 and Ice Lake that is
+ * many times slower between addresses that nearly agree in their low bits.
+ */
 static __always_inline bool rove_vector_move(void *dst, const void *src, size_t len)
 {
-	if (len < ROVE_SSE_MOVE_MIN_LEN || cpu_feature_enabled(X86_FEATURE_FSRM))
+	if (len < ROVE_VECTOR_MOVE_MIN_LEN)
 		return false;
 
 	kasan_check_read(src, len);
 	kasan_check_write(dst, len);
-	rove_sse_move(dst, src, len);
+	if (cpu_feature_enabled(X86_FEATURE_AVX2))
+		rove_avx2_move(dst, src, len);
+	else
+		rove_sse_move(dst, src, len);
 	return true;
 }
 

@@ -315,6 +315,31 @@ static __always_inline void req_rcv_packet(struct rove_requester *req, struct ro
 	}
 }
 
+/* A fast path, for the middle responses to the oldest READ while nothing is missing. */
+static noinline void req_rcv_run(struct rove_requester *req, struct rove_mem *mem,
+				 struct rove_rx_batch *batch)
+{
+	const struct rove_wqe *wqe = rove_sq_oldest(&req->sq);
+	const struct rove_conn *conn = req->conn;
+	u32 psn = req->rec.acked_psn, packets = 0;
+	struct rove_rx_run run __uninitialized;
+
+	if (!rove_conn_can_send(conn) || !req->reads.part_way || req->reads.placed_count ||
+	    req->reads.has_gaps || req->reorder.hole_ns || req->ooo.count || req->early_nak ||
+	    req->rec.state != ROVE_RECOVERY_OPEN || req->rec.next_psn != req->rec.highest_psn)
+		return;
+	while (packets < ROVE_TRAIN_MAX_PACKETS && !rove_reads_ends_request(&req->reads, psn + packets))
+		packets++;
+
+	rove_run_init(&run.next, conn->service | ROVE_OP_READ_MIDDLE, conn->qpn, psn, conn->mtu);
+	packets = rove_mem_scatter_run(mem, wqe->sges, (psn - wqe->first_psn) * conn->mtu, packets,
+				       IB_ACCESS_LOCAL_WRITE, batch->rx, &run);
+	if (!packets)
+		return;
+	rove_rx_batch_add_run(batch, packets);
+	req_ack_wqe(req, wqe, psn + packets);
+}
+
 /* Would rove_req_ack_up_to() stop before @end_psn? */
 static bool req_gap_is_before(struct rove_requester *req, u32 end_psn)
 {
@@ -390,6 +415,8 @@ bool rove_requester_rcv(struct rove_requester *req, struct rove_rx_batch *batch,
 			rove_rx_end_fpu(batch->rx);
 			rove_req_rcv_queued(req, &mem);
 		}
+		if (rove_rx_may_have_run(batch->rx, conn->mtu))
+			req_rcv_run(req, &mem, batch);
 	} while (rove_conn_can_send(conn) && rove_rx_batch_next(batch, conn, ROVE_IS_RESPONSE));
 	if (unlikely(*marked) && rove_conn_obeys_cnps(conn)) {
 		rove_share_on_mark(&req->share, ktime_get_ns());

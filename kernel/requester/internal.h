@@ -42,7 +42,6 @@ struct rove_requester {
 	struct rove_sender sender;
 	u32 sending;		/* the WQE that rec.next_psn is in; sq.fetched if there is none */
 	struct rove_recovery rec;
-	bool datagram_sent;	/* the oldest has left, and the next step completes it */
 	bool awaits_page;	/* for a READ response, so asking again is useless */
 
 	struct rove_share share;
@@ -129,10 +128,13 @@ bool rove_strict_holds(struct rove_requester *req);
 void rove_strict_arm_timer(const struct rove_requester *req, struct rove_step *step);
 void rove_strict_check(struct rove_requester *req, const struct rove_wqe *wqe);
 
-static inline void rove_req_take_back_datagram(struct rove_requester *req)
+/* The latest train of datagrams has not left, so the next step must not complete them. */
+static inline void rove_req_take_back_datagrams(struct rove_requester *req)
 {
-	req->rec.next_psn -= req->datagram_sent;
-	req->datagram_sent = false;
+	if (!rove_conn_can_send(req->conn))
+		return;
+	req->rec.next_psn -= req->sending - req->sq.retired;
+	req->sending = req->sq.retired;
 }
 
 /* A READ, an atomic, a FLUSH or an ATOMIC WRITE, which an ACK does not complete. */

@@ -227,6 +227,14 @@ static inline void rove_recovery_on_sent(struct rove_recovery *rec, u32 psns, bo
 		rec->ackreq_end = rec->next_psn;
 }
 
+/* So many new @packets have been sent, none with AckReq. */
+static inline void rove_recovery_on_run(struct rove_recovery *rec, u32 packets)
+{
+	rec->next_psn += packets;
+	rec->highest_psn += packets;
+	rec->since_ackreq += packets;
+}
+
 /* The peer has everything before @psn. If that is past next_psn, the caller rewinds to it. */
 static inline void rove_recovery_on_ack(struct rove_recovery *rec, u32 psn)
 {

@@ -12,7 +12,6 @@ static void req_stand_down(struct rove_requester *req)
 {
 	rove_share_leave(&req->share);
 	rove_ooo_purge(&req->ooo);
-	req->datagram_sent = false;
 }
 
 static enum rove_task_status req_build(struct rove_requester *req, struct rove_mem *mem,
@@ -36,7 +35,7 @@ static void req_train_dropped(struct rove_requester *req, const struct rove_trai
 	spin_lock(&req->lock);
 	if (rove_sender_on_local_drop(&req->sender) || rove_conn_is_reliable(req->conn)) {
 		if (req->conn->service == ROVE_SERVICE_UD)
-			rove_req_take_back_datagram(req);
+			rove_req_take_back_datagrams(req);
 		else
 			rove_req_on_local_drop(req, train->first_psn);
 	} else {
@@ -82,11 +81,12 @@ static enum rove_task_status rove_req_xmit(struct rove_task *task, struct rove_s
 	}
 	spin_unlock(&req->lock);
 
+	if (unlikely(!rove_train_send_or_inject(&train, req->conn->port))) {
+		req_train_dropped(req, &train);
+		status = ROVE_TASK_MORE;
+	}
 	rove_mem_done(&mem);
-	if (likely(rove_train_send_or_inject(&train, req->conn->port)))
-		return status;
-	req_train_dropped(req, &train);
-	return ROVE_TASK_MORE;
+	return status;
 }
 
 /*

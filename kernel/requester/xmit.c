@@ -217,26 +217,37 @@ static enum rove_task_status req_execute_local(struct rove_requester *req, struc
 	return ROVE_TASK_MORE;
 }
 
-/* A fast path: the middle packets of a message differ from @pkt only in PSN and AckReq. */
-static enum rove_reason req_add_middle_packets(struct rove_requester *req, struct rove_mem *mem,
-					       struct rove_wqe *wqe, struct rove_packet *pkt,
-					       struct rove_train *train, u64 now_ns)
+/* Return: how many of the next packets are new, have room, and need no AckReq. */
+static u32 req_plain_packets(const struct rove_requester *req)
 {
-	struct rove_recovery *rec = &req->rec;
+	const struct rove_recovery *rec = &req->rec;
+	s32 in_window = min_t(s32, rec->window_end - 1 - rec->next_psn,
+			      rec->ackreq_every - 1 - rec->since_ackreq);
 
-	while (rec->next_psn + 1 != wqe->end_psn && rove_recovery_may_send(rec, 1) &&
-	       rec->next_psn != req->room_end && rove_train_fits(train, pkt)) {
-		enum rove_reason reason;
+	if (rec->next_psn != rec->highest_psn)
+		return 0;
+	if (req->conn->service == ROVE_SERVICE_UC)
+		return U32_MAX;
+	return min3((u32)max(in_window, 0), req->room_end - rec->next_psn,
+		    req->ackreq_psn - rec->next_psn);
+}
 
-		pkt->psn = rec->next_psn;
-		pkt->ack_request = req_needs_ackreq(req);
-		reason = rove_wqe_add_packet(wqe, mem, req_offset_of(req, wqe, pkt->psn), pkt,
-					     train);
-		if (unlikely(reason))
-			return reason;
-		req_advance_psn(req, 1, pkt->ack_request, now_ns);
-	}
-	return ROVE_OK;
+/* A fast path, after the first or a middle packet of @wqe. */
+static void req_add_run(struct rove_requester *req, struct rove_mem *mem, struct rove_wqe *wqe,
+			struct rove_train *train)
+{
+	u8 operation = rove_data_operation(wqe->kind.traits, false, false);
+	const struct rove_conn *conn = req->conn;
+	u32 psn = req->rec.next_psn;
+	struct rove_run run;
+
+	if (conn->service == ROVE_SERVICE_XRC || (wqe->wr.flags & ROVE_SEND_INLINE))
+		return;
+	rove_run_init(&run, conn->service | operation, conn->dest_qpn, psn, conn->mtu);
+	rove_recovery_on_run(&req->rec,
+			     rove_mem_gather_run(mem, wqe->sges, req_offset_of(req, wqe, psn),
+						 min(req_plain_packets(req), wqe->end_psn - 1 - psn),
+						 ROVE_ACCESS_LOCAL_READ, train, &run));
 }
 
 static enum rove_task_status req_add_packets(struct rove_requester *req, struct rove_mem *mem,
@@ -276,12 +287,8 @@ static enum rove_task_status req_add_packets(struct rove_requester *req, struct 
 		if (rove_wqe_needs_reply(wqe))
 			rove_reads_on_request(&req->reads, req->rec.next_psn - 1);
 
-		if (req->conn->service == ROVE_SERVICE_UC)
-			return ROVE_TASK_MORE;
-		if (!(pkt.traits & (ROVE_IS_FIRST | ROVE_IS_LAST)))
-			reason = req_add_middle_packets(req, mem, wqe, &pkt, train, step->now_ns);
-		if (unlikely(reason))
-			return req_stop_at(req, reason);
+		if (!(pkt.traits & ROVE_IS_LAST) && train->packets < train->max_packets)
+			req_add_run(req, mem, wqe, train);
 
 		/* Over a veth or the loopback, this CPU also produces and receives the response. */
 		if (pkt.traits & ROVE_IS_READ)
@@ -435,7 +442,8 @@ static enum rove_task_status req_fill_train(struct rove_requester *req, struct r
 		*sent = rec->next_psn - first_psn;
 	}
 	rove_sender_close(&req->sender, train, step);
-	if (status == ROVE_TASK_MORE || likely(!req_ackreq_is_missing(req)))
+	if (status == ROVE_TASK_MORE || likely(!req_ackreq_is_missing(req)) ||
+	    !rove_conn_is_reliable(req->conn))
 		return status;
 	rove_req_go_back(req, ROVE_RESEND_LOCAL);
 	return ROVE_TASK_MORE;
@@ -462,7 +470,8 @@ enum rove_task_status rove_req_build_train(struct rove_requester *req, struct ro
 	if (req->conn->service == ROVE_SERVICE_UC) {
 		/* What the host has taken is done. */
 		rove_req_ack_up_to(req, req->rec.next_psn);
-		return req_fill_train(req, mem, train, step, &sent);
+		status = req_fill_train(req, mem, train, step, &sent);
+		return train->packets ? ROVE_TASK_MORE : status;
 	}
 
 	if (req->rec.newly_acked)

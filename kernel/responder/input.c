@@ -253,6 +253,26 @@ static void resp_rcv_packet(struct rove_responder *resp, struct rove_mem *mem, s
 		resp_rcv_out_of_order(resp, rx, pkt, psn);
 }
 
+/* A fast path, for the middle packets of a message while nothing is missing. */
+static noinline void resp_rcv_run(struct rove_responder *resp, struct rove_mem *mem,
+				  struct rove_rx_batch *batch)
+{
+	const struct rove_conn *conn = resp->conn;
+	struct rove_rx_run run __uninitialized;
+	u32 packets;
+
+	if (!rove_conn_can_recv(conn) || conn->xrcd || resp->refusal || resp->nak_sent ||
+	    resp->has_gap || resp->ooo.count)
+		return;
+	rove_run_init(&run.next, conn->service | rove_data_operation(resp->message, false, false),
+		      conn->qpn, resp->expected_psn, conn->mtu);
+	packets = rove_resp_execute_run(resp, mem, batch->rx, &run);
+	resp->expected_psn += packets;
+	rove_rx_batch_add_run(batch, packets);
+	if (packets && run.wants_ack && rove_conn_is_reliable(conn))
+		rove_resp_queue_ack(resp, ROVE_ACK, run.ack_psn);
+}
+
 /* Has the task anything to send, or a timer to start? */
 static bool resp_has_work(const struct rove_responder *resp)
 {
@@ -279,6 +299,8 @@ bool rove_responder_rcv(struct rove_responder *resp, struct rove_rx_batch *batch
 	}
 	do {
 		resp_rcv_packet(resp, &mem, batch->rx, batch->pkt);
+		if (resp->message && rove_rx_may_have_run(batch->rx, conn->mtu))
+			resp_rcv_run(resp, &mem, batch);
 	} while (rove_conn_can_recv(conn) && rove_rx_batch_next(batch, conn, 0));
 	has_work = resp_has_work(resp);
 	spin_unlock(&resp->lock);

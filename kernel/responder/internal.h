@@ -118,6 +118,8 @@ rove_task_fn rove_resp_xmit;
 /* execute.c */
 enum rove_reason rove_resp_execute(struct rove_responder *resp, struct rove_mem *mem,
 				   struct rove_rx *rx, const struct rove_packet *pkt);
+u32 rove_resp_execute_run(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
+			  struct rove_rx_run *run);
 
 /* replies.c. A new reply is for the request at expected_psn, which the MSN does not count yet. */
 void rove_replies_reset(struct rove_responder *resp);

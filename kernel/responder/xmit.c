@@ -90,6 +90,28 @@ static void resp_ack_before(struct rove_responder *resp, struct rove_reply *repl
 	};
 }
 
+static void resp_advance_reply(struct rove_reply *reply, u32 packets, u32 bytes)
+{
+	reply->unsent.addr += bytes;
+	reply->unsent.length -= bytes;
+	reply->next_psn += packets;
+}
+
+/* A fast path, after a middle packet of @reply. */
+static void resp_add_run(const struct rove_conn *conn, struct rove_mem *mem,
+			 struct rove_reply *reply, struct rove_train *train)
+{
+	struct rove_run run;
+	u32 packets;
+
+	rove_run_init(&run, conn->service | ROVE_OP_READ_MIDDLE, conn->dest_qpn, reply->next_psn,
+		      conn->mtu);
+	packets = rove_mem_gather_run(mem, &reply->unsent, 0,
+				      (reply->unsent.length - 1) >> __ffs(conn->mtu),
+				      IB_ACCESS_REMOTE_READ, train, &run);
+	resp_advance_reply(reply, packets, packets * conn->mtu);
+}
+
 /* Return: false if the train can take no more. */
 static bool resp_add_reply(struct rove_responder *resp, struct rove_mem *mem,
 			   struct rove_reply *reply, struct rove_train *train)
@@ -120,9 +142,9 @@ static bool resp_add_reply(struct rove_responder *resp, struct rove_mem *mem,
 			return false;
 		}
 
-		reply->unsent.addr += pkt.payload_len;
-		reply->unsent.length -= pkt.payload_len;
-		reply->next_psn++;
+		resp_advance_reply(reply, 1, pkt.payload_len);
+		if (!(pkt.traits & (ROVE_IS_FIRST | ROVE_IS_LAST)))
+			resp_add_run(resp->conn, mem, reply, train);
 		reply->is_first = false;
 		reply->pending = !(pkt.traits & ROVE_IS_LAST);
 	}
@@ -130,12 +152,11 @@ static bool resp_add_reply(struct rove_responder *resp, struct rove_mem *mem,
 	return true;
 }
 
-static enum resp_on_drop resp_build_replies(struct rove_responder *resp, struct rove_train *train,
-					    struct rove_step *step)
+static enum resp_on_drop resp_build_replies(struct rove_responder *resp, struct rove_mem *mem,
+					    struct rove_train *train, struct rove_step *step)
 {
 	struct rove_replies *replies = &resp->replies;
 	enum resp_on_drop on_drop = RESP_DROP_FORGET;
-	struct rove_mem mem = rove_resp_mem(resp);
 	struct rove_reply *first = &replies->gap;
 
 	if (likely(!first->pending)) {
@@ -147,13 +168,12 @@ static enum resp_on_drop resp_build_replies(struct rove_responder *resp, struct 
 		return RESP_DROP_FORGET;
 
 	if (unlikely(first == &replies->gap))
-		resp_add_reply(resp, &mem, first, train);
+		resp_add_reply(resp, mem, first, train);
 	else
 		while (replies->next != replies->end &&
-		       resp_add_reply(resp, &mem, rove_reply_at(replies, replies->next), train))
+		       resp_add_reply(resp, mem, rove_reply_at(replies, replies->next), train))
 			replies->next++;
 	rove_sender_close(&resp->sender, train, step);
-	rove_mem_done(&mem);
 
 	/*
 	 * If the requester goes back again, all that is sent until this CPU has received
@@ -257,8 +277,9 @@ enum rove_task_status rove_resp_xmit(struct rove_task *task, struct rove_step *s
 	struct rove_responder *resp = container_of(task, struct rove_responder, task);
 	enum resp_on_drop on_drop = RESP_DROP_FORGET;
 	struct rove_train train __uninitialized;
+	struct rove_mem mem = rove_resp_mem(resp);
 	enum rove_task_status status;
-	bool has_cnp;
+	bool has_cnp, sent;
 
 	train.packets = 0;
 	spin_lock(&resp->lock);
@@ -277,13 +298,14 @@ enum rove_task_status rove_resp_xmit(struct rove_task *task, struct rove_step *s
 		else if (unlikely(resp->early_ack.pending))
 			resp_build_ack(resp, &resp->early_ack, &train, step);
 		else
-			on_drop = resp_build_replies(resp, &train, step);
+			on_drop = resp_build_replies(resp, &mem, &train, step);
 	}
 	status = resp_finish_step(resp, step);
 	spin_unlock(&resp->lock);
 
-	if (likely(rove_train_send_or_inject(&train, resp->conn->port)) ||
-	    on_drop == RESP_DROP_FORGET)
+	sent = rove_train_send_or_inject(&train, resp->conn->port);
+	rove_mem_done(&mem);
+	if (likely(sent) || on_drop == RESP_DROP_FORGET)
 		return status;
 
 	spin_lock(&resp->lock);

@@ -46,15 +46,21 @@ Load::Side::Side(const verbs::Device &device, const Workload &work)
 }
 
 Load::Load(const verbs::Device &requester, const verbs::Device &responder, const Workload &work)
-    : work_{work}, local_{requester, work}, remote_{responder, work}
+    : work_{work}, local_{requester, work}, remote_{responder, work},
+      grh_{responder, sizeof(ibv_grh)}
 {
+	const auto adjust = [&](ibv_qp_init_attr_ex &init) {
+		init.qp_type = work.type;
+		init.cap = {work.depth, work.depth, 1, work.type == IBV_QPT_UD ? 2U : 1U, 0};
+	};
+
 	if (work.opcode != IBV_WR_ATOMIC_FETCH_AND_ADD)
 		fill_distinctly((work.opcode == IBV_WR_RDMA_READ ? remote_ : local_).memory.bytes,
 				~0ULL << 1);
 
 	for (uint32_t qp = 0; qp < work.qps; qp++) {
-		connections_.push_back({verbs::Qp{requester, local_.cq, work.depth},
-					verbs::Qp{responder, remote_.cq, work.depth}});
+		connections_.push_back({verbs::Qp{requester, local_.cq, adjust},
+					verbs::Qp{responder, remote_.cq, adjust}});
 		work.connect(connections_.back().requester, connections_.back().responder,
 			     work.settings);
 		for (uint32_t slot = 0; work.opcode == IBV_WR_SEND && slot < work.depth; slot++)
@@ -127,10 +133,13 @@ void Load::verify_buffers() const
 
 void Load::post_receive(uint32_t qp, uint64_t message) const
 {
-	verbs::check(connections_[qp].responder.post_recv(
-			     make_id(qp, message),
-			     remote_.memory.sge(offset_of(qp, message), work_.size)),
-		     "ibv_post_recv");
+	std::array sges{grh_.sge(0, sizeof(ibv_grh)),
+			remote_.memory.sge(offset_of(qp, message), work_.size)};
+	const int count = work_.type == IBV_QPT_UD ? 2 : 1;
+	ibv_recv_wr wr{make_id(qp, message), nullptr, &sges.at(2 - count), count};
+	ibv_recv_wr *bad = nullptr;
+
+	verbs::check(ibv_post_recv(connections_[qp].responder.qp.get(), &wr, &bad), "ibv_post_recv");
 }
 
 void Load::post_requests(uint32_t qp)
@@ -165,7 +174,8 @@ void Load::on_completion(const ibv_wc &wc)
 		mismatch(ibv_wc_status_str(wc.status), qp, message);
 
 	if (wc.opcode & IBV_WC_RECV) {
-		if (message != c.received++ || message >= c.posted || wc.byte_len != work_.size)
+		if (message != c.received++ || message >= c.posted || 
+		    wc.byte_len != work_.size + (work_.type == IBV_QPT_UD ? sizeof(ibv_grh) : 0))
 			mismatch("was received out of turn or with the wrong length", qp, message);
 		verify(qp, message);
 		post_receive(qp, message + work_.depth);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// Drives both ends of some RC connections from one thread, and checks every message.
+// Drives both ends of some connections from one thread, and checks every message.
 #pragma once
 
 #include <deque>
@@ -9,6 +9,7 @@
 
 struct Workload {
 	ibv_wr_opcode opcode = IBV_WR_RDMA_WRITE;
+	ibv_qp_type type = IBV_QPT_RC;
 	size_t size = 65536;
 	uint32_t qps = 1;
 	uint32_t depth = 32; // requests outstanding on each QP
@@ -70,6 +71,7 @@ private:
 	Workload work_;
 	Side local_;
 	Side remote_;
+	verbs::Memory grh_; // where every datagram's goes
 	std::deque<Connection> connections_;
 	uint64_t goal_ = 0;
 	uint64_t awaited_ = 0; // completions, signalled or not, at both ends

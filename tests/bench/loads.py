@@ -24,10 +24,14 @@ class Load:
     depth: int = 32  # requests outstanding on each QP
     signal: int = 1
     offloads: bool = True
+    type: str = "rc"
+    to_self: bool = False  # both QPs are on one device, or TCP takes lo
 
     def __str__(self) -> str:
         return ", ".join(filter(None, [
             f"{size_name(self.size)} {self.op.upper()}",
+            "" if self.type == "rc" else self.type.upper(),
+            "to the same device" if self.to_self else "",
             f"{self.qps} QPs" if self.qps > 1 else "",
             "one at a time" if self.depth == 1 else "",
             f"every {self.signal}th signalled" if self.signal > 1 else "",
@@ -57,6 +61,17 @@ HEADLINE = {
     "mtu-1500": Load("write", 64 * KIB, mtu=1500),
     "no-offloads": Load("write", 64 * KIB, mtu=1500, offloads=False),
 }
+
+# These are only for rove-load.
+MORE = {
+    "uc": Load("send", 64 * KIB, type="uc"),
+    "small-uc": Load("send", 64, depth=128, signal=16, type="uc"),
+    "ud": Load("send", 4 * KIB, depth=128, signal=16, type="ud"),
+    "small-ud": Load("send", 64, depth=128, signal=16, type="ud"),
+    "to-self": Load("write", 64 * KIB, to_self=True),
+}
+NAMED = {**HEADLINE, **MORE}
+TABLE = list(NAMED.values())
 
 WALL = [HEADLINE["write"], HEADLINE["read"], Load("write", 64, depth=1), HEADLINE["small-send"]]
 

@@ -26,6 +26,7 @@ For comparison, both may be tcp,ADDRESS; or bare, for nothing but the copies and
 CRCs of packets of mtu=4096 bytes.
 
   op=write        write, read, send or add (which is always 8 bytes)
+  type=rc         rc; or for SENDs on a link that loses none, uc or ud
   size=65536      bytes in a message
   count=1000      messages on each QP, after a tenth as many to warm up
   runs=1          how often to time that many
@@ -50,6 +51,10 @@ Workload read_workload(Options &options)
 	work.size = work.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD ?
 			    options.number("size", 8, 8, 8) :
 			    options.number("size", work.size, 1, 1U << 31);
+	work.type = options.choice<ibv_qp_type>(
+		"type", "rc", {{"rc", IBV_QPT_RC}, {"uc", IBV_QPT_UC}, {"ud", IBV_QPT_UD}});
+	if (work.type != IBV_QPT_RC && work.opcode != IBV_WR_SEND)
+		throw std::invalid_argument{"uc and ud need op=send"};
 	work.qps = options.number("qps", work.qps, 1, 1 << 16);
 	work.depth = options.number("depth", work.depth, 1, 1 << 14);
 	work.signal_every = options.number("signal", work.signal_every, 1, work.depth);

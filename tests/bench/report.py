@@ -13,13 +13,15 @@ JSON_FORMAT = 1
 NAMES = {"tcp": "TCP", "bare": "copy and CRC"}
 
 
-def print_table(times: Times, loads: Iterable[Load]) -> None:
-    compared = {"rxe", "rove"} <= set(times)
+def print_table(times: Times, loads: Iterable[Load], *peers: str) -> None:
+    """With a column for the cost of rxe, and of any further peers, over rove's."""
+    compared = [peer for peer in ("rxe", *peers) if {peer, "rove"} <= set(times)]
     rows = [["Load", *(f"{NAMES.get(driver, driver)}, µs" for driver in times),
-             *(["rxe / rove"] if compared else [])]]
+             *(f"{NAMES.get(peer, peer)} / rove" for peer in compared)]]
     for load in loads:
-        rows.append([str(load), *(f"{ns[load] / 1000:.1f}" for ns in times.values()),
-                     *([f"{times['rxe'][load] / times['rove'][load]:.2f}"] if compared else [])])
+        rows.append([str(load), *(f"{ns[load] / 1000:.{2 if ns[load] < 10000 else 1}f}"
+                                  for ns in times.values()),
+                     *(f"{times[peer][load] / times['rove'][load]:.2f}" for peer in compared)])
 
     widths = [max(map(len, column)) for column in zip(*rows)]
     rows.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <vector>
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
@@ -67,7 +68,7 @@ TcpLoad::Connection::Connection(const std::string &from, const Socket &listener,
     : sender{socket(AF_INET, SOCK_STREAM, 0)}, receiver{connect_to(sender.fd, from, listener.fd)},
       source(ring_size), sink(ring_size)
 {
-	fill_distinctly(source, sender.fd);
+	fill_distinctly(source.bytes, sender.fd);
 }
 
 TcpLoad::TcpLoad(const std::string &sender, const std::string &receiver, const Workload &work)
@@ -84,20 +85,20 @@ TcpLoad::TcpLoad(const std::string &sender, const std::string &receiver, const W
 // Each message is sent alone, and the receiver takes all that it can at once.
 bool TcpLoad::transfer(Connection &c) const
 {
-	const size_t ring = c.source.size();
+	const size_t ring = c.source.bytes.size();
 	const uint64_t before = c.sent + c.received;
 
 	while (c.sent < std::min(goal_, c.received - c.received % size_ + ring)) {
 		const size_t rest = size_ - c.sent % size_;
 		const size_t sent = moved(
-			send(c.sender.fd, &c.source[c.sent % ring], rest, MSG_DONTWAIT), "send");
+			send(c.sender.fd, &c.source.bytes[c.sent % ring], rest, MSG_DONTWAIT), "send");
 
 		c.sent += sent;
 		if (sent < rest)
 			break;
 	}
 	if (c.received < c.sent)
-		c.received += moved(recv(c.receiver.fd, &c.sink[c.received % ring],
+		c.received += moved(recv(c.receiver.fd, &c.sink.bytes[c.received % ring],
 					 ring - c.received % ring, MSG_DONTWAIT),
 				    "recv");
 	return c.sent + c.received != before;
@@ -133,10 +134,10 @@ void TcpLoad::run(uint64_t messages)
 void TcpLoad::verify_buffers() const
 {
 	for (const Connection &c : connections_) {
-		const size_t used = std::min<uint64_t>(goal_, c.source.size());
+		const size_t used = std::min<uint64_t>(goal_, c.source.bytes.size());
 
-		if (!std::ranges::equal(std::span{c.source}.first(used),
-					std::span{c.sink}.first(used)))
+		if (!std::ranges::equal(c.source.bytes.first(used),
+					c.sink.bytes.first(used)))
 			throw std::runtime_error{"a connection left the wrong bytes"};
 	}
 }

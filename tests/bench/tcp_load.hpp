@@ -3,7 +3,6 @@
 #pragma once
 
 #include <deque>
-#include <vector>
 
 #include "load.hpp"
 
@@ -33,8 +32,8 @@ private:
 
 		Socket sender;
 		Socket receiver;
-		std::vector<uint8_t> source; // rings of as many messages as may be outstanding
-		std::vector<uint8_t> sink;
+		verbs::Pages source; // rings of as many messages as may be outstanding
+		verbs::Pages sink;
 		uint64_t sent = 0; // bytes
 		uint64_t received = 0;
 	};

@@ -10,6 +10,7 @@
 #define ROVE_CONN_TRACE_H
 #define ROVE_MEM_ACCESS_H
 #define ROVE_MEM_KINDS_H
+#define ROVE_NET_EVIDENCE_H
 #define ROVE_NET_INJECT_H
 #define ROVE_NET_ROOM_H
 #define ROVE_NET_RX_H
@@ -24,6 +25,7 @@
 #include "object/counters.h"
 #include "object/rq.h"
 #include "object/settings.h"
+#include "proto/run.h"
 #include "sched/task.h"
 #include "sim.h"
 
@@ -101,6 +103,7 @@ struct rove_flow {
 
 struct rove_room {
 	u64 full_ns;
+	u32 limit;
 };
 
 enum { ROVE_NEXT_HOP_ASK, ROVE_NEXT_HOP_AWAIT };
@@ -126,7 +129,14 @@ struct rove_rx {
 	const struct rove_gid *gid;
 	struct in6_addr remote;
 	u32 wire_len;
+	u32 segment_len;
 	const u8 *payload;
+};
+
+struct rove_rx_run {
+	struct rove_run next;
+	bool wants_ack;
+	u32 ack_psn;
 };
 
 #define rove_flow_set_port(...)		do { } while (0)
@@ -142,6 +152,9 @@ struct rove_rx {
 #define rove_train_cancel(...)		do { } while (0)
 #define rove_train_close(train, sum)	((void)(train), (void)(sum))
 #define rove_train_send_or_inject(...)	true
+#define rove_evidence_set(...)		do { } while (0)
+#define rove_evidence_quota(...)	1
+#define rove_rx_may_have_run(...)	false
 #define rove_rx_next(...)		false
 #define rove_rx_end_fpu(...)		do { } while (0)
 #define rove_rx_traffic_class(...)	INET_ECN_CE
@@ -184,6 +197,21 @@ struct rove_mem {
 #define rove_mem_touch(...)		ROVE_OK
 #define rove_mem_done(...)		do { } while (0)
 #define rove_mem_check_key(...)		ROVE_ERR_KEY_ACCESS
+
+/* Each packet travels alone, so there are no runs. */
+static inline u32 rove_mem_gather_run(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
+				      u32 packets, u32 access, struct rove_train *train,
+				      struct rove_run *run)
+{
+	return 0;
+}
+
+static inline u32 rove_mem_scatter_run(struct rove_mem *mem, const struct rove_sge *sges,
+				       u32 offset, u32 packets, u32 access, struct rove_rx *rx,
+				       struct rove_rx_run *run)
+{
+	return 0;
+}
 
 enum rove_reason rove_mem_check(struct rove_mem *mem, const struct rove_sge *sges, u32 len,
 				u32 access);

@@ -13,6 +13,8 @@ namespace verbs
 namespace
 {
 
+constexpr uint32_t qkey = 0x1234;
+
 ibv_context *open_device(const std::string &name)
 {
 	const Handle<ibv_device *, ibv_free_device_list> list{
@@ -99,20 +101,20 @@ Device::Device(const std::string &spec)
 	throw std::runtime_error{spec + ": the device has no RoCEv2 GID for that address"};
 }
 
-void Memory::Unmap::operator()(uint8_t *address) const
+void Pages::Unmap::operator()(uint8_t *address) const
 {
 	munmap(address, size);
 }
 
+Pages::Pages(size_t size) : owned_{map_anonymous(size), Unmap{size}}, bytes{owned_.get(), size} {}
+
 Memory::Memory(const Device &device, size_t size, int access)
-    : owned_{map_anonymous(size), Unmap{size}}, bytes{owned_.get(), size}, mr{register_memory(
-										   device, bytes,
-										   access)}
+    : owned_{size}, bytes{owned_->bytes}, mr{register_memory(device, bytes, access)}
 {
 }
 
 Memory::Memory(const Device &device, std::span<uint8_t> memory, int access)
-    : owned_{nullptr, Unmap{0}}, bytes{memory}, mr{register_memory(device, bytes, access)}
+    : bytes{memory}, mr{register_memory(device, bytes, access)}
 {
 }
 
@@ -173,8 +175,9 @@ void Qp::to_init() const
 	attr.qp_state = IBV_QPS_INIT;
 	attr.port_num = 1;
 	attr.qp_access_flags = all_access;
+	attr.qkey = qkey;
 	check(ibv_modify_qp(qp.get(), &attr,
-			    IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS),
+			    IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | (qp->qp_type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS)),
 	      "to INIT");
 }
 
@@ -195,16 +198,23 @@ void Qp::to_rtr(const Qp &peer, const Settings &settings) const
 	attr.ah_attr.grh.sgid_index = device.gid_index;
 	attr.ah_attr.grh.hop_limit = 64;
 	attr.ah_attr.grh.traffic_class = settings.traffic_class;
+	if (qp->qp_type == IBV_QPT_UD) {
+		ah.reset(checked(ibv_create_ah(qp->pd, &attr.ah_attr), "ibv_create_ah"));
+		peer_qpn = attr.dest_qp_num;
+		to_state(IBV_QPS_RTR);
+		return;
+	}
 	check(ibv_modify_qp(qp.get(), &attr,
 			    IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
 				    IBV_QP_RQ_PSN |
-				    (qp->qp_type == IBV_QPT_XRC_SEND ? 0 : for_responder)),
+				    (qp->qp_type == IBV_QPT_XRC_SEND || qp->qp_type == IBV_QPT_UC ? 0 : for_responder)),
 	      "to RTR");
 }
 
 void Qp::to_rts(const Settings &settings) const
 {
 	constexpr int for_requester = IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+	const bool is_reliable = qp->qp_type != IBV_QPT_UC && qp->qp_type != IBV_QPT_UD;
 	ibv_qp_attr attr{};
 
 	attr.qp_state = IBV_QPS_RTS;
@@ -214,8 +224,7 @@ void Qp::to_rts(const Settings &settings) const
 	attr.rnr_retry = settings.rnr_retry;
 	attr.max_rd_atomic = settings.rd_atomic;
 	check(ibv_modify_qp(qp.get(), &attr,
-			    IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT |
-				    (qp->qp_type == IBV_QPT_XRC_RECV ? 0 : for_requester)),
+			    IBV_QP_STATE | IBV_QP_SQ_PSN | (is_reliable ? IBV_QP_TIMEOUT : 0) | (is_reliable && qp->qp_type != IBV_QPT_XRC_RECV ? for_requester : 0)),
 	      "to RTS");
 }
 
@@ -246,6 +255,8 @@ int Qp::post_send(ibv_wr_opcode opcode, uint64_t id, ibv_sge local, const ibv_sg
 	ibv_send_wr *bad = nullptr;
 
 	wr.wr_id = id;
+	if (ah)
+		wr.wr.ud = {ah.get(), peer_qpn, qkey};
 	return ibv_post_send(qp.get(), &wr, &bad);
 }
 

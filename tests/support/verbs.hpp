@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <system_error>
@@ -47,6 +48,22 @@ struct Device {
 	ibv_mtu mtu = IBV_MTU_256;
 };
 
+// Whole pages, that begin as zeros.
+class Pages
+{
+	struct Unmap {
+		size_t size;
+		void operator()(uint8_t *address) const;
+	};
+
+	std::unique_ptr<uint8_t, Unmap> owned_;
+
+public:
+	explicit Pages(size_t size);
+
+	std::span<uint8_t> bytes;
+};
+
 class Memory
 {
 public:
@@ -59,12 +76,7 @@ public:
 	[[nodiscard]] ibv_sge target(size_t offset) const;
 
 private:
-	struct Unmap {
-		size_t size;
-		void operator()(uint8_t *address) const;
-	};
-
-	std::unique_ptr<uint8_t, Unmap> owned_;
+	std::optional<Pages> owned_;
 
 public:
 	std::span<uint8_t> bytes;
@@ -91,7 +103,7 @@ struct Settings {
 	uint8_t traffic_class = 0;
 };
 
-// A connected queue pair, in INIT. It is RC, unless `adjust` changes that.
+// A queue pair, in INIT. It is RC, unless `adjust` changes that.
 struct Qp {
 	Qp(const Device &owner, const Cq &cq, uint32_t depth, uint32_t sges = 1);
 	Qp(const Device &owner, const Cq &cq,
@@ -111,6 +123,9 @@ struct Qp {
 
 	const Device &device;
 	Handle<ibv_qp, ibv_destroy_qp> qp;
+	// Where post_send() sends datagrams, once to_rtr() has been called.
+	mutable Handle<ibv_ah, ibv_destroy_ah> ah;
+	mutable uint32_t peer_qpn = 0;
 };
 
 void connect(const Qp &a, const Qp &b, const Settings &settings = {});

@@ -10,7 +10,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "bench/native/crc.h"
+#include "bench/crc/crc.h"
 
 typedef uint8_t u8;
 typedef uint32_t u32;
@@ -39,5 +39,4 @@ extern enum crc_variant crc_variant;
 #define X86_FEATURE_AVX2		(crc_variant >= CRC_AVX2)
 #define X86_FEATURE_AVX512F		(crc_variant >= CRC_AVX512)
 #define X86_FEATURE_AVX512_BF16		(crc_variant >= CRC_AVX512)
-#define X86_FEATURE_FSRM		(crc_variant >= CRC_AVX2)
 #endif

@@ -80,3 +80,11 @@ void crc_move(void *dst, const void *src, size_t len)
 
 	rove_crc32_move(&crc, dst, src, len);
 }
+
+uint32_t crc_beside(uint32_t value, const void *data, size_t len, void *dst, const void *from)
+{
+	struct rove_crc32 crc = in_mid_train(value);
+
+	rove_crc32_beside(&crc, data, len, dst, from);
+	return crc.value;
+}

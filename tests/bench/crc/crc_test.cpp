@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// The emulator has no VPCLMULQDQ, so this is the one test of the AVX variants.
+// The emulator has no VPCLMULQDQ, so this is the one test of the AVX variants in "make test".
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <random>
+#include <vector>
 
 #include <gtest/gtest.h>
 
@@ -75,6 +76,26 @@ TEST_P(Crc, CopiesAndAgreesWithTheTable)
 	for_all([](uint8_t *dst, const uint8_t *src, size_t len, uint32_t seed, uint32_t crc) {
 		return crc_copy(seed, dst, src, len) == crc && is_exact_copy(dst, src, len);
 	});
+}
+
+TEST_P(Crc, CopiesOtherBytesAndAgreesWithTheTable)
+{
+	for_all([](uint8_t *dst, const uint8_t *src, size_t len, uint32_t seed, uint32_t crc) {
+		return crc_beside(seed, src, len, dst, src + 5) == crc && is_exact_copy(dst, src + 5, len);
+	});
+}
+
+TEST_P(Crc, MovesAtEveryDistanceWithinAPage)
+{
+	std::vector<uint8_t> far(3 * longest);
+
+	for (size_t at = 1; at <= 4096; at++) {
+		const size_t len = 256 + at % 701;
+
+		std::ranges::fill(far, guard);
+		crc_move(&far[at], source.data(), len);
+		ASSERT_TRUE(is_exact_copy(&far[at], source.data(), len)) << at;
+	}
 }
 
 TEST_P(Crc, Moves)

@@ -21,6 +21,7 @@ uint32_t crc_by_table(uint32_t crc, const void *data, size_t len);
 uint32_t crc_headers(uint32_t crc, const void *data, size_t len);
 uint32_t crc_update(uint32_t crc, const void *data, size_t len);
 uint32_t crc_copy(uint32_t crc, void *dst, const void *src, size_t len);
+uint32_t crc_beside(uint32_t crc, const void *data, size_t len, void *dst, const void *from);
 void crc_move(void *dst, const void *src, size_t len);
 
 #ifdef __cplusplus

@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""Inside a guest: runs loads over a veth pair, with any of the drivers."""
+import contextlib
+import itertools
+import json
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from loads import Load
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
+from network import BUILD, MODULES, Host, linked, sh  # noqa: E402
+
+
+def bytes_sent(*hosts: Host) -> int:
+    return sum(int(Path(f"/sys/class/net/{host.netdev}/statistics/tx_bytes").read_text())
+               for host in hosts)
+
+
+def costs(driver: str, a: Host, b: Host, load: Load, work: int, runs: int) -> list[float]:
+    """Nanoseconds an operation, in each run."""
+    ends = [f"{host.device if host.driver else driver},{host.address[4]}" for host in (a, b)]
+    if load.to_self:
+        ends = 2 * ["tcp,127.0.0.1" if driver == "tcp" else ends[0]]
+    if driver == "bare":
+        ends = ["bare", "bare", f"mtu={load.path_mtu}"]
+    before = bytes_sent(a, b)
+    result = json.loads(subprocess.check_output([
+        str(BUILD / "rove-load"), *ends, f"op={load.op}", f"size={load.size}", f"qps={load.qps}",
+        f"depth={load.depth}", f"signal={load.signal}", f"count={load.count(work)}",
+        f"runs={runs}", f"type={load.type}"]))
+    crossed = bytes_sent(a, b) - before >= runs * result["operations"] * load.size
+    if not (crossed or driver == "bare" or load.to_self):
+        sys.exit(f"{driver} bypassed the link")
+    return list(result["runs"])
+
+
+@contextlib.contextmanager
+def link(driver: str) -> Iterator[tuple[Host, Host]]:
+    """Older kernels' rxe works only in the first namespace, so every driver runs there."""
+    roce = driver if driver in MODULES else None
+    with linked(Host("a", 1, roce, True), Host("b", 2, roce, True), 9000) as hosts:
+        for host in hosts if driver == "siw" else ():
+            host.driver, host.device = driver, f"siw_{host.name}"
+            sh(f"rdma link add {host.device} type siw netdev {host.netdev}")
+        yield hosts
+        if driver == "siw":
+            sh("rdma link delete siw_a; rdma link delete siw_b")
+
+
+def adjust(hosts: tuple[Host, Host], mtu: int, offloads: bool) -> None:
+    state = "on" if offloads else "off"
+    sh("".join(f"ip link set {host.netdev} mtu {mtu}\n"
+               f"ethtool -K {host.netdev} tso {state} gso {state} tx-udp-segmentation {state}\n"
+               for host in hosts))
+
+
+def time_loads(driver: str, hosts: tuple[Host, Host], loads: list[Load], work: int,
+               runs: Callable[[Load], int]) -> Iterator[tuple[Load, list[float]]]:
+    for setting, group in itertools.groupby(loads, lambda load: (load.mtu, load.offloads)):
+        adjust(hosts, *setting)
+        for load in group:
+            yield load, costs(driver, *hosts, load, work, runs(load))
