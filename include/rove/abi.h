@@ -51,6 +51,16 @@ struct rove_report {
 	char text[184];
 };
 
+/* A driver method of UVERBS_OBJECT_DM, which gives a struct rove_dm_resp. */
+enum rove_dm_method {
+	ROVE_METHOD_DM_QUERY = 0x1000,
+};
+
+enum rove_dm_attr {
+	ROVE_ATTR_DM = 0x1000,
+	ROVE_ATTR_DM_RESP,
+};
+
 enum rove_ring_flag {
 	/* The kernel is not watching this ring: ring the doorbell. */
 	ROVE_RING_DOORBELL	= 1 << 0,
@@ -176,6 +186,7 @@ enum rove_cqe_flag {
 	ROVE_CQE_VLAN	= 1 << 3,
 	ROVE_CQE_INV	= 1 << 4,
 	ROVE_CQE_SRQ	= 1 << 5,	/* of a shared queue, so wqe_index means nothing */
+	ROVE_CQE_V1	= 1 << 6,	/* it came by RoCEv1 */
 };
 
 struct rove_cqe {
@@ -203,6 +214,11 @@ struct rove_cqe {
 struct rove_mapping {
 	__aligned_u64 offset;
 	__aligned_u64 length;
+};
+
+struct rove_dm_resp {
+	struct rove_mapping mapping;
+	__aligned_u64 length;	/* as it was asked for */
 };
 
 /* Where a ring is within a mapping. */

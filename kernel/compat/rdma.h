@@ -28,6 +28,13 @@ extern const struct ib_device_ops rove_compat_ops;
 #ifndef HAVE_REG_MR_DMAH
 #define reg_user_mr(pd, start, length, iova, access, ...) \
 	reg_user_mr(pd, start, length, iova, access, struct ib_udata *udata)
+#ifdef HAVE_REG_DMABUF_BUNDLE
+#define reg_user_mr_dmabuf(pd, offset, length, iova, fd, access, ...) \
+	reg_user_mr_dmabuf(pd, offset, length, iova, fd, access, struct uverbs_attr_bundle *attrs)
+#else
+#define reg_user_mr_dmabuf(pd, offset, length, iova, fd, access, ...) \
+	reg_user_mr_dmabuf(pd, offset, length, iova, fd, access, struct ib_udata *udata)
+#endif
 #endif
 
 #ifndef HAVE_RESIZE_USER_CQ

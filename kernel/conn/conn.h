@@ -200,10 +200,10 @@ static inline bool rove_rx_batch_next(struct rove_rx_batch *batch, const struct 
 }
 
 /* A run of so many @packets has been taken. */
-static inline void rove_rx_batch_add_run(struct rove_rx_batch *batch, u32 packets)
+static inline void rove_rx_batch_add_run(struct rove_rx_batch *batch, u32 packets, u32 mtu)
 {
 	batch->packets += packets;
-	batch->bytes += packets * batch->rx->segment_len;
+	batch->bytes += packets * rove_run_wire_len(mtu);
 }
 
 #endif /* ROVE_CONN_CONN_H */

@@ -12,6 +12,7 @@
 #define PORT_MAX_BYTES	SZ_64M
 /* Bounds the work that one packet can cause. Reordering does not go so far. */
 #define MAX_OVERTAKEN	256
+#define MAX_APPENDED	4096
 
 static int ooo_truesize(const struct rove_packet *pkt)
 {
@@ -72,6 +73,19 @@ bool rove_ooo_add(struct rove_ooo_queue *queue, struct rove_rx *rx, const struct
 	list_add_tail(&packet->link, before);
 	queue->count++;
 	return true;
+}
+
+/* Queues the current packet last, whatever its PSN. Return: NULL if there is no room. */
+struct rove_ooo_packet *rove_ooo_append(struct rove_ooo_queue *queue, struct rove_rx *rx,
+					const struct rove_packet *pkt)
+{
+	u32 place = queue->count ? rove_ooo_first(queue)->psn + queue->count : 0;
+
+	rove_rx_rewind(rx, pkt);
+	if (queue->count >= MAX_APPENDED || pkt->payload_len > SZ_4K ||
+	    !rove_ooo_add(queue, rx, pkt, place))
+		return NULL;
+	return container_of(queue->packets.prev, struct rove_ooo_packet, link);
 }
 
 void rove_ooo_purge(struct rove_ooo_queue *queue)

@@ -117,8 +117,9 @@ static enum rove_segmentation sender_segmentation(const struct rove_sender *send
 
 static enum rove_segmentation sender_segmentation_now(const struct rove_sender *sender)
 {
-	return rove_rules_in_use(&sender->conn->port->rules) ? ROVE_SEGMENTATION_OFF :
-							       sender_segmentation(sender);
+	if (unlikely(sender->flow.path.local.is_v1) || rove_rules_in_use(&sender->conn->port->rules))
+		return ROVE_SEGMENTATION_OFF;
+	return sender_segmentation(sender);
 }
 
 /* For UC and UD, whose flow has its path. Return: how many packets a train may have. */
@@ -162,7 +163,10 @@ bool rove_sender_open(struct rove_sender *sender, struct rove_train *train,
 		else if (!sender_may_use_gso(sender, kind, step->now_ns))
 			packets = 1;
 	}
-	class = rove_class_of_connection(&conn->port->settings, &conn->path);
+	if (unlikely(conn->path.local.is_v1))
+		class = rove_class_of(&conn->port->settings, &conn->path);
+	else
+		class = rove_class_of_connection(&conn->port->settings, &conn->path);
 	rove_flow_set_class(&sender->flow, class.traffic_class);
 	rove_train_open(train, &sender->flow, rove_conn_counters(conn), class, packets);
 	train->charged = kind != ROVE_XMIT_ACK;

@@ -50,6 +50,7 @@ static int add_gid(const struct ib_gid_attr *attr, void **context)
 	rcu_read_lock();
 	rove_address_init(&gid->address, &attr->gid, ndev);
 	rcu_read_unlock();
+	gid->address.is_v1 = attr->gid_type == IB_GID_TYPE_ROCE;
 
 	rove_gid_add(gid);
 	rcu_assign_pointer(gid->port->addresses[attr->index], &gid->address);

@@ -38,8 +38,8 @@ static const struct ib_device_ops link_ops = {
 
 static const struct ib_device_ops *const all_ops[] = {
 	&link_ops, &rove_compat_ops, &rove_gid_ops, &rove_stats_ops, &rove_pma_ops, &rove_sysfs_ops,
-	&rove_query_ops, &rove_context_ops, &rove_mr_ops, &rove_ah_ops, &rove_cq_ops, &rove_qp_ops,
-	&rove_srq_ops, &rove_multicast_ops, &rove_post_ops,
+	&rove_query_ops, &rove_context_ops, &rove_mr_ops, &rove_dm_ops,
+	&rove_ah_ops, &rove_cq_ops, &rove_qp_ops, &rove_srq_ops, &rove_multicast_ops, &rove_post_ops,
 };
 
 /* Kernel clients tell devices apart by GUID, and VLANs, bonds and bridges borrow their MAC. */
@@ -123,7 +123,7 @@ static int prepare_device(struct rove_device *device, struct net_device *ndev, s
 	return ib_device_set_netdev(ibdev, ndev, ROVE_PORT_NUM);
 }
 
-static int register_device(const char *name, struct net_device *ndev, struct net *net)
+static int register_device(const char *name, struct net_device *ndev, struct net *net, bool has_v1)
 {
 	struct ib_device *existing = ib_device_get_by_netdev(ndev, ROVE_RDMA_DRIVER);
 	struct rove_device *device;
@@ -137,6 +137,7 @@ static int register_device(const char *name, struct net_device *ndev, struct net
 	device = ib_alloc_device(rove_device, ibdev);
 	if (!device)
 		return -ENOMEM;
+	device->port.has_v1 = has_v1;
 	/* With no DMA device, kernel clients give us virtual addresses. */
 	err = prepare_device(device, ndev, net) ?: ib_register_device(&device->ibdev, name, NULL);
 	if (err)
@@ -145,7 +146,7 @@ static int register_device(const char *name, struct net_device *ndev, struct net
 	return err == -ENFILE ? -EEXIST : err;
 }
 
-static int newlink(const char *name, struct net_device *ndev)
+static int link_add(const char *name, struct net_device *ndev, bool has_v1)
 {
 	struct net *net;
 	int err;
@@ -164,7 +165,7 @@ static int newlink(const char *name, struct net_device *ndev)
 		return -ENODEV;
 
 	mutex_lock(&newlink_lock);
-	err = register_device(name, ndev, net);
+	err = register_device(name, ndev, net, has_v1);
 	mutex_unlock(&newlink_lock);
 	put_net(net);
 	if (err)
@@ -177,20 +178,37 @@ static int newlink(const char *name, struct net_device *ndev)
 	return 0;
 }
 
-static struct rdma_link_ops link_type = {
-	.type = "rove",
-	.newlink = newlink,
+static int newlink(const char *name, struct net_device *ndev)
+{
+	return link_add(name, ndev, false);
+}
+
+static int newlink_with_v1(const char *name, struct net_device *ndev)
+{
+	if (ndev->type == ARPHRD_ETHER)
+		return link_add(name, ndev, true);
+	netdev_err(ndev, "rove: RoCEv1 needs an Ethernet device\n");
+	return -EOPNOTSUPP;
+}
+
+/* ib_core passes a new link no option but its type. */
+static struct rdma_link_ops link_types[] = {
+	{ .type = "rove", .newlink = newlink },
+	{ .type = "rove_v1", .newlink = newlink_with_v1 },
 };
 
 void rove_links_init(void)
 {
-	rdma_link_register(&link_type);
+	rdma_link_register(&link_types[0]);
+	rdma_link_register(&link_types[1]);
 }
 
 void rove_links_exit(void)
 {
-	rdma_link_unregister(&link_type);
+	rdma_link_unregister(&link_types[0]);
+	rdma_link_unregister(&link_types[1]);
 	ib_unregister_driver(ROVE_RDMA_DRIVER);
 }
 
 MODULE_ALIAS_RDMA_LINK("rove");
+MODULE_ALIAS_RDMA_LINK("rove_v1");

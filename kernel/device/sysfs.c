@@ -141,6 +141,12 @@ static ssize_t board_id_show(struct device *dev, struct device_attribute *attr, 
 }
 static DEVICE_ATTR_RO(board_id);
 
+static ssize_t roce_v1_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, to_rove_port(rdma_device_to_ibdev(dev))->has_v1 ? "on\n" : "off\n");
+}
+static DEVICE_ATTR_RO(roce_v1);
+
 static const char *const segmentation_names[] = {
 	[ROVE_SEGMENTATION_AUTO] = "auto",
 	[ROVE_SEGMENTATION_ON] = "on",
@@ -211,6 +217,7 @@ static struct setting settings[] = {
 static struct attribute *const other_files[] = {
 	&dev_attr_dscp2prio.attr,
 	&dev_attr_board_id.attr,
+	&dev_attr_roce_v1.attr,
 	&rove_attr_inject.attr,
 	&rove_attr_netdev.attr,
 	&rove_attr_netns_cookie.attr,

@@ -71,6 +71,25 @@ void rove_key_free(struct rove_key *key)
 	kfree_rcu(key, rcu);
 }
 
+/* The map() of a key that lists its pages. */
+void *rove_key_map_pages(struct rove_key *key, u64 offset, u32 *length, bool write)
+{
+	return rove_map_page_array(key->pages, PAGE_SHIFT, key->first_page_offset + offset, length);
+}
+
+/* Makes @key an immutable one for the contiguous @bytes. Its release() frees the list. */
+int rove_key_list_pages(struct rove_key *key, void *bytes)
+{
+	size_t i, count = DIV_ROUND_UP(offset_in_page(bytes) + key->length, PAGE_SIZE);
+
+	key->immutable = true;
+	key->first_page_offset = offset_in_page(bytes);
+	key->pages = kvmalloc_array(count, sizeof(*key->pages), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	for (i = 0; key->pages && i < count; i++)
+		key->pages[i] = bytes - key->first_page_offset + i * PAGE_SIZE;
+	return key->pages ? 0 : -ENOMEM;
+}
+
 static void key_install(struct rove_port *port, struct rove_key *key, u32 value)
 {
 	key->value = value;

@@ -8,7 +8,8 @@
  * structure of its own, and supplies rove_key_ops. The access check and the
  * copying, in access.c, are the same for all kinds.
  *
- *	pinned.c	an ordinary MR
+ *	pinned.c	an ordinary MR, or one in device memory
+ *	dmabuf.c	an MR in a dma-buf
  *	odp.c		an MR with on-demand paging
  *	kernel.c	a kernel client's DMA MR and fast-registration MRs
  *	window.c	a memory window
@@ -84,6 +85,8 @@ struct rove_key {
 
 void *rove_key_alloc(size_t size, const struct rove_key_ops *ops, const struct ib_pd *pd);
 void rove_key_free(struct rove_key *key);
+void *rove_key_map_pages(struct rove_key *key, u64 offset, u32 *length, bool write);
+int rove_key_list_pages(struct rove_key *key, void *bytes);
 int rove_key_publish(struct rove_port *port, struct rove_key *key);
 void rove_key_replace(struct rove_port *port, struct rove_key *key, const struct rove_key *old);
 void rove_key_unpublish(struct rove_port *port, struct rove_key *key);

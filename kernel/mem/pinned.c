@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* An ordinary MR: its pages are pinned for as long as it exists. */
+/* An ordinary MR: its pages are pinned for as long as it exists. So are device memory's. */
 #include <linux/slab.h>
 
 #include "compat/rdma.h"
@@ -10,11 +10,6 @@ struct pinned_key {
 	struct ib_umem *umem;
 };
 
-static void *pinned_key_map(struct rove_key *key, u64 offset, u32 *length, bool write)
-{
-	return rove_map_page_array(key->pages, PAGE_SHIFT, key->first_page_offset + offset, length);
-}
-
 static void pinned_key_release(struct rove_key *key)
 {
 	ib_umem_release(container_of(key, struct pinned_key, key)->umem);
@@ -22,7 +17,7 @@ static void pinned_key_release(struct rove_key *key)
 }
 
 static const struct rove_key_ops pinned_key_ops = {
-	.map = pinned_key_map,
+	.map = rove_key_map_pages,
 	.release = pinned_key_release,
 };
 
@@ -64,4 +59,18 @@ struct rove_key *rove_pinned_key_create(struct ib_pd *pd, const struct rove_user
 		return ERR_PTR(err);
 	}
 	return &pinned->key;
+}
+
+/* @bytes is the start of @range, in memory that outlasts the key. */
+struct rove_key *rove_dm_key_create(struct ib_pd *pd, const struct rove_user_range *range, void *bytes)
+{
+	struct pinned_key *pinned = rove_key_alloc(sizeof(*pinned), &pinned_key_ops, pd);
+
+	if (!pinned)
+		return ERR_PTR(-ENOMEM);
+	rove_key_set_user_range(&pinned->key, range);
+	if (!rove_key_list_pages(&pinned->key, bytes))
+		return &pinned->key;
+	rove_key_free(&pinned->key);
+	return ERR_PTR(-ENOMEM);
 }

@@ -107,6 +107,7 @@ u32 rove_mem_scatter_run(struct rove_mem *mem, const struct rove_sge *sges, u32 
 	struct rove_payload payload;
 	struct run_memory at;
 
+	run->is_write = access == IB_ACCESS_REMOTE_WRITE;
 	if (!packets || !rove_rx_begin_run(rx, run) ||
 	    !run_open(&at, mem, sges, offset, mtu, packets, access))
 		return 0;

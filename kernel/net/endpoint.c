@@ -5,6 +5,7 @@
  * which comes after the firewall's, takes trains whole. It takes single packets
  * too, which saves the socket look-up, and works in every VRF. The tunnel socket
  * holds the port, asks for GRO, and gets whatever the hook leaves to UDP.
+ * RoCEv1 frames come by their EtherType, in every namespace.
  */
 #include <linux/netfilter.h>
 #include <net/ip.h>
@@ -30,6 +31,26 @@ static int rove_udp_encap_rcv(struct sock *sk, struct sk_buff *skb)
 	rove_rx_deliver(skb, sock_net(sk));
 	return 0;
 }
+
+static int rove_v1_rcv(struct sk_buff *skb, struct net_device *ndev, struct packet_type *type,
+		       struct net_device *first_ndev)
+{
+	skb = skb_share_check(skb, GFP_ATOMIC);
+	if (!skb)
+		return NET_RX_DROP;
+	if (skb->pkt_type == PACKET_OTHERHOST || !rove_v1_accept(skb)) {
+		dev_core_stats_rx_dropped_inc(ndev);
+		kfree_skb(skb);
+		return NET_RX_DROP;
+	}
+	rove_rx_deliver(skb, dev_net(ndev));
+	return NET_RX_SUCCESS;
+}
+
+static struct packet_type v1_packet_type __read_mostly = {
+	.type = cpu_to_be16(ETH_P_IBOE),
+	.func = rove_v1_rcv,
+};
 
 #ifdef CONFIG_NETFILTER
 static __always_inline bool skb_is_roce(struct sk_buff *skb)
@@ -261,11 +282,16 @@ static struct pernet_operations namespace_ops = {
 
 int rove_endpoints_init(void)
 {
-	return register_pernet_subsys(&namespace_ops);
+	int err = register_pernet_subsys(&namespace_ops);
+
+	if (!err)
+		dev_add_pack(&v1_packet_type);
+	return err;
 }
 
 void rove_endpoints_exit(void)
 {
+	__dev_remove_pack(&v1_packet_type);
 	unregister_pernet_subsys(&namespace_ops);
 	/* Removing a hook does not wait for the packets that are in it. */
 	synchronize_net();

@@ -187,10 +187,54 @@ static void frame_set_netdev(struct sk_buff *skb, const struct rove_path *path, 
 /* For an skb that has been kept without its route. Return: false if there is none now. */
 bool rove_frame_reroute(struct sk_buff *skb, const struct rove_path *path, struct net **net)
 {
+	if (rove_frame_is_v1(skb)) {
+		skb->dev = rove_v1_netdev(path);
+		*net = NULL;
+		return skb->dev;
+	}
 	skb_dst_set(skb, rove_route_get(NULL, path, ntohs(udp_hdr(skb)->source), net));
 	if (skb_dst(skb))
 		frame_set_netdev(skb, path, *net);
 	return skb_dst(skb);
+}
+
+static struct sk_buff *frame_no_route(const struct rove_flow *flow)
+{
+	rove_why(flow->owner, ROVE_ERR_NO_ROUTE,
+		 "there is no route from %pI6c to %pI6c, or that GID has gone", &flow->path.local.ip,
+		 &flow->path.remote);
+	return NULL;
+}
+
+static struct sk_buff *frame_too_long(const struct rove_flow *flow, u32 segment_len,
+				      const struct net_device *ndev)
+{
+	rove_why(flow->owner, ROVE_ERR_NETDEV_MTU,
+		 "a packet of %u bytes, and the headers before it, exceed the MTU of %s, %u",
+		 segment_len, ndev->name, READ_ONCE(ndev->mtu));
+	return NULL;
+}
+
+static noinline struct sk_buff *frame_alloc_v1(struct rove_flow *flow, struct rove_class class,
+					       u32 segment_len, u32 linear_len)
+{
+	struct net_device *ndev = rove_v1_netdev(&flow->path);
+	struct sk_buff *skb;
+	u32 headroom;
+
+	if (!ndev)
+		return frame_no_route(flow);
+	if (ROVE_V1_HEADER_LEN + segment_len > READ_ONCE(ndev->mtu))
+		return frame_too_long(flow, segment_len, ndev);
+	headroom = min_t(u32, LL_RESERVED_SPACE(ndev) + VLAN_HLEN, HEADROOM_MAX);
+	skb = frame_alloc_skb(headroom + ROVE_V1_HEADER_LEN + linear_len);
+	if (!skb)
+		return NULL;
+	skb_reserve(skb, headroom);
+	frame_pick_tx_queue(skb, flow);
+	rove_v1_put_grh(skb, &flow->path, class.traffic_class);
+	rove_v1_address(skb, &flow->path, ndev);
+	return skb;
 }
 
 /**
@@ -211,14 +255,12 @@ struct sk_buff *rove_frame_alloc(struct rove_flow *flow, struct rove_class class
 	struct dst_entry *dst;
 	u32 headroom;
 
+	if (unlikely(flow->path.local.is_v1))
+		return frame_alloc_v1(flow, class, segment_len, linear_len);
 	dst = rove_route_get(flow->connected ? &flow->route : NULL, &flow->path, flow->source_port,
 			     net);
-	if (unlikely(!dst)) {
-		rove_why(flow->owner, ROVE_ERR_NO_ROUTE,
-			 "there is no route from %pI6c to %pI6c, or that GID has gone",
-			 &flow->path.local.ip, &flow->path.remote);
-		return NULL;
-	}
+	if (unlikely(!dst))
+		return frame_no_route(flow);
 
 	ndev = READ_ONCE(dst->dev);
 	headroom = min_t(u32, LL_RESERVED_SPACE(ndev) + dst->header_len, HEADROOM_MAX);
@@ -226,9 +268,7 @@ struct sk_buff *rove_frame_alloc(struct rove_flow *flow, struct rove_class class
 		skb = frame_alloc_skb(headroom + sizeof(struct ipv6hdr) + sizeof(struct udphdr) +
 				      linear_len);
 	else
-		rove_why(flow->owner, ROVE_ERR_NETDEV_MTU,
-			 "a packet of %u bytes, and its IP and UDP headers, exceed the MTU of %s, %u",
-			 segment_len, ndev->name, READ_ONCE(ndev->mtu));
+		frame_too_long(flow, segment_len, ndev);
 	if (unlikely(!skb)) {
 		dst_release(flow->connected ? NULL : dst);
 		return NULL;
@@ -265,6 +305,10 @@ void rove_frame_finish(struct sk_buff *skb, u32 packets, u32 segment_len, bool c
 {
 	u32 udp_len = skb->len - skb_transport_offset(skb);
 
+	if (unlikely(rove_frame_is_v1(skb))) {
+		ipv6_hdr(skb)->payload_len = htons(skb->len - ROVE_V1_HEADER_LEN);
+		return;
+	}
 	udp_hdr(skb)->len = htons(udp_len);
 	if (packets > 1) {
 		skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
@@ -280,7 +324,7 @@ void rove_frame_finish(struct sk_buff *skb, u32 packets, u32 segment_len, bool c
 int rove_frame_xmit(struct net *net, struct sk_buff *skb)
 {
 	if (unlikely(skb->dev))
-		return rove_loopback_xmit(net, skb);
+		return rove_frame_is_v1(skb) ? rove_v1_xmit(skb) : rove_loopback_xmit(net, skb);
 	if (IS_ENABLED(CONFIG_IPV6) && !rove_frame_is_ipv4(skb))
 		return ip6_local_out(net, NULL, skb);
 	return ip_local_out(net, ipv4_probe_sock->sk, skb);
@@ -309,8 +353,11 @@ const struct rove_gid *rove_frame_find_gid(const struct sk_buff *skb, struct net
 		local.ip = ipv6_hdr(skb)->daddr;
 		*remote = ipv6_hdr(skb)->saddr;
 		local.ifindex = IP6CB(skb)->iif;
+		/* A group takes both versions. */
+		local.is_v1 = rove_frame_is_v1(skb) && !ipv6_addr_is_multicast(&local.ip);
 		/* IPv6 must not pose as IPv4, for which the firewall has other rules. */
-		if (ipv6_addr_v4mapped(&local.ip) || ipv6_addr_v4mapped(remote))
+		if (!local.is_v1 && (ipv6_addr_v4mapped(&local.ip) ||
+				     (ipv6_addr_v4mapped(remote) && !rove_frame_is_v1(skb))))
 			return NULL;
 	}
 	return rove_gid_find(&local, NULL) ?: rove_gid_find_near(&local, rove_frame_netdev(skb));
@@ -331,6 +378,6 @@ void rove_frame_grh(const struct sk_buff *skb, u32 wire_len, u16 ip_id, union rd
 		ip_send_check(ip);
 	} else {
 		memcpy(&grh->ibgrh, ipv6_hdr(skb), sizeof(grh->ibgrh));
-		grh->ibgrh.paylen = htons(udp_len);
+		grh->ibgrh.paylen = htons(rove_frame_is_v1(skb) ? wire_len : udp_len);
 	}
 }

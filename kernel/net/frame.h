@@ -7,7 +7,8 @@
  *	             \_______/ \______________________/
  *	              frame.c     train.c and rx.c
  *
- * train.c and rx.c handle the packets, and leave these headers to this file.
+ * train.c and rx.c handle the packets, and leave these headers to this file,
+ * which leaves RoCEv1's to v1.c.
  */
 #ifndef ROVE_NET_FRAME_H
 #define ROVE_NET_FRAME_H
@@ -17,6 +18,7 @@
 
 #include "net/gid.h"
 #include "net/routing.h"
+#include "net/v1.h"
 #include "proto/icrc.h"
 
 /* What one stream of packets keeps from train to train. Its owner serializes its use. */
@@ -83,6 +85,8 @@ static inline bool rove_frame_is_plain(const struct sk_buff *skb)
 	if (rove_frame_is_ipv4(skb))
 		return ip_hdr(skb)->protocol == IPPROTO_UDP &&
 		       skb_network_header_len(skb) == sizeof(struct iphdr);
+	if (rove_frame_is_v1(skb))
+		return ipv6_hdr(skb)->nexthdr == ROVE_GRH_NEXT_BTH;
 	return ipv6_hdr(skb)->nexthdr == IPPROTO_UDP &&
 	       skb_network_header_len(skb) == sizeof(struct ipv6hdr);
 }
@@ -108,7 +112,9 @@ static inline u16 rove_frame_ip_id(const struct sk_buff *skb)
 
 static inline u8 rove_frame_traffic_class(const struct sk_buff *skb)
 {
-	return rove_frame_is_ipv4(skb) ? ip_hdr(skb)->tos : ipv6_get_dsfield(ipv6_hdr(skb));
+	if (rove_frame_is_ipv4(skb))
+		return ip_hdr(skb)->tos;
+	return ipv6_get_dsfield(ipv6_hdr(skb)) & ~(rove_frame_is_v1(skb) ? INET_ECN_MASK : 0);
 }
 
 /* Takes a copy of the headers that the ICRC covers. */

@@ -155,10 +155,10 @@ bool rove_rx_find_next(struct rove_rx *rx, struct rove_packet *pkt)
 static __always_inline const u8 *rx_peek_at_run(struct rove_rx *rx, const struct rove_run *run,
 						__be32 *bth)
 {
-	u32 wanted = rx->pieces ? ROVE_BTH_LEN : rx->segment_len, len = wanted;
+	u32 wanted = rx->pieces ? ROVE_BTH_LEN : rove_run_wire_len(run->mtu), len = wanted;
 	const u8 *packet;
 
-	if (rx->len - rx->next < rx->segment_len)
+	if (rx->len - rx->next < rove_run_wire_len(run->mtu))
 		return NULL;
 	packet = likely(rove_rx_in_block(rx, rx->next, len)) ? rove_rx_at(rx, rx->next) :
 							       rx_bytes_at(rx, rx->next, &len);
@@ -169,7 +169,7 @@ static __always_inline const u8 *rx_peek_at_run(struct rove_rx *rx, const struct
 	       (bth[2] & ~ROVE_BTH_ACK_REQUEST) == run->bth[2] ? packet : NULL;
 }
 
-/* Call once the current packet is done with. Return: whether the next begins run->next. */
+/* Call only if rove_rx_may_have_run(). Return: whether the next begins run->next. */
 bool rove_rx_begin_run(struct rove_rx *rx, struct rove_rx_run *run)
 {
 	__be32 bth[ARRAY_SIZE(run->next.bth)];
@@ -188,15 +188,21 @@ bool rove_rx_begin_run(struct rove_rx *rx, struct rove_rx_run *run)
 	return true;
 }
 
-/* Places the payload that was checked before, whether or not this one is good. */
+/* For a WRITE, places the payload that was checked before, whether or not this one is good. */
 static __always_inline bool rx_check_in_run(struct rove_rx *rx, struct rove_rx_run *run,
-					    const u8 *payload, bool ack_request)
+					    const u8 *payload, bool ack_request,
+					    const struct rove_payload *to)
 {
-	u32 mtu = run->next.mtu, first_len = run->to.first_len;
+	u32 mtu = run->next.mtu, first_len = (run->is_write ? &run->to : to)->first_len;
+	bool is_good;
 	__le32 icrc;
 
 	rx->crc.value = run->next.crc ^ (ack_request ? rove_run_terms.ack_request : 0);
-	if (!run->checked) {
+	if (!run->is_write) {
+		rove_crc32_copy(&rx->crc, to->first, payload, first_len);
+		if (first_len != mtu)
+			rove_crc32_copy(&rx->crc, to->second, payload + first_len, mtu - first_len);
+	} else if (!run->checked) {
 		rove_crc32_update(&rx->crc, payload, mtu);
 	} else {
 		rove_crc32_beside(&rx->crc, payload, first_len, run->to.first, run->checked);
@@ -205,8 +211,9 @@ static __always_inline bool rx_check_in_run(struct rove_rx *rx, struct rove_rx_r
 					  run->to.second, run->checked + first_len);
 	}
 	memcpy(&icrc, payload + mtu, sizeof(icrc));
-	run->checked = likely(icrc == rove_icrc_finish(rx->crc.value)) ? payload : NULL;
-	return run->checked;
+	is_good = icrc == rove_icrc_finish(rx->crc.value);
+	run->checked = is_good && run->is_write ? payload : NULL;
+	return is_good;
 }
 
 /* Has the next packet placed at @to. Return: false if it is left for rove_rx_next(). */
@@ -225,7 +232,7 @@ bool rove_rx_take_from_run(struct rove_rx *rx, struct rove_rx_run *run,
 		rove_rx_read(rx, to->first, to->first_len);
 		if (to->first_len != run->next.mtu)
 			rove_rx_read(rx, to->second, run->next.mtu - to->first_len);
-	} else if (!rx_check_in_run(rx, run, packet + ROVE_BTH_LEN, ack_request)) {
+	} else if (!rx_check_in_run(rx, run, packet + ROVE_BTH_LEN, ack_request, to)) {
 		return false;
 	}
 
@@ -235,7 +242,7 @@ bool rove_rx_take_from_run(struct rove_rx *rx, struct rove_rx_run *run,
 		run->ack_psn = run->next.psn;
 	}
 	rove_run_next(&run->next);
-	rx->next += rx->segment_len;
+	rx->next += rove_run_wire_len(run->next.mtu);
 	rx->index++;
 	return true;
 }
@@ -300,7 +307,8 @@ void rove_rx_deliver(struct sk_buff *skb, struct net *net)
 	struct rove_rx rx __uninitialized;
 
 	rx.gid = rove_frame_find_gid(skb, net, &rx.remote);
-	if (unlikely(!rx.gid)) {
+	/* A group's device need not have RoCEv1. */
+	if (unlikely(!rx.gid || (rove_frame_is_v1(skb) && !rx.gid->port->has_v1))) {
 		rx_stray_handler(skb);
 		kfree_skb_reason(skb, SKB_DROP_REASON_NO_SOCKET);
 		return;

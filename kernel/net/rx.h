@@ -39,9 +39,14 @@ struct rove_rx {
 	struct rove_crc32 crc;
 };
 
-/* Each packet is placed while the next is being checked, so that both take one pass. */
+/*
+ * A run is checked and placed in one pass. The buffer of a SEND or a READ is undefined until
+ * it completes, so each packet is copied as it is checked. No byte of a damaged WRITE may
+ * show, so each of those is copied while the next is checked.
+ */
 struct rove_rx_run {
 	struct rove_run next;
+	bool is_write;
 	const u8 *checked;	/* a payload that has yet to be placed, or NULL */
 	struct rove_payload to;
 	bool wants_ack;
@@ -75,7 +80,8 @@ static inline bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt)
 /* Has the next packet the length of one in a run? */
 static inline bool rove_rx_may_have_run(const struct rove_rx *rx, u32 mtu)
 {
-	return rx->segment_len == rove_run_wire_len(mtu) && rx->len - rx->next >= rx->segment_len;
+	return rx->next < rx->len &&
+	       min(rx->segment_len, rx->len - rx->next) == rove_run_wire_len(mtu);
 }
 
 static inline bool rove_rx_in_block(const struct rove_rx *rx, u32 offset, u32 len)

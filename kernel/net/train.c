@@ -305,8 +305,8 @@ bool rove_train_send(struct rove_train *train)
 		return true;
 	}
 
-	if (unlikely(train->next_hop) && train->skb && rove_next_hop_is_due(train->skb) &&
-	    train->next_hop == ROVE_NEXT_HOP_AWAIT) {
+	if (unlikely(train->next_hop) && train->skb && skb_dst(train->skb) &&
+	    rove_next_hop_is_due(train->skb) && train->next_hop == ROVE_NEXT_HOP_AWAIT) {
 		consume_skb(train->skb);
 		return false;
 	}

@@ -35,7 +35,8 @@ static bool ah_path_of_copy(const struct rove_port *port, const struct rove_send
 	const struct rove_address *local = rcu_dereference(port->addresses[wr->route.sgid_index]);
 
 	static_assert(ARRAY_SIZE(port->addresses) > U8_MAX);
-	if (!local || !wr->route.hop_limit)
+	/* It lacks the MAC address that RoCEv1 needs. */
+	if (!local || local->is_v1 || !wr->route.hop_limit)
 		return false;
 	path->local = *local;
 	memcpy(&path->remote, wr->datagram.dgid, sizeof(path->remote));

@@ -12,6 +12,7 @@ void rove_address_init(struct rove_address *address, const union ib_gid *gid,
 	memcpy(&address->ip, gid->raw, sizeof(address->ip));
 	address->net_cookie = dev_net(ndev)->net_cookie;
 	address->ifindex = ndev->ifindex;
+	address->is_v1 = false;
 }
 
 /* ib_core has checked that there is a GRH, and has looked up its source GID. */
@@ -34,5 +35,9 @@ int rove_path_init(struct rove_path *path, const struct rdma_ah_attr *attr)
 	path->traffic_class = grh->traffic_class;
 	path->service_level = rdma_ah_get_sl(attr);
 	path->hop_limit = grh->hop_limit ?: DEFAULT_HOP_LIMIT;
+	path->local.is_v1 = grh->sgid_attr->gid_type == IB_GID_TYPE_ROCE;
+	memcpy(path->remote_mac, attr->roce.dmac, ETH_ALEN);
+	if (path->local.is_v1)
+		return 0;
 	return rove_path_is_ipv4(path) == ipv6_addr_v4mapped(&path->local.ip) ? 0 : -EINVAL;
 }

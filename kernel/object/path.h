@@ -11,6 +11,7 @@ struct rove_address {
 	struct in6_addr ip;	/* IPv4 is mapped into IPv6, as in a GID */
 	u64 net_cookie;
 	int ifindex;
+	u32 is_v1;		/* RoCEv1, which has GIDs of its own */
 };
 
 struct rove_path {
@@ -20,6 +21,7 @@ struct rove_path {
 	u8 traffic_class;
 	u8 hop_limit;
 	u8 service_level;
+	u8 remote_mac[ETH_ALEN];	/* only for RoCEv1 */
 };
 
 void rove_address_init(struct rove_address *address, const union ib_gid *gid,
@@ -29,7 +31,7 @@ int rove_path_init(struct rove_path *path, const struct rdma_ah_attr *attr);
 static inline bool rove_address_equal(const struct rove_address *a, const struct rove_address *b)
 {
 	return ipv6_addr_equal(&a->ip, &b->ip) && a->net_cookie == b->net_cookie &&
-	       a->ifindex == b->ifindex;
+	       a->ifindex == b->ifindex && a->is_v1 == b->is_v1;
 }
 
 static inline bool rove_path_is_ipv4(const struct rove_path *path)

@@ -17,6 +17,7 @@ struct rove_qp;
 
 struct rove_port {
 	struct ib_device *ibdev;
+	bool has_v1;		/* RoCEv1 as well; fixed */
 	struct rove_stats stats;
 	struct rove_settings settings;
 	struct rove_table keys;

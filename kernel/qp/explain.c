@@ -63,6 +63,10 @@ void rove_qp_explain_drop(struct rove_qp *qp, const struct rove_rx *rx,
 	else if (state < (pkt->traits & ROVE_IS_RESPONSE ? IB_QPS_RTS : IB_QPS_RTR))
 		rove_why(&owner, ROVE_ERR_QP_NOT_READY,
 			 "a packet from {peer} has found it still in %s", state_names[state]);
+	else if (qp->conn.path.local.is_v1 != rx->gid->address.is_v1)
+		rove_why(&owner, ROVE_ERR_WRONG_PEER,
+			 "a packet from {peer} is RoCEv%u, and its sgid_index is of the other version",
+			 2 - rx->gid->address.is_v1);
 	else
 		rove_why(&owner, ROVE_ERR_WRONG_PEER,
 			 "a packet from {peer} to %pI6c does not match its path, from %pI6c",

@@ -336,7 +336,7 @@ static noinline void req_rcv_run(struct rove_requester *req, struct rove_mem *me
 				       IB_ACCESS_LOCAL_WRITE, batch->rx, &run);
 	if (!packets)
 		return;
-	rove_rx_batch_add_run(batch, packets);
+	rove_rx_batch_add_run(batch, packets, conn->mtu);
 	req_ack_wqe(req, wqe, psn + packets);
 }
 

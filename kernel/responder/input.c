@@ -30,10 +30,16 @@ static void resp_advance_psn(struct rove_responder *resp, const struct rove_pack
 	resp->msn += last;
 }
 
-/* On UC, a lost or refused packet costs its whole message, and the next starts afresh. */
-static void resp_rcv_unreliable(struct rove_responder *resp, struct rove_mem *mem,
-				struct rove_rx *rx, const struct rove_packet *pkt, u32 psn)
+/*
+ * On UC, a lost or refused packet costs its whole message, and the next starts afresh.
+ * Return: false if it is to be tried again after a page fault.
+ */
+bool rove_resp_try_unreliable(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
+			      const struct rove_packet *pkt)
 {
+	u32 psn = rove_psn_widen(pkt->psn, resp->expected_psn);
+	enum rove_reason reason;
+
 	if (psn != resp->expected_psn) {
 		rove_conn_count(resp->conn, ROVE_OUT_OF_SEQUENCE);
 		rove_why(&resp->conn->owner, ROVE_ERR_PSN,
@@ -44,14 +50,25 @@ static void resp_rcv_unreliable(struct rove_responder *resp, struct rove_mem *me
 		resp->message = 0;
 	resp->expected_psn = psn;
 
-	if (likely(!rove_resp_execute(resp, mem, rx, pkt))) {
+	reason = rove_resp_execute(resp, mem, rx, pkt);
+	if (likely(!reason))
 		resp_advance_psn(resp, pkt);
-		return;
-	}
+	if (likely(!reason) || reason == ROVE_ERR_PAGE_FAULT)
+		return !reason;
 	rove_conn_count(resp->conn, ROVE_RX_DISCARDED);
 	resp->expected_psn++;
 	resp->message = 0;
 	rove_resp_fail_on_bad_recv(resp);
+	return true;
+}
+
+static void resp_rcv_unreliable(struct rove_responder *resp, struct rove_mem *mem,
+				struct rove_rx *rx, const struct rove_packet *pkt)
+{
+	if (likely(!resp->ooo.count && rove_resp_try_unreliable(resp, mem, rx, pkt)))
+		return;
+	if (!rove_ooo_append(&resp->ooo, rx, pkt))
+		rove_conn_count(resp->conn, ROVE_RX_DISCARDED);
 }
 
 /* For the packet at expected_psn. Return: false if it has been refused, with a NAK. */
@@ -244,7 +261,7 @@ static void resp_rcv_packet(struct rove_responder *resp, struct rove_mem *mem, s
 	}
 
 	if (resp->conn->service == ROVE_SERVICE_UC)
-		resp_rcv_unreliable(resp, mem, rx, pkt, psn);
+		resp_rcv_unreliable(resp, mem, rx, pkt);
 	else if (likely(psn == resp->expected_psn))
 		resp_rcv_in_order(resp, mem, rx, pkt, psn);
 	else if (rove_psn_before(psn, resp->expected_psn))
@@ -268,7 +285,7 @@ static noinline void resp_rcv_run(struct rove_responder *resp, struct rove_mem *
 		      conn->qpn, resp->expected_psn, conn->mtu);
 	packets = rove_resp_execute_run(resp, mem, batch->rx, &run);
 	resp->expected_psn += packets;
-	rove_rx_batch_add_run(batch, packets);
+	rove_rx_batch_add_run(batch, packets, conn->mtu);
 	if (packets && run.wants_ack && rove_conn_is_reliable(conn))
 		rove_resp_queue_ack(resp, ROVE_ACK, run.ack_psn);
 }

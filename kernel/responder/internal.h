@@ -115,6 +115,12 @@ rove_task_fn rove_resp_xmit;
 
 /* All the rest need the lock. */
 
+/* input.c and ud.c */
+bool rove_resp_try_unreliable(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
+			      const struct rove_packet *pkt);
+bool rove_resp_try_datagram(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
+			    const struct rove_packet *pkt, const struct rove_origin *origin);
+
 /* execute.c */
 enum rove_reason rove_resp_execute(struct rove_responder *resp, struct rove_mem *mem,
 				   struct rove_rx *rx, const struct rove_packet *pkt);

@@ -3,32 +3,35 @@
 #include "responder/internal.h"
 #include "responder/responder.h"
 
+static void resp_find_origin(const struct rove_rx *rx, struct rove_origin *origin)
+{
+	static_assert(sizeof(origin->grh) == sizeof(union rdma_network_hdr));
+	rove_rx_grh(rx, (union rdma_network_hdr *)origin->grh);
+	origin->vlan_id = rx->gid->vlan_id;
+	origin->cqe_flags = ROVE_CQE_GRH | (origin->vlan_id != ROVE_NO_VLAN ? ROVE_CQE_VLAN : 0) |
+			    (rove_frame_is_ipv4(rx->skb) ? ROVE_CQE_IPV4 : 0) |
+			    (rove_frame_is_v1(rx->skb) ? ROVE_CQE_V1 : 0);
+}
+
 /* A UD receive buffer begins with the 40 bytes of the GRH, which for RoCEv2 is the IP header. */
 static enum rove_reason resp_place_datagram(struct rove_mem *mem, const struct rove_recv *recv,
-					    struct rove_rx *rx, const struct rove_packet *pkt)
+					    struct rove_rx *rx, const struct rove_packet *pkt,
+					    const struct rove_origin *origin)
 {
-	union rdma_network_hdr grh;
-
-	if (recv->error)
-		return recv->error;
-
-	rove_rx_grh(rx, &grh);
-	return rove_mem_store(mem, recv->sges, &grh, sizeof(grh)) ?:
-	       rove_mem_scatter(mem, recv->sges, sizeof(grh), pkt->payload_len,
+	return recv->error ?: rove_mem_store(mem, recv->sges, origin->grh, sizeof(origin->grh)) ?:
+	       rove_mem_scatter(mem, recv->sges, sizeof(origin->grh), pkt->payload_len,
 				IB_ACCESS_LOCAL_WRITE, rx);
 }
 
-static void resp_complete_datagram(struct rove_responder *resp, const struct rove_rx *rx,
-				   const struct rove_packet *pkt)
+static void resp_complete_datagram(struct rove_responder *resp, const struct rove_packet *pkt,
+				   const struct rove_origin *origin)
 {
-	u16 vlan_id = rx->gid->vlan_id;
 	struct rove_cqe cqe = {
 		.opcode = IB_WC_RECV,
 		.byte_len = sizeof(struct ib_grh) + pkt->payload_len,
 		.src_qpn = pkt->src_qpn,
-		.flags = ROVE_CQE_GRH | (ipv6_addr_v4mapped(&rx->remote) ? ROVE_CQE_IPV4 : 0) |
-			 (vlan_id != ROVE_NO_VLAN ? ROVE_CQE_VLAN : 0),
-		.vlan_id = vlan_id,
+		.flags = origin->cqe_flags,
+		.vlan_id = origin->vlan_id,
 	};
 
 	rove_resp_complete_recv(resp, &cqe, pkt);
@@ -60,32 +63,34 @@ static noinline void resp_drop_datagram(struct rove_responder *resp, const struc
 	}
 }
 
-static void resp_execute_datagram(struct rove_responder *resp, struct rove_mem *mem,
-				  struct rove_rx *rx, const struct rove_packet *pkt)
+/* Return: false if it is to be tried again after a page fault. */
+bool rove_resp_try_datagram(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
+			    const struct rove_packet *pkt, const struct rove_origin *origin)
 {
 	const struct rove_conn *conn = resp->conn;
 	enum rove_reason reason;
 
 	if (pkt->qkey != rove_conn_ud_qkey(conn)) {
 		resp_drop_datagram(resp, rx, pkt, ROVE_ERR_QKEY);
-		return;
+		return true;
 	}
 	if (conn->qpn == ROVE_GSI_QPN ? pkt->payload_len != IB_MGMT_MAD_SIZE :
 					pkt->payload_len > rove_conn_ud_mtu(conn)) {
 		resp_drop_datagram(resp, rx, pkt, ROVE_ERR_PATH_MTU);
-		return;
+		return true;
 	}
 
 	if (conn->srq)
 		mem->pd = conn->srq->pd;
 	reason = rove_resp_take_recv(resp, sizeof(struct ib_grh) + pkt->payload_len) ?:
-		 resp_place_datagram(mem, resp->recv, rx, pkt);
+		 resp_place_datagram(mem, resp->recv, rx, pkt, origin);
 	switch (reason) {
 	case ROVE_OK:
-		resp_complete_datagram(resp, rx, pkt);
+		resp_complete_datagram(resp, pkt, origin);
 		break;
-	case ROVE_ERR_NO_RECV_WQE:
 	case ROVE_ERR_PAGE_FAULT:
+		return false;
+	case ROVE_ERR_NO_RECV_WQE:
 	case ROVE_ERR_RECV_TOO_SHORT:
 		/* The next one gets the same buffer: anyone can send a datagram that is too long. */
 		resp_drop_datagram(resp, rx, pkt, reason);
@@ -94,6 +99,25 @@ static void resp_execute_datagram(struct rove_responder *resp, struct rove_mem *
 		resp->recv->error = reason;
 		rove_resp_fail_on_bad_recv(resp);
 	}
+	return true;
+}
+
+static void resp_execute_datagram(struct rove_responder *resp, struct rove_mem *mem,
+				  struct rove_rx *rx, const struct rove_packet *pkt)
+{
+	struct rove_ooo_packet *packet;
+	struct rove_origin origin;
+
+	resp_find_origin(rx, &origin);
+	if (likely(!resp->ooo.count && rove_resp_try_datagram(resp, mem, rx, pkt, &origin)))
+		return;
+	packet = rove_ooo_append(&resp->ooo, rx, pkt);
+	if (!packet) {
+		resp_drop_datagram(resp, rx, pkt, ROVE_ERR_NO_RECV_WQE);
+		return;
+	}
+	packet->origin = origin;
+	packet->remote = rx->remote;
 }
 
 /* Return: false if the QP is not in a state to receive. */

@@ -256,10 +256,44 @@ static noinline void resp_check_ooo_timers(struct rove_responder *resp, struct r
 		rove_resp_nak_hole(resp);
 }
 
+/* UC and UD: executes packets that have waited for a page. Return: whether more can be, now. */
+static noinline_for_stack bool resp_retry_after_fault(struct rove_responder *resp,
+						      struct rove_step *step)
+{
+	struct rove_ooo_packet *packet = rove_ooo_first(&resp->ooo);
+	struct rove_mem mem = rove_resp_mem(resp);
+	struct rove_rx rx __uninitialized;
+	bool done;
+
+	if (!rove_conn_can_recv(resp->conn))
+		rove_ooo_purge(&resp->ooo);
+	if (!resp->ooo.count || rove_fault_is_busy(&resp->fault))
+		return false;
+
+	rove_rx_replay(&rx, packet->payload, packet->pkt.payload_len);
+	rx.remote = packet->remote;
+	if (resp->conn->service == ROVE_SERVICE_UD)
+		done = rove_resp_try_datagram(resp, &mem, &rx, &packet->pkt, &packet->origin);
+	else
+		done = rove_resp_try_unreliable(resp, &mem, &rx, &packet->pkt);
+	rove_rx_end_fpu(&rx);
+	rove_mem_done(&mem);
+	rove_step_charge(step, 1, packet->pkt.payload_len);
+	if (done) {
+		rove_ooo_remove(&resp->ooo, packet);
+		rove_ooo_free(&resp->ooo, packet);
+	}
+	return done;
+}
+
 static enum rove_task_status resp_finish_step(struct rove_responder *resp, struct rove_step *step)
 {
-	if (unlikely(resp->ooo.count))
-		resp_check_ooo_timers(resp, step);
+	if (unlikely(resp->ooo.count)) {
+		if (rove_conn_is_reliable(resp->conn))
+			resp_check_ooo_timers(resp, step);
+		else if (resp_retry_after_fault(resp, step))
+			return ROVE_TASK_MORE;
+	}
 	if (resp_can_send(resp, step->now_ns))
 		return ROVE_TASK_MORE;
 	if (unlikely(rove_conn_state(resp->conn) == IB_QPS_ERR))

@@ -6,6 +6,7 @@
  * Neither a tasklet nor a BH workqueue can be run directly by its caller, and
  * that is what lets a posted request leave within its own system call.
  */
+#include <linux/sched.h>
 #include <linux/sizes.h>
 #include <linux/wait_bit.h>
 

@@ -90,7 +90,8 @@ static void make_wc(struct ib_wc *wc, const struct rove_cqe *cqe)
 	if (cqe->flags & ROVE_CQE_GRH) {
 		wc->wc_flags |= IB_WC_GRH | IB_WC_WITH_NETWORK_HDR_TYPE;
 		wc->network_hdr_type = cqe->flags & ROVE_CQE_IPV4 ? RDMA_NETWORK_IPV4 :
-								    RDMA_NETWORK_IPV6;
+				       cqe->flags & ROVE_CQE_V1 ? RDMA_NETWORK_ROCE_V1 :
+								  RDMA_NETWORK_IPV6;
 	}
 }
 

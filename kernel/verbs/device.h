@@ -26,6 +26,7 @@ struct rove_device {
 	struct ib_device ibdev;
 	struct rove_port port;
 	atomic_t in_use[ROVE_RESOURCES];
+	atomic_t dm_bytes;
 	struct rove_endpoint *endpoint;
 	struct net_device *ndev;	/* held until the device has left sysfs */
 	struct work_struct speed_work;	/* updates port.speed_mbps, and takes RTNL */
@@ -56,6 +57,7 @@ void rove_resource_return(struct ib_device *ibdev, enum rove_resource kind);
 extern const struct ib_device_ops rove_query_ops;
 extern const struct ib_device_ops rove_context_ops;
 extern const struct ib_device_ops rove_mr_ops;
+extern const struct ib_device_ops rove_dm_ops;
 extern const struct ib_device_ops rove_ah_ops;
 extern const struct ib_device_ops rove_cq_ops;
 extern const struct ib_device_ops rove_qp_ops;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* rove's own ioctl methods: the one system call of the data path, and the provider's reports. */
+/* rove's own ioctl methods: the doorbell, the provider's reports, and where device memory is. */
 #include <rdma/uverbs_ioctl.h>
 #include <rdma/uverbs_std_types.h>
 
@@ -47,6 +47,20 @@ static int UVERBS_HANDLER(ROVE_METHOD_DEVICE_REPORT)(struct uverbs_attr_bundle *
 	return 0;
 }
 
+static int UVERBS_HANDLER(ROVE_METHOD_DM_QUERY)(struct uverbs_attr_bundle *attrs)
+{
+	struct ib_dm *ibdm = uverbs_attr_get_obj(attrs, ROVE_ATTR_DM);
+	struct rove_dm_resp resp = { rove_ring_buf_mapping(to_rove_dm(ibdm)->buf), ibdm->length };
+
+	return uverbs_copy_to(attrs, ROVE_ATTR_DM_RESP, &resp, sizeof(resp));
+}
+
+DECLARE_UVERBS_NAMED_METHOD(ROVE_METHOD_DM_QUERY,
+			    UVERBS_ATTR_IDR(ROVE_ATTR_DM, UVERBS_OBJECT_DM, UVERBS_ACCESS_READ,
+					    UA_MANDATORY),
+			    UVERBS_ATTR_PTR_OUT(ROVE_ATTR_DM_RESP,
+						UVERBS_ATTR_TYPE(struct rove_dm_resp), UA_MANDATORY));
+
 DECLARE_UVERBS_NAMED_METHOD(ROVE_METHOD_QP_DOORBELL,
 			    UVERBS_ATTR_IDR(ROVE_ATTR_DOORBELL_QP, UVERBS_OBJECT_QP,
 					    UVERBS_ACCESS_READ, UA_MANDATORY));
@@ -55,6 +69,7 @@ DECLARE_UVERBS_NAMED_METHOD(ROVE_METHOD_DEVICE_REPORT,
 			    UVERBS_ATTR_PTR_IN(ROVE_ATTR_REPORT,
 					       UVERBS_ATTR_TYPE(struct rove_report), UA_MANDATORY));
 
+ADD_UVERBS_METHODS(rove_dm_methods, UVERBS_OBJECT_DM, &UVERBS_METHOD(ROVE_METHOD_DM_QUERY));
 ADD_UVERBS_METHODS(rove_qp_methods, UVERBS_OBJECT_QP, &UVERBS_METHOD(ROVE_METHOD_QP_DOORBELL));
 ADD_UVERBS_METHODS(rove_device_methods, UVERBS_OBJECT_DEVICE,
 		   &UVERBS_METHOD(ROVE_METHOD_DEVICE_REPORT));
@@ -62,5 +77,6 @@ ADD_UVERBS_METHODS(rove_device_methods, UVERBS_OBJECT_DEVICE,
 const struct uapi_definition rove_uapi[] = {
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_QP, &rove_qp_methods),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_DEVICE, &rove_device_methods),
+	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_DM, &rove_dm_methods),
 	{}
 };

@@ -5,6 +5,7 @@
 #include "object/limits.h"
 #include "sched/doorbell.h"
 #include "verbs/device.h"
+#include "verbs/objects.h"
 #include "verbs/udata.h"
 
 /* Huge pages and the optional flags are hints, which ask nothing of the device. */
@@ -68,13 +69,15 @@ static struct rove_key *user_key_create(struct ib_pd *pd, const struct rove_user
 static struct ib_mr *user_mr_create(struct ib_pd *pd, struct rove_user_range range,
 				    struct ib_udata *udata, const struct rove_mr *old)
 {
-	bool implicit = (range.access & IB_ACCESS_ON_DEMAND) && !range.start &&
-			range.length == U64_MAX;
+	u64 length = range.length;
 	struct ib_mr *ibmr;
 	int err;
 
-	if ((range.access & ~USER_ACCESS) || implicit)
+	if (range.access & ~USER_ACCESS)
 		return ERR_PTR(-EOPNOTSUPP);
+	/* Implicit paging: one key for the whole address space. */
+	if ((range.access & IB_ACCESS_ON_DEMAND) && !range.start && !range.iova && length == U64_MAX)
+		range.length = TASK_SIZE_MAX;
 	if (range.access & IB_ZERO_BASED)
 		range.iova = 0;
 	if (range.length && range.iova + range.length - 1 < range.iova)
@@ -89,8 +92,9 @@ static struct ib_mr *user_mr_create(struct ib_pd *pd, struct rove_user_range ran
 	ibmr = mr_create(pd, user_key_create(pd, &range), old);
 	if (!IS_ERR(ibmr)) {
 		to_rove_mr(ibmr)->start = range.start;
+		to_rove_mr(ibmr)->is_in_process = true;
 		ibmr->iova = range.iova;
-		ibmr->length = range.length;
+		ibmr->length = length;
 	}
 	return ibmr;
 }
@@ -103,6 +107,49 @@ static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 io
 	return user_mr_create(pd, range, udata, NULL);
 }
 
+/* These two kinds of memory are always there. */
+static int mr_check_resident(struct rove_user_range *range)
+{
+	if (range->access & (~USER_ACCESS | IB_ACCESS_ON_DEMAND))
+		return -EOPNOTSUPP;
+	if (range->access & IB_ZERO_BASED)
+		range->iova = 0;
+	return !range->length || range->iova + range->length - 1 < range->iova ? -EINVAL : 0;
+}
+
+static struct ib_mr *mr_create_resident(struct ib_pd *pd, struct rove_key *key)
+{
+	struct ib_mr *ibmr = mr_create(pd, key, NULL);
+
+	if (!IS_ERR(ibmr)) {
+		ibmr->iova = key->iova;
+		ibmr->length = key->length;
+	}
+	return ibmr;
+}
+
+static struct ib_mr *reg_user_mr_dmabuf(struct ib_pd *pd, u64 offset, u64 length, u64 iova, int fd,
+					int access, struct ib_dmah *dmah,
+					struct uverbs_attr_bundle *attrs)
+{
+	struct rove_user_range range = { offset, length, iova, access };
+	/* With no descriptor, NCCL and UCX are asking whether a GPU's memory can be used. */
+	int err = fd < 0 ? -EOPNOTSUPP : mr_check_resident(&range);
+
+	return err ? ERR_PTR(err) : mr_create_resident(pd, rove_dmabuf_key_create(pd, &range, fd));
+}
+
+/* ib_core has checked the range, and that it is zero-based. */
+static struct ib_mr *reg_dm_mr(struct ib_pd *pd, struct ib_dm *dm, struct ib_dm_mr_attr *attr,
+			       struct uverbs_attr_bundle *attrs)
+{
+	struct rove_user_range range = { attr->offset, attr->length, 0, attr->access_flags };
+	void *bytes = to_rove_dm(dm)->buf->base + attr->offset;
+	int err = mr_check_resident(&range);
+
+	return err ? ERR_PTR(err) : mr_create_resident(pd, rove_dm_key_create(pd, &range, bytes));
+}
+
 /* This makes a new MR with the same keys, and ib_core then destroys the old one. */
 static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
 				   int access, struct ib_pd *pd, struct ib_udata *udata)
@@ -111,6 +158,8 @@ static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64
 	struct rove_mr *old = to_rove_mr(ibmr);
 	struct ib_mr *new;
 
+	if (!old->is_in_process)
+		return ERR_PTR(-EOPNOTSUPP);
 	if (!(flags & IB_MR_REREG_TRANS))
 		range = (struct rove_user_range){ old->start, old->key->length, old->key->iova };
 	range.access = flags & IB_MR_REREG_ACCESS ? access : old->key->access & USER_ACCESS;
@@ -221,6 +270,8 @@ static int dealloc_mw(struct ib_mw *ibmw)
 
 const struct ib_device_ops rove_mr_ops = {
 	.reg_user_mr = reg_user_mr,
+	.reg_user_mr_dmabuf = reg_user_mr_dmabuf,
+	.reg_dm_mr = reg_dm_mr,
 	.rereg_user_mr = rereg_user_mr,
 	.get_dma_mr = get_dma_mr,
 	.alloc_mr = alloc_mr,

@@ -36,4 +36,14 @@ static inline struct rove_ib_qp *to_rove_ib_qp(struct ib_qp *ibqp)
 	return container_of(ibqp, struct rove_ib_qp, ibqp);
 }
 
+struct rove_dm {
+	struct ib_dm ibdm;
+	struct rove_ring_buf *buf;
+};
+
+static inline struct rove_dm *to_rove_dm(struct ib_dm *ibdm)
+{
+	return container_of(ibdm, struct rove_dm, ibdm);
+}
+
 #endif /* ROVE_VERBS_OBJECTS_H */

@@ -14,18 +14,21 @@
 #define VENDOR_ID	0x726f76
 #define PART_ID		1
 
-/* An unreliable QP would lose the packet that met a missing page, so those only send. */
+/* IB_ODP_SUPPORT_FLUSH and IB_ODP_SUPPORT_ATOMIC_WRITE, where the kernel has them. */
+#define ODP_PLACEMENT	(BIT(6) | BIT(7))
+
 static void offer_paging(struct ib_device_attr *attr)
 {
-	u32 reliable = IB_ODP_SUPPORT_SEND | IB_ODP_SUPPORT_WRITE | IB_ODP_SUPPORT_READ |
-		       IB_ODP_SUPPORT_ATOMIC | IB_ODP_SUPPORT_SRQ_RECV;
+	u32 all = IB_ODP_SUPPORT_SEND | IB_ODP_SUPPORT_RECV | IB_ODP_SUPPORT_SRQ_RECV;
+	u32 reliable = all | IB_ODP_SUPPORT_WRITE | IB_ODP_SUPPORT_READ | IB_ODP_SUPPORT_ATOMIC |
+		       ODP_PLACEMENT;
 
 	attr->kernel_cap_flags |= IBK_ON_DEMAND_PAGING;
-	attr->odp_caps.general_caps = IB_ODP_SUPPORT;
-	attr->odp_caps.per_transport_caps.rc_odp_caps = reliable | IB_ODP_SUPPORT_RECV;
-	attr->odp_caps.per_transport_caps.xrc_odp_caps = reliable;
-	attr->odp_caps.per_transport_caps.uc_odp_caps = IB_ODP_SUPPORT_SEND;
-	attr->odp_caps.per_transport_caps.ud_odp_caps = IB_ODP_SUPPORT_SEND;
+	attr->odp_caps.general_caps = IB_ODP_SUPPORT | IB_ODP_SUPPORT_IMPLICIT;
+	attr->odp_caps.per_transport_caps.rc_odp_caps = reliable;
+	attr->odp_caps.per_transport_caps.xrc_odp_caps = reliable & ~IB_ODP_SUPPORT_RECV;
+	attr->odp_caps.per_transport_caps.uc_odp_caps = all | IB_ODP_SUPPORT_WRITE;
+	attr->odp_caps.per_transport_caps.ud_odp_caps = all;
 }
 
 static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
@@ -55,6 +58,7 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 		.max_mr = ROVE_MAX_MR,
 		.max_mw = ROVE_MAX_MW,
 		.max_fast_reg_page_list_len = ROVE_MAX_FAST_PAGES,
+		.max_dm_size = ROVE_MAX_DM_BYTES,
 		.max_ah = ROVE_MAX_AH,
 		.max_cq = ROVE_MAX_CQ,
 		.max_cqe = ROVE_MAX_CQE,
@@ -146,6 +150,8 @@ static int get_port_immutable(struct ib_device *ibdev, u32 port_num,
 			      struct ib_port_immutable *immutable)
 {
 	immutable->core_cap_flags = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
+	if (to_rove_port(ibdev)->has_v1)
+		immutable->core_cap_flags |= RDMA_CORE_PORT_IBA_ROCE;
 	immutable->gid_tbl_len = ROVE_GID_TABLE_LEN;
 	immutable->pkey_tbl_len = 1;
 	immutable->max_mad_size = IB_MGMT_MAD_SIZE;

@@ -31,7 +31,7 @@ struct Output {
 	size_t size = 0;
 };
 
-// Builds and calls one uverbs ioctl method, with up to five attributes.
+// Builds and calls one uverbs ioctl method, with up to ten attributes.
 class Method
 {
 public:
@@ -42,12 +42,16 @@ public:
 	void add(uint16_t id, Input input);
 	void add(uint16_t id, Output output);
 	int call(const ibv_context *context);
+	// For a method whose first attribute is the handle of a new object. A module that lacks the
+	// method gives EOPNOTSUPP.
+	int create(const ibv_context *context);
+	[[nodiscard]] uint32_t new_handle() const;
 
 private:
 	void add(uint16_t id, uint64_t value, size_t size);
 
 	alignas(uint64_t) std::array<std::byte, sizeof(ib_uverbs_ioctl_hdr) +
-							5 * sizeof(ib_uverbs_attr)> buffer_;
+							10 * sizeof(ib_uverbs_attr)> buffer_;
 	uint16_t length_ = sizeof(ib_uverbs_ioctl_hdr);
 	uint16_t object_;
 	uint16_t method_;

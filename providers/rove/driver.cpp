@@ -44,6 +44,7 @@ int install_operations(ibv_context &context)
 	add_query_verbs(operations);
 	add_domain_verbs(operations);
 	add_memory_verbs(operations);
+	add_device_memory_verbs(operations);
 	add_ah_verbs(operations);
 	add_cq_verbs(operations);
 	add_srq_verbs(operations);

@@ -58,6 +58,7 @@ void find_copied(ibv_context &context, Positions &positions)
 	};
 
 	found(Op::advise_mr, extended.advise_mr);
+	found(Op::alloc_dm, extended.alloc_dm);
 	found(Op::alloc_mw, ops.alloc_mw);
 	found(Op::alloc_parent_domain, extended.alloc_parent_domain);
 	found(Op::alloc_pd, ops._compat_alloc_pd);
@@ -80,6 +81,7 @@ void find_copied(ibv_context &context, Positions &positions)
 	found(Op::destroy_qp, ops._compat_destroy_qp);
 	found(Op::destroy_srq, ops._compat_destroy_srq);
 	found(Op::detach_mcast, ops._compat_detach_mcast);
+	found(Op::free_dm, extended.free_dm);
 	found(Op::get_srq_num, extended.get_srq_num);
 	found(Op::modify_cq, extended.modify_cq);
 	found(Op::modify_qp, ops._compat_modify_qp);
@@ -94,6 +96,7 @@ void find_copied(ibv_context &context, Positions &positions)
 	found(Op::query_qp, ops._compat_query_qp);
 	found(Op::query_rt_values, extended.query_rt_values);
 	found(Op::query_srq, ops._compat_query_srq);
+	found(Op::reg_dm_mr, extended.reg_dm_mr);
 	found(Op::reg_mr, ops._compat_reg_mr);
 	found(Op::req_notify_cq, ops.req_notify_cq);
 	found(Op::rereg_mr, ops._compat_rereg_mr);
@@ -118,11 +121,15 @@ void find_called(const Library &library, ibv_context &context, Positions &positi
 	ibv_port_attr port{};
 	ibv_pd pd{};
 	ibv_mr mr{};
+	ibv_dm dm{};
 
-	pd.context = mr.context = &context;
+	pd.context = mr.context = dm.context = &context;
+	found(Op::import_dm, library.import_dm, &context, 0U);
 	found(Op::import_mr, library.import_mr, &pd, 0U);
 	found(Op::import_pd, library.import_pd, &context, 0U);
 	found(Op::query_port, library.query_port, &context, uint8_t{1}, &port);
+	found(Op::reg_dmabuf_mr, library.reg_dmabuf_mr, &pd, 0U, 0U, 0U, -1, 0);
+	found(Op::unimport_dm, library.unimport_dm, &dm);
 	found(Op::unimport_mr, library.unimport_mr, &mr);
 	found(Op::unimport_pd, library.unimport_pd, &pd);
 	found(Op::free_context, library.close_device, &context);
@@ -143,6 +150,9 @@ bool Library::find_symbols(void *handle)
 	       find(handle, "verbs_uninit_context", uninit_context) &&
 	       find(handle, "verbs_allow_disassociate_destroy", may_destroy_after_removal) &&
 	       find(handle, "ibv_close_device", close_device) &&
+	       find(handle, "ibv_import_dm", import_dm) &&
+	       find(handle, "ibv_reg_dmabuf_mr", reg_dmabuf_mr) &&
+	       find(handle, "ibv_unimport_dm", unimport_dm) &&
 	       find(handle, "ibv_import_mr", import_mr) &&
 	       find(handle, "ibv_import_pd", import_pd) &&
 	       find(handle, "ibv_qp_to_qp_ex", qp_to_qp_ex) &&

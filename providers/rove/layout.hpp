@@ -26,7 +26,10 @@ struct Library {
 
 	// Public functions whose behaviour shows a layout.
 	int (*close_device)(ibv_context *);
+	ibv_dm *(*import_dm)(ibv_context *, uint32_t);
 	ibv_mr *(*import_mr)(ibv_pd *, uint32_t handle);
+	ibv_mr *(*reg_dmabuf_mr)(ibv_pd *, uint64_t, size_t, uint64_t, int, int);
+	void (*unimport_dm)(ibv_dm *);
 	ibv_pd *(*import_pd)(ibv_context *, uint32_t handle);
 	ibv_qp_ex *(*qp_to_qp_ex)(ibv_qp *);
 	int (*query_port)(ibv_context *, uint8_t port, ibv_port_attr *);

@@ -51,7 +51,7 @@ struct Driver {
 
 // The library reads past the end of these two public objects.
 struct Mr {
-	enum Type : int { ordinary = 0, imported = 2 };
+	enum Type : int { ordinary = 0, without_address = 1, imported = 2, in_dmabuf = 3 };
 
 	ibv_mr verbs;
 	Type type;
@@ -82,6 +82,7 @@ struct Qp {
 // The library answers EOPNOTSUPP for an operation that is not set.
 enum class Op : uint8_t {
 	advise_mr,
+	alloc_dm,
 	alloc_mw,
 	alloc_parent_domain,
 	alloc_pd,
@@ -106,7 +107,9 @@ enum class Op : uint8_t {
 	destroy_srq,
 	detach_mcast,
 	free_context,
+	free_dm,
 	get_srq_num,
+	import_dm,
 	import_mr,
 	import_pd,
 	modify_cq,
@@ -123,10 +126,13 @@ enum class Op : uint8_t {
 	query_qp,
 	query_rt_values,
 	query_srq,
+	reg_dm_mr,
+	reg_dmabuf_mr,
 	reg_mr,
 	req_notify_cq,
 	rereg_mr,
 	resize_cq,
+	unimport_dm,
 	unimport_mr,
 	unimport_pd,
 	count,

@@ -35,6 +35,56 @@ ibv_mr *reg_mr(ibv_pd *pd, void *address, size_t length, uint64_t iova, int acce
 	return &mr.release()->verbs;
 }
 
+// The first attribute of `method` is the new handle, and two more are for the keys.
+ibv_mr *create_mr(ibv_pd *pd, Method &method, uint16_t lkey_id, uint16_t rkey_id, size_t length,
+		  Mr::Type type)
+{
+	auto mr = make_owned<Mr>();
+
+	if (!mr)
+		return nullptr;
+	method.add(lkey_id, Output{mr->verbs.lkey});
+	method.add(rkey_id, Output{mr->verbs.rkey});
+	if (const int error = method.create(pd->context))
+		return fail(error);
+
+	mr->verbs.context = pd->context;
+	mr->verbs.pd = pd;
+	mr->verbs.length = length;
+	mr->verbs.handle = method.new_handle();
+	mr->type = type;
+	return &mr.release()->verbs;
+}
+
+ibv_mr *reg_dmabuf_mr(ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova, int fd, int access)
+{
+	Method reg{UVERBS_OBJECT_MR, UVERBS_METHOD_REG_DMABUF_MR};
+
+	reg.add_handle(UVERBS_ATTR_REG_DMABUF_MR_HANDLE, 0);
+	reg.add_handle(UVERBS_ATTR_REG_DMABUF_MR_PD_HANDLE, pd->handle);
+	reg.add_constant(UVERBS_ATTR_REG_DMABUF_MR_OFFSET, offset);
+	reg.add_constant(UVERBS_ATTR_REG_DMABUF_MR_LENGTH, length);
+	reg.add_constant(UVERBS_ATTR_REG_DMABUF_MR_IOVA, iova);
+	reg.add(UVERBS_ATTR_REG_DMABUF_MR_FD, Input{fd});
+	reg.add(UVERBS_ATTR_REG_DMABUF_MR_ACCESS_FLAGS, Input{access});
+	return create_mr(pd, reg, UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY,
+			 UVERBS_ATTR_REG_DMABUF_MR_RESP_RKEY, length, Mr::in_dmabuf);
+}
+
+ibv_mr *reg_dm_mr(ibv_pd *pd, ibv_dm *dm, uint64_t offset, size_t length, unsigned access)
+{
+	Method reg{UVERBS_OBJECT_MR, UVERBS_METHOD_DM_MR_REG};
+
+	reg.add_handle(UVERBS_ATTR_REG_DM_MR_HANDLE, 0);
+	reg.add_handle(UVERBS_ATTR_REG_DM_MR_PD_HANDLE, pd->handle);
+	reg.add_handle(UVERBS_ATTR_REG_DM_MR_DM_HANDLE, dm->handle);
+	reg.add_constant(UVERBS_ATTR_REG_DM_MR_OFFSET, offset);
+	reg.add_constant(UVERBS_ATTR_REG_DM_MR_LENGTH, length);
+	reg.add(UVERBS_ATTR_REG_DM_MR_ACCESS_FLAGS, Input{access});
+	return create_mr(pd, reg, UVERBS_ATTR_REG_DM_MR_RESP_LKEY, UVERBS_ATTR_REG_DM_MR_RESP_RKEY,
+			 length, Mr::without_address);
+}
+
 int dereg_mr(Mr *mr)
 {
 	const ib_uverbs_dereg_mr request{mr->verbs.handle};
@@ -139,6 +189,8 @@ int dealloc_mw(ibv_mw *mw)
 void add_memory_verbs(libibverbs::Operations &operations)
 {
 	operations.set(libibverbs::Op::reg_mr, reg_mr);
+	operations.set(libibverbs::Op::reg_dmabuf_mr, reg_dmabuf_mr);
+	operations.set(libibverbs::Op::reg_dm_mr, reg_dm_mr);
 	operations.set(libibverbs::Op::rereg_mr, rereg_mr);
 	operations.set(libibverbs::Op::dereg_mr, dereg_mr);
 	operations.set(libibverbs::Op::import_mr, import_mr);

@@ -57,4 +57,19 @@ int Method::call(const ibv_context *context)
 	return ioctl(context->cmd_fd, RDMA_VERBS_IOCTL, buffer_.data()) ? errno : 0;
 }
 
+int Method::create(const ibv_context *context)
+{
+	const int error = call(context);
+
+	return error == EPROTONOSUPPORT ? EOPNOTSUPP : error;
+}
+
+uint32_t Method::new_handle() const
+{
+	ib_uverbs_attr attribute{};
+
+	std::memcpy(&attribute, &buffer_[sizeof(ib_uverbs_ioctl_hdr)], sizeof(attribute));
+	return attribute.data;
+}
+
 } // namespace rove

@@ -82,6 +82,7 @@ int query_device_ex(ibv_context *context, const ibv_query_device_ex_input *input
 	all.hca_core_clock = response.hca_core_clock;
 	all.device_cap_flags_ex = response.device_cap_flags_ex;
 	all.cq_mod_caps = {moderation.max_cq_moderation_count, moderation.max_cq_moderation_period};
+	all.max_dm_size = response.max_dm_size;
 	all.phys_port_cnt_ex = response.base.phys_port_cnt;
 
 	std::memset(attr, 0, size);

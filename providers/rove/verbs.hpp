@@ -10,6 +10,7 @@ namespace rove
 void add_query_verbs(libibverbs::Operations &operations);
 void add_domain_verbs(libibverbs::Operations &operations);
 void add_memory_verbs(libibverbs::Operations &operations);
+void add_device_memory_verbs(libibverbs::Operations &operations);
 void add_ah_verbs(libibverbs::Operations &operations);
 void add_cq_verbs(libibverbs::Operations &operations);
 void add_srq_verbs(libibverbs::Operations &operations);

@@ -6,14 +6,15 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "load.hpp"
 #include "crc/crc.h"
+#include "load.hpp"
 
 class BareLoad
 {
 public:
 	BareLoad(const Workload &work, size_t path_mtu)
-	    : work_{work}, mtu_{path_mtu}, source_{work.size * work.depth * work.qps}, packets_{2 * path_mtu}, sink_{source_.bytes.size()}
+	    : work_{work}, mtu_{path_mtu}, source_{work.size * work.depth * work.qps},
+	      packets_{2 * path_mtu}, sink_{source_.bytes.size()}
 	{
 		for (const crc_variant variant : {CRC_CLMUL, CRC_AVX2, CRC_AVX512})
 			crc_choose(variant);
@@ -22,7 +23,8 @@ public:
 
 	void run(uint64_t messages)
 	{
-		for (uint64_t message = 0; message < messages * work_.qps; message++, done_ += work_.size)
+		for (uint64_t message = 0; message < messages * work_.qps;
+		     message++, done_ += work_.size)
 			carry(done_ % source_.bytes.size());
 	}
 
@@ -46,7 +48,9 @@ private:
 			const size_t len = std::min(mtu_, end - at);
 			const uint32_t sent = crc_copy(0, packet, &source_.bytes[at], len);
 
-			if (sent != (checked ? crc_beside(0, packet, len, &sink_.bytes[at - mtu_], checked) : crc_update(0, packet, len)))
+			if (sent != (checked ? crc_beside(0, packet, len, &sink_.bytes[at - mtu_],
+							  checked) :
+					       crc_update(0, packet, len)))
 				throw std::runtime_error{"the CRCs differ"};
 			checked = end - at >= 2 * mtu_ ? packet : nullptr;
 			if (!checked)

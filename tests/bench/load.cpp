@@ -46,8 +46,8 @@ Load::Side::Side(const verbs::Device &device, const Workload &work)
 }
 
 Load::Load(const verbs::Device &requester, const verbs::Device &responder, const Workload &work)
-    : work_{work}, local_{requester, work}, remote_{responder, work},
-      grh_{responder, sizeof(ibv_grh)}
+    : work_{work}, local_{requester, work}, remote_{responder, work}, grh_{responder,
+									   sizeof(ibv_grh)}
 {
 	const auto adjust = [&](ibv_qp_init_attr_ex &init) {
 		init.qp_type = work.type;
@@ -139,7 +139,8 @@ void Load::post_receive(uint32_t qp, uint64_t message) const
 	ibv_recv_wr wr{make_id(qp, message), nullptr, &sges.at(2 - count), count};
 	ibv_recv_wr *bad = nullptr;
 
-	verbs::check(ibv_post_recv(connections_[qp].responder.qp.get(), &wr, &bad), "ibv_post_recv");
+	verbs::check(ibv_post_recv(connections_[qp].responder.qp.get(), &wr, &bad),
+		     "ibv_post_recv");
 }
 
 void Load::post_requests(uint32_t qp)
@@ -174,7 +175,7 @@ void Load::on_completion(const ibv_wc &wc)
 		mismatch(ibv_wc_status_str(wc.status), qp, message);
 
 	if (wc.opcode & IBV_WC_RECV) {
-		if (message != c.received++ || message >= c.posted || 
+		if (message != c.received++ || message >= c.posted ||
 		    wc.byte_len != work_.size + (work_.type == IBV_QPT_UD ? sizeof(ibv_grh) : 0))
 			mismatch("was received out of turn or with the wrong length", qp, message);
 		verify(qp, message);

@@ -90,8 +90,9 @@ bool TcpLoad::transfer(Connection &c) const
 
 	while (c.sent < std::min(goal_, c.received - c.received % size_ + ring)) {
 		const size_t rest = size_ - c.sent % size_;
-		const size_t sent = moved(
-			send(c.sender.fd, &c.source.bytes[c.sent % ring], rest, MSG_DONTWAIT), "send");
+		const size_t sent =
+			moved(send(c.sender.fd, &c.source.bytes[c.sent % ring], rest, MSG_DONTWAIT),
+			      "send");
 
 		c.sent += sent;
 		if (sent < rest)
@@ -136,8 +137,7 @@ void TcpLoad::verify_buffers() const
 	for (const Connection &c : connections_) {
 		const size_t used = std::min<uint64_t>(goal_, c.source.bytes.size());
 
-		if (!std::ranges::equal(c.source.bytes.first(used),
-					c.sink.bytes.first(used)))
+		if (!std::ranges::equal(c.source.bytes.first(used), c.sink.bytes.first(used)))
 			throw std::runtime_error{"a connection left the wrong bytes"};
 	}
 }

@@ -46,6 +46,8 @@ typedef long long s64;
 #define U16_MAX			UINT16_MAX
 #define U32_MAX			UINT32_MAX
 #define U64_MAX			UINT64_MAX
+#define ETH_ALEN		6
+#define SZ_4K			0x1000
 #define SZ_256K			0x40000
 #define SZ_512K			0x80000
 #define SZ_64M			0x4000000

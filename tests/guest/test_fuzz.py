@@ -4,6 +4,7 @@
 What is asserted here is that the fuzzing got far enough to mean something.
 """
 import pytest
+from network import Host, linked
 from stress import run_stress
 
 pytestmark = [pytest.mark.debug_kernel, pytest.mark.soak]
@@ -15,10 +16,18 @@ REACHED = ("rx_trains", "rx_malformed", "rx_no_qp", "rx_write_requests", "rx_rea
 OF_IB_CORE = ("psn overflow, masking to 24 bits", "MAD received with unsupported base version")
 
 
-@pytest.mark.parametrize("version", [4, 6])
-def test_packets_rings_and_commands(lone_host, seed, amount, version, kernel_log):
+@pytest.fixture(scope="module")
+def lone_host():
+    with linked(Host("a", 1, roce=1), Host("b", 2, None, in_first_namespace=True)) as (a, b):
+        a.split_trains()
+        yield a, b
+
+
+@pytest.mark.parametrize("roce, version", [(2, 4), (2, 6), (1, 4)], ids=["4", "6", "v1"])
+def test_packets_rings_and_commands(lone_host, seed, amount, roce, version, kernel_log):
     a, b = lone_host
-    count = amount(10_000, 500_000)
+    a.roce = roce
+    count = amount(10_000 if roce == 2 else 4_000, 500_000)
     before = {name: a.counter(name) for name in (*REACHED, "rx_icrc_encapsulated")}
     figures = run_stress("fuzz", a, b, 10 * seed + version, count, version=version)
     rise = {name: a.counter(name) - value for name, value in before.items()}
@@ -26,6 +35,6 @@ def test_packets_rings_and_commands(lone_host, seed, amount, version, kernel_log
 
     assert figures["packets"] >= count and figures["ring_changes"] >= count
     assert [name for name, value in figures.items() if value == 0] == []
-    assert [name for name in REACHED if rise[name] == 0] == []
-    assert rise["rx_icrc_encapsulated"] == 0
+    assert [name for name in REACHED if rise[name] == 0] == ["rx_trains"] * (roce == 1)
+    assert (rise["rx_icrc_encapsulated"] > 0) == (roce == 1), "only some GRHs are damaged"
     assert [line for line in kernel_log() if not any(text in line for text in OF_IB_CORE)] == []

@@ -9,7 +9,9 @@ from network import BUILD, sh
 pytestmark = pytest.mark.every_kernel
 
 SOURCES = sorted((Path(__file__).resolve().parents[1] / "verbs").glob("*.cpp"))
-CASES = [pytest.param(f"{suite}.{name}", marks=[pytest.mark.huge] if "Huge" in suite else [])
+NEW = pytest.mark.since_release
+MARKS = {"Huge": [pytest.mark.huge], "Kinds": [NEW], "DmaBuf": [NEW]}
+CASES = [pytest.param(f"{suite}.{name}", marks=MARKS.get("Huge" if "Huge" in suite else suite, []))
          for source in SOURCES
          for suite, name in re.findall(r"^TEST_F\((\w+), (\w+)\)", source.read_text(), re.M)
          if not suite.startswith("DISABLED_")]
@@ -18,6 +20,9 @@ CASES = [pytest.param(f"{suite}.{name}", marks=[pytest.mark.huge] if "Huge" in s
 @pytest.mark.parametrize("case", CASES)
 def test_case(hosts, case):
     a, b = hosts
+    if case.startswith("DmaBuf") and not all(Path("/dev", name).exists()
+                                             for name in ("udmabuf", "dma_heap/system")):
+        pytest.skip("this kernel lacks udmabuf or the DMA heaps")
     output = sh(f"DEVICE_A={a.spec()} DEVICE_B={b.spec()} "
                 f"{BUILD}/verbs-tests --gtest_filter={case}", timeout=900)
     assert "[  PASSED  ] 1 test." in output

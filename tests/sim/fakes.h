@@ -129,7 +129,6 @@ struct rove_rx {
 	const struct rove_gid *gid;
 	struct in6_addr remote;
 	u32 wire_len;
-	u32 segment_len;
 	const u8 *payload;
 };
 
@@ -155,6 +154,7 @@ struct rove_rx_run {
 #define rove_evidence_set(...)		do { } while (0)
 #define rove_evidence_quota(...)	1
 #define rove_rx_may_have_run(...)	false
+#define rove_rx_rewind(...)		do { } while (0)
 #define rove_rx_next(...)		false
 #define rove_rx_end_fpu(...)		do { } while (0)
 #define rove_rx_traffic_class(...)	INET_ECN_CE

@@ -52,3 +52,9 @@ enum rove_task_status rove_req_build_datagram(struct rove_requester *req, struct
 {
 	return ROVE_TASK_IDLE;
 }
+
+bool rove_resp_try_datagram(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
+			    const struct rove_packet *pkt, const struct rove_origin *origin)
+{
+	return true;
+}

@@ -219,7 +219,7 @@ private:
 	Random random_;
 	verbs::Device device_;
 	ibv_gid own_gid_;
-	Wire wire_{own_gid_, device_.gid};
+	Wire wire_{own_gid_, device_.gid, device_.is_v1};
 	Arena arena_{device_};
 	Cq cq_ = make_cq(device_, 1024);
 	Xrcd xrcd_ = make_xrcd(device_);

@@ -3,8 +3,11 @@
 
 #include <cstring>
 
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/udp.h>
+#include <netpacket/packet.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -12,6 +15,8 @@ namespace
 {
 
 constexpr uint16_t port = 4791;
+constexpr uint16_t v1_ethertype = 0x8915;
+constexpr size_t grh_size = 40;
 constexpr size_t longest_train = 64;
 
 sockaddr_in6 socket_address(const ibv_gid &gid)
@@ -22,6 +27,22 @@ sockaddr_in6 socket_address(const ibv_gid &gid)
 	address.sin6_port = htons(port);
 	std::memcpy(&address.sin6_addr, gid.raw, sizeof(gid.raw));
 	return address;
+}
+
+// Of the netdev that has this IPv4 address.
+int ifindex_of(const ibv_gid &gid)
+{
+	ifaddrs *all = nullptr;
+	unsigned ifindex = 0;
+
+	verbs::check(getifaddrs(&all) ? errno : 0, "getifaddrs");
+	for (const ifaddrs *each = all; each; each = each->ifa_next)
+		if (each->ifa_addr && each->ifa_addr->sa_family == AF_INET &&
+		    !std::memcmp(&reinterpret_cast<sockaddr_in *>(each->ifa_addr)->sin_addr,
+				 &gid.raw[12], 4))
+			ifindex = if_nametoindex(each->ifa_name);
+	freeifaddrs(all);
+	return static_cast<int>(ifindex);
 }
 
 void set_option(int fd, int level, int name, int value)
@@ -75,15 +96,26 @@ std::span<const uint8_t> payload_of(const Packet &packet)
 	return {&packet[start], padding_of(packet).data()};
 }
 
-Wire::Wire(const ibv_gid &own, const ibv_gid &peer)
-    : own_{own}, peer_{peer}, is_ipv4_{own.raw[0] == 0}, fd_{socket(AF_INET6, SOCK_DGRAM, 0)}
+Wire::Wire(const ibv_gid &own, const ibv_gid &peer, bool is_v1)
+    : own_{own}, peer_{peer}, is_ipv4_{own.raw[0] == 0}, is_v1_{is_v1},
+      fd_{socket(is_v1 ? AF_PACKET : AF_INET6, SOCK_DGRAM, is_v1 ? htons(v1_ethertype) : 0)}
 {
 	const sockaddr_in6 address = socket_address(own);
 
+	set_option(fd_, SOL_SOCKET, SO_RCVBUFFORCE, 1 << 22);
+	if (is_v1) {
+		const sockaddr_ll link{
+			AF_PACKET, htons(v1_ethertype), ifindex_ = ifindex_of(own), 0, 0, 0, {}};
+
+		verbs::check(bind(fd_, reinterpret_cast<const sockaddr *>(&link), sizeof(link)) ?
+				     errno :
+				     0,
+			     "bind");
+		return;
+	}
 	// With DF and no connect(), the IP IDs of each train count up from 0.
 	set_option(fd_, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO);
 	set_option(fd_, SOL_UDP, UDP_NO_CHECK6_RX, 1);
-	set_option(fd_, SOL_SOCKET, SO_RCVBUFFORCE, 1 << 22);
 	if (bind(fd_, reinterpret_cast<const sockaddr *>(&address), sizeof(address)))
 		verbs::check(errno, "bind");
 }
@@ -137,8 +169,54 @@ void Wire::send_train(std::span<Packet> train)
 		verbs::check(errno, "sendto");
 }
 
+Packet Wire::grh(size_t length) const
+{
+	Packet header;
+
+	append(header, 0x6fffffff00001bff | length << 16, 8);
+	header.insert(header.end(), std::begin(own_.raw), std::end(own_.raw));
+	header.insert(header.end(), std::begin(peer_.raw), std::end(peer_.raw));
+	return header;
+}
+
+// Its variant fields are all ones, as the ICRC has them. Now and then a damaged copy goes first.
+void Wire::send_v1(Packet &packet)
+{
+	const sockaddr_ll everyone{AF_PACKET, htons(v1_ethertype),	     ifindex_, 0, 0,
+				   6,	      {255, 255, 255, 255, 255, 255}};
+	const auto put = [&](const Packet &bytes, size_t size) {
+		sendto(fd_, bytes.data(), size, 0, reinterpret_cast<const sockaddr *>(&everyone),
+		       sizeof(everyone));
+	};
+	Packet frame = grh(packet.size());
+
+	frame.insert(frame.end(), packet.begin(), packet.end());
+	if (packet.size() >= bth_size + icrc_size) {
+		constexpr uint32_t after_eight_ones = 0x2144df1c;
+		const size_t end = frame.size() - icrc_size;
+
+		frame[grh_size + 4] = 0xff;
+
+		const uint32_t icrc = htole32(crc32(after_eight_ones, frame.data(), end));
+
+		std::memcpy(&frame[end], &icrc, icrc_size);
+	}
+	if (++sent_ % 16 == 0) {
+		Packet damaged = frame;
+
+		damaged[sent_ / 16 % grh_size] ^= 1 << sent_ / 640 % 8;
+		put(damaged, sent_ % 48 ? damaged.size() : sent_ / 48 % damaged.size());
+	}
+	put(frame, frame.size());
+}
+
 void Wire::send(std::span<Packet> packets, bool congested)
 {
+	if (is_v1_) {
+		for (Packet &packet : packets)
+			send_v1(packet);
+		return;
+	}
 	set_option(fd_, SOL_IP, IP_TOS, congested ? 3 : 2);
 	set_option(fd_, SOL_IPV6, IPV6_TCLASS, congested ? 3 : 2);
 
@@ -162,6 +240,10 @@ std::optional<Packet> Wire::receive() const
 
 	if (size < 0)
 		return {};
-	require(size >= ssize_t{bth_size + icrc_size}, "rove sent a packet that is too short");
-	return Packet(bytes.begin(), bytes.begin() + size);
+
+	const ssize_t start = is_v1_ ? grh_size : 0;
+
+	require(size >= start + ssize_t{bth_size + icrc_size},
+		"rove sent a packet that is too short");
+	return Packet(bytes.begin() + start, bytes.begin() + size);
 }

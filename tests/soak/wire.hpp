@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// RoCE packets on a plain UDP socket. This shares no code with rove.
+// RoCE packets on a plain UDP socket or, for RoCEv1, a packet socket. This shares no code with
+// rove.
 #pragma once
 
 #include <array>
@@ -48,7 +49,7 @@ std::span<const uint8_t> padding_of(const Packet &packet);
 class Wire
 {
 public:
-	Wire(const ibv_gid &own, const ibv_gid &peer);
+	Wire(const ibv_gid &own, const ibv_gid &peer, bool is_v1);
 	Wire(const Wire &) = delete;
 	~Wire();
 
@@ -59,9 +60,14 @@ public:
 private:
 	void seal(Packet &packet, uint16_t ip_id) const;
 	void send_train(std::span<Packet> train);
+	void send_v1(Packet &packet);
+	[[nodiscard]] Packet grh(size_t length) const;
 
 	ibv_gid own_;
 	ibv_gid peer_;
 	bool is_ipv4_;
+	bool is_v1_;
 	int fd_;
+	int ifindex_ = 0;
+	uint32_t sent_ = 0;
 };

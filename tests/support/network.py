@@ -51,6 +51,7 @@ class Host:
     number: int
     driver: str | None = "rove"
     in_first_namespace: bool = False
+    roce: int = 2  # the version whose GIDs it uses
 
     def __post_init__(self):
         self.netdev = f"{self.name}0"
@@ -64,14 +65,16 @@ class Host:
         return sh(subprocess.list2cmdline(self.prefix) + f" sh -e <<'END'\n{script}\nEND")
 
     def spec(self, version=4):
-        return f"{self.device},{self.address[version]}"
+        return f"{self.device},{self.address[version]}{',v1' * (self.roce == 1)}"
 
     def gid_index(self, address):
         """Waits for it: ib_core updates the table from a workqueue."""
         def find():
             for index in range(16):
                 text = (self.sysfs / f"ports/1/gids/{index}").read_text().strip()
-                if ipaddress.IPv6Address(text) == gid_of(address):
+                kind = self.sysfs / f"ports/1/gid_attrs/types/{index}"
+                if (ipaddress.IPv6Address(text) == gid_of(address)
+                        and (self.driver != "rove" or f"v{self.roce}" in kind.read_text())):
                     return index + 1
             return 0
         return wait_for(find, f"a GID for {address}") - 1
@@ -92,7 +95,8 @@ class Host:
         self.sh(f"ethtool -K {self.netdev} tso off gso off tx-udp-segmentation off")
 
     def add_device(self):
-        self.sh(f"rdma link add {self.device} type {self.driver} netdev {self.netdev}")
+        kind = self.driver + "_v1" * (self.roce == 1)
+        self.sh(f"rdma link add {self.device} type {kind} netdev {self.netdev}")
         (self.sysfs / "ports/1/hw_counters/lifespan").write_text("0")
         for address in self.address.values():
             self.gid_index(address)

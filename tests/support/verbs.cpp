@@ -82,7 +82,8 @@ Device::Device(const std::string &spec)
 
 	if (comma == std::string::npos)
 		throw std::runtime_error{"'" + spec + "' is not NAME,ADDRESS"};
-	gid = parse_gid(spec.substr(comma + 1));
+	is_v1 = spec.ends_with(",v1");
+	gid = parse_gid(spec.substr(comma + 1, spec.find(',', comma + 1) - comma - 1));
 	context.reset(open_device(spec.substr(0, comma)));
 	pd.reset(checked(ibv_alloc_pd(context.get()), "ibv_alloc_pd"));
 	check(ibv_query_port(context.get(), 1, &port), "ibv_query_port");
@@ -94,11 +95,11 @@ Device::Device(const std::string &spec)
 		ibv_gid_entry entry{};
 
 		if (!ibv_query_gid_ex(context.get(), 1, gid_index, &entry, 0) &&
-		    entry.gid_type == IBV_GID_TYPE_ROCE_V2 &&
+		    entry.gid_type == (is_v1 ? IBV_GID_TYPE_ROCE_V1 : IBV_GID_TYPE_ROCE_V2) &&
 		    !std::memcmp(entry.gid.raw, gid.raw, sizeof(gid.raw)))
 			return;
 	}
-	throw std::runtime_error{spec + ": the device has no RoCEv2 GID for that address"};
+	throw std::runtime_error{spec + ": the device has no such GID"};
 }
 
 void Pages::Unmap::operator()(uint8_t *address) const
@@ -176,8 +177,10 @@ void Qp::to_init() const
 	attr.port_num = 1;
 	attr.qp_access_flags = all_access;
 	attr.qkey = qkey;
-	check(ibv_modify_qp(qp.get(), &attr,
-			    IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | (qp->qp_type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS)),
+	check(ibv_modify_qp(
+		      qp.get(), &attr,
+		      IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT |
+			      (qp->qp_type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS)),
 	      "to INIT");
 }
 
@@ -207,7 +210,9 @@ void Qp::to_rtr(const Qp &peer, const Settings &settings) const
 	check(ibv_modify_qp(qp.get(), &attr,
 			    IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
 				    IBV_QP_RQ_PSN |
-				    (qp->qp_type == IBV_QPT_XRC_SEND || qp->qp_type == IBV_QPT_UC ? 0 : for_responder)),
+				    (qp->qp_type == IBV_QPT_XRC_SEND || qp->qp_type == IBV_QPT_UC ?
+					     0 :
+					     for_responder)),
 	      "to RTR");
 }
 
@@ -223,8 +228,10 @@ void Qp::to_rts(const Settings &settings) const
 	attr.retry_cnt = settings.retry_count;
 	attr.rnr_retry = settings.rnr_retry;
 	attr.max_rd_atomic = settings.rd_atomic;
-	check(ibv_modify_qp(qp.get(), &attr,
-			    IBV_QP_STATE | IBV_QP_SQ_PSN | (is_reliable ? IBV_QP_TIMEOUT : 0) | (is_reliable && qp->qp_type != IBV_QPT_XRC_RECV ? for_requester : 0)),
+	check(ibv_modify_qp(
+		      qp.get(), &attr,
+		      IBV_QP_STATE | IBV_QP_SQ_PSN | (is_reliable ? IBV_QP_TIMEOUT : 0) |
+			      (is_reliable && qp->qp_type != IBV_QPT_XRC_RECV ? for_requester : 0)),
 	      "to RTS");
 }
 

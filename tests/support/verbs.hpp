@@ -38,13 +38,15 @@ ibv_send_wr make_request(ibv_wr_opcode opcode, ibv_sge &local, const ibv_sge &re
 			 unsigned flags = IBV_SEND_SIGNALED);
 
 struct Device {
-	// "NAME,ADDRESS", such as "rove0,192.0.2.1". The address chooses the GID.
+	// "NAME,ADDRESS", such as "rove0,192.0.2.1". The address chooses the GID, which is
+	// RoCEv2's unless ",v1" follows.
 	explicit Device(const std::string &spec);
 
 	Handle<ibv_context, ibv_close_device> context;
 	Handle<ibv_pd, ibv_dealloc_pd> pd;
 	ibv_gid gid{};
 	int gid_index = 0;
+	bool is_v1 = false;
 	ibv_mtu mtu = IBV_MTU_256;
 };
 

@@ -194,7 +194,6 @@ TEST_F(Extended, WhatIsUnsupportedIsRefusedAndNotAdvertised)
 	ibv_qp_init_attr raw{nullptr, a.cq.cq.get(), a.cq.cq.get(), nullptr, {}, IBV_QPT_RAW_PACKET,
 			     0};
 	ibv_srq_init_attr_ex tagged{};
-	ibv_alloc_dm_attr memory{64, 0, 0};
 	ibv_flow_attr flow{};
 	const auto refused = [](const void *object) { return !object && errno == EOPNOTSUPP; };
 
@@ -202,14 +201,11 @@ TEST_F(Extended, WhatIsUnsupportedIsRefusedAndNotAdvertised)
 	tagged.srq_type = IBV_SRQT_TM;
 	EXPECT_TRUE(refused(ibv_create_qp(pd, &raw)));
 	EXPECT_TRUE(refused(ibv_create_srq_ex(context, &tagged)));
-	EXPECT_TRUE(refused(ibv_alloc_dm(context, &memory)));
 	EXPECT_TRUE(refused(ibv_create_flow(a.qp.qp.get(), &flow)));
 	EXPECT_TRUE(refused(ibv_reg_dmabuf_mr(pd, 0, 64, 0, -1, 0)));
-	EXPECT_TRUE(refused(ibv_reg_mr(pd, nullptr, SIZE_MAX, IBV_ACCESS_ON_DEMAND)));
 
 	ASSERT_EQ(ibv_query_device_ex(context, nullptr, &device), 0);
-	EXPECT_EQ(device.odp_caps.general_caps, IBV_ODP_SUPPORT);
-	EXPECT_EQ(device.max_dm_size | device.raw_packet_caps | device.tm_caps.max_num_tags, 0U);
+	EXPECT_EQ(device.raw_packet_caps | device.tm_caps.max_num_tags, 0U);
 	EXPECT_FALSE(device.orig_attr.device_cap_flags & IBV_DEVICE_MANAGED_FLOW_STEERING);
 }
 

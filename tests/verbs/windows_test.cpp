@@ -166,8 +166,9 @@ TEST_F(Windows, ReregistrationChangesTheRights)
 
 TEST_F(Windows, AnAtomicMustBeAlignedInMemoryToo)
 {
-	const verbs::Handle<ibv_mr, ibv_dereg_mr> mr{ibv_reg_mr(
-		b.device.pd.get(), lent.bytes.data(), 8192, verbs::all_access | IBV_ACCESS_MW_BIND)};
+	const verbs::Handle<ibv_mr, ibv_dereg_mr> mr{
+		ibv_reg_mr(b.device.pd.get(), lent.bytes.data(), 8192,
+			   verbs::all_access | IBV_ACCESS_MW_BIND)};
 
 	ASSERT_EQ(bind_second({mr.get(), start + 1, 8,
 			       IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_ZERO_BASED}),

@@ -60,6 +60,8 @@ void DeviceSetup::check_netdev()
 	const std::string name = quote(netdev_.name);
 	const Netdevs netdevs;
 
+	if (netdev_.type != ARPHRD_ETHER && planned_value("roce_v1") == "on")
+		throw Error(name + " is not Ethernet, and so cannot carry RoCEv1");
 	if (netdev_.type == ARPHRD_LOOPBACK || netdev_.type == ARPHRD_NONE)
 		outcome.notes.push_back(name + " is not Ethernet, so only plain verbs work on it: "
 					       "the kernel's rdma_cm, which rping and storage use, "
@@ -96,7 +98,7 @@ bool DeviceSetup::add_device(const std::string &name)
 {
 	const std::string netdev = netdev_.name;
 	const auto add = [&] {
-		add_link(name, netdev);
+		add_link(name, netdev, planned_value("roce_v1") == "on");
 		wait_for_udev(name);
 		device_ = device_on(netdev);
 	};
@@ -168,8 +170,8 @@ void DeviceSetup::ensure_device()
 void DeviceSetup::apply_setting(const Setting &setting)
 {
 	const auto write = [key = setting.key](const Device &device, const std::string &value) {
-		if (key == "cm_traffic_class")
-			write_cm_traffic_class(device, value);
+		if (key.starts_with("cm_"))
+			write_cm_setting(device, key, value);
 		else
 			write_value(device.file(key), value);
 	};
@@ -213,6 +215,20 @@ Strings DeviceSetup::planned_priorities() const
 	return map;
 }
 
+void DeviceSetup::check_versions() const
+{
+	const Setting *v1 = config_.find("roce_v1"), *mode = config_.find("cm_roce_mode");
+	const std::string netdev = quote(netdev_.name);
+
+	if (v1 && device_ && read_setting(*device_, "roce_v1").value_or("off") != v1->value)
+		throw Error(v1->origin + "roce_v1 changes the GID table, so it is chosen when a "
+					 "device is made",
+			    fmt::format("rovectl down {0} && rovectl up {0} roce_v1={1}", netdev,
+					v1->value));
+	if (mode && mode->value == "1" && planned_value("roce_v1") != "on")
+		throw Error(mode->origin + "cm_roce_mode 1 needs a device with roce_v1 on");
+}
+
 void DeviceSetup::apply_config()
 {
 	const unsigned dscp = to_number(planned_value("traffic_class")).value_or(0) >> 2;
@@ -220,6 +236,7 @@ void DeviceSetup::apply_config()
 	Strings priorities = planned_priorities();
 	const bool map_changes = map || (priority && priorities.at(dscp) != priority->value);
 
+	check_versions();
 	if (const Setting *name = config_.find("name"))
 		try {
 			apply_name(name->value);
@@ -233,8 +250,9 @@ void DeviceSetup::apply_config()
 	for (const std::string file : device_files)
 		if (const Setting *setting = config_.find(file); setting && setting != map)
 			apply_setting(*setting);
-	if (const Setting *setting = config_.find("cm_traffic_class"))
-		apply_setting(*setting);
+	for (const char *key : cm_keys)
+		if (const Setting *setting = config_.find(key))
+			apply_setting(*setting);
 
 	if (config_.find("pfc") || config_.number("lossless").value_or(0))
 		apply_qos(dscp, to_number(priorities.at(dscp)).value_or(0));

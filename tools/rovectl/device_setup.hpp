@@ -35,6 +35,7 @@ public:
 
 private:
 	void check_netdev();
+	void check_versions() const;
 	void load_modules();
 	bool add_device(const std::string &name);
 	void apply_name(const std::string &name);

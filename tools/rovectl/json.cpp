@@ -65,7 +65,8 @@ Json as_json(const std::optional<Gid> &gid)
 	return {{"index", gid->index},
 		{"gid", gid_text(gid->address)},
 		{"address", gid->address.text()},
-		{"netdev", gid->netdev}};
+		{"netdev", gid->netdev},
+		{"version", gid->version}};
 }
 
 Json as_json(const Outcome &outcome)

@@ -119,8 +119,8 @@ Qp parse_qp(const Attribute &entry)
 // Lower is better. In order of importance: not link-local, on the device's own netdev, IPv4.
 int gid_rank(const Gid &gid, const Device &device)
 {
-	return 4 * gid.address.is_link_local() + 2 * (gid.netdev != device.netdev) +
-	       !gid.address.is_ipv4();
+	return 8 * (gid.version == 1) + 4 * gid.address.is_link_local() +
+	       2 * (gid.netdev != device.netdev) + !gid.address.is_ipv4();
 }
 
 } // namespace
@@ -190,11 +190,11 @@ std::vector<Device> visible_devices(const std::string &name)
 	return devices;
 }
 
-void add_link(const std::string &name, const std::string &netdev)
+void add_link(const std::string &name, const std::string &netdev, bool with_v1)
 {
 	NldevRequest(RDMA_NLDEV_CMD_NEWLINK)
 		.put(RDMA_NLDEV_ATTR_DEV_NAME, name)
-		.put(RDMA_NLDEV_ATTR_LINK_TYPE, std::string("rove"))
+		.put(RDMA_NLDEV_ATTR_LINK_TYPE, std::string(with_v1 ? "rove_v1" : "rove"))
 		.put(RDMA_NLDEV_ATTR_NDEV_NAME, netdev)
 		.send("cannot add a device on " + quote(netdev));
 }
@@ -227,7 +227,9 @@ std::vector<Gid> list_gids(const Device &device)
 
 		if (netdev && inet_pton(AF_INET6, entry("gids").value_or("").c_str(),
 					address.bytes.data()) == 1)
-			gids.push_back({index, address, *netdev});
+			gids.push_back(
+				{index, address, *netdev,
+				 entry("gid_attrs/types").value_or("").ends_with("v1") ? 1U : 2U});
 	}
 	return gids;
 }

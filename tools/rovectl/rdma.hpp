@@ -24,6 +24,7 @@ struct Gid {
 	unsigned index = 0;
 	Address address;
 	std::string netdev;
+	unsigned version = 2; // of RoCE
 };
 
 struct Counter {
@@ -61,7 +62,7 @@ std::vector<Device> select_devices(const std::string &name);
 // The same, but with those whose netdevs are in other namespaces.
 std::vector<Device> visible_devices(const std::string &name);
 
-void add_link(const std::string &name, const std::string &netdev);
+void add_link(const std::string &name, const std::string &netdev, bool with_v1);
 void delete_link(const Device &device);
 void rename_device(const Device &device, const std::string &name);
 

@@ -23,7 +23,10 @@ public:
 		path = root + "/rdma_cm/" + device.name;
 	}
 
-	std::string traffic_class() const { return path + "/ports/1/default_roce_tos"; }
+	std::string file(const std::string &key) const
+	{
+		return path + "/ports/1/default_roce_" + (key == "cm_roce_mode" ? "mode" : "tos");
+	}
 
 	std::string path;
 
@@ -48,25 +51,28 @@ private:
 
 } // namespace
 
-std::optional<std::string> read_cm_traffic_class(const Device &device)
+std::optional<std::string> read_cm_setting(const Device &device, const std::string &key)
 {
 	const CmFolder folder(device);
 	const bool made = mkdir(folder.path.c_str(), 0755) == 0;
-	auto value = read_value(folder.traffic_class());
+	auto value = read_value(folder.file(key));
 
 	if (made)
 		rmdir(folder.path.c_str());
-	return value;
+	// The kernel says "IB/RoCE v1" or "RoCE v2".
+	return value && key == "cm_roce_mode" ? value->substr(value->rfind('v') + 1) : value;
 }
 
 // The folder is left in place, so that users other than root can read the value.
-void write_cm_traffic_class(const Device &device, const std::string &value)
+void write_cm_setting(const Device &device, const std::string &key, const std::string &value)
 {
 	const CmFolder folder(device);
 
 	if (mkdir(folder.path.c_str(), 0755) && errno != EEXIST)
 		throw os_error("cannot use rdma_cm's configfs");
-	write_value(folder.traffic_class(), value);
+	write_value(folder.file(key), key != "cm_roce_mode" ? value :
+				      value == "1"	    ? "IB/RoCE v1" :
+							      "RoCE v2");
 }
 
 void remove_cm_folder(const Device &device)

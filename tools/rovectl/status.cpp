@@ -43,8 +43,7 @@ unsigned Status::priority() const
 
 std::optional<std::string> read_setting(const Device &device, const std::string &key)
 {
-	return key == "cm_traffic_class" ? read_cm_traffic_class(device) :
-					   read_value(device.file(key));
+	return key.starts_with("cm_") ? read_cm_setting(device, key) : read_value(device.file(key));
 }
 
 Status status_of(const Device &device)
@@ -58,7 +57,9 @@ Status status_of(const Device &device)
 	}
 	for (const char *file : device_files)
 		status.settings.emplace_back(file, read_setting(device, file));
-	status.settings.emplace_back("cm_traffic_class", read_setting(device, "cm_traffic_class"));
+	for (const char *key : cm_keys)
+		status.settings.emplace_back(key, read_setting(device, key));
+	status.settings.emplace_back("roce_v1", read_setting(device, "roce_v1"));
 	return status;
 }
 

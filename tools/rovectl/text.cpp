@@ -143,12 +143,14 @@ void print_text(const std::vector<Status> &statuses, bool verbose)
 
 void print_text(const std::vector<GidRow> &rows)
 {
-	std::vector<Strings> table{{"DEVICE", "INDEX", "GID", "ADDRESS", "NETDEV", "USE"}};
+	std::vector<Strings> table{
+		{"DEVICE", "INDEX", "GID", "ADDRESS", "NETDEV", "USE", "VERSION"}};
 
 	for (const GidRow &row : rows)
 		table.push_back({row.device, std::to_string(row.gid.index),
 				 gid_text(row.gid.address), row.gid.address.text(), row.gid.netdev,
-				 row.is_best ? "best" : (row.is_usable ? "yes" : "no")});
+				 row.is_best ? "best" : (row.is_usable ? "yes" : "no"),
+				 fmt::format("v{}", row.gid.version)});
 	print_table(table);
 }
 

@@ -69,7 +69,8 @@ template <typename Pass> void at_every_alignment(benchmark::State &state, const 
 				pass(&packet.at(distance), &train[12], len);
 				benchmark::ClobberMemory();
 			}
-			const std::chrono::duration<double, std::nano> took = std::chrono::steady_clock::now() - start;
+			const std::chrono::duration<double, std::nano> took =
+				std::chrono::steady_clock::now() - start;
 
 			ns.at(distance) = std::min(ns.at(distance), took.count() / repeats);
 		}

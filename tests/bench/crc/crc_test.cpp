@@ -81,7 +81,8 @@ TEST_P(Crc, CopiesAndAgreesWithTheTable)
 TEST_P(Crc, CopiesOtherBytesAndAgreesWithTheTable)
 {
 	for_all([](uint8_t *dst, const uint8_t *src, size_t len, uint32_t seed, uint32_t crc) {
-		return crc_beside(seed, src, len, dst, src + 5) == crc && is_exact_copy(dst, src + 5, len);
+		return crc_beside(seed, src, len, dst, src + 5) == crc &&
+		       is_exact_copy(dst, src + 5, len);
 	});
 }
 

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* Device memory, which here is ordinary pages. They are charged and mapped as a queue's are. */
+#include "object/limits.h"
+#include "verbs/device.h"
+#include "verbs/objects.h"
+
+static struct ib_dm *alloc_dm(struct ib_device *ibdev, struct ib_ucontext *ucontext,
+			      struct ib_dm_alloc_attr *attr, struct uverbs_attr_bundle *attrs)
+{
+	atomic_t *used = &to_rove_device(ibdev)->dm_bytes;
+	struct rove_dm *dm = NULL;
+
+	if (!attr->length || attr->length > ROVE_MAX_DM_BYTES || attr->alignment > PAGE_SHIFT)
+		return ERR_PTR(-EINVAL);
+	if (atomic_add_return(PAGE_ALIGN(attr->length), used) <= ROVE_MAX_DM_BYTES)
+		dm = kzalloc(sizeof(*dm), GFP_KERNEL_ACCOUNT);
+	if (dm)
+		dm->buf = rove_ring_buf_create(ucontext, attr->length);
+	if (dm && dm->buf)
+		return &dm->ibdm;
+
+	kfree(dm);
+	atomic_sub(PAGE_ALIGN(attr->length), used);
+	return ERR_PTR(-ENOMEM);
+}
+
+/* ib_core has seen that no MR uses it. */
+static int dealloc_dm(struct ib_dm *ibdm, struct uverbs_attr_bundle *attrs)
+{
+	struct rove_dm *dm = to_rove_dm(ibdm);
+
+	atomic_sub(dm->buf->size, &to_rove_device(ibdm->device)->dm_bytes);
+	rove_ring_buf_destroy(dm->buf);
+	kfree(dm);
+	return 0;
+}
+
+const struct ib_device_ops rove_dm_ops = {
+	.alloc_dm = alloc_dm,
+	.dealloc_dm = dealloc_dm,
+};
