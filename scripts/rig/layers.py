@@ -161,6 +161,15 @@ def _in_guest(about: str, kernel: str, markers: str, *, sample: str = "", usual:
     return Layer(about, run, (kernel,), applications, usual)
 
 
+def _with_folder(script: str) -> Callable[[str], image.Image]:
+    """The guest finds what the script has cached under its name, in the build folder."""
+    def prepare(kernel: str) -> image.Image:
+        (image.BUILD / script).unlink(missing_ok=True)
+        (image.BUILD / script).symlink_to(image.cached(script))
+        return image.existing(kernel)
+    return prepare
+
+
 STOCK = "not (kunit or debug_kernel or huge or tool or applications)"
 SANITIZED = "not (huge or stock_kernel or tool) and (nvme or not applications)"
 OTHER_KERNEL = ("not (kunit or debug_kernel or huge) and (every_kernel or not tool)"
@@ -198,7 +207,15 @@ LAYERS = {
                        "debug", SANITIZED, sample="not costly", applications=True),
     NEWEST: _in_guest("the guest tests", NEWEST, STOCK),
     "applications": _in_guest("storage, MPI, rovectl, rdma-core's own tests and more", NEWEST,
-                              "(applications or tool)", cpu=machine.PLAIN_CPU, applications=True),
+                              "(applications or tool) and not (recipes or newest_suite)",
+                              cpu=machine.PLAIN_CPU, applications=True),
+    "recipes": _in_guest("SRP, SMB Direct, 9p, RDS, SMC-R and one-sided MPI", "6.12", "recipes",
+                         usual=False, cpu=machine.PLAIN_CPU, applications=True,
+                         prepare=_with_folder("smb-direct")),
+    "newest-suite": _in_guest("the tests of the newest rdma-core that Debian has", NEWEST,
+                              "newest_suite", usual=False, cpu=machine.PLAIN_CPU,
+                              files=("test_rdma_core_suite.py",),
+                              prepare=_with_folder("newest-pyverbs")),
     "huge": _in_guest("messages of 2 GiB, and more than 65,536 QPs", NEWEST, "huge", usual=False,
                       cpu=machine.PLAIN_CPU),
     "arm64": _arm64(f"{NEWEST}-arm64", "the guest tests of what differs, with 4 KiB pages"),

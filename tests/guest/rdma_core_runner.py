@@ -6,12 +6,13 @@ usage: rdma_core_runner.py REPORT DEVICE GID_INDEX ADDRESS MAC
 import gzip
 import importlib
 import json
+import multiprocessing
 import sys
 import tempfile
 import unittest
 from pathlib import Path
 
-SUITE = Path("/usr/share/doc/rdma-core/tests")
+SUITE = Path(sys.prefix, "share/doc/rdma-core/tests")
 FOR_OTHER_HARDWARE = ("test_mlx5", "test_efa", "test_cuda")
 
 
@@ -48,6 +49,7 @@ def supply_address(address, mac):
 
 
 def main(report, device, gid_index, address, mac):
+    multiprocessing.set_start_method("fork")
     with tempfile.TemporaryDirectory() as top:
         unpack(Path(top) / "tests")
         sys.path[:0] = [top, f"{top}/tests"]

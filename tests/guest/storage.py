@@ -135,3 +135,25 @@ def connect_iser(setup, client, server):
     setup.do(f"{node} -o new", f"{node} -o delete")
     setup.do(f"{node} --login", f"{node} --logout")
     return _block_device("sd?")
+
+
+def serve_srp(setup, client, server):
+    sh("modprobe -a target_core_iblock ib_srpt")
+    setup.mount("configfs", CONFIGFS)
+    adapter = setup.configure(CONFIGFS / "target/core/iblock_0")
+    disk = setup.configure(adapter / "disk", control=f"udev_path={setup.disk()}", enable=1)
+    fabric = setup.configure(CONFIGFS / "target/srpt", **{"discovery_auth/rdma_cm_port": 5555})
+    port = "0x" + (server.sysfs / "ports/1/gids/0").read_text().strip().replace(":", "")
+    group = setup.configure(setup.configure(fabric / port) / "tpgt_1", enable=1)
+    unit = setup.configure(group / "lun/lun_0")
+    setup.link(unit / "disk", disk)
+    setup.link(setup.configure(setup.configure(group / "acls" / client.address[4]) / "lun_0")
+               / "disk", unit)
+
+
+def connect_srp(setup, client, server):
+    sh("modprobe -a ib_srp sd_mod")
+    guid = Path("/sys/module/ib_srpt/parameters/srpt_service_guid").read_text().strip()[2:]
+    setup.do(f"printf id_ext={guid},ioc_guid={guid},dest={server.address[4]}:5555"
+             f" >/sys/class/infiniband_srp/srp-{client.device}-1/add_target", "modprobe -r ib_srp")
+    return _block_device("sd?")

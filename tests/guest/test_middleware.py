@@ -73,7 +73,8 @@ class TestAcrossNamespaces:
         assert [line for line in news if "hrtimer: interrupt took" not in line] == []
 
 
-def test_open_mpi():
+@pytest.mark.parametrize("ranks", [2, pytest.param(4, marks=pytest.mark.recipes)])
+def test_open_mpi(ranks):
     words = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
              *"--mca pml ucx --mca osc ucx --mca pml_ucx_tls any --mca pml_ucx_devices any".split()]
     program = ["python3", "-m", "mpi4py", Path(__file__).with_name("mpi_ranks.py")]
@@ -83,9 +84,10 @@ def test_open_mpi():
                 Host("b", 2, in_first_namespace=True)) as (a, b):
         # Not "A : B", on which the mpirun of Debian 13 crashes.
         first, second = (" ".join(ucx_settings(host)) for host in (a, b))
-        by_rank = f'[ $OMPI_COMM_WORLD_RANK = 0 ] && exec {first} "$@"; exec {second} "$@"'
-        words += ["-n", 2, "sh", "-c", by_rank, "sh", *program]
+        by_rank = (f'[ $((OMPI_COMM_WORLD_RANK % 2)) = 0 ] && exec {first} "$@"\n'
+                   f'exec {second} "$@"')
+        words += ["-n", ranks, "sh", "-c", by_rank, "sh", *program]
         with sending(a, b, at_least=1 << 20), running(a, words) as job:
-            output = output_of(job)
-    assert output.count("has checked its payloads") == 2
+            output = output_of(job, patience=300)
+    assert output.count("has checked its payloads") == ranks
     assert "ERROR" not in output
