@@ -95,7 +95,8 @@ def _write_initramfs(kernel: Path, release: str, archive: Path, userland: Path) 
 def _index_modules(kernel: Path, release: str, staged: Path) -> None:
     """Runs depmod here, where it takes seconds and not minutes, and only when it would differ."""
     modules = staged / "lib/modules" / release
-    facts = run("modinfo", "-F", "depends", modules / "updates/rove.ko") + bytes(kernel)
+    facts = bytes(kernel) + b"".join(run("modinfo", "-F", field, modules / "updates/rove.ko")
+                                     for field in ("alias", "depends", "softdep"))
     stamp = staged.parent / "indexed"
     if stamp.exists() and stamp.read_bytes() == facts:
         return

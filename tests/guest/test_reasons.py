@@ -129,8 +129,8 @@ def netdev_mtu(kit):
 
 def host_drop(kit):
     a, _ = kit.scripted()
-    kit.host.sh("nft 'table t { chain c { type filter hook output priority 0; drop; }; }'")
-    kit.undo.callback(kit.host.sh, "nft delete table t")
+    kit.host.sh("nft 'table inet t { chain c { type filter hook output priority 0; drop; }; }'")
+    kit.undo.callback(kit.host.sh, "nft delete table inet t")
     a.post(WRITE, [], (1, 1))
 
 

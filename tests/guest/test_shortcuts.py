@@ -67,7 +67,58 @@ s.sendto({b"".join(train)}, ("192.0.2.1", {PORT}))"""
         assert a.read() == good + before[len(good):]
 
 
+class TestSameDevice:
+    @staticmethod
+    def goes_through_lo(host):
+        def frames():
+            return int(host.sh("cat /sys/class/net/lo/statistics/tx_packets"))
+
+        before, bytes_before = frames(), host.counter("rx_bytes")
+        run_load(host, host, size=30001, count=4, depth=2, check="all")
+        assert host.counter("rx_bytes") - bytes_before > 4 * 30001
+        return frames() > before
+
+    @pytest.mark.every_kernel
+    @pytest.mark.parametrize("version", [4, 6])
+    def test_every_operation_keeps_out_of_the_stack(self, hosts, version):
+        a = hosts[0]
+        before = a.sh("cat /sys/class/net/lo/statistics/tx_packets")
+        for load in (dict(op="write"), dict(op="read"), dict(op="send"), dict(op="add", size=8),
+                     dict(op="send", type="uc"), dict(op="send", type="ud", size=700),
+                     dict(size=61, depth=64, count=200)):
+            run_load(a, a, version, **{"size": 70001, "count": 6, "depth": 3, "check": "all", **load})
+        assert a.sh("cat /sys/class/net/lo/statistics/tx_packets") == before
+
+    @pytest.mark.parametrize("start, stop", [
+        ("tc qdisc add dev lo root pfifo", "tc qdisc delete dev lo root"),
+        *((f"nft 'table inet t {{ chain c {{ type filter hook {hook} priority 0; }}; }}'",
+           "nft delete table inet t") for hook in ("output", "input")),
+    ], ids=["qdisc", "output", "input"])
+    def test_an_observer_gets_the_packets(self, hosts, start, stop):
+        hosts[0].sh(start)
+        assert self.goes_through_lo(hosts[0])
+        hosts[0].sh(stop)
+        assert not self.goes_through_lo(hosts[0])
+
+    def test_so_do_a_capture_and_a_rule(self, hosts):
+        tap = "import socket; s = socket.socket(17, 3); s.bind(('lo', 3)); print(flush=True); " \
+              "import signal; signal.pause()"
+        with running(hosts[0], ["python3", "-Sc", tap]) as capture:
+            capture.stdout.readline()
+            assert self.goes_through_lo(hosts[0])
+        inject(hosts[0], "drop nth=1000000")
+        assert self.goes_through_lo(hosts[0])
+        inject(hosts[0], "--clear")
+        assert not self.goes_through_lo(hosts[0])
+
+    def test_the_verbs_tests_pass_there_too(self, hosts):
+        sh(f"DEVICE_A={hosts[0].spec()} DEVICE_B={hosts[0].spec()} {BUILD}/verbs-tests"
+           " --gtest_filter='Windows.*:Kinds.*:Paging.Each*:Paging.AnUn*:Shared.Xrc*'")
+
+
+# Last, as its hosts unload the module.
 @pytest.mark.parametrize("qp_type", [e.IBV_QPT_UC, e.IBV_QPT_UD], ids=["uc", "ud"])
+@pytest.mark.costly
 class TestUnreliableTrains:
     @pytest.fixture(scope="class")
     def hosts(self):
@@ -107,52 +158,3 @@ class TestUnreliableTrains:
         assert sends_trains()
         settings(hosts[0], segmentation="off")
         assert not sends_trains()
-
-
-class TestSameDevice:
-    @staticmethod
-    def goes_through_lo(host):
-        def frames():
-            return int(host.sh("cat /sys/class/net/lo/statistics/tx_packets"))
-
-        before, bytes_before = frames(), host.counter("rx_bytes")
-        run_load(host, host, size=30001, count=4, depth=2, check="all")
-        assert host.counter("rx_bytes") - bytes_before > 4 * 30001
-        return frames() > before
-
-    @pytest.mark.every_kernel
-    @pytest.mark.parametrize("version", [4, 6])
-    def test_every_operation_keeps_out_of_the_stack(self, hosts, version):
-        a = hosts[0]
-        before = a.sh("cat /sys/class/net/lo/statistics/tx_packets")
-        for load in (dict(op="write"), dict(op="read"), dict(op="send"), dict(op="add", size=8),
-                     dict(op="send", type="uc"), dict(op="send", type="ud", size=700),
-                     dict(size=61, depth=64, count=200)):
-            run_load(a, a, version, **{"size": 70001, "count": 6, "depth": 3, "check": "all", **load})
-        assert a.sh("cat /sys/class/net/lo/statistics/tx_packets") == before
-
-    @pytest.mark.parametrize("start, stop", [
-        ("tc qdisc add dev lo root pfifo", "tc qdisc delete dev lo root"),
-        ("nft 'table t { chain c { type filter hook output priority 0; }; }'", "nft delete table t"),
-        ("nft 'table t { chain c { type filter hook input priority 0; }; }'", "nft delete table t"),
-    ], ids=["qdisc", "output", "input"])
-    def test_an_observer_gets_the_packets(self, hosts, start, stop):
-        hosts[0].sh(start)
-        assert self.goes_through_lo(hosts[0])
-        hosts[0].sh(stop)
-        assert not self.goes_through_lo(hosts[0])
-
-    def test_so_do_a_capture_and_a_rule(self, hosts):
-        tap = "import socket; s = socket.socket(17, 3); s.bind(('lo', 3)); print(flush=True); " \
-              "import signal; signal.pause()"
-        with running(hosts[0], ["python3", "-Sc", tap]) as capture:
-            capture.stdout.readline()
-            assert self.goes_through_lo(hosts[0])
-        inject(hosts[0], "drop nth=1000000")
-        assert self.goes_through_lo(hosts[0])
-        inject(hosts[0], "--clear")
-        assert not self.goes_through_lo(hosts[0])
-
-    def test_the_verbs_tests_pass_there_too(self, hosts):
-        sh(f"DEVICE_A={hosts[0].spec()} DEVICE_B={hosts[0].spec()} {BUILD}/verbs-tests"
-           " --gtest_filter='Windows.*:Kinds.*:Paging.Each*:Paging.AnUn*:Shared.Xrc*'")

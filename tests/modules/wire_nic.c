@@ -92,7 +92,8 @@ static netdev_tx_t nic_xmit(struct sk_buff *skb, struct net_device *ndev)
 	}
 	skb_queue_tail(&nic->sent, skb);
 	if (!hrtimer_is_queued(&nic->interrupt))
-		hrtimer_start(&nic->interrupt, us_to_ktime(delay_us), HRTIMER_MODE_REL_SOFT);
+		hrtimer_start(&nic->interrupt, (u64)delay_us * NSEC_PER_USEC,
+			      HRTIMER_MODE_REL_SOFT);
 	return NETDEV_TX_OK;
 }
 
