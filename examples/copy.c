@@ -5,7 +5,7 @@
  *
  * usage: copy server ADDRESS
  *        copy client ADDRESS [overrun|status|reuse|depth|retries]
- * build: cc -o copy copy.c -lrdmacm -libverbs
+ * build: cc copy.c -o copy -lrdmacm -libverbs
  */
 #include <err.h>
 #include <stdbool.h>

@@ -27,7 +27,7 @@
 #define ROVE_AUTO		U32_MAX
 
 #define ROVE_CWND_INITIAL	10U
-#define ROVE_CWND_MAX		(1U << 20)
+#define ROVE_CWND_MAX		1048576U
 /* So few packets in a queue cannot be why it dropped one. */
 #define ROVE_CWND_SLACK		16U
 

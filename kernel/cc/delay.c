@@ -196,7 +196,7 @@ static void delay_on_sample(struct rove_cc *cc, const struct rove_cc_env *env, u
 	state->samples_over = cc->limit_ns && rtt_ns > cc->limit_ns ?
 			      min(state->samples_over + 1, 2) : 0;
 
-	/* Slow start cannot wait for a round to end. It has added half since this packet was sent. */
+	/* Slow start cannot wait for a round to end. It has added half since this packet left. */
 	if (state->samples_over == 2 && delay_in_slow_start(state) && delay_in_use(cc) &&
 	    !state->limit.over_ns)
 		delay_cut_for_rtt(cc, env, state->window - state->window / 3, rtt_ns);

@@ -90,7 +90,8 @@ static bool limit_has_yielded_in_vain(const struct rove_limit *limit, u64 now_ns
 		return false;
 	if (limit->rounds_at_floor == ROUNDS_AT_FLOOR)
 		return true;
-	if (limit->rounds_undrained == UNDRAINED_ROUNDS && now_ns - limit->drained_ns >= PATIENCE_NS)
+	if (limit->rounds_undrained == UNDRAINED_ROUNDS &&
+	    now_ns - limit->drained_ns >= PATIENCE_NS)
 		return true;
 	if (window > limit->window_before / 8)
 		return false;

@@ -55,8 +55,8 @@ bool rove_conn_complete(struct rove_conn *conn, struct rove_cq *cq, struct rove_
 		rove_cq_overrun(cq);
 	if (likely(rove_cq_push(cq, cqe, solicited)))
 		return true;
-	rove_why(&conn->owner, ROVE_ERR_CQ_OVERRUN, "a completion has found its CQ of %u entries full",
-		 rove_cq_capacity(cq));
+	rove_why(&conn->owner, ROVE_ERR_CQ_OVERRUN,
+		 "a completion has found its CQ of %u entries full", rove_cq_capacity(cq));
 	rove_conn_fail_with_event(conn, ROVE_ERR_CQ_OVERRUN, IB_EVENT_QP_FATAL);
 	return false;
 }

@@ -117,7 +117,8 @@ static enum rove_segmentation sender_segmentation(const struct rove_sender *send
 
 static enum rove_segmentation sender_segmentation_now(const struct rove_sender *sender)
 {
-	if (unlikely(sender->flow.path.local.is_v1) || rove_rules_in_use(&sender->conn->port->rules))
+	if (unlikely(sender->flow.path.local.is_v1) ||
+	    rove_rules_in_use(&sender->conn->port->rules))
 		return ROVE_SEGMENTATION_OFF;
 	return sender_segmentation(sender);
 }

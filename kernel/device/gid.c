@@ -89,10 +89,12 @@ void rove_gid_count_stray(const struct sk_buff *skb)
 	nobody.port = to_rove_port(ibdev);
 	rove_count_add(nobody.port, ROVE_RX_NO_GID, packets);
 	if (rove_frame_is_ipv4(skb))
-		rove_why(&nobody, ROVE_ERR_NO_GID, "a packet from %pI4 is for %pI4, which is no GID here",
+		rove_why(&nobody, ROVE_ERR_NO_GID,
+			 "a packet from %pI4 is for %pI4, which is no GID here",
 			 &ip_hdr(skb)->saddr, &ip_hdr(skb)->daddr);
 	else
-		rove_why(&nobody, ROVE_ERR_NO_GID, "a packet from %pI6c is for %pI6c, which is no GID here",
+		rove_why(&nobody, ROVE_ERR_NO_GID,
+			 "a packet from %pI6c is for %pI6c, which is no GID here",
 			 &ipv6_hdr(skb)->saddr, &ipv6_hdr(skb)->daddr);
 	ib_device_put(ibdev);
 }
@@ -110,7 +112,8 @@ static void rescan_work(struct work_struct *work)
 	struct rescan *rescan = container_of(work, struct rescan, work);
 
 	if (rescan->has_gone)
-		rove_ib_remove_gid(rescan->ibdev, &rescan->gid, to_rove_device(rescan->ibdev)->ndev);
+		rove_ib_remove_gid(rescan->ibdev, &rescan->gid,
+				   to_rove_device(rescan->ibdev)->ndev);
 	/* In any case, as the netdev may have the address a second time, with another prefix. */
 	rdma_roce_rescan_device(rescan->ibdev);
 	ib_device_put(rescan->ibdev);

@@ -38,8 +38,8 @@ static const struct ib_device_ops link_ops = {
 
 static const struct ib_device_ops *const all_ops[] = {
 	&link_ops, &rove_compat_ops, &rove_gid_ops, &rove_stats_ops, &rove_pma_ops, &rove_sysfs_ops,
-	&rove_query_ops, &rove_context_ops, &rove_mr_ops, &rove_dm_ops,
-	&rove_ah_ops, &rove_cq_ops, &rove_qp_ops, &rove_srq_ops, &rove_multicast_ops, &rove_post_ops,
+	&rove_query_ops, &rove_context_ops, &rove_mr_ops, &rove_dm_ops, &rove_ah_ops, &rove_cq_ops,
+	&rove_qp_ops, &rove_srq_ops, &rove_multicast_ops, &rove_post_ops,
 };
 
 /* Kernel clients tell devices apart by GUID, and VLANs, bonds and bridges borrow their MAC. */

@@ -135,7 +135,8 @@ void rove_mem_sum(struct rove_mem *mem, const struct rove_sge *sge, struct rove_
 	u32 offset, len;
 
 	for (offset = 0; offset < sge->length; offset += len) {
-		len = min_t(u32, sge->length - offset, PAGE_SIZE - offset_in_page(sge->addr + offset));
+		len = min_t(u32, sge->length - offset,
+			    PAGE_SIZE - offset_in_page(sge->addr + offset));
 		bytes = mem_map_whole(mem, sge, offset, len, ROVE_ACCESS_LOCAL_READ);
 		if (!bytes)
 			return;

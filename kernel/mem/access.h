@@ -19,7 +19,7 @@ struct rove_mem {
 	struct rove_fault *fault;	/* of the direction whose lock is held */
 	const struct ib_pd *pd;		/* the QP's, unless an SRQ's takes its place */
 	u32 qpn;
-	bool saw_paged;			/* rove_mem_check() has met a key whose pages may be missing */
+	bool saw_paged;			/* rove_mem_check() has met an on-demand key */
 	struct rove_key *key;
 };
 

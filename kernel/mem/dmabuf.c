@@ -60,7 +60,8 @@ static int dmabuf_key_map_buffer(struct dmabuf_key *dmabuf, const struct rove_us
 }
 
 /* @range starts within the buffer. */
-struct rove_key *rove_dmabuf_key_create(struct ib_pd *pd, const struct rove_user_range *range, int fd)
+struct rove_key *rove_dmabuf_key_create(struct ib_pd *pd, const struct rove_user_range *range,
+					int fd)
 {
 	struct dmabuf_key *dmabuf = rove_key_alloc(sizeof(*dmabuf), &dmabuf_key_ops, pd);
 	int err;

@@ -49,8 +49,8 @@ static enum rove_reason explain_missing(const struct rove_owner *owner, u32 valu
 					"%s has key %#x, whose MR has been deregistered", subject,
 					value);
 	if (access & (IB_ACCESS_LOCAL_WRITE | ROVE_ACCESS_LOCAL_READ))
-		return rove_why(owner, ROVE_ERR_NO_LKEY, "%s has lkey %#x, which no MR has", subject,
-				value);
+		return rove_why(owner, ROVE_ERR_NO_LKEY, "%s has lkey %#x, which no MR has",
+				subject, value);
 	return rove_why(owner, ROVE_ERR_NO_KEY, "%s has rkey %#x, which no MR has", subject, value);
 }
 
@@ -78,7 +78,8 @@ enum rove_reason rove_mem_explain(const struct rove_mem *mem, const struct rove_
 	const struct rove_owner *owner = mem->fault->owner;
 	const char *subject = explain_subject(access);
 	u32 value = range->key;
-	const struct rove_key *key = rove_table_find(&owner->port->keys, value >> ROVE_KEY_TAG_BITS);
+	const struct rove_key *key =
+		rove_table_find(&owner->port->keys, value >> ROVE_KEY_TAG_BITS);
 
 	if (reason == ROVE_ERR_PAGE_FAULT)
 		return reason;
@@ -96,8 +97,8 @@ enum rove_reason rove_mem_explain(const struct rove_mem *mem, const struct rove_
 				subject, value);
 	if (READ_ONCE(key->value) != value || !READ_ONCE(key->access))
 		return rove_why(owner, ROVE_ERR_KEY_STALE,
-				"%s has key %#x, which is not bound, or has been bound again", subject,
-				value);
+				"%s has key %#x, which is not bound, or has been bound again",
+				subject, value);
 	if (reason == ROVE_ERR_KEY_RANGE)
 		return explain_range(owner, key, range, subject);
 	if ((READ_ONCE(key->access) & access) == access)

@@ -101,7 +101,7 @@ int rove_key_prefetch(struct rove_port *port, const struct ib_pd *pd, const stru
  * count of references would bounce between all the CPUs that use one MR. It is like RCU, but
  * rove_keys_wait() takes only as long as one train. Sections nest, and need BHs off.
  */
-#define ROVE_SECTION_DEPTH	0xffff	/* the bits above count the outermost ones that have ended */
+#define ROVE_SECTION_DEPTH	0xffff	/* the bits above count the outermost that have ended */
 
 DECLARE_PER_CPU_ALIGNED(atomic_t, rove_key_sections);
 

@@ -28,10 +28,12 @@ static inline void rove_key_set_user_range(struct rove_key *key,
 
 /* pinned.c */
 struct rove_key *rove_pinned_key_create(struct ib_pd *pd, const struct rove_user_range *range);
-struct rove_key *rove_dm_key_create(struct ib_pd *pd, const struct rove_user_range *range, void *bytes);
+struct rove_key *rove_dm_key_create(struct ib_pd *pd, const struct rove_user_range *range,
+				    void *bytes);
 
 /* dmabuf.c */
-struct rove_key *rove_dmabuf_key_create(struct ib_pd *pd, const struct rove_user_range *range, int fd);
+struct rove_key *rove_dmabuf_key_create(struct ib_pd *pd, const struct rove_user_range *range,
+					int fd);
 
 /* odp.c, which is built only with CONFIG_INFINIBAND_ON_DEMAND_PAGING */
 struct rove_key *rove_odp_key_create(struct ib_pd *pd, const struct rove_user_range *range);

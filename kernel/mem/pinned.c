@@ -62,7 +62,8 @@ struct rove_key *rove_pinned_key_create(struct ib_pd *pd, const struct rove_user
 }
 
 /* @bytes is the start of @range, in memory that outlasts the key. */
-struct rove_key *rove_dm_key_create(struct ib_pd *pd, const struct rove_user_range *range, void *bytes)
+struct rove_key *rove_dm_key_create(struct ib_pd *pd, const struct rove_user_range *range,
+				    void *bytes)
 {
 	struct pinned_key *pinned = rove_key_alloc(sizeof(*pinned), &pinned_key_ops, pd);
 

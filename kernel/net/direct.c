@@ -59,17 +59,18 @@ struct rove_direct *rove_direct_create(struct rove_flow *flow, const struct sk_b
 				       struct net *net, u32 max_packets)
 {
 	u32 may_borrow = min(3 * max_packets, MOST_BORROWED);
+	/* Without borrowing, each page that the train fills adds one more. */
+	u32 most_pieces = may_borrow + MAX_SKB_FRAGS + 3;
 	struct rove_address remote = flow->path.local;
 	struct rove_direct *direct = NULL;
 	const struct rove_gid *gid;
 
 	remote.ip = flow->path.remote;
 	gid = rove_gid_find(&remote, NULL);
-	/* Without borrowing, each page that the train fills adds one more piece. */
 	if (gid && gid->port == flow->owner->port && this_cpu_read(nesting) < MAX_NESTING &&
 	    (!flow->looped_at || jiffies - flow->looped_at > DRAIN_TIME) &&
 	    !direct_is_observed(gid, skb, net))
-		direct = napi_alloc_frag(struct_size(direct, pieces, may_borrow + MAX_SKB_FRAGS + 3));
+		direct = napi_alloc_frag(struct_size(direct, pieces, most_pieces));
 	if (!direct) {
 		flow->looped_at = jiffies;
 		return NULL;

@@ -14,7 +14,7 @@
 /* Where the bytes of its packets are, in order. */
 struct rove_direct {
 	const struct rove_gid *gid;	/* its destination */
-	const u8 *unlisted;		/* what the train has written from here on is in no piece yet */
+	const u8 *unlisted;		/* what is written from here on is in no piece yet */
 	u32 count;
 	u32 may_borrow;			/* while count is below this */
 	struct kvec pieces[];

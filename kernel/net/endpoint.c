@@ -79,8 +79,8 @@ static bool skb_can_bypass_udp(struct sk_buff *skb, u8 family)
 	if (!skb_is_gso(skb))
 		return !udp->check || skb_csum_unnecessary(skb) ||
 		       !nf_checksum(skb, NF_INET_LOCAL_IN, offset, IPPROTO_UDP, family);
-	return (skb_shinfo(skb)->gso_type & ~(SKB_GSO_DODGY | SKB_GSO_FRAGLIST)) == SKB_GSO_UDP_L4 &&
-	       skb_csum_unnecessary(skb);
+	return skb_csum_unnecessary(skb) &&
+	       (skb_shinfo(skb)->gso_type & ~(SKB_GSO_DODGY | SKB_GSO_FRAGLIST)) == SKB_GSO_UDP_L4;
 }
 
 static nf_hookfn rove_nf_local_in;

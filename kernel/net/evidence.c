@@ -72,7 +72,7 @@ u32 rove_evidence_quota(const struct rove_path *path, bool trusted, u32 packets_
 {
 	const struct rove_gid *gid = rove_gid_find(&path->local, NULL);
 	u32 packets = ROVE_TRAIN_MAX_PACKETS;
-	const struct Qdisc *qdisc;
+	struct netdev_queue *queue;
 	struct net_device *ndev;
 
 	if (!gid || gid->is_group)
@@ -84,11 +84,11 @@ u32 rove_evidence_quota(const struct rove_path *path, bool trusted, u32 packets_
 			       evidence_peer_is_on(path, ndev->netdev_ops->ndo_get_peer_dev(ndev))))
 		packets = evidence_from_rc(path);
 
-	qdisc = rcu_dereference_bh(netdev_get_tx_queue(ndev, 0)->qdisc);
-	if (!qdisc->enqueue)
+	queue = netdev_get_tx_queue(ndev, 0);
+	if (!rcu_dereference_bh(queue->qdisc)->enqueue)
 		return packets;
 	/* A shaper may cut a train up, and drop some of its packets without telling. */
-	if (!trusted && !(qdisc->flags & TCQ_F_CAN_BYPASS))
+	if (!trusted && !(rcu_dereference_bh(queue->qdisc)->flags & TCQ_F_CAN_BYPASS))
 		return 1;
 	return clamp(packets_if_queued, 1U, packets);
 }

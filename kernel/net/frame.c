@@ -201,8 +201,8 @@ bool rove_frame_reroute(struct sk_buff *skb, const struct rove_path *path, struc
 static struct sk_buff *frame_no_route(const struct rove_flow *flow)
 {
 	rove_why(flow->owner, ROVE_ERR_NO_ROUTE,
-		 "there is no route from %pI6c to %pI6c, or that GID has gone", &flow->path.local.ip,
-		 &flow->path.remote);
+		 "there is no route from %pI6c to %pI6c, or that GID has gone",
+		 &flow->path.local.ip, &flow->path.remote);
 	return NULL;
 }
 

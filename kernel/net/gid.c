@@ -73,7 +73,8 @@ const struct rove_gid *rove_gid_find_near(const struct rove_address *address,
 
 	hlist_for_each_entry_rcu(gid, gid_bucket(address), link) {
 		if (!ipv6_addr_equal(&gid->address.ip, &address->ip) ||
-		    gid->address.net_cookie != address->net_cookie || gid->address.is_v1 != address->is_v1)
+		    gid->address.net_cookie != address->net_cookie ||
+		    gid->address.is_v1 != address->is_v1)
 			continue;
 		if (gid->address.ifindex == ndev->ifindex)
 			return gid;

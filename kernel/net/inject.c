@@ -49,7 +49,8 @@ static void held_release(const void *flow)
 		held_count--;
 	}
 	if (held_count)
-		hrtimer_start(&held_timer, list_first_entry(&held, struct held_packet, link)->due_ns,
+		hrtimer_start(&held_timer,
+			      list_first_entry(&held, struct held_packet, link)->due_ns,
 			      HRTIMER_MODE_ABS_SOFT);
 	spin_unlock(&held_lock);
 

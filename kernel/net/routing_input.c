@@ -63,11 +63,16 @@ static __always_inline struct slot *slot_of(const struct flow *flow)
 	return this_cpu_ptr(&cache.slots[hash_32(key, SLOT_BITS)]);
 }
 
+static __always_inline bool slot_is_fresh(const struct slot *slot)
+{
+	return !(jiffies - READ_ONCE(slot->jiffy));
+}
+
 static __always_inline bool slot_matches(const struct slot *slot, const struct flow *flow)
 {
 	const struct flow *known = &slot->flow;
 
-	return !time_after(jiffies, slot->jiffy) && known->source_port == flow->source_port &&
+	return slot_is_fresh(slot) && known->source_port == flow->source_port &&
 	       known->saddr == flow->saddr && known->daddr == flow->daddr &&
 	       known->net_cookie == flow->net_cookie && known->ifindex == flow->ifindex &&
 	       known->mark == flow->mark && known->dscp == flow->dscp;
@@ -104,7 +109,7 @@ void rove_route_input_learn(struct sk_buff *skb, const struct net *net)
 	struct rtable *route = skb_rtable(skb);
 
 	/* The first flow in each jiffy has the slot. */
-	if (likely(READ_ONCE(slot->jiffy) == jiffies))
+	if (likely(slot_is_fresh(slot)))
 		return;
 	local_lock_nested_bh(&cache.lock);
 	if (likely(route) && slot_set_route(slot, route)) {

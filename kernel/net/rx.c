@@ -129,8 +129,8 @@ static noinline void rx_refuse(const struct rove_rx *rx, enum rove_counter count
 		rove_why(&nobody, ROVE_ERR_MALFORMED,
 			 "a packet from {peer} has a length, version, opcode or IP option that RoCE does not allow");
 	else
-		rove_why(&nobody, ROVE_ERR_ICRC, "a packet of %u bytes from {peer} has a wrong ICRC",
-			 rx->wire_len);
+		rove_why(&nobody, ROVE_ERR_ICRC,
+			 "a packet of %u bytes from {peer} has a wrong ICRC", rx->wire_len);
 }
 
 /* Finds the next good packet, and counts the others. Return: false at the end. */

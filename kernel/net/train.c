@@ -90,7 +90,8 @@ static bool train_next_page(struct rove_train *train, u32 wanted)
 		return train_drop_skb(train);
 
 	if (unlikely(train->direct))
-		rove_direct_list(train->direct, train->room, page_address(page->page) + page->offset);
+		rove_direct_list(train->direct, train->room,
+				 page_address(page->page) + page->offset);
 	train->page = page;
 	train->room = page_address(page->page) + page->offset;
 	train->room_len = page->size - page->offset;

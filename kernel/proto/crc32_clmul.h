@@ -19,7 +19,8 @@ asmlinkage u32 rove_avx2_copy(u32 crc, const void *src, size_t len, void *dst);
 asmlinkage u32 rove_avx2_beside(u32 crc, const void *src, size_t len, void *dst, const void *from);
 asmlinkage u32 rove_avx512_crc(u32 crc, const void *src, size_t len);
 asmlinkage u32 rove_avx512_copy(u32 crc, const void *src, size_t len, void *dst);
-asmlinkage u32 rove_avx512_beside(u32 crc, const void *src, size_t len, void *dst, const void *from);
+asmlinkage u32 rove_avx512_beside(u32 crc, const void *src, size_t len, void *dst,
+				  const void *from);
 asmlinkage void rove_sse_move(void *dst, const void *src, size_t len);
 asmlinkage void rove_avx2_move(void *dst, const void *src, size_t len);
 

@@ -113,6 +113,7 @@ void rove_qp_explain_modify(const struct rove_conn *conn, enum ib_qp_state next,
 
 void rove_qp_explain_cur_state(const struct rove_conn *conn, u32 claimed)
 {
-	rove_why(&conn->owner, ROVE_ERR_CUR_STATE, "ibv_modify_qp() has cur_qp_state %u, but it is in %s",
-		 claimed, state_names[conn->state]);
+	rove_why(&conn->owner, ROVE_ERR_CUR_STATE,
+		 "ibv_modify_qp() has cur_qp_state %u, but it is in %s", claimed,
+		 state_names[conn->state]);
 }

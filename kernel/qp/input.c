@@ -118,7 +118,9 @@ static void rx_count_batch(const struct rove_rx_batch *batch,
 static noinline void rx_refuse_pkey(const struct rove_rx_batch *batch)
 {
 	const struct rove_owner nobody = {
-		.port = batch->rx->gid->port, .peer = &batch->rx->remote, .qpn = batch->pkt->dest_qpn,
+		.port = batch->rx->gid->port,
+		.peer = &batch->rx->remote,
+		.qpn = batch->pkt->dest_qpn,
 	};
 
 	rove_count(nobody.port, ROVE_RX_BAD_PKEY);
@@ -146,7 +148,8 @@ static void rx_deliver_batch(struct rove_rx_batch *batch)
 		rove_count(port, batch->pkt->opcode == ROVE_OPCODE_CNP ? ROVE_CNPS_IGNORED :
 									 ROVE_RX_NO_QP);
 		/* Another device's QP is not this one's to tell of. */
-		rove_qp_explain_drop(qp && qp->conn.port == port ? qp : NULL, batch->rx, batch->pkt);
+		rove_qp_explain_drop(qp && qp->conn.port == port ? qp : NULL, batch->rx,
+				     batch->pkt);
 	}
 	rx_count_batch(batch, qp && accepted ? rove_conn_counters(&qp->conn) : port->stats.common);
 	if (qp)

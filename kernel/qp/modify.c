@@ -45,7 +45,8 @@ static int qp_modify_locked(struct rove_qp *qp, const struct ib_qp_attr *attr, i
 	}
 	/* The requests that are under way must finish with the attributes that they began with. */
 	if (state == IB_QPS_SQD && rove_requester_is_draining(qp->req)) {
-		rove_why(&conn->owner, ROVE_ERR_TRANSITION, "ibv_modify_qp() has found it still draining");
+		rove_why(&conn->owner, ROVE_ERR_TRANSITION,
+			 "ibv_modify_qp() has found it still draining");
 		return -EBUSY;
 	}
 

@@ -64,8 +64,9 @@ static void req_fail_for_nak(struct rove_requester *req, enum rove_reason reason
 {
 	const struct rove_wqe *wqe = rove_sq_oldest(&req->sq);
 
-	rove_why(&req->conn->owner, reason, "QP %u at {peer} has refused request %llu, of %u bytes, %s",
-		 req->conn->dest_qpn, wqe->wr.wr_id, wqe->length, what);
+	rove_why(&req->conn->owner, reason,
+		 "QP %u at {peer} has refused request %llu, of %u bytes, %s", req->conn->dest_qpn,
+		 wqe->wr.wr_id, wqe->length, what);
 	rove_req_fail_wqe(req, reason);
 }
 
@@ -328,7 +329,8 @@ static noinline void req_rcv_run(struct rove_requester *req, struct rove_mem *me
 	    req->reads.has_gaps || req->reorder.hole_ns || req->ooo.count || req->early_nak ||
 	    req->rec.state != ROVE_RECOVERY_OPEN || req->rec.next_psn != req->rec.highest_psn)
 		return;
-	while (packets < ROVE_TRAIN_MAX_PACKETS && !rove_reads_ends_request(&req->reads, psn + packets))
+	while (packets < ROVE_TRAIN_MAX_PACKETS &&
+	       !rove_reads_ends_request(&req->reads, psn + packets))
 		packets++;
 
 	rove_run_init(&run.next, conn->service | ROVE_OP_READ_MIDDLE, conn->qpn, psn, conn->mtu);

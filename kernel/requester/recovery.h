@@ -189,7 +189,8 @@ static inline bool rove_recovery_needs_ackreq(const struct rove_recovery *rec)
 static inline bool rove_recovery_has_sample(const struct rove_recovery *rec)
 {
 	return rec->timed_head != rec->timed_tail &&
-	       rove_psn_before(rec->timed[rec->timed_head % ROVE_TIMED_PACKETS].psn, rec->acked_psn);
+	       rove_psn_before(rec->timed[rec->timed_head % ROVE_TIMED_PACKETS].psn,
+			       rec->acked_psn);
 }
 
 static inline void rove_recovery_time(struct rove_recovery *rec, u32 psn, bool is_resent,

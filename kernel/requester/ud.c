@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Sends datagrams, QP1's too. Nothing acknowledges one, so it completes once the host has taken it. */
+/* Sends datagrams, QP1's too. Nothing acknowledges one, so it completes once the host has it. */
 #include "object/ah.h"
 #include "requester/internal.h"
 
@@ -68,7 +68,9 @@ static enum rove_reason req_add_datagrams(struct rove_requester *req, struct rov
 			return wqe == first ? reason : ROVE_OK;
 		req->sending++;
 		req->rec.next_psn++;
-		wqe = train->packets < train->max_packets ? req_next_datagram(req, mem, &status) : NULL;
+		if (train->packets == train->max_packets)
+			break;
+		wqe = req_next_datagram(req, mem, &status);
 	} while (req_may_follow(wqe, first));
 	return ROVE_OK;
 }
@@ -102,7 +104,8 @@ enum rove_task_status rove_req_build_datagram(struct rove_requester *req, struct
 	if (!quota)
 		return ROVE_TASK_BLOCKED;
 
-	rove_train_open(train, &sender->flow, rove_conn_counters(req->conn), (struct rove_class){}, 1);
+	rove_train_open(train, &sender->flow, rove_conn_counters(req->conn),
+			(struct rove_class){}, 1);
 	train->charged = true;
 	train->next_hop = ROVE_NEXT_HOP_AWAIT;
 	reason = req_address_train(req, wqe, train);

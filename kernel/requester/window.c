@@ -87,7 +87,8 @@ void rove_req_report_acks(struct rove_requester *req, u64 now_ns)
 	if (!rec->newly_acked)
 		return;
 	if (unlikely(rec->was_probed))
-		req_report_loss_of(req, rec->acked_psn - rec->newly_acked, ROVE_LOSS_SINGLE, now_ns);
+		req_report_loss_of(req, rec->acked_psn - rec->newly_acked, ROVE_LOSS_SINGLE,
+				   now_ns);
 	req->uncharged -= min(req->uncharged, rec->newly_acked);
 	req->uncharge_ns = 0;
 	req->unreported += rec->newly_acked;

@@ -239,15 +239,15 @@ static void req_add_run(struct rove_requester *req, struct rove_mem *mem, struct
 	u8 operation = rove_data_operation(wqe->kind.traits, false, false);
 	const struct rove_conn *conn = req->conn;
 	u32 psn = req->rec.next_psn;
+	u32 packets = min(req_plain_packets(req), wqe->end_psn - 1 - psn);
 	struct rove_run run;
 
 	if (conn->service == ROVE_SERVICE_XRC || (wqe->wr.flags & ROVE_SEND_INLINE))
 		return;
 	rove_run_init(&run, conn->service | operation, conn->dest_qpn, psn, conn->mtu);
-	rove_recovery_on_run(&req->rec,
-			     rove_mem_gather_run(mem, wqe->sges, req_offset_of(req, wqe, psn),
-						 min(req_plain_packets(req), wqe->end_psn - 1 - psn),
-						 ROVE_ACCESS_LOCAL_READ, train, &run));
+	packets = rove_mem_gather_run(mem, wqe->sges, req_offset_of(req, wqe, psn), packets,
+				      ROVE_ACCESS_LOCAL_READ, train, &run);
+	rove_recovery_on_run(&req->rec, packets);
 }
 
 static enum rove_task_status req_add_packets(struct rove_requester *req, struct rove_mem *mem,

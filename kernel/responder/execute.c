@@ -234,7 +234,8 @@ static enum rove_reason resp_execute_flush(struct rove_responder *resp, struct r
 			      pkt->placement, pkt->selectivity);
 	/* rove offers no flush to persistence, so no key has the right to one. */
 	if (pkt->placement != ROVE_PLACEMENT_GLOBAL)
-		return REFUSE(resp, ROVE_ERR_KEY_ACCESS, "a FLUSH from {peer} asks for persistence");
+		return REFUSE(resp, ROVE_ERR_KEY_ACCESS,
+			      "a FLUSH from {peer} asks for persistence");
 	if (pkt->selectivity == ROVE_SELECT_WHOLE_MR)
 		range.length = 0;
 	reason = rove_mem_check_key(mem, range.key, ROVE_ACCESS_FLUSH) ?:

@@ -43,8 +43,8 @@ bool rove_resp_try_unreliable(struct rove_responder *resp, struct rove_mem *mem,
 	if (psn != resp->expected_psn) {
 		rove_conn_count(resp->conn, ROVE_OUT_OF_SEQUENCE);
 		rove_why(&resp->conn->owner, ROVE_ERR_PSN,
-			 "a packet from {peer} has PSN %u and not %u, so a message is lost", pkt->psn,
-			 resp->expected_psn & ROVE_PSN_MASK);
+			 "a packet from {peer} has PSN %u and not %u, so a message is lost",
+			 pkt->psn, resp->expected_psn & ROVE_PSN_MASK);
 	}
 	if (psn != resp->expected_psn || (pkt->traits & ROVE_IS_FIRST))
 		resp->message = 0;
@@ -104,7 +104,8 @@ static noinline_for_stack bool resp_execute_queued(struct rove_responder *resp,
 	bool accepted = true;
 
 	resp->ooo_deadline_ns = 0;
-	while (accepted && rove_conn_can_recv(resp->conn) && (packet = rove_ooo_first(&resp->ooo)) &&
+	while (accepted && rove_conn_can_recv(resp->conn) &&
+	       (packet = rove_ooo_first(&resp->ooo)) &&
 	       !rove_psn_before(resp->expected_psn, packet->psn)) {
 		rove_ooo_remove(&resp->ooo, packet);
 		/* If not, a READ has taken this PSN. */
@@ -254,8 +255,8 @@ static void resp_rcv_packet(struct rove_responder *resp, struct rove_mem *mem, s
 		if (psn - resp->expected_psn > ROVE_TRAIN_MAX_PACKETS &&
 		    rove_conn_is_reliable(resp->conn))
 			rove_why(&resp->conn->owner, ROVE_ERR_PSN,
-				 "the first request from {peer} has PSN %u, and rq_psn is %u", pkt->psn,
-				 resp->expected_psn & ROVE_PSN_MASK);
+				 "the first request from {peer} has PSN %u, and rq_psn is %u",
+				 pkt->psn, resp->expected_psn & ROVE_PSN_MASK);
 		if (rove_conn_state(resp->conn) == IB_QPS_RTR)
 			rove_conn_event(resp->conn, IB_EVENT_COMM_EST);
 	}

@@ -54,7 +54,8 @@ static noinline void resp_drop_datagram(struct rove_responder *resp, const struc
 			 pkt->payload_len);
 	} else if (reason == ROVE_ERR_RECV_TOO_SHORT) {
 		rove_conn_count(conn, ROVE_RECV_LENGTH_ERRORS);
-		rove_why(&owner, reason, "a datagram from {peer} needs 40 + %u bytes, and receive %llu takes %u",
+		rove_why(&owner, reason,
+			 "a datagram from {peer} needs 40 + %u bytes, and receive %llu takes %u",
 			 pkt->payload_len, resp->recv->wr_id, resp->recv->capacity);
 	} else {
 		rove_conn_count(conn, ROVE_OUT_OF_BUFFER);
@@ -92,7 +93,7 @@ bool rove_resp_try_datagram(struct rove_responder *resp, struct rove_mem *mem, s
 		return false;
 	case ROVE_ERR_NO_RECV_WQE:
 	case ROVE_ERR_RECV_TOO_SHORT:
-		/* The next one gets the same buffer: anyone can send a datagram that is too long. */
+		/* The next one gets the same buffer: anyone can send one that is too long. */
 		resp_drop_datagram(resp, rx, pkt, reason);
 		break;
 	default:

@@ -34,7 +34,7 @@ int rove_check_limit(struct ib_device *ibdev, const char *verb, const char *name
 	if (value >= least && value <= most)
 		return 0;
 	owner = rove_current_owner(to_rove_port(ibdev), 0);
-	rove_why(&owner, ROVE_ERR_ATTR_RANGE, "%s has %s %u, which must be from %u to %u", verb, name,
-		 value, least, most);
+	rove_why(&owner, ROVE_ERR_ATTR_RANGE, "%s has %s %u, which must be from %u to %u", verb,
+		 name, value, least, most);
 	return -EINVAL;
 }

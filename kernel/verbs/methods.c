@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* rove's own ioctl methods: the doorbell, the provider's reports, and where device memory is. */
+#include <linux/nospec.h>
 #include <rdma/uverbs_ioctl.h>
 #include <rdma/uverbs_std_types.h>
 
@@ -59,7 +60,8 @@ DECLARE_UVERBS_NAMED_METHOD(ROVE_METHOD_DM_QUERY,
 			    UVERBS_ATTR_IDR(ROVE_ATTR_DM, UVERBS_OBJECT_DM, UVERBS_ACCESS_READ,
 					    UA_MANDATORY),
 			    UVERBS_ATTR_PTR_OUT(ROVE_ATTR_DM_RESP,
-						UVERBS_ATTR_TYPE(struct rove_dm_resp), UA_MANDATORY));
+						UVERBS_ATTR_TYPE(struct rove_dm_resp),
+						UA_MANDATORY));
 
 DECLARE_UVERBS_NAMED_METHOD(ROVE_METHOD_QP_DOORBELL,
 			    UVERBS_ATTR_IDR(ROVE_ATTR_DOORBELL_QP, UVERBS_OBJECT_QP,

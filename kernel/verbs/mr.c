@@ -76,7 +76,8 @@ static struct ib_mr *user_mr_create(struct ib_pd *pd, struct rove_user_range ran
 	if (range.access & ~USER_ACCESS)
 		return ERR_PTR(-EOPNOTSUPP);
 	/* Implicit paging: one key for the whole address space. */
-	if ((range.access & IB_ACCESS_ON_DEMAND) && !range.start && !range.iova && length == U64_MAX)
+	if ((range.access & IB_ACCESS_ON_DEMAND) && !range.start && !range.iova &&
+	    length == U64_MAX)
 		range.length = TASK_SIZE_MAX;
 	if (range.access & IB_ZERO_BASED)
 		range.iova = 0;

@@ -6,9 +6,10 @@
 #include "verbs/udata.h"
 
 #define CHECK_CAP(field, most) \
-	rove_check_limit(ibdev, "ibv_create_qp()", #field, cap->field, 0, most)
+	rove_check_limit(ibdev, "ibv_create_qp()", "max_" #field, cap->max_##field, 0, most)
 
-static int check_init_attr(struct ib_device *ibdev, const struct ib_qp_init_attr *init, bool is_user)
+static int check_init_attr(struct ib_device *ibdev, const struct ib_qp_init_attr *init,
+			   bool is_user)
 {
 	const struct ib_qp_cap *cap = &init->cap;
 
@@ -31,7 +32,7 @@ static int check_init_attr(struct ib_device *ibdev, const struct ib_qp_init_attr
 		if (!init->recv_cq || (init->srq && init->srq->srq_type != IB_SRQT_BASIC))
 			return -EINVAL;
 		if (!init->srq &&
-		    (CHECK_CAP(max_recv_wr, ROVE_MAX_WR) || CHECK_CAP(max_recv_sge, ROVE_MAX_SGE)))
+		    (CHECK_CAP(recv_wr, ROVE_MAX_WR) || CHECK_CAP(recv_sge, ROVE_MAX_SGE)))
 			return -EINVAL;
 		break;
 	default:
@@ -40,8 +41,8 @@ static int check_init_attr(struct ib_device *ibdev, const struct ib_qp_init_attr
 
 	if (!init->send_cq)
 		return -EINVAL;
-	return CHECK_CAP(max_send_wr, ROVE_MAX_WR) ?: CHECK_CAP(max_send_sge, ROVE_MAX_SGE) ?:
-	       CHECK_CAP(max_inline_data, ROVE_MAX_INLINE);
+	return CHECK_CAP(send_wr, ROVE_MAX_WR) ?: CHECK_CAP(send_sge, ROVE_MAX_SGE) ?:
+	       CHECK_CAP(inline_data, ROVE_MAX_INLINE);
 }
 
 static void get_capacities(const struct rove_qp *qp, struct ib_qp_cap *cap)
@@ -121,8 +122,6 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	return err;
 }
 
-#define RANGE(bit, field, least, most)	{ IB_QP_##bit, #field, attr->field, least, most }
-
 /* An adapter keeps the low bits of the last five, so they are only reported, and only if strict. */
 static bool values_in_range(const struct rove_conn *conn, const struct ib_qp_attr *attr, int mask)
 {
@@ -135,27 +134,31 @@ static bool values_in_range(const struct rove_conn *conn, const struct ib_qp_att
 		u32 min;
 		u32 max;
 	} *range, ranges[] = {
-		RANGE(STATE, qp_state, IB_QPS_RESET, IB_QPS_ERR),
-		RANGE(PORT, port_num, ROVE_PORT_NUM, ROVE_PORT_NUM),
-		RANGE(PKEY_INDEX, pkey_index, 0, 0),
-		RANGE(PATH_MTU, path_mtu, IB_MTU_256, IB_MTU_4096),
-		RANGE(MAX_QP_RD_ATOMIC, max_rd_atomic, 0, ROVE_MAX_RD_ATOMIC),
-		RANGE(MAX_DEST_RD_ATOMIC, max_dest_rd_atomic, 0, ROVE_MAX_RD_ATOMIC),
-		RANGE(PATH_MIG_STATE, path_mig_state, IB_MIG_MIGRATED, IB_MIG_MIGRATED),
-		RANGE(DEST_QPN, dest_qp_num, 0, ROVE_QPN_MASK),
-		RANGE(TIMEOUT, timeout, 0, ROVE_TIME_CODE_MAX),
-		RANGE(MIN_RNR_TIMER, min_rnr_timer, 0, ROVE_TIME_CODE_MAX),
-		RANGE(RETRY_CNT, retry_cnt, 0, ROVE_RETRY_MAX),
-		RANGE(RNR_RETRY, rnr_retry, 0, ROVE_RETRY_MAX),
+		{ IB_QP_STATE, "qp_state", attr->qp_state, IB_QPS_RESET, IB_QPS_ERR },
+		{ IB_QP_PORT, "port_num", attr->port_num, ROVE_PORT_NUM, ROVE_PORT_NUM },
+		{ IB_QP_PKEY_INDEX, "pkey_index", attr->pkey_index, 0, 0 },
+		{ IB_QP_PATH_MTU, "path_mtu", attr->path_mtu, IB_MTU_256, IB_MTU_4096 },
+		{ IB_QP_MAX_QP_RD_ATOMIC, "max_rd_atomic", attr->max_rd_atomic,
+		  0, ROVE_MAX_RD_ATOMIC },
+		{ IB_QP_MAX_DEST_RD_ATOMIC, "max_dest_rd_atomic", attr->max_dest_rd_atomic,
+		  0, ROVE_MAX_RD_ATOMIC },
+		{ IB_QP_PATH_MIG_STATE, "path_mig_state", attr->path_mig_state,
+		  IB_MIG_MIGRATED, IB_MIG_MIGRATED },
+		{ IB_QP_DEST_QPN, "dest_qp_num", attr->dest_qp_num, 0, ROVE_QPN_MASK },
+		{ IB_QP_TIMEOUT, "timeout", attr->timeout, 0, ROVE_TIME_CODE_MAX },
+		{ IB_QP_MIN_RNR_TIMER, "min_rnr_timer", attr->min_rnr_timer, 0, ROVE_TIME_CODE_MAX },
+		{ IB_QP_RETRY_CNT, "retry_cnt", attr->retry_cnt, 0, ROVE_RETRY_MAX },
+		{ IB_QP_RNR_RETRY, "rnr_retry", attr->rnr_retry, 0, ROVE_RETRY_MAX },
 	};
 
 	for (range = ranges; range < ranges + ARRAY_SIZE(ranges); range++) {
-		if (!(mask & range->mask) || (range->value >= range->min && range->value <= range->max))
+		if (!(mask & range->mask) ||
+		    (range->value >= range->min && range->value <= range->max))
 			continue;
 		if (!(range->mask & truncated)) {
 			rove_why(&conn->owner, ROVE_ERR_ATTR_RANGE,
-				 "ibv_modify_qp() has %s %u, which must be from %u to %u", range->name,
-				 range->value, range->min, range->max);
+				 "ibv_modify_qp() has %s %u, which must be from %u to %u",
+				 range->name, range->value, range->min, range->max);
 			return false;
 		}
 		if (conn->strict)

@@ -13,7 +13,8 @@ from pyverbs.cmid import CMID, AddrInfo
 from pyverbs.qp import QPCap, QPInitAttr
 
 MESSAGE_SIZE = 65536
-ERROR, OPEN, GETATTR, VERSION, ATTACH, WALK, READ, WRITE, CLUNK = 6, 12, 24, 100, 104, 110, 116, 118, 120
+ERROR, OPEN, GETATTR, VERSION, ATTACH = 6, 12, 24, 100, 104
+WALK, READ, WRITE, CLUNK = 110, 116, 118, 120
 FOLDER, FILE = struct.pack("<BIQ", 0x80, 0, 1), struct.pack("<BIQ", 0, 0, 2)
 
 data = bytearray()
@@ -46,7 +47,8 @@ def answer(kind, body):
 
 
 def main(address):
-    place = AddrInfo(src=address, src_service="5640", port_space=cm.RDMA_PS_TCP, flags=cm.RAI_PASSIVE)
+    place = AddrInfo(src=address, src_service="5640", port_space=cm.RDMA_PS_TCP,
+                     flags=cm.RAI_PASSIVE)
     listener = CMID(creator=place, qp_init_attr=QPInitAttr(cap=QPCap(4, 4), sq_sig_all=1))
     listener.listen()
     client = listener.get_request()

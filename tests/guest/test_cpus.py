@@ -56,7 +56,8 @@ def owning_a_cpu():
 
 
 @pytest.mark.since_release
-@pytest.mark.parametrize("status", [e.IBV_WC_SUCCESS, e.IBV_WC_WR_FLUSH_ERR], ids=["write", "flush"])
+@pytest.mark.parametrize("status", [e.IBV_WC_SUCCESS, e.IBV_WC_WR_FLUSH_ERR],
+                         ids=["write", "flush"])
 def test_a_pinned_real_time_poller_does_not_starve_its_own_qp(endpoint, status):
     size = 4 << 20
     with linked(Host("a", 1), Host("b", 2), mtu=9000) as hosts:

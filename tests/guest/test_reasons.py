@@ -21,7 +21,7 @@ from wire import NAK_ACCESS, NAK_INVALID, Op, aeth, reth
 
 pytestmark = [pytest.mark.since_release, pytest.mark.costly]
 WRITE, SEND = e.IBV_WR_RDMA_WRITE, e.IBV_WR_SEND
-# No record has these. They are a success, a completion's status, and two steps on the way to others.
+# No record has these: a success, a completion's status, and two steps on the way to others.
 NEVER_RECORDED = {"ok", "flushed", "page_fault", "recv_unusable"}
 
 
@@ -205,7 +205,7 @@ REASONS = {
     "key_wrong_pd": (write_to(lambda b: mr_of(b, PD(b.context))), "of another PD"),
     "key_wrong_qp": (google_test("Windows.TypeTwoServes*"), r"bound to QP \d"),
     "key_access": (write_to(lambda b: mr_of(b, access=0)), "lacks IBV_ACCESS_REMOTE_WRITE"),
-    "key_range": (write_to(lambda b: b.target(-3)), r"starts 3 bytes before its MR, 0x\w+ \+ 65536"),
+    "key_range": (write_to(lambda b: b.target(-3)), r"3 bytes before its MR, 0x\w+ \+ 65536"),
     "key_misaligned": (google_test("Windows.AnAtomicMust*"), "not aligned"),
     "no_page": (google_test("Paging.AnUnmappedPage*"), "unmapped"),
     "bad_ring": (google_test("Rings.AnImpossibleTail"), "send ring"),

@@ -56,8 +56,7 @@ def test_a_value_may_be_spelt_in_other_ways(lone_host, settings, name, text, val
 
 
 @pytest.mark.parametrize("name, words", [("congestion_control", ["auto", "dcqcn", "delay"]),
-                                         ("repath", ["on", "off"]), pytest.param("strict", ["off", "on"],
-                                                      marks=pytest.mark.since_release)])
+                                         ("repath", ["on", "off"]), ("strict", ["off", "on"])])
 def test_a_choice_takes_only_its_words(lone_host, name, words):
     path = lone_host[0].sysfs / name
     assert path.read_text() == f"{words[0]}\n"

@@ -86,7 +86,7 @@ class TestSameDevice:
         for load in (dict(op="write"), dict(op="read"), dict(op="send"), dict(op="add", size=8),
                      dict(op="send", type="uc"), dict(op="send", type="ud", size=700),
                      dict(size=61, depth=64, count=200)):
-            run_load(a, a, version, **{"size": 70001, "count": 6, "depth": 3, "check": "all", **load})
+            run_load(a, a, version, check="all", **{"size": 70001, "count": 6, "depth": 3, **load})
         assert a.sh("cat /sys/class/net/lo/statistics/tx_packets") == before
 
     @pytest.mark.parametrize("start, stop", [

@@ -7,10 +7,8 @@
 #include <linux/module.h>
 #include <net/ip.h>
 #include <net/rtnetlink.h>
-#if __has_include(<net/gso.h>)
-#include <net/gso.h>
-#endif
 
+#include "compat/gso.h"
 #include "compat/hrtimer.h"
 
 #define MAX_QUEUES	8

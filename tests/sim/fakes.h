@@ -50,9 +50,15 @@ static inline enum rove_reason rove_why(const struct rove_owner *owner, enum rov
 }
 
 #define rove_rules_in_use(...)		false
-#define rove_injects(owner, action, traits, value)	((void)(traits), (void)(value), false)
 #define rove_cq_overrun(...)		do { } while (0)
 #define rove_cq_capacity(...)		0
+
+enum { ROVE_INJECT_FAIL, ROVE_INJECT_RNR };
+
+static inline bool rove_injects(const struct rove_owner *owner, int action, u32 traits, u32 *value)
+{
+	return false;
+}
 
 struct rove_port {
 	struct rove_settings settings;
@@ -193,7 +199,7 @@ struct rove_mem {
 
 #define rove_fault_init(...)		do { } while (0)
 #define rove_fault_stop(...)		do { } while (0)
-#define rove_fault_is_busy(fault)	false
+#define rove_fault_is_busy(...)	false
 #define rove_mem_touch(...)		ROVE_OK
 #define rove_mem_done(...)		do { } while (0)
 #define rove_mem_check_key(...)		ROVE_ERR_KEY_ACCESS
