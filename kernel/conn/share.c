@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include <linux/timekeeping.h>
+#include <linux/ktime.h>
 
 #include "conn/share.h"
 #include "conn/trace.h"

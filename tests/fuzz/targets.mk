@@ -9,7 +9,7 @@ FUZZ_HEADERS := $(patsubst %,$(FUZZ)/include/%.h,net/inet_ecn net/ipv6 rdma/ib_m
 	trace/define_trace \
 	$(addprefix linux/,atomic bitfield bitmap bitops bits compiler crc32 hrtimer kasan-checks \
 		kernel limits list log2 math math64 minmax mutex percpu sizes slab spinlock string \
-		time64 timekeeping timer xarray))
+		ktime time64 timer xarray))
 FUZZ_VERBS := $(FUZZ)/include/rdma/ib_verbs.h
 
 .PHONY: fuzzers
