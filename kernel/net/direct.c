@@ -58,7 +58,7 @@ static bool direct_is_observed(const struct rove_gid *gid, const struct sk_buff 
 struct rove_direct *rove_direct_create(struct rove_flow *flow, const struct sk_buff *skb,
 				       struct net *net, u32 max_packets)
 {
-	u32 may_borrow = min(3 * max_packets, MOST_BORROWED);
+	u32 may_borrow = flow->never_lends ? 0 : min(3 * max_packets, MOST_BORROWED);
 	/* Without borrowing, each page that the train fills adds one more. */
 	u32 most_pieces = may_borrow + MAX_SKB_FRAGS + 3;
 	struct rove_address remote = flow->path.local;

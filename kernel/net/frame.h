@@ -27,6 +27,7 @@ struct rove_flow {
 	u16 source_port;
 	u16 ip_id;		/* of the next packet */
 	bool connected;		/* the path does not change, so its route is cached */
+	bool never_lends;	/* a direct train copies its payload */
 	int cpu;		/* whose transmit queue it keeps to */
 	unsigned long looped_at;	/* in jiffies, when it last sent through lo; or 0 */
 	const struct rove_owner *owner;

@@ -128,6 +128,12 @@ bool rove_strict_holds(struct rove_requester *req);
 void rove_strict_arm_timer(const struct rove_requester *req, struct rove_step *step);
 void rove_strict_check(struct rove_requester *req, const struct rove_wqe *wqe);
 
+static inline void rove_req_complete_datagrams(struct rove_requester *req)
+{
+	while (req->sq.retired != req->sending)
+		rove_req_complete_wqe(req, ROVE_OK);
+}
+
 /* The latest train of datagrams has not left, so the next step must not complete them. */
 static inline void rove_req_take_back_datagrams(struct rove_requester *req)
 {

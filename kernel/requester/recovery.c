@@ -203,7 +203,8 @@ bool rove_recovery_was_needless(struct rove_recovery *rec, u32 psn, u64 now_ns)
 	if (!rec->may_be_needless || !rove_psn_within(psn, rec->resent_psn, rec->acked_psn))
 		return false;
 	rec->may_be_needless = false;
-	if (rec->silent_ns)
+	/* An ACK for what was sent after the probe was repeated by the network, much later. */
+	if (rec->silent_ns && rove_psn_before(psn, rec->resent_end))
 		rec->patience_ns = clamp_t(u64, now_ns - rec->silent_ns, rec->patience_ns,
 					   2 * ROVE_MAX_SKEW_NS);
 	return true;

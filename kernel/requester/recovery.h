@@ -93,6 +93,7 @@ struct rove_recovery {
 	u64 probe_ns;		/* when the next is due; 0 while the timer is not running */
 	bool may_be_needless;	/* the last repair or probe was of one packet, */
 	u32 resent_psn;		/* this one, */
+	u32 resent_end;		/* when next_psn was this, */
 	u64 silent_ns;		/* after silence since this time; or 0, after a NAK */
 	u64 timer_ns;		/* when the probe timer was last started */
 	u32 patience_ns;	/* answers have been seen to take this long */
@@ -123,6 +124,7 @@ static inline void rove_recovery_watch_resend(struct rove_recovery *rec, u64 sil
 {
 	rec->may_be_needless = true;
 	rec->resent_psn = rec->acked_psn;
+	rec->resent_end = rec->next_psn;
 	rec->silent_ns = silent_ns;
 }
 

@@ -14,6 +14,18 @@ static void req_stand_down(struct rove_requester *req)
 	rove_ooo_purge(&req->ooo);
 }
 
+/*
+ * UC and UD complete a request before its packets are received. A CQ that takes both kinds of
+ * completion would show if a direct train went first, so such a train borrows no memory.
+ */
+static void req_complete_before_delivery(struct rove_requester *req)
+{
+	if (req->conn->service == ROVE_SERVICE_UC)
+		rove_req_ack_up_to(req, req->rec.next_psn);
+	else
+		rove_req_complete_datagrams(req);
+}
+
 static enum rove_task_status req_build(struct rove_requester *req, struct rove_mem *mem,
 				       struct rove_train *train, struct rove_step *step)
 {
@@ -64,6 +76,8 @@ static enum rove_task_status rove_req_xmit(struct rove_task *task, struct rove_s
 	case IB_QPS_RTS:
 	case IB_QPS_SQD:
 		status = req_build(req, &mem, &train, step);
+		if (train.packets && unlikely(train.direct) && req->sender.flow.never_lends)
+			req_complete_before_delivery(req);
 		if (unlikely(req->strict))
 			rove_strict_arm_timer(req, step);
 		if (unlikely(req->drain_event_due) && !rove_sq_oldest(&req->sq)) {
@@ -113,6 +127,8 @@ struct rove_requester *rove_requester_create(struct rove_conn *conn, const struc
 	rove_task_init(&req->task, rove_req_xmit);
 	rove_fault_init(&req->fault, &conn->owner, &req->task);
 	rove_sender_init(&req->sender, conn, &req->task, false);
+	req->sender.flow.never_lends = !rove_conn_is_reliable(conn) &&
+				       conn->send_cq == conn->recv_cq;
 	rove_ooo_init(&req->ooo, conn->port);
 	req->share.task = &req->task;
 	conn->req_task = &req->task;

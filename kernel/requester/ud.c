@@ -95,8 +95,7 @@ enum rove_task_status rove_req_build_datagram(struct rove_requester *req, struct
 
 	lockdep_assert_held(&req->lock);
 
-	while (req->sq.retired != req->sending)
-		rove_req_complete_wqe(req, ROVE_OK);
+	rove_req_complete_datagrams(req);
 	wqe = req_next_datagram(req, mem, &status);
 	if (!wqe)
 		return status;

@@ -115,7 +115,7 @@ static int mr_check_resident(struct rove_user_range *range)
 		return -EOPNOTSUPP;
 	if (range->access & IB_ZERO_BASED)
 		range->iova = 0;
-	return !range->length || range->iova + range->length - 1 < range->iova ? -EINVAL : 0;
+	return range->length && range->iova + range->length - 1 < range->iova ? -EINVAL : 0;
 }
 
 static struct ib_mr *mr_create_resident(struct ib_pd *pd, struct rove_key *key)

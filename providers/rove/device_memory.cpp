@@ -19,31 +19,37 @@ struct Dm {
 	uint64_t length;
 };
 
-std::byte *bytes_of(ibv_dm *verbs, uint64_t offset, size_t length)
+std::byte *bytes_of(ibv_dm *dm, uint64_t offset)
 {
-	const Dm &dm = object_of<Dm>(verbs);
+	return static_cast<std::byte *>(object_of<Dm>(dm).mapping.base()) + offset;
+}
 
-	if (length > dm.length || offset > dm.length - length)
-		return nullptr;
-	return static_cast<std::byte *>(dm.mapping.base()) + offset;
+// An adapter's memory takes only whole words, so a program that is tested here must keep to that.
+int check_range(ibv_dm *dm, uint64_t offset, size_t length)
+{
+	const uint64_t size = object_of<Dm>(dm).length;
+
+	if (length > size || offset > size - length)
+		return EFAULT;
+	return (offset | length) % sizeof(uint32_t) ? EINVAL : 0;
 }
 
 int copy_to_dm(ibv_dm *dm, uint64_t offset, const void *from, size_t length)
 {
-	std::byte *to = bytes_of(dm, offset, length);
+	const int error = check_range(dm, offset, length);
 
-	if (to)
-		std::memcpy(to, from, length);
-	return to ? 0 : EFAULT;
+	if (!error)
+		std::memcpy(bytes_of(dm, offset), from, length);
+	return error;
 }
 
 int copy_from_dm(void *to, ibv_dm *dm, uint64_t offset, size_t length)
 {
-	const std::byte *from = bytes_of(dm, offset, length);
+	const int error = check_range(dm, offset, length);
 
-	if (from)
-		std::memcpy(to, from, length);
-	return from ? 0 : EFAULT;
+	if (!error)
+		std::memcpy(to, bytes_of(dm, offset), length);
+	return error;
 }
 
 int free_handle(const ibv_context *context, uint32_t handle)

@@ -9,6 +9,7 @@ from endpoint import ALL_ACCESS, QKEY
 from network import sh
 from pyverbs.mr import MR
 
+pytestmark = pytest.mark.costly
 GRH = 40
 
 

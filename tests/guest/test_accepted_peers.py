@@ -5,6 +5,7 @@ import pyverbs.enums as e
 from endpoint import MTU
 from wire import NAK_SEQUENCE, Op, aeth, reth
 
+pytestmark = pytest.mark.costly
 TARGET = (0x1122, 0x33440000)
 
 

@@ -9,6 +9,7 @@ from network import sh, wait_for
 from scapy.layers.l2 import Ether
 from wire import CE, CNP, Frame, Op, Peer, aeth, captured, icrc, reth
 
+pytestmark = pytest.mark.costly
 TARGET = (0x1122, 0x33440000)
 PORT_KBPS = 10_000_000
 # The first CNP halves 2 Mb/s, and then nothing changes for a second at a time.

@@ -11,7 +11,7 @@ from tool import AS_NOBODY, run
 from why import inject, recording
 from wire import ACK, RNR, Op, Tap
 
-pytestmark = pytest.mark.since_release
+pytestmark = [pytest.mark.since_release, pytest.mark.costly]
 
 
 @pytest.fixture
@@ -65,7 +65,6 @@ def test_a_seed_gives_the_same_faults_twice(host, datagrams):
     assert host.counter("injected_drops") - drops == 180 - len(first + again + other)
 
 
-@pytest.mark.costly
 def test_rc_survives_all_the_faults_of_packets_at_once(host, endpoint):
     a, b = endpoint(host), endpoint(host)
     a.connect(b.address, b.qpn, timeout=15)

@@ -135,6 +135,6 @@ class TestTrains:
     @pytest.mark.costly
     def test_a_train_that_a_queue_cuts_short_is_just_loss(self, pair):
         a, b = pair
-        a.sh(f"tc qdisc add dev {a.netdev} root tbf rate 20mbit burst 10k limit 30k")
-        run_load(a, b, size=1 << 20, depth=1, count=1, check="all")
+        a.sh(f"tc qdisc add dev {a.netdev} root tbf rate 20mbit burst 4k limit 5k")
+        run_load(a, b, size=1 << 18, depth=1, count=1, check="all")
         assert recoveries(a, b) > 0

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 from network import BUILD, sh
 
-pytestmark = pytest.mark.stock_kernel
+pytestmark = [pytest.mark.stock_kernel, pytest.mark.usefixtures("steady_window")]
 
 # Between them these call every operation that the provider has.
 CASES = "Extended.*:Shared.*:Windows.*:Datagrams.*:Paging.Prefetch*:Events.AnArmed*"
+CASES += ":Kinds.*DeviceMemory:DmaBuf.*Udmabuf"
 RELEASES = Path(os.environ["ROVE_RDMA_CORE"])
 
 

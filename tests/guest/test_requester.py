@@ -10,6 +10,7 @@ from network import wait_for
 from pyverbs.wr import SGE
 from wire import NAK_ACCESS, NAK_SEQUENCE, RNR, Op, aeth, reth
 
+pytestmark = pytest.mark.costly
 TARGET = (0x1122, 0x33440000)
 FULL = b"r" * MTU
 

@@ -9,6 +9,7 @@ from endpoint import MTU
 from pyverbs.mr import MR
 from wire import NAK_ACCESS, NAK_INVALID, NAK_SEQUENCE, RNR, Op, aeth, reth
 
+pytestmark = pytest.mark.costly
 FULL = bytes(MTU)
 
 

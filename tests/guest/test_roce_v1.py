@@ -12,7 +12,7 @@ from network import Host, gid_of, linked, run_load, sh, wait_for
 from programs import case_name, run_between, running
 from tool import ask, run
 
-pytestmark = pytest.mark.since_release
+pytestmark = [pytest.mark.since_release, pytest.mark.costly]
 ETHERTYPE = b"\x89\x15"
 ETH_P_ALL, GRH, BTH = 3, 14, 54
 
@@ -62,7 +62,6 @@ def test_frames_have_a_grh_and_the_right_icrc(hosts, connect):
         assert has_right_icrc(frame)
 
 
-@pytest.mark.costly
 def test_an_adapters_frames_are_accepted_and_ours_are_the_same(hosts, endpoint):
     from wire import captured
 

@@ -37,6 +37,7 @@ class TestRuns:
             a.write(0, a.read(3, 50000))
         assert [host.counter("rx_icrc_encapsulated") for host in hosts] == errors
 
+    @pytest.mark.costly
     @pytest.mark.parametrize("damaged", [1, 2, 5])
     def test_no_byte_of_a_damaged_packet_is_placed(self, hosts, endpoint, damaged):
         from wire import ETHERNET, PORT, Op, Peer, reth
@@ -89,6 +90,7 @@ class TestSameDevice:
             run_load(a, a, version, check="all", **{"size": 70001, "count": 6, "depth": 3, **load})
         assert a.sh("cat /sys/class/net/lo/statistics/tx_packets") == before
 
+    @pytest.mark.costly
     @pytest.mark.parametrize("start, stop", [
         ("tc qdisc add dev lo root pfifo", "tc qdisc delete dev lo root"),
         *((f"nft 'table inet t {{ chain c {{ type filter hook {hook} priority 0; }}; }}'",
@@ -100,6 +102,7 @@ class TestSameDevice:
         hosts[0].sh(stop)
         assert not self.goes_through_lo(hosts[0])
 
+    @pytest.mark.costly
     def test_so_do_a_capture_and_a_rule(self, hosts):
         tap = "import socket; s = socket.socket(17, 3); s.bind(('lo', 3)); print(flush=True); " \
               "import signal; signal.pause()"

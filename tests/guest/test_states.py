@@ -6,6 +6,8 @@ import pytest
 import pyverbs.enums as e
 from pyverbs.pyverbs_error import PyverbsRDMAError
 
+pytestmark = pytest.mark.costly
+
 
 def assert_invalid(call, *args, **kwargs):
     with pytest.raises(PyverbsRDMAError) as caught:

@@ -11,7 +11,7 @@ from pyverbs.srq import SRQ, SrqAttr, SrqInitAttr
 from pyverbs.wr import RecvWR
 from why import recording, strictly
 
-pytestmark = pytest.mark.since_release
+pytestmark = [pytest.mark.since_release, pytest.mark.costly]
 
 
 @pytest.fixture

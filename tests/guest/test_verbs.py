@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from network import BUILD, sh
 
-pytestmark = pytest.mark.every_kernel
+pytestmark = [pytest.mark.every_kernel, pytest.mark.usefixtures("steady_window")]
 
 SOURCES = sorted((Path(__file__).resolve().parents[1] / "verbs").glob("*.cpp"))
 NEW = pytest.mark.since_release

@@ -11,7 +11,7 @@ from programs import running
 from tool import AS_NOBODY, ask, run
 from why import failures, recording
 
-pytestmark = pytest.mark.since_release
+pytestmark = [pytest.mark.since_release, pytest.mark.costly]
 
 
 def write_past_the_end(connect):
@@ -74,7 +74,6 @@ def test_a_flood_of_one_reason_is_bounded_and_pushes_out_no_other(hosts, connect
     assert ("key_range", b.qpn) in kept
 
 
-@pytest.mark.costly
 def test_follow_prints_each_new_failure(hosts, connect):
     write_past_the_end(connect)
     with running(hosts[1], ["rovectl", "why", hosts[1].device, "--follow"]) as following:

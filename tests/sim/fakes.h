@@ -104,6 +104,7 @@ struct sim_frame {
 struct rove_flow {
 	struct rove_path path;
 	bool connected;
+	bool never_lends;
 	struct sock *sk;
 };
 
@@ -115,6 +116,7 @@ struct rove_room {
 enum { ROVE_NEXT_HOP_ASK, ROVE_NEXT_HOP_AWAIT };
 
 struct rove_train {
+	bool direct;
 	bool charged;
 	u8 next_hop;
 	u32 packets;

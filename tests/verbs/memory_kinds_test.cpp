@@ -20,7 +20,7 @@ using Mr = verbs::Handle<ibv_mr, ibv_dereg_mr>;
 using Dm = verbs::Handle<ibv_dm, ibv_free_dm>;
 
 constexpr size_t size = 65536;
-constexpr uint32_t length = 40001;
+constexpr uint32_t length = 40004;
 
 struct File {
 	explicit File(int descriptor) : fd{descriptor} { verbs::check(fd < 0 ? errno : 0, "open"); }
@@ -237,7 +237,8 @@ TEST_F(Kinds, DataGoesBothWaysThroughDeviceMemory)
 		EXPECT_EQ(ibv_memcpy_from_dm(seen.data(), dm.get(), 64, length), 0);
 		return seen;
 	});
-	EXPECT_EQ(ibv_memcpy_to_dm(dm.get(), size - 1, seen.data(), 2), EFAULT);
+	EXPECT_EQ(ibv_memcpy_to_dm(dm.get(), size - 4, seen.data(), 8), EFAULT);
+	EXPECT_EQ(ibv_memcpy_to_dm(dm.get(), 1, seen.data(), 4), EINVAL);
 	EXPECT_EQ(ibv_free_dm(dm.get()), EBUSY);
 }
 
