@@ -170,4 +170,4 @@ clean:
 	rm -rf $(BUILD)
 
 include packaging/targets.mk tests/programs.mk $(wildcard tests/*/targets.mk)
--include $(wildcard $(BUILD)/*/*/*.d)
+-include $(wildcard $(patsubst %,$(BUILD)/%/*/*.d,providers tools tests))

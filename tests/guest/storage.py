@@ -143,12 +143,13 @@ def serve_srp(setup, client, server):
     adapter = setup.configure(CONFIGFS / "target/core/iblock_0")
     disk = setup.configure(adapter / "disk", control=f"udev_path={setup.disk()}", enable=1)
     fabric = setup.configure(CONFIGFS / "target/srpt", **{"discovery_auth/rdma_cm_port": 5555})
-    port = "0x" + (server.sysfs / "ports/1/gids/0").read_text().strip().replace(":", "")
-    group = setup.configure(setup.configure(fabric / port) / "tpgt_1", enable=1)
+    ours, theirs = ((host.sysfs / "ports/1/gids/0").read_text().strip().replace(":", "")
+                    for host in (server, client))
+    group = setup.configure(setup.configure(fabric / f"0x{ours}") / "tpgt_1", enable=1)
     unit = setup.configure(group / "lun/lun_0")
     setup.link(unit / "disk", disk)
-    setup.link(setup.configure(setup.configure(group / "acls" / client.address[4]) / "lun_0")
-               / "disk", unit)
+    allowed = setup.configure(group / f"acls/0x{theirs[16:]:0>32}")
+    setup.link(setup.configure(allowed / "lun_0") / "disk", unit)
 
 
 def connect_srp(setup, client, server):

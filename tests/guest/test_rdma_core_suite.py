@@ -21,7 +21,7 @@ def huge_pages():
 
 @pytest.mark.parametrize("root, must_pass", [
     pytest.param(Path("/"), 125, id="installed"),
-    pytest.param(BUILD / "newest-pyverbs", 170, id="newest", marks=pytest.mark.newest_suite)])
+    pytest.param(BUILD / "newest-pyverbs", 180, id="newest", marks=pytest.mark.newest_suite)])
 def test_rdma_core_suite(hosts, huge_pages, tmp_path, capsys, root, must_pass):
     host, report = hosts[0], tmp_path / "report.json"
     packets = host.counter("rx_packets")
