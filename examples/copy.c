@@ -11,6 +11,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <rdma/rdma_verbs.h>
 
@@ -72,6 +73,8 @@ static void send_messages(struct rdma_cm_id *id, struct ibv_mr *mr)
 		if (has_bug("reuse")) {
 			memset(messages[i], 0, SIZE);
 			wait_for_send(id);
+			/* With nothing else to send, rove reads a buffer within its post. */
+			usleep(5000);
 		}
 	}
 	for (int i = 0; i < MESSAGES && !has_bug("reuse"); i++)

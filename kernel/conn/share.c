@@ -81,11 +81,11 @@ static noinline void peer_grant_turns(struct rove_peer *peer, const struct rove_
 	WRITE_ONCE(peer->takes_turns, line || peer->cc.gap_ns);
 }
 
-static void peer_unlock(struct rove_peer *peer, const struct rove_share *awake, u64 now_ns)
+/* Call whenever the window, or what is charged to it, may have changed. */
+static void peer_use_room(struct rove_peer *peer, const struct rove_share *awake, u64 now_ns)
 {
 	if (unlikely(peer->takes_turns || peer->cc.gap_ns))
 		peer_grant_turns(peer, awake, now_ns);
-	spin_unlock(&peer->lock);
 }
 
 static void share_charge(struct rove_share *share, u32 in_flight)
@@ -189,7 +189,8 @@ void rove_share_leave(struct rove_share *share)
 	spin_lock(&share->peer->lock);
 	share_step_aside(share);
 	share_charge(share, 0);
-	peer_unlock(share->peer, NULL, ktime_get_ns());
+	peer_use_room(share->peer, NULL, ktime_get_ns());
+	spin_unlock(&share->peer->lock);
 }
 
 /* A step of the task must follow, as this may grant it a turn without waking it. */
@@ -212,7 +213,8 @@ void rove_share_on_ack(struct rove_share *share, const struct rove_ack *ack, u32
 	trace_rove_window(&peer->path, &peer->cc);
 	WRITE_ONCE(peer->heard_ns, now_ns);
 	share_charge(share, in_flight);
-	peer_unlock(peer, share, now_ns);
+	peer_use_room(peer, share, now_ns);
+	spin_unlock(&peer->lock);
 }
 
 void rove_share_on_loss(struct rove_share *share, enum rove_loss loss, u64 now_ns)
@@ -223,7 +225,8 @@ void rove_share_on_loss(struct rove_share *share, enum rove_loss loss, u64 now_n
 	spin_lock(&peer->lock);
 	peer->cc.ops->on_loss(&peer->cc, &env, loss);
 	trace_rove_window(&peer->path, &peer->cc);
-	peer_unlock(peer, NULL, now_ns);
+	peer_use_room(peer, NULL, now_ns);
+	spin_unlock(&peer->lock);
 }
 
 void rove_share_on_mark(struct rove_share *share, u64 now_ns)
@@ -234,5 +237,6 @@ void rove_share_on_mark(struct rove_share *share, u64 now_ns)
 	spin_lock(&peer->lock);
 	peer->cc.ops->on_mark(&peer->cc, &env);
 	trace_rove_window(&peer->path, &peer->cc);
-	peer_unlock(peer, NULL, now_ns);
+	peer_use_room(peer, NULL, now_ns);
+	spin_unlock(&peer->lock);
 }

@@ -7,38 +7,28 @@
 
 struct run_memory {
 	struct rove_key *key;
+	struct rove_sge range;
 	u64 offset;	/* of the next payload, in the key's range */
 	u32 left;	/* packets */
 };
 
-/* Cuts the run to the SGE that has @offset. If this returns true, call run_close(). */
-static bool run_open(struct run_memory *at, struct rove_mem *mem, const struct rove_sge *sge,
-		     u32 offset, u32 mtu, u32 packets, u32 access)
+/* Cuts the run to the SGE that has @offset. Return: whether any is left, and has a key. */
+static bool run_find_key(struct run_memory *at, struct rove_mem *mem, const struct rove_sge *sge,
+			 u32 offset, u32 mtu, u32 packets)
 {
-	struct rove_sge range;
-	struct rove_key *key;
-
 	while (offset >= sge->length)
 		offset -= sge++->length;
 	at->left = min(packets, (sge->length - offset) >> __ffs(mtu));
-	key = at->left ? rove_mem_find_key(mem, sge->key) : NULL;
-	if (!key)
-		return false;
-
-	range = (struct rove_sge){ sge->addr + offset, at->left * mtu, sge->key };
-	if (!key->immutable)
-		read_lock(&key->lock);
-	if (rove_key_check(key, &range, access, mem->qpn))
-		at->left = 0;
-	at->key = key;
-	at->offset = range.addr - key->iova;
-	return true;
+	at->range = (struct rove_sge){ sge->addr + offset, at->left * mtu, sge->key };
+	at->key = at->left ? rove_mem_find_key(mem, sge->key) : NULL;
+	return at->key;
 }
 
-static void run_close(const struct run_memory *at)
+/* From here to the last run_map(), hold the lock of a key that is not immutable. */
+static __always_inline bool run_is_allowed(struct run_memory *at, u32 access, u32 qpn)
 {
-	if (!at->key->immutable)
-		read_unlock(&at->key->lock);
+	at->offset = at->range.addr - at->key->iova;
+	return !rove_key_check(at->key, &at->range, access, qpn);
 }
 
 static noinline bool run_map_slow(struct rove_key *key, u64 offset, u32 mtu, bool write,
@@ -79,41 +69,71 @@ static __always_inline bool run_map(struct run_memory *at, u32 mtu, bool write,
 	return true;
 }
 
+static __always_inline void run_gather(struct run_memory *at, u32 access, u32 qpn,
+				       struct rove_train *train, struct rove_run *run)
+{
+	struct rove_payload payload;
+	u32 mtu = run->mtu;
+
+	if (!run_is_allowed(at, access, qpn))
+		return;
+	while (run_map(at, mtu, false, &payload) &&
+	       rove_train_add_to_run(train, run, &payload, at->key->immutable))
+		;
+}
+
 /* Adds up to @packets of @run to @train, which has one already. Return: how many. */
 u32 rove_mem_gather_run(struct rove_mem *mem, const struct rove_sge *sges, u32 offset, u32 packets,
 			u32 access, struct rove_train *train, struct rove_run *run)
 {
-	u32 first_psn = run->psn, mtu = run->mtu;
-	struct rove_payload payload;
+	u32 first_psn = run->psn;
 	struct run_memory at;
 
-	packets = min(packets, rove_train_room_for_run(train, mtu));
-	if (!packets || !run_open(&at, mem, sges, offset, mtu, packets, access))
+	packets = min(packets, rove_train_room_for_run(train, run->mtu));
+	if (!packets || !run_find_key(&at, mem, sges, offset, run->mtu, packets))
 		return 0;
 	rove_train_begin_run(train, run);
-	while (run_map(&at, mtu, false, &payload) &&
-	       rove_train_add_to_run(train, run, &payload, at.key->immutable))
-		;
-	run_close(&at);
+	if (likely(at.key->immutable)) {
+		run_gather(&at, access, mem->qpn, train, run);
+	} else {
+		read_lock(&at.key->lock);
+		run_gather(&at, access, mem->qpn, train, run);
+		read_unlock(&at.key->lock);
+	}
 	rove_train_end_run(train, run->psn - first_psn);
 	return run->psn - first_psn;
+}
+
+static __always_inline void run_scatter(struct run_memory *at, u32 access, u32 qpn,
+					struct rove_rx *rx, struct rove_rx_run *run)
+{
+	struct rove_payload payload;
+	u32 mtu = run->next.mtu;
+
+	if (!run_is_allowed(at, access, qpn))
+		return;
+	while (run_map(at, mtu, true, &payload) && rove_rx_take_from_run(rx, run, &payload))
+		;
+	rove_rx_end_run(rx, run);
 }
 
 /* Places up to @packets of @run, if they come next in @rx. Return: how many. */
 u32 rove_mem_scatter_run(struct rove_mem *mem, const struct rove_sge *sges, u32 offset, u32 packets,
 			 u32 access, struct rove_rx *rx, struct rove_rx_run *run)
 {
-	u32 first_psn = run->next.psn, mtu = run->next.mtu;
-	struct rove_payload payload;
+	u32 first_psn = run->next.psn;
 	struct run_memory at;
 
 	run->is_write = access == IB_ACCESS_REMOTE_WRITE;
 	if (!packets || !rove_rx_begin_run(rx, run) ||
-	    !run_open(&at, mem, sges, offset, mtu, packets, access))
+	    !run_find_key(&at, mem, sges, offset, run->next.mtu, packets))
 		return 0;
-	while (run_map(&at, mtu, true, &payload) && rove_rx_take_from_run(rx, run, &payload))
-		;
-	rove_rx_end_run(rx, run);
-	run_close(&at);
+	if (likely(at.key->immutable)) {
+		run_scatter(&at, access, mem->qpn, rx, run);
+	} else {
+		read_lock(&at.key->lock);
+		run_scatter(&at, access, mem->qpn, rx, run);
+		read_unlock(&at.key->lock);
+	}
 	return run->next.psn - first_psn;
 }

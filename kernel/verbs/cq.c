@@ -21,9 +21,10 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 
 	if (attr->flags & ~IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION)
 		return -EOPNOTSUPP;
-	err = rove_check_limit(ibcq->device, "ibv_create_cq()", "cqe", attr->cqe, 1, ROVE_MAX_CQE) ?:
-		      rove_udata_read(udata, NULL, 0, sizeof(struct rove_queue_resp)) ?:
-		      rove_resource_take(ibcq->device, ROVE_RESOURCE_CQ);
+	err = rove_check_limit(ibcq->device, "ibv_create_cq()", "cqe", attr->cqe, 1,
+			       ROVE_MAX_CQE) ?:
+	      rove_udata_read(udata, NULL, 0, sizeof(struct rove_queue_resp)) ?:
+	      rove_resource_take(ibcq->device, ROVE_RESOURCE_CQ);
 	if (err)
 		return err;
 

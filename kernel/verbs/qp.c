@@ -146,7 +146,8 @@ static bool values_in_range(const struct rove_conn *conn, const struct ib_qp_att
 		  IB_MIG_MIGRATED, IB_MIG_MIGRATED },
 		{ IB_QP_DEST_QPN, "dest_qp_num", attr->dest_qp_num, 0, ROVE_QPN_MASK },
 		{ IB_QP_TIMEOUT, "timeout", attr->timeout, 0, ROVE_TIME_CODE_MAX },
-		{ IB_QP_MIN_RNR_TIMER, "min_rnr_timer", attr->min_rnr_timer, 0, ROVE_TIME_CODE_MAX },
+		{ IB_QP_MIN_RNR_TIMER, "min_rnr_timer", attr->min_rnr_timer,
+		  0, ROVE_TIME_CODE_MAX },
 		{ IB_QP_RETRY_CNT, "retry_cnt", attr->retry_cnt, 0, ROVE_RETRY_MAX },
 		{ IB_QP_RNR_RETRY, "rnr_retry", attr->rnr_retry, 0, ROVE_RETRY_MAX },
 	};

@@ -38,8 +38,9 @@ int post_send_list(ibv_qp *qp, ibv_send_wr *list, ibv_send_wr **bad, ibv_mw_type
 {
 	const ibv_qp_cap &capacity = object_of<Qp>(qp).capacity;
 	const auto encode = [&](const ibv_send_wr &wr, rove_send_wqe &wqe, size_t room) {
-		if (!may_send(*qp) || (wr.opcode == IBV_WR_BIND_MW && wr.bind_mw.mw &&
-				       wr.bind_mw.mw->type != window_type))
+		ibv_mw *window = wr.opcode == IBV_WR_BIND_MW ? wr.bind_mw.mw : nullptr;
+
+		if (!may_send(*qp) || (window && window->type != window_type))
 			return EINVAL;
 
 		const int error = encode_send(wr, qp->qp_type, wqe, room);
@@ -48,8 +49,8 @@ int post_send_list(ibv_qp *qp, ibv_send_wr *list, ibv_send_wr **bad, ibv_mw_type
 		if (!error && wqe.count > (wqe.flags & ROVE_SEND_INLINE ? capacity.max_inline_data :
 									  capacity.max_send_sge))
 			return EINVAL;
-		if (!error && wr.opcode == IBV_WR_BIND_MW)
-			wr.bind_mw.mw->rkey = wqe.bind.key;
+		if (!error && window)
+			window->rkey = wqe.bind.key;
 		return error;
 	};
 

@@ -27,10 +27,9 @@ def rise(host, counter):
     return lambda: host.counter(counter) - before
 
 
-def transfer(a, b, opcode, length, times=1):
-    for _ in range(times):
-        a.post(opcode, [a.sge(0, length)], b.target())
-        a.completion()
+def transfer(a, b, opcode, length):
+    a.post(opcode, [a.sge(0, length)], b.target())
+    a.completion()
     assert a.read(0, length) == b.read(0, length)
 
 
@@ -54,8 +53,13 @@ def test_wrong_ids_end_in_single_frames(hosts, connect, ids, first, opcode, send
     set_habits(ip_ids=ids)
     fallbacks = rise(hosts[sender], "train_fallbacks")
     errors = rise(hosts[1 - sender], "rx_icrc_encapsulated")
-    transfer(a, b, opcode, 60000, times=20)
-    assert fallbacks() and errors() < 20 * 60 / 2
+    for _ in range(100):
+        transfer(a, b, opcode, 60000)
+        if fallbacks():
+            break
+    before = errors()
+    transfer(a, b, opcode, 60000)
+    assert fallbacks() and errors() == before > 0
 
 
 def test_a_wrong_qp_number_is_not_blamed_on_trains(hosts, endpoint):

@@ -117,7 +117,8 @@ def test_reading_needs_no_root(hosts, connect):
         "device": "rove_a", "netdev": "a0", "active": True, "mtu": 1024, "netdev_mtu": 1500}
     writable = {path.name for path in a.sysfs.iterdir()
                 if path.is_file() and path.stat().st_mode & 0o200} - {"uevent", "node_desc"}
-    assert set(shown["settings"]) == writable | {"cm_traffic_class", "cm_roce_mode", "roce_v1"}
+    assert set(shown["settings"]) == writable - {"inject"} | {
+        "cm_traffic_class", "cm_roce_mode", "roce_v1"}
 
     gids = ask(a, "gids", launcher=AS_NOBODY)["gids"]
     assert [(gid["index"], gid["address"], gid["best"]) for gid in gids if gid["usable"]] == [

@@ -151,6 +151,7 @@ void rove_train_open(struct rove_train *train, struct rove_flow *flow,
 		     u32 max_packets)
 {
 	train->frame.to = !the_sim->running;
+	train->direct = false;
 	train->packets = 0;
 	train->max_packets = max_packets;
 	train->bytes = 0;

@@ -8,6 +8,8 @@
 #include <map>
 #include <span>
 
+#include <fmt/format.h>
+
 namespace rovectl
 {
 namespace
@@ -211,9 +213,9 @@ std::vector<Rule> parse_rules(const Strings &words)
 			if (!has(modifiers, key))
 				continue;
 			if (is_for_device(action))
-				throw Error(action +
-					    " acts at once on the whole device, and takes no " +
-					    key);
+				throw Error(fmt::format(
+					"{} acts at once on the whole device, and takes no {}",
+					action, key));
 			set_or_explain(rule, key, word, set_modifier);
 		}
 	}
