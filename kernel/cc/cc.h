@@ -74,7 +74,7 @@ struct rove_cc {
 	struct rove_rtt rtt;
 	u32 used;		/* the most in flight since the algorithm last cleared this */
 
-	u64 priv[16];
+	u64 priv[20];
 };
 
 struct rove_cc_ops {

@@ -14,6 +14,8 @@
 #define RECHECK_NS		(30 * NSEC_PER_MSEC)
 /* Cuts drain a queue of rove's own several times in so many rounds. */
 #define UNDRAINED_ROUNDS	32
+/* A round trip that stays within a 32nd through so many cuts has none of rove's own queue. */
+#define IDLE_CUTS		8
 #define STARVING_PACKETS	16U
 #define SKEW_ROUNDS		64
 /* A queue that has not drained in so many epochs may be a longer route. */
@@ -93,6 +95,9 @@ static bool limit_has_yielded_in_vain(const struct rove_limit *limit, u64 now_ns
 	if (limit->rounds_undrained == UNDRAINED_ROUNDS &&
 	    now_ns - limit->drained_ns >= PATIENCE_NS)
 		return true;
+	if (limit->idle_cuts == IDLE_CUTS && !limit->lossy &&
+	    now_ns - limit->steady_ns >= PATIENCE_NS)
+		return true;
 	if (window > limit->window_before / 8)
 		return false;
 	if (limit->rival_epochs)
@@ -111,6 +116,7 @@ static enum rove_verdict limit_stop_yielding(struct rove_limit *limit, struct ro
 	limit->doubt_ends_ns = 0;
 	limit->rounds_at_floor = 0;
 	limit->rounds_undrained = 0;
+	limit->idle_cuts = 0;
 	if (doubted && rtt_ns <= rove_limit_ns(limit, cc, env, window))
 		return ROVE_CLAIM;
 
@@ -131,12 +137,28 @@ static void limit_begin_yielding(struct rove_limit *limit, u64 now_ns, u32 windo
 	limit->over_rtt_ns = U32_MAX;
 }
 
+/*
+ * The limit rises as the window falls. So after a change to a slightly longer route, a window
+ * of a few packets would pass for a drained queue, but for a round trip that never moves.
+ */
+static void limit_watch_steadiness(struct rove_limit *limit, u64 now_ns, u32 rtt_ns)
+{
+	u32 steady_ns = limit->steady_rtt_ns;
+
+	if (max(rtt_ns, steady_ns) - min(rtt_ns, steady_ns) <= steady_ns / 32)
+		return;
+	limit->steady_rtt_ns = rtt_ns;
+	limit->steady_ns = now_ns;
+	limit->idle_cuts = 0;
+}
+
 static enum rove_verdict limit_judge_alone(struct rove_limit *limit, struct rove_cc *cc,
 					   const struct rove_cc_env *env, u32 rtt_ns, u32 window)
 {
 	u32 limit_ns = rove_limit_ns(limit, cc, env, window);
 	u32 starving = limit_starving_window(limit, cc, env);
 
+	limit_watch_steadiness(limit, env->now_ns, rtt_ns);
 	if (rtt_ns < limit_ns - limit_ns / 16) {
 		limit->drained_ns = env->now_ns;
 		limit->rounds_undrained = 0;
@@ -159,6 +181,7 @@ static enum rove_verdict limit_judge_alone(struct rove_limit *limit, struct rove
 		limit->rounds_over = 0;
 	}
 	limit->rounds_over = min(limit->rounds_over + 1, PATIENCE_ROUNDS);
+	limit->idle_cuts = min(limit->idle_cuts + 1, IDLE_CUTS);
 	if (window <= starving)
 		limit->rounds_at_floor = min(limit->rounds_at_floor + 1, ROUNDS_AT_FLOOR);
 	if (!limit_has_yielded_in_vain(limit, env->now_ns, window))

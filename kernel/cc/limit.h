@@ -37,6 +37,9 @@ struct rove_limit {
 	u64 over_ns;		/* since when every round has been over it, or 0; */
 	u32 window_before;	/* the window at that time; */
 	u32 over_rtt_ns;	/* and the RTT when it last fell much */
+	u64 steady_ns;		/* since when every round has taken about */
+	u32 steady_rtt_ns;	/* this long, */
+	u8 idle_cuts;		/* through so many cuts */
 	u8 rounds_undrained;
 	u8 rounds_over;
 	u8 rounds_at_floor;

@@ -77,6 +77,13 @@ class TestOnePort:
         both = net.run(qps=1, size=4096, depth=64, tcp=1, cc=cc, ms=2000)
         assert 1 / 8 < both.qps.mbps() / both.tcp.mbps() < 8
 
+    def test_a_slightly_longer_route_is_not_taken_for_a_queue(self, net):
+        net.congest("drop300", 30)
+        sent = net.run(qps=1, size=16384, depth=16, ms=600, warm=500, meanwhile=(
+            0.05, lambda: net.shape("r1", "to_h1_", "netem delay 2ms"))).qps
+        net.shape("r1", "to_h1_", "pfifo")
+        assert sum(sent.delivered) > 3 * 1024 * 50, "three packets in each of 50 round trips"
+
     def test_the_window_grows_to_a_long_path(self, net):
         net.shape("r1", "to_z", "netem delay 100ms limit 10000")
         sent = net.run(qps=1, size=65536, depth=16, timeout=18, ms=1200, warm=1000).qps
