@@ -18,6 +18,10 @@
 #define STEADY_PROBE_NS		(16 * NSEC_PER_MSEC)
 #define STEADY_PROBES		32
 #define MAX_BACKOFF		20
+/* A window this small has too few ACKs to show the skew, which is then guessed for a while. */
+#define BLIND_WINDOW		4
+#define GUESS_NS		NSEC_PER_SEC
+#define MAX_GUESSED_SKEW_NS	(4 * NSEC_PER_MSEC)
 
 void rove_recovery_init(struct rove_recovery *rec, u32 psn)
 {
@@ -157,6 +161,18 @@ bool rove_recovery_on_probe_timer(struct rove_recovery *rec)
 	return false;
 }
 
+/* If half of the packets take the slower link each way, the mean round trip has the skew once. */
+static noinline u32 recovery_guess_skew_ns(struct rove_recovery *rec, u64 now_ns)
+{
+	const struct rove_rtt *rtt = &rec->rtt;
+
+	if (now_ns - rec->reordered_ns >= GUESS_NS)
+		rec->reordered_ns = 0;
+	if (!rec->reordered_ns || rec->cwnd > BLIND_WINDOW || rtt->smoothed_ns < rtt->min_ns)
+		return 0;
+	return min_t(u32, rtt->smoothed_ns - rtt->min_ns, MAX_GUESSED_SKEW_NS);
+}
+
 /* Return: what the latest ACKs show, but for their number. Call it soon after them. */
 struct rove_ack rove_recovery_take_ack(struct rove_recovery *rec, u64 now_ns)
 {
@@ -177,6 +193,8 @@ struct rove_ack rove_recovery_take_ack(struct rove_recovery *rec, u64 now_ns)
 	}
 	if (ack.rtt_ns)
 		rove_rtt_add(&rec->rtt, &ack);
+	if (unlikely(rec->reordered_ns))
+		ack.skew_ns = max(ack.skew_ns, recovery_guess_skew_ns(rec, now_ns));
 	/* So soon, it may be the first copy that has been acknowledged. */
 	if (unlikely(ack.of_resent) && ack.rtt_ns < rec->rtt.smoothed_ns / 2)
 		ack.rtt_ns = 0;
@@ -215,6 +233,7 @@ void rove_recovery_on_late_ack(struct rove_recovery *rec, u32 psn, u64 now_ns)
 {
 	u64 rtt_ns = now_ns - rec->overtaken.sent_ns;
 
+	rec->reordered_ns = now_ns;
 	/* On such a path, the responder may have had a few more by the time that it answered. */
 	if (rec->overtaking_rtt_ns && psn - rec->overtaken.psn < rec->ackreq_every &&
 	    rtt_ns > rec->overtaking_rtt_ns)

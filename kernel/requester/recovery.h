@@ -78,6 +78,7 @@ struct rove_recovery {
 	struct rove_timed_packet overtaken;	/* a later one was acknowledged before it, */
 	u32 overtaking_rtt_ns;			/* in this time; or 0 */
 	u32 skew_ns;
+	u64 reordered_ns;	/* when an ACK was last overtaken; 0 once that is long ago */
 	u32 newly_acked;	/* since rove_recovery_take_ack() */
 	bool was_probed;	/* and a probe came before that ACK */
 
