@@ -211,12 +211,15 @@ static void resp_ack_duplicate(struct rove_responder *resp, const struct rove_pa
 	if (resp->ack.pending && resp->ack.syndrome != ROVE_ACK)
 		return;
 	/*
-	 * Once rxe has gone back, it ignores every NAK until it has had an ACK. So
-	 * the first packet after the hole gets one even without AckReq.
+	 * rxe stops its timer for good if a message is acknowledged while it is still resending
+	 * it, so no ACK comes unasked in the middle of one. But once it has gone back, it ignores
+	 * every NAK until it has had an ACK. So the first packet after the hole gets its own.
 	 */
-	if (pkt->ack_request || !resp_may_be_going_back(resp, psn))
+	if (pkt->ack_request ||
+	    ((pkt->traits & ROVE_IS_LAST) && !resp_may_be_going_back(resp, psn)))
 		rove_resp_queue_ack(resp, ROVE_ACK, resp->expected_psn - 1);
-	else if (psn == resp->filled_psn + 1 && !resp->ack.pending)
+	else if (psn == resp->filled_psn + 1 && resp_may_be_going_back(resp, psn) &&
+		 !resp->ack.pending)
 		rove_resp_queue_ack(resp, ROVE_ACK, psn);
 	resp->sender.after_loss = true;
 }

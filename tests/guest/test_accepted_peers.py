@@ -34,6 +34,17 @@ def test_a_duplicate_gets_an_ack_of_the_latest_psn(scripted, opcode):
         peer.expect(Op.ACK, 3, aeth(msn=4))
 
 
+def test_no_ack_overtakes_a_message_that_is_being_resent(scripted):
+    a, peer = scripted()
+    a.post_recv([a.sge(0, 3 * MTU)])
+    for _ in range(2):
+        peer.send(Op.SEND_FIRST, 0, bytes(MTU))
+        peer.send(Op.SEND_MIDDLE, 1, bytes(MTU))
+        assert not peer.drain()
+        peer.send(Op.SEND_LAST, 2, bytes(MTU), ackreq=1)
+        peer.expect(Op.ACK, 2, aeth(msn=1))
+
+
 def test_a_responder_that_ignores_a_gap_is_asked_for_the_rest(scripted):
     a, peer = scripted(timeout=31, retry_cnt=2)
     answer = peer.build(Op.ACK, 0, aeth())
