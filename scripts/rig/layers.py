@@ -240,7 +240,7 @@ LAYERS = {
     "counted": _in_guest("the guest tests that measure time, in counted time", NEWEST, STOCK,
                          counted=True),
     "nics": _in_guest("basic traffic over e1000e and vmxnet3", NEWEST, "nics",
-                      files=("test_emulated_nics.py",), qemu_options=NICS),
+                      files=("test_emulated_nics.py",), qemu_options=NICS, usual=False),
     "pair": Layer("rping and NVMe-oF between two guests, over virtio-net", _pair, (NEWEST, OLDEST),
                   applications=True, whole=True),
     "kunit": _in_guest("just KUnit", "debug", "kunit", files=("test_kunit.py",), usual=False),

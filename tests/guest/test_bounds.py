@@ -76,6 +76,7 @@ class TestAUser:
         return endpoint(hosts[0])
 
     @pytest.mark.parametrize("kind", QUEUES)
+    @pytest.mark.costly_except("srq")
     def test_queues_count_against_memlock(self, end, kind):
         with unprivileged(8 * MIB):
             queues = until_refused(lambda: QUEUES[kind](end))

@@ -10,7 +10,7 @@ ONE_OF_EACH_KIND = [case for case in WITHOUT_CM + WITH_CM if case_name(case) in 
 
 class TestRoveWithRove:
     @pytest.mark.every_kernel
-    @pytest.mark.costly_except("rping-cm")
+    @pytest.mark.costly
     @pytest.mark.parametrize("case", WITHOUT_CM + WITH_CM, ids=case_name)
     def test_program(self, own_namespaces, case):
         run_between(*case, *own_namespaces)

@@ -27,6 +27,7 @@ def spliced(whole, offset, part):
 
 @pytest.mark.parametrize("version", [4, 6])
 @pytest.mark.parametrize("name", OPCODES)
+@pytest.mark.costly_except("send_imm-4", "write-4", "write_imm-6", "read-4")
 def test_unaligned_sizes_arrive_and_spare_their_neighbours(connect, name, version):
     opcode, sent_as, received_as = OPCODES[name]
     a, b = connect(size=80000, version=version)
@@ -145,12 +146,14 @@ def test_the_greatest_number_of_reads_at_once(connect):
 
 
 @pytest.mark.parametrize("op", ["write", "read", "send", "add"])
+@pytest.mark.costly_except("read")
 def test_psns_wrap(hosts, op):
     size = {} if op == "add" else {"size": 5000}
     assert run_load(*hosts, op=op, psn=0xffffef, count=40, check="all", **size)["operations"] == 40
 
 
 @pytest.mark.parametrize("op", ["write", "read", "send"])
+@pytest.mark.costly_except("send")
 def test_long_messages_go_on_in_the_background(hosts, op):
     timeouts = hosts[0].counter("local_ack_timeout_err")
     run_load(*hosts, op=op, size=5_000_001, depth=2, count=2, timeout=20)

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Runs each GoogleTest case of tests/verbs/, which does what pyverbs cannot."""
+import functools
 import re
 from pathlib import Path
 
@@ -17,12 +18,25 @@ CASES = [pytest.param(f"{suite}.{name}", marks=MARKS.get("Huge" if "Huge" in sui
          if not suite.startswith("DISABLED_")]
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_case(hosts, case):
+@pytest.fixture(scope="module")
+def output_of(hosts, request):
+    """Runs the chosen cases of a suite together, since a process starts slowly under emulation."""
     a, b = hosts
+    chosen = [item.callspec.params["case"] for item in request.session.items
+              if item.module is request.module]
+
+    @functools.cache
+    def run(suite):
+        cases = ":".join(case for case in chosen if case.startswith(f"{suite}."))
+        return sh(f"DEVICE_A={a.spec()} DEVICE_B={b.spec()} "
+                  f"{BUILD}/verbs-tests --gtest_filter={cases} || true", timeout=1800)
+    return run
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_case(output_of, case):
     if case.startswith("DmaBuf") and not all(Path("/dev", name).exists()
                                              for name in ("udmabuf", "dma_heap/system")):
         pytest.skip("this kernel lacks udmabuf or the DMA heaps")
-    output = sh(f"DEVICE_A={a.spec()} DEVICE_B={b.spec()} "
-                f"{BUILD}/verbs-tests --gtest_filter={case}", timeout=900)
-    assert "[  PASSED  ] 1 test." in output
+    output = output_of(case.split(".")[0])
+    assert f"[       OK ] {case} " in output, output

@@ -103,7 +103,7 @@ std::vector<ibv_event_type> port_events(const End &end)
 {
 	std::vector<ibv_event_type> events;
 
-	while (const auto event = end.event(3000))
+	while (const auto event = end.event(events.empty() ? End::patience_ms : 1200))
 		if (event != IBV_EVENT_GID_CHANGE)
 			events.push_back(*event);
 	return events;
