@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import pyverbs.enums as e
-from network import BUILD, Host, linked, sh
+from network import BUILD, LINUX, Host, linked, sh
 from programs import output_of, running
 
 pytestmark = [pytest.mark.every_kernel, pytest.mark.stock_kernel]
@@ -59,6 +59,8 @@ def owning_a_cpu():
 @pytest.mark.parametrize("status", [e.IBV_WC_SUCCESS, e.IBV_WC_WR_FLUSH_ERR],
                          ids=["write", "flush"])
 def test_a_pinned_real_time_poller_does_not_starve_its_own_qp(endpoint, status):
+    if LINUX < (6, 5):
+        pytest.skip("once ksoftirqd has been woken, this kernel leaves every softirq to it")
     size = 4 << 20
     with linked(Host("a", 1), Host("b", 2), mtu=9000) as hosts:
         a, b = (endpoint(host, size=size) for host in hosts)

@@ -72,9 +72,10 @@ class TestOnePort:
 
     @pytest.mark.parametrize("cc", ["cubic", "bbr"])
     def test_neither_rove_nor_tcp_starves_the_other(self, net, cc):
+        """Finding the rival can take a second behind so long a queue, so this runs for several."""
         sh("modprobe tcp_bbr")
         net.congest("drop64", 10)
-        both = net.run(qps=1, size=4096, depth=64, tcp=1, cc=cc, ms=2000)
+        both = net.run(qps=1, size=4096, depth=64, tcp=1, cc=cc, ms=6000)
         assert 1 / 8 < both.qps.mbps() / both.tcp.mbps() < 8
 
     def test_a_slightly_longer_route_is_not_taken_for_a_queue(self, net):

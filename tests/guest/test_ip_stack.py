@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """The host's IP stack must not get in where an adapter's traffic would never meet it."""
 import ipaddress
-import os
 
 import pytest
 import pyverbs.enums as e
 from endpoint import QKEY
-from network import Host, linked, run_load, sh, wait_for
+from network import LINUX, Host, linked, run_load, sh, wait_for
 
 pytestmark = pytest.mark.stock_kernel
 
@@ -145,7 +144,7 @@ def test_routing_rules_see_the_dscp_that_is_sent(hosts, connect, settings):
 
 @pytest.mark.parametrize("addresses", [("10.9.0.1", "10.9.0.2"), ("fd00::1", "fd00::2")])
 def test_a_gid_of_lo_goes_with_its_address(hosts, addresses):
-    if tuple(map(int, os.uname().release.split(".")[:2])) < (6, 13):
+    if LINUX < (6, 13):
         pytest.skip("this ib_core cannot be asked to remove a GID")
     host = Host("a", 1)
     host.netdev, host.device, host.address = "lo", "on_lo", {}

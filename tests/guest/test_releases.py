@@ -1,11 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """The one provider under other releases of libibverbs, whose private interfaces differ."""
 import os
-import platform
 from pathlib import Path
 
 import pytest
-from network import BUILD, sh
+from network import BUILD, LINUX, sh
 
 pytestmark = [pytest.mark.stock_kernel, pytest.mark.usefixtures("steady_window")]
 
@@ -23,7 +22,7 @@ def with_library(folder, command):
 
 
 def run_cases(hosts, folder, has_flush):
-    has_flush = has_flush and not platform.release().startswith("6.1.")
+    has_flush = has_flush and LINUX > (6, 1)
     cases = CASES + (":DISABLED_Flush.*" if has_flush else "")
     output = sh(f"DEVICE_A={hosts[0].spec()} DEVICE_B={hosts[1].spec()} LD_DEBUG=libs "
                 + with_library(folder, f"{BUILD}/verbs-tests --gtest_also_run_disabled_tests "

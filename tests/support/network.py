@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 MODULES = {"rove": "rove", "rxe": "rdma_rxe"}
+LINUX = tuple(map(int, os.uname().release.split(".")[:2]))
 CLOCK_MONOTONIC_COARSE = 6
 # A counted clock leaps ahead whenever the guest waits for a file, so there the host keeps watch.
 HAS_TIMEOUTS = os.environ.get("ROVE_CLOCK") != "counted"

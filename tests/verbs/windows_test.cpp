@@ -129,6 +129,8 @@ TEST_F(Windows, FreeingAWindowDoesNotOvertakeItsBinding)
 	constexpr int writes = 3;
 	const ibv_sge source = b.memory.sge(0, 8);
 	const auto target = a.memory.target(0);
+	// A verb does not wait for another CPU that is serving the QP, as after a timer.
+	const OnOneCpu pinned;
 
 	// Only some streaks are gathered, and only some of those for long enough.
 	for (int round = 0; round < 200; round++) {
