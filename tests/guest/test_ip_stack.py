@@ -40,6 +40,7 @@ def use_dynamic_neighbours(*hosts):
 
 
 @pytest.mark.every_kernel
+@pytest.mark.since_release
 def test_in_a_vrf(hosts, endpoint):
     a, b = hosts
     for host in hosts:
@@ -88,6 +89,7 @@ def test_datagrams_wait_for_a_neighbour_but_not_for_a_dead_one(hosts, endpoint):
 
 
 @pytest.mark.every_kernel
+@pytest.mark.since_release
 @pytest.mark.parametrize("version", [4, 6])
 def test_a_device_sends_to_itself_while_lo_is_down(hosts, endpoint, version):
     a = hosts[0]
@@ -161,6 +163,7 @@ def test_a_gid_of_lo_goes_with_its_address(hosts, addresses):
 
 
 @pytest.mark.every_kernel
+@pytest.mark.since_release
 def test_hooks_that_were_there_first_still_see_every_packet():
     with linked(Host("a", 1), Host("b", 2, None)) as (a, b):
         b.sh("""nft 'add table ip n; add chain ip n c { type nat hook prerouting priority -100; }

@@ -109,16 +109,21 @@ def test_congestion_control_is_chosen_by_name(hosts):
         "delay", 500, "off"]
 
 
+@pytest.mark.since_release
+def test_show_has_every_setting(hosts):
+    writable = {path.name for path in hosts[0].sysfs.iterdir()
+                if path.is_file() and path.stat().st_mode & 0o200} - {"uevent", "node_desc"}
+    assert set(only_device(hosts[0], "show")["settings"]) == writable - {"inject"} | {
+        "cm_traffic_class", "cm_roce_mode", "roce_v1"}
+
+
 def test_reading_needs_no_root(hosts, connect):
     a, b = hosts
     near, far = connect()
     shown = only_device(a, "show", launcher=AS_NOBODY)
     assert {key: shown[key] for key in ("device", "netdev", "active", "mtu", "netdev_mtu")} == {
         "device": "rove_a", "netdev": "a0", "active": True, "mtu": 1024, "netdev_mtu": 1500}
-    writable = {path.name for path in a.sysfs.iterdir()
-                if path.is_file() and path.stat().st_mode & 0o200} - {"uevent", "node_desc"}
-    assert set(shown["settings"]) == writable - {"inject"} | {
-        "cm_traffic_class", "cm_roce_mode", "roce_v1"}
+    assert shown["settings"].keys() == only_device(a, "show")["settings"].keys()
 
     gids = ask(a, "gids", launcher=AS_NOBODY)["gids"]
     assert [(gid["index"], gid["address"], gid["best"]) for gid in gids if gid["usable"]] == [

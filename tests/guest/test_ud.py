@@ -73,6 +73,7 @@ def test_qkeys(hosts, pair):
     b.completion()
 
 
+@pytest.mark.since_release
 def test_a_receiver_outlives_datagrams_that_it_has_no_room_for(hosts, pair):
     a, b = pair()
     drops = hosts[1].counter("out_of_buffer")

@@ -11,8 +11,9 @@ pytestmark = [pytest.mark.every_kernel, pytest.mark.usefixtures("steady_window")
 
 SOURCES = sorted((Path(__file__).resolve().parents[1] / "verbs").glob("*.cpp"))
 NEW = pytest.mark.since_release
-MARKS = {"Huge": [pytest.mark.huge], "Kinds": [NEW], "DmaBuf": [NEW]}
-CASES = [pytest.param(f"{suite}.{name}", marks=MARKS.get("Huge" if "Huge" in suite else suite, []))
+MARKS = {"Huge": pytest.mark.huge, "Kinds": NEW, "DmaBuf": NEW, "TypeTwoShowsItsNewKey": NEW}
+CASES = [pytest.param(f"{suite}.{name}", marks=[mark for word, mark in MARKS.items()
+                                                if word in suite or word == name])
          for source in SOURCES
          for suite, name in re.findall(r"^TEST_F\((\w+), (\w+)\)", source.read_text(), re.M)
          if not suite.startswith("DISABLED_")]

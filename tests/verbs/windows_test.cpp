@@ -97,7 +97,6 @@ TEST_F(Windows, TypeTwoServesOneQpUntilThePeerInvalidatesIt)
 
 	ASSERT_EQ(bind_second(range(IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_ZERO_BASED)),
 		  IBV_WC_SUCCESS);
-	EXPECT_EQ(second->rkey, key);
 	EXPECT_FALSE(can(IBV_WR_RDMA_WRITE, 0, key));
 	EXPECT_TRUE(can(IBV_WR_RDMA_WRITE, 0, key, &a.qp));
 	EXPECT_EQ(lent.bytes[5000], 'w');
@@ -110,6 +109,12 @@ TEST_F(Windows, TypeTwoServesOneQpUntilThePeerInvalidatesIt)
 
 	EXPECT_EQ(std::tuple(wc.wc_flags, wc.invalidated_rkey), std::tuple(IBV_WC_WITH_INV, key));
 	EXPECT_FALSE(can(IBV_WR_RDMA_WRITE, 0, key, &a.qp));
+}
+
+TEST_F(Windows, TypeTwoShowsItsNewKey)
+{
+	ASSERT_EQ(bind_second(range()), IBV_WC_SUCCESS);
+	EXPECT_EQ(second->rkey, key);
 }
 
 TEST_F(Windows, TypeTwoIsBoundAgainOnlyAfterAnInvalidation)
