@@ -24,6 +24,8 @@
 #define LOSSY_FLOOR		(32 * ONE)
 #define GO_BACK_FLOOR		(8 * ONE)
 #define RIVAL_FLOOR		(48 * ONE)
+/* TCP grows by a segment, which holds more than a packet: 1,448 bytes where that has 1,024. */
+#define RIVAL_STEP		(3 * ONE / 2)
 
 struct delay_state {
 	u32 window;
@@ -115,7 +117,7 @@ static void delay_grow(struct delay_state *state)
 	u32 step = rove_window_sqrt(state->window) / 8;
 
 	if (delay_has_rival(state))
-		step = max(step, ONE);
+		step = max(step, RIVAL_STEP);
 	else
 		step += div_u64((u64)step * state->rounds * state->rounds,
 				state->cut_for_delay ? 16 : 64);

@@ -18,6 +18,8 @@
 #define IDLE_CUTS		8
 #define STARVING_PACKETS	16U
 #define SKEW_ROUNDS		64
+/* Behind a longer queue a test costs much of an epoch, so only every other epoch has one. */
+#define COSTLY_TEST_TARGETS	16
 /* A queue that has not drained in so many epochs may be a longer route. */
 #define EPOCHS_TO_NEW_MIN_RTT	8
 
@@ -74,14 +76,17 @@ void rove_limit_on_losses(struct rove_limit *limit, const struct rove_cc_env *en
 
 /*
  * Is the window as small as delay makes it? BBR's queue comes and goes, and on a long
- * path it leaves room for a few packets, so there that counts as starving too.
+ * path it leaves room for a few packets, so there that counts as starving too. A path
+ * that seems only a little longer than the target may be nothing but that queue.
  */
 static u32 limit_starving_window(const struct rove_limit *limit, const struct rove_cc *cc,
 				 const struct rove_cc_env *env)
 {
 	u32 packets = min(rove_limit_base_ns(limit, cc) / (env->target_ns / 2), STARVING_PACKETS);
 
-	return packets >= 8 ? packets * ROVE_ONE_PACKET : ROVE_DELAY_FLOOR * 3 / 2;
+	if (packets >= 8)
+		return packets * ROVE_ONE_PACKET;
+	return packets >= 2 ? ROVE_ONE_PACKET : ROVE_DELAY_FLOOR * 3 / 2;
 }
 
 /* Has the window been cut so far, and for so long, that the queue would be gone if it were ours? */
@@ -207,12 +212,22 @@ enum rove_verdict rove_limit_judge(struct rove_limit *limit, struct rove_cc *cc,
 	bool new_epoch = limit->epoch != env->epoch;
 
 	limit->epoch = env->epoch;
+	/* This round has waited behind all that was sent before the test, and so shows no rival. */
+	if (unlikely(limit->test_begins)) {
+		limit->test_begins = false;
+		return ROVE_HOLD;
+	}
 	if (likely(!limit->rival_limit_ns))
 		return limit_judge_alone(limit, cc, env, rtt_ns, window);
 	if (!new_epoch)
 		return limit_judge_beside_rival(limit, rtt_ns);
+	if (env->epoch % 2 && limit->rival_limit_ns / COSTLY_TEST_TARGETS > env->target_ns) {
+		limit->rival_epochs++;
+		return limit_judge_beside_rival(limit, rtt_ns);
+	}
 
 	limit->rival_limit_ns = 0;
+	limit->test_begins = true;
 	limit_begin_yielding(limit, env->now_ns, window);
 	return ROVE_TEST;
 }

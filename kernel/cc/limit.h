@@ -49,6 +49,7 @@ struct rove_limit {
 	u32 rival_limit_ns;	/* 0 while alone */
 	u32 epoch;
 	u8 rival_epochs;	/* in a row */
+	bool test_begins;	/* the last verdict was ROVE_TEST */
 };
 
 /* What the window is to do after a round. */

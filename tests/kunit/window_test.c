@@ -200,10 +200,44 @@ static void delay_competes_only_while_a_rival_keeps_a_queue(struct kunit *test)
 	KUNIT_EXPECT_LE(test, flow.cc.cwnd * flow.packet_ns, flow.rival_ns * 4);
 
 	flow.rival_ns = 0;
-	flow.env.epoch++;
+	flow.env.epoch += 2;
 	send_for(&flow, 500 * MS);
 	KUNIT_EXPECT_FALSE(test, flow.cc.competes);
 	KUNIT_EXPECT_LE(test, send_for(&flow, 500 * MS), 2U * TARGET_NS);
+}
+
+static void delay_does_not_take_its_own_old_queue_for_a_rival(struct kunit *test)
+{
+	struct flow flow;
+	u32 own_ns;
+
+	start(&flow, &rove_delay_ops, 100 * US, 100 * US);
+	send_for(&flow, 500 * MS);
+	flow.rival_ns = 40 * MS;
+	send_for(&flow, 4000 * MS);
+	KUNIT_ASSERT_TRUE(test, flow.cc.competes);
+
+	own_ns = rtt_of(&flow) - flow.rival_ns;
+	flow.rival_ns = 0;
+	flow.env.epoch += 2;
+	acknowledge(&flow, flow.cc.cwnd);
+	flow.rival_ns = max_t(u32, own_ns, 30 * MS);
+	acknowledge(&flow, flow.cc.cwnd);
+	KUNIT_EXPECT_FALSE(test, flow.cc.competes);
+}
+
+/* The flow has begun behind that queue, and so has never seen the path without it. */
+static void delay_is_not_starved_by_a_short_queue_that_comes_and_goes(struct kunit *test)
+{
+	struct flow flow;
+	int round;
+
+	start(&flow, &rove_delay_ops, 0, 0);
+	for (round = 0; round < 1000; round++) {
+		flow.rival_ns = (round < 4 ? 2000 : round % 2 ? 3600 : 2600) * US;
+		acknowledge(&flow, flow.cc.cwnd);
+	}
+	KUNIT_EXPECT_GT(test, flow.cc.cwnd, 10U);
 }
 
 static void delay_learns_that_the_route_has_become_longer(struct kunit *test)
@@ -230,6 +264,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(delay_goes_below_one_packet_and_comes_back),
 	KUNIT_CASE(delay_takes_one_mark_in_a_round_trip),
 	KUNIT_CASE(delay_competes_only_while_a_rival_keeps_a_queue),
+	KUNIT_CASE(delay_does_not_take_its_own_old_queue_for_a_rival),
+	KUNIT_CASE(delay_is_not_starved_by_a_short_queue_that_comes_and_goes),
 	KUNIT_CASE(delay_learns_that_the_route_has_become_longer),
 	{}
 };
