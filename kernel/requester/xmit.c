@@ -38,10 +38,14 @@ static struct rove_wqe *req_current_wqe(struct rove_requester *req, struct rove_
 static void req_limit_reads(struct rove_requester *req, const struct rove_wqe *wqe)
 {
 	struct rove_reads *reads = &req->reads;
+	u32 psns = wqe->end_psn - wqe->first_psn;
 
-	reads->may_be_split = wqe->length > req->conn->mtu ||
-			      (reads->may_be_split && reads->outstanding);
+	/* The highest limit gives the shortest chunks. */
 	reads->limit = req->conn->max_rd_atomic;
+	reads->may_be_split = (reads->may_be_split && reads->outstanding) ||
+			      req->rec.next_psn != wqe->first_psn ||
+			      psns > rove_reads_new_chunk(req->rec.cwnd, req->share.credit,
+							  reads->limit, psns);
 	if (reads->may_be_split)
 		reads->limit = rove_sq_count_reads(&req->sq, reads->limit);
 }
