@@ -30,7 +30,7 @@ def output_of(hosts, request):
     def run(suite):
         cases = ":".join(case for case in chosen if case.startswith(f"{suite}."))
         return sh(f"DEVICE_A={a.spec()} DEVICE_B={b.spec()} "
-                  f"{BUILD}/verbs-tests --gtest_filter={cases} || true", timeout=1800)
+                  f"{BUILD}/verbs-tests --gtest_filter={cases} || echo bad exit", timeout=1800)
     return run
 
 
@@ -41,3 +41,4 @@ def test_case(output_of, case):
         pytest.skip("this kernel lacks udmabuf or the DMA heaps")
     output = output_of(case.split(".")[0])
     assert f"[       OK ] {case} " in output, output
+    assert "bad exit" not in output or "[  FAILED  ]" in output, f"it has crashed:\n{output}"

@@ -209,7 +209,6 @@ static void delay_competes_only_while_a_rival_keeps_a_queue(struct kunit *test)
 static void delay_does_not_take_its_own_old_queue_for_a_rival(struct kunit *test)
 {
 	struct flow flow;
-	u32 own_ns;
 
 	start(&flow, &rove_delay_ops, 100 * US, 100 * US);
 	send_for(&flow, 500 * MS);
@@ -217,11 +216,16 @@ static void delay_does_not_take_its_own_old_queue_for_a_rival(struct kunit *test
 	send_for(&flow, 4000 * MS);
 	KUNIT_ASSERT_TRUE(test, flow.cc.competes);
 
-	own_ns = rtt_of(&flow) - flow.rival_ns;
+	/* Behind so long a queue, it yields only in even epochs. */
 	flow.rival_ns = 0;
-	flow.env.epoch += 2;
+	flow.env.epoch++;
 	acknowledge(&flow, flow.cc.cwnd);
-	flow.rival_ns = max_t(u32, own_ns, 30 * MS);
+	KUNIT_EXPECT_TRUE(test, flow.cc.competes);
+	flow.env.epoch++;
+	acknowledge(&flow, flow.cc.cwnd);
+
+	/* This stands for what it had queued before it yielded. */
+	flow.rival_ns = 40 * MS;
 	acknowledge(&flow, flow.cc.cwnd);
 	KUNIT_EXPECT_FALSE(test, flow.cc.competes);
 }
