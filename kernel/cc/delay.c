@@ -24,7 +24,7 @@
 #define LOSSY_FLOOR		(32 * ONE)
 #define GO_BACK_FLOOR		(8 * ONE)
 #define RIVAL_FLOOR		(48 * ONE)
-/* TCP grows by a segment, which holds more than a packet: 1,448 bytes where that has 1,024. */
+/* Growth in a round beside TCP, whose segment has 1,448 bytes where a packet has 1,024. */
 #define RIVAL_STEP		(3 * ONE / 2)
 
 struct delay_state {

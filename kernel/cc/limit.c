@@ -18,7 +18,7 @@
 #define IDLE_CUTS		8
 #define STARVING_PACKETS	16U
 #define SKEW_ROUNDS		64
-/* Behind a longer queue a test costs much of an epoch, so only every other epoch has one. */
+/* With a limit of more targets than this, ROVE_TEST takes so long that odd epochs skip it. */
 #define COSTLY_TEST_TARGETS	16
 /* A queue that has not drained in so many epochs may be a longer route. */
 #define EPOCHS_TO_NEW_MIN_RTT	8
@@ -212,7 +212,7 @@ enum rove_verdict rove_limit_judge(struct rove_limit *limit, struct rove_cc *cc,
 	bool new_epoch = limit->epoch != env->epoch;
 
 	limit->epoch = env->epoch;
-	/* This round has waited behind all that was sent before the test, and so shows no rival. */
+	/* The first round after ROVE_TEST has waited in our own old queue, so it proves nothing. */
 	if (unlikely(limit->test_begins)) {
 		limit->test_begins = false;
 		return ROVE_HOLD;
