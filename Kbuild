@@ -18,7 +18,7 @@ rove-y := kernel/main.o kernel/compat/ops.o \
 	$(addprefix kernel/device/, gid.o inject.o link.o netdev.o pma.o stats.o sysfs.o) \
 	$(addprefix kernel/verbs/, ah.o context.o cq.o device.o dm.o methods.o mr.o multicast.o \
 		post.o qp.o query.o srq.o) \
-	$(addprefix kernel/qp/, explain.o input.o modify.o qp.o) \
+	$(addprefix kernel/qp/, explain.o input.o modify.o posted.o qp.o) \
 	$(addprefix kernel/requester/, input.o recovery.o requester.o retransmit.o strict.o ud.o \
 		window.o wqe.o xmit.o) \
 	$(addprefix kernel/responder/, execute.o input.o recvq.o replies.o responder.o ud.o xmit.o) \
@@ -27,8 +27,8 @@ rove-y := kernel/main.o kernel/compat/ops.o \
 		window.o) \
 	$(addprefix kernel/net/, direct.o endpoint.o evidence.o frame.o gid.o inject.o loopback.o \
 		mcast.o next_hop.o pages.o room.o routing.o routing_input.o rx.o train.o v1.o) \
-	$(addprefix kernel/object/, ah.o counters.o cq.o journal.o path.o port.o reason.o \
-		ring_buf.o rq.o rules.o settings.o sq.o srq.o table.o) \
+	$(addprefix kernel/object/, ah.o counters.o cq.o journal.o path.o pd.o port.o reason.o \
+		ring_buf.o rq.o rules.o settings.o sq.o srq.o table.o user.o) \
 	$(addprefix kernel/sched/, doorbell.o engine.o task.o) \
 	$(addprefix kernel/cc/, algorithms.o dcqcn.o delay.o limit.o loss.o) \
 	$(addprefix kernel/proto/, crc32.o gso_probe.o icrc.o packet.o reorder.o run.o)

@@ -22,5 +22,5 @@ $(BUILD)/verbs-tests: $(call objects_in,tests/verbs tests/support)
 
 $(BUILD)/provider-tests: $(call objects_in,tests/provider) \
 		$(addprefix $(BUILD)/providers/rove/,attributes.o completion_queue.o layout.o \
-			libibverbs.o wqe.o)
+			libibverbs.o mapping.o wqe.o)
 	$(CXX) $(LDFLAGS) -o $@ $^ -lgtest_main -lgtest -pthread

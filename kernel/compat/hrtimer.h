@@ -6,10 +6,6 @@
 
 #include "compat/probed.h"
 
-#ifndef HAVE_HRTIMER_RUNNING_IN_HRTIMER_H
-#include <linux/hrtimer_bases.h>
-#endif
-
 #ifndef HAVE_HRTIMER_SETUP
 static inline void hrtimer_setup(struct hrtimer *timer,
 				 enum hrtimer_restart (*function)(struct hrtimer *),

@@ -15,6 +15,7 @@
 #include "conn/peer.h"
 #include "net/rx.h"
 #include "object/cq.h"
+#include "object/pd.h"
 #include "object/reason.h"
 #include "object/srq.h"
 #include "sched/task.h"
@@ -40,6 +41,9 @@ struct rove_conn {
 	struct rove_task *resp_task;
 	u64 cookie;			/* lets a CQ's consumer tell this QP's completions */
 	struct rove_owner owner;
+	struct rove_user *user;
+	struct rove_pd_member pd_member;
+	u64 net_cookie;			/* of the only namespace that it may receive in, or 0 */
 	u32 qpn;
 	u8 service;			/* enum rove_service */
 	bool has_responder;		/* false for an XRC initiator, which ignores requests */
@@ -90,6 +94,12 @@ static inline void rove_conn_set_error(const struct rove_conn *conn, struct rove
 	/* The verbs leave it undefined. */
 	if (conn->strict)
 		cqe->byte_len = 0xdeadbeef;
+}
+
+/* For the journal. A kernel client's wr_id is a kernel address, so its requests are all 0. */
+static inline u64 rove_conn_show_wr_id(const struct rove_conn *conn, u64 wr_id)
+{
+	return conn->is_user ? wr_id : 0;
 }
 
 /* For a failure that no completion reports. */

@@ -13,6 +13,9 @@
 /* Bounds the work that one packet can cause. Reordering does not go so far. */
 #define MAX_OVERTAKEN	256
 #define MAX_APPENDED	4096
+/* How long a packet can live in the network: the maximum segment lifetime of Linux's TCP. */
+#define PACKET_LIFETIME_NS	(30ULL * NSEC_PER_SEC)
+#define TIME_WAIT_NOT_BEGUN	U64_MAX
 
 static int ooo_truesize(const struct rove_packet *pkt)
 {
@@ -25,6 +28,21 @@ void rove_ooo_init(struct rove_ooo_queue *queue, struct rove_port *port)
 	INIT_LIST_HEAD(&queue->packets);
 }
 
+/* The QP has been given a first PSN. Its queue is empty. */
+void rove_ooo_connect(struct rove_ooo_queue *queue)
+{
+	queue->time_wait_ns = queue->was_connected ? TIME_WAIT_NOT_BEGUN : 0;
+	queue->was_connected = true;
+	queue->in_sequence = false;
+}
+
+void rove_ooo_enter_sequence(struct rove_ooo_queue *queue)
+{
+	queue->in_sequence = true;
+	if (queue->time_wait_ns == TIME_WAIT_NOT_BEGUN)
+		queue->time_wait_ns = ktime_get_ns() + PACKET_LIFETIME_NS;
+}
+
 /* For a packet that has been removed. */
 void rove_ooo_free(struct rove_ooo_queue *queue, struct rove_ooo_packet *packet)
 {
@@ -33,7 +51,7 @@ void rove_ooo_free(struct rove_ooo_queue *queue, struct rove_ooo_packet *packet)
 	kfree(packet);
 }
 
-/* Most packets go at the end, so start there. Return: what @psn goes before, or NULL. */
+/* Most packets go at the end, so start there. Return: what @psn goes before. */
 static struct list_head *ooo_find_place(struct rove_ooo_queue *queue, u32 psn)
 {
 	struct list_head *before = &queue->packets;
@@ -43,36 +61,40 @@ static struct list_head *ooo_find_place(struct rove_ooo_queue *queue, u32 psn)
 	list_for_each_entry_reverse(other, &queue->packets, link) {
 		if (rove_psn_before(other->psn, psn))
 			break;
-		if (other->psn == psn || ++passed > MAX_OVERTAKEN)
-			return NULL;
+		if (other->psn == psn)
+			return ERR_PTR(-EEXIST);
+		if (++passed > MAX_OVERTAKEN)
+			return ERR_PTR(-ENOSPC);
 		before = &other->link;
 	}
 	return before;
 }
 
-/* Takes the current packet of @rx. Return: false if there is no room, or it is there already. */
-bool rove_ooo_add(struct rove_ooo_queue *queue, struct rove_rx *rx, const struct rove_packet *pkt,
-		  u32 psn)
+/* Takes the current packet of @rx. Return: 0, -EEXIST if one is held for @psn, or -ENOSPC. */
+int rove_ooo_add(struct rove_ooo_queue *queue, struct rove_rx *rx, const struct rove_packet *pkt,
+		 u32 psn)
 {
 	struct list_head *before = ooo_find_place(queue, psn);
 	struct rove_ooo_packet *packet;
 
-	packet = before ? kmalloc(sizeof(*packet), GFP_NOWAIT | __GFP_NOWARN) : NULL;
+	if (IS_ERR(before))
+		return PTR_ERR(before);
+	packet = kmalloc(sizeof(*packet), GFP_NOWAIT | __GFP_NOWARN);
 	if (!packet)
-		return false;
-	*packet = (struct rove_ooo_packet){ .psn = psn, .pkt = *pkt };
+		return -ENOSPC;
+	*packet = (struct rove_ooo_packet){ .psn = psn, .arrived_ns = ktime_get_ns(), .pkt = *pkt };
 	if (atomic_add_return(ooo_truesize(pkt), &queue->port->ooo_bytes) <= PORT_MAX_BYTES)
 		packet->payload = kmalloc(pkt->payload_len, GFP_NOWAIT | __GFP_NOWARN);
 	if (!packet->payload) {
 		rove_ooo_free(queue, packet);
-		return false;
+		return -ENOSPC;
 	}
 
 	if (pkt->payload_len)
 		rove_rx_read(rx, packet->payload, pkt->payload_len);
 	list_add_tail(&packet->link, before);
 	queue->count++;
-	return true;
+	return 0;
 }
 
 /* Queues the current packet last, whatever its PSN. Return: NULL if there is no room. */
@@ -83,7 +105,7 @@ struct rove_ooo_packet *rove_ooo_append(struct rove_ooo_queue *queue, struct rov
 
 	rove_rx_rewind(rx, pkt);
 	if (queue->count >= MAX_APPENDED || pkt->payload_len > SZ_4K ||
-	    !rove_ooo_add(queue, rx, pkt, place))
+	    rove_ooo_add(queue, rx, pkt, place))
 		return NULL;
 	return container_of(queue->packets.prev, struct rove_ooo_packet, link);
 }

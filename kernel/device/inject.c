@@ -64,8 +64,11 @@ static ssize_t inject_store(struct device *dev, struct device_attribute *attr, c
 	struct rove_port *port = to_rove_port(rdma_device_to_ibdev(dev));
 	bool clears = sysfs_streq(buf, "clear"), was_down;
 	struct rove_rule rule = {};
-	int err = clears ? 0 : inject_parse(buf, &rule);
+	int err;
 
+	if (!rove_may_administer(port->ibdev))
+		return -EPERM;
+	err = clears ? 0 : inject_parse(buf, &rule);
 	if (err)
 		return err;
 	if (!ib_device_try_get(port->ibdev))
@@ -92,6 +95,8 @@ static ssize_t inject_show(struct device *dev, struct device_attribute *attr, ch
 	const struct rove_rule *rule;
 	int len = 0;
 
+	if (!rove_may_administer(rdma_device_to_ibdev(dev)))
+		return -EPERM;
 	spin_lock_bh(&rules->lock);
 	for (rule = rules->all; rule < rules->all + rules->length; rule++)
 		len += sysfs_emit_at(buf, len, "%s" RULE_FORMAT " seen=%u fired=%u\n",

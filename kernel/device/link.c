@@ -54,7 +54,7 @@ static __be64 make_guid(const struct rove_device *device, const struct net_devic
 		eth_random_addr(mac);
 	addrconf_addr_eui48(eui, mac);
 	if (ndev->addr_assign_type != NET_ADDR_PERM && ndev->addr_assign_type != NET_ADDR_RANDOM) {
-		u32 hash = jhash_2words(ndev->ifindex, device->net_cookie, 0);
+		u32 hash = jhash_2words(ndev->ifindex, device->port.net_cookie, 0);
 
 		eui[3] = hash >> 8;
 		eui[4] = hash;
@@ -96,7 +96,7 @@ static int prepare_device(struct rove_device *device, struct net_device *ndev, s
 	/* In exclusive mode, ib_core would show the device to the first namespace alone. */
 	if (!rdma_dev_access_netns(ibdev, net))
 		rove_ib_device_set_net(ibdev, net);
-	device->net_cookie = net->net_cookie;
+	device->port.net_cookie = net->net_cookie;
 	dev_hold(ndev);
 	device->ndev = ndev;
 	INIT_WORK(&device->speed_work, rove_netdev_speed_work);

@@ -66,7 +66,7 @@ static void netdev_follow(struct net_device *ndev, bool leaving)
 		return;
 
 	device = to_rove_device(ibdev);
-	if (leaving || dev_net(ndev)->net_cookie != device->net_cookie)
+	if (leaving || dev_net(ndev)->net_cookie != device->port.net_cookie)
 		ib_unregister_device_queued(ibdev);
 	else
 		netdev_update_port(device);
@@ -137,7 +137,7 @@ static ssize_t netdev_show(struct device *dev, struct device_attribute *attr, ch
 /* What SO_NETNS_COOKIE gives in the netdev's namespace. */
 static ssize_t netns_cookie_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%llu\n", to_rove_device(rdma_device_to_ibdev(dev))->net_cookie);
+	return sysfs_emit(buf, "%llu\n", to_rove_port(rdma_device_to_ibdev(dev))->net_cookie);
 }
 
 struct device_attribute rove_attr_netdev = __ATTR_RO(netdev);

@@ -69,6 +69,8 @@ static ssize_t setting_store(struct device *dev, struct device_attribute *attr, 
 	char text[32];
 	u32 value;
 
+	if (!rove_may_administer(rdma_device_to_ibdev(dev)))
+		return -EPERM;
 	if (strscpy(text, buf, sizeof(text)) != count || setting_parse(setting, strim(text),
 								       &value))
 		return -EINVAL;
@@ -123,9 +125,12 @@ static ssize_t dscp2prio_store(struct device *dev, struct device_attribute *attr
 			       size_t count)
 {
 	u8 *map = settings_of(dev)->priority_of_dscp;
-	char *text = kmemdup_nul(buf, count, GFP_KERNEL);
+	char *text;
 	int err;
 
+	if (!rove_may_administer(rdma_device_to_ibdev(dev)))
+		return -EPERM;
+	text = kmemdup_nul(buf, count, GFP_KERNEL);
 	if (!text)
 		return -ENOMEM;
 	err = strchr(text, ',') ? store_one_priority(map, text) :

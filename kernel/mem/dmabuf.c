@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * An MR in a dma-buf. rove is the CPU, so it attaches no device: it has the exporter map the
- * buffer into the kernel. Beginning and ending CPU access may sleep, which the packet path
- * cannot, so one such access lasts as long as the MR.
+ * An MR in a dma-buf. The exporter maps the buffer into the kernel, but that alone does not
+ * keep it from moving the buffer and freeing those pages. So rove also attaches and pins it.
+ * Beginning and ending CPU access may sleep, which the packet path cannot, so one such access
+ * lasts as long as the MR.
  */
+#include <linux/dma-resv.h>
 #include <linux/module.h>
 #include <linux/slab.h>
 
@@ -13,6 +15,7 @@
 struct dmabuf_key {
 	struct rove_key key;
 	struct dma_buf *buf;
+	struct dma_buf_attachment *pinned;
 	struct iosys_map map;
 	bool in_cpu_access;
 };
@@ -31,6 +34,12 @@ static void dmabuf_key_release(struct rove_key *key)
 		dma_buf_end_cpu_access(dmabuf->buf, dmabuf_key_direction(key));
 	if (iosys_map_is_set(&dmabuf->map))
 		dma_buf_vunmap_unlocked(dmabuf->buf, &dmabuf->map);
+	if (dmabuf->pinned) {
+		dma_resv_lock(dmabuf->buf->resv, NULL);
+		dma_buf_unpin(dmabuf->pinned);
+		dma_resv_unlock(dmabuf->buf->resv);
+		dma_buf_detach(dmabuf->buf, dmabuf->pinned);
+	}
 	if (!IS_ERR(dmabuf->buf))
 		dma_buf_put(dmabuf->buf);
 }
@@ -39,6 +48,36 @@ static const struct rove_key_ops dmabuf_key_ops = {
 	.map = rove_key_map_pages,
 	.release = dmabuf_key_release,
 };
+
+/* It can come only before the pin, when nothing is mapped yet. */
+static void dmabuf_on_move(struct dma_buf_attachment *attachment)
+{
+}
+
+static const struct dma_buf_attach_ops attach_ops = {
+	.invalidate_mappings = dmabuf_on_move,
+};
+
+/* Some exporters pin a buffer as soon as it is attached, and the others when they are asked to. */
+static int dmabuf_key_pin(struct dmabuf_key *dmabuf)
+{
+	struct dma_buf_attachment *attachment;
+	struct dma_buf *buf = dmabuf->buf;
+	int err;
+
+	attachment = dma_buf_dynamic_attach(buf, &dmabuf->key.pd->device->dev, &attach_ops, NULL);
+	if (IS_ERR(attachment))
+		return PTR_ERR(attachment);
+
+	dma_resv_lock(buf->resv, NULL);
+	err = dma_buf_pin(attachment);
+	dma_resv_unlock(buf->resv);
+	if (err)
+		dma_buf_detach(buf, attachment);
+	else
+		dmabuf->pinned = attachment;
+	return err;
+}
 
 static int dmabuf_key_map_buffer(struct dmabuf_key *dmabuf, const struct rove_user_range *range)
 {
@@ -51,7 +90,7 @@ static int dmabuf_key_map_buffer(struct dmabuf_key *dmabuf, const struct rove_us
 		return -EACCES;
 
 	/* Libraries take this error to mean that the device cannot use such memory. */
-	err = dma_buf_vmap_unlocked(buf, &dmabuf->map);
+	err = dmabuf_key_pin(dmabuf) ?: dma_buf_vmap_unlocked(buf, &dmabuf->map);
 	if (err || dmabuf->map.is_iomem)
 		return err == -ENOMEM ? err : -EOPNOTSUPP;
 	err = dma_buf_begin_cpu_access(buf, dmabuf_key_direction(&dmabuf->key));

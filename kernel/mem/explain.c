@@ -38,13 +38,14 @@ static const char *explain_right(u32 access)
 	}
 }
 
-static enum rove_reason explain_missing(const struct rove_owner *owner, u32 value, u32 access)
+static enum rove_reason explain_missing(const struct rove_fault *fault, u32 value, u32 access)
 {
+	const struct rove_owner *owner = fault->owner;
 	const char *subject = explain_subject(access);
 	size_t i;
 
-	for (i = 0; i < ARRAY_SIZE(owner->port->gone_keys); i++)
-		if (value && READ_ONCE(owner->port->gone_keys[i]) == value)
+	for (i = 0; i < ARRAY_SIZE(fault->user->gone_keys); i++)
+		if (value && READ_ONCE(fault->user->gone_keys[i]) == value)
 			return rove_why(owner, ROVE_ERR_KEY_GONE,
 					"%s has key %#x, whose MR has been deregistered", subject,
 					value);
@@ -90,8 +91,10 @@ enum rove_reason rove_mem_explain(const struct rove_mem *mem, const struct rove_
 		return rove_why(owner, reason, "%s is for a word that is not aligned in memory",
 				subject);
 
-	if (!key || (READ_ONCE(key->value) != value && key->immutable))
-		return explain_missing(owner, value, access);
+	/* Nothing may show whether another user has this key. */
+	if (!key || key->user != mem->fault->user ||
+	    (READ_ONCE(key->value) != value && key->immutable))
+		return explain_missing(mem->fault, value, access);
 	if (key->pd != mem->pd)
 		return rove_why(owner, ROVE_ERR_KEY_PD, "%s has key %#x, which is of another PD",
 				subject, value);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <linux/sizes.h>
 
-#include "compat/workqueue.h"
 #include "mem/fault.h"
 
 /* Each fault holds up the QP, and may cost the peer an RNR wait. */
@@ -47,11 +46,12 @@ static void fault_work(struct work_struct *work)
 }
 
 void rove_fault_init(struct rove_fault *fault, const struct rove_owner *owner,
-		     struct rove_task *task)
+		     struct rove_user *user, struct rove_task *task)
 {
 	INIT_WORK(&fault->work, fault_work);
 	fault->port = owner->port;
 	fault->owner = owner;
+	fault->user = user;
 	fault->task = task;
 }
 
@@ -66,18 +66,19 @@ enum rove_reason rove_fault_raise(struct rove_fault *fault, const struct ib_pd *
 {
 	if (rove_fault_is_busy(fault))
 		return ROVE_ERR_PAGE_FAULT;
-	if (fault->state == ROVE_FAULT_FAILED && fault->range.key == range->key &&
-	    fault->range.addr == range->addr && fault->write == write) {
+	if (fault->state == ROVE_FAULT_FAILED && !fault->is_forgotten &&
+	    fault->range.key == range->key && fault->range.addr == range->addr &&
+	    fault->write == write) {
 		fault->state = ROVE_FAULT_IDLE;
 		return ROVE_ERR_NO_PAGE;
 	}
 
 	fault->state = ROVE_FAULT_BUSY;
+	fault->is_forgotten = false;
 	fault->pd = pd;
 	fault->range = *range;
 	fault->write = write;
 	rove_count(fault->port, ROVE_PAGE_FAULTS);
-	/* Not rove's own workers, which memory reclaim may be waiting for. */
-	queue_work(system_dfl_wq, &fault->work);
+	queue_work(fault->user->fault_wq, &fault->work);
 	return ROVE_ERR_PAGE_FAULT;
 }

@@ -23,6 +23,8 @@ struct rove_fault {
 	struct rove_task *task;
 	struct rove_port *port;
 	const struct rove_owner *owner;
+	struct rove_user *user;
+	bool is_forgotten;	/* if it fails, that tells nothing about the next access */
 
 	enum rove_fault_state state;
 	const struct ib_pd *pd;
@@ -31,10 +33,16 @@ struct rove_fault {
 };
 
 void rove_fault_init(struct rove_fault *fault, const struct rove_owner *owner,
-		     struct rove_task *task);
+		     struct rove_user *user, struct rove_task *task);
 void rove_fault_stop(struct rove_fault *fault);
 enum rove_reason rove_fault_raise(struct rove_fault *fault, const struct ib_pd *pd,
 				  const struct rove_sge *range, bool write);
+
+/* The QP is being modified, so the program may have mended its mapping since the last fault. */
+static inline void rove_fault_forget(struct rove_fault *fault)
+{
+	fault->is_forgotten = true;
+}
 
 static inline bool rove_fault_is_busy(const struct rove_fault *fault)
 {

@@ -60,6 +60,7 @@ void *rove_key_alloc(size_t size, const struct rove_key_ops *ops, const struct i
 	rwlock_init(&key->lock);
 	key->ops = ops;
 	key->pd = pd;
+	key->user = to_rove_pd(pd)->user;
 	return key;
 }
 
@@ -101,7 +102,7 @@ static void key_install(struct rove_port *port, struct rove_key *key, u32 value)
 int rove_key_publish(struct rove_port *port, struct rove_key *key)
 {
 	u32 id;
-	int err = rove_table_reserve_random(&port->keys, &id, GFP_KERNEL);
+	int err = rove_table_reserve(&port->keys, &id, GFP_KERNEL);
 
 	if (!err)
 		key_install(port, key, id << ROVE_KEY_TAG_BITS | get_random_u8());
@@ -117,12 +118,13 @@ void rove_key_replace(struct rove_port *port, struct rove_key *key, const struct
 /* Waits for its users. No skb refers to registered memory, so that never waits for the network. */
 void rove_key_unpublish(struct rove_port *port, struct rove_key *key)
 {
+	struct rove_user *user = key->user;
 	u32 value = READ_ONCE(key->value);
 	u32 id = value >> ROVE_KEY_TAG_BITS;
 
 	cmpxchg((struct rove_key __force **)key_cache_slot(value), key, NULL);
-	WRITE_ONCE(port->gone_keys[(u32)atomic_inc_return(&port->keys_gone) %
-				   ARRAY_SIZE(port->gone_keys)], value);
+	WRITE_ONCE(user->gone_keys[(u32)atomic_inc_return(&user->keys_gone) %
+				   ARRAY_SIZE(user->gone_keys)], value);
 	if (rove_table_find(&port->keys, id) == key)
 		rove_table_remove(&port->keys, id);
 	rove_keys_wait();
@@ -153,13 +155,13 @@ struct rove_key *rove_key_get(struct rove_port *port, const struct ib_pd *pd, u3
  * @port: the device
  * @pd: the PD of the QP that asks
  * @value: the key
- * @remote_qpn: that QP's number if the request is its peer's, or else 0
+ * @qpn: that QP's number. A window is invalidated only through the QP that bound it
  *
  * Call under RCU with BHs off. No copy through the key is running on return.
  *
  * Return: whether the key is one that may be invalidated, or already was.
  */
-bool rove_key_invalidate(struct rove_port *port, const struct ib_pd *pd, u32 value, u32 remote_qpn)
+bool rove_key_invalidate(struct rove_port *port, const struct ib_pd *pd, u32 value, u32 qpn)
 {
 	struct rove_key *key = rove_key_get(port, pd, value);
 	const struct rove_sge empty = { .key = value };
@@ -170,7 +172,7 @@ bool rove_key_invalidate(struct rove_port *port, const struct ib_pd *pd, u32 val
 
 	write_lock(&key->lock);
 	allowed = key->ops->invalidate &&
-		  (!key->access || !rove_key_check(key, &empty, 0, remote_qpn ?: key->qpn));
+		  (!key->access || !rove_key_check(key, &empty, 0, qpn));
 	if (allowed)
 		key->ops->invalidate(key);
 	write_unlock(&key->lock);

@@ -19,6 +19,7 @@
 
 #include <rove/abi.h>
 
+#include "object/pd.h"
 #include "object/port.h"
 #include "object/reason.h"
 #include "object/usecnt.h"
@@ -63,6 +64,7 @@ struct rove_key {
 	struct rove_usecnt users;	/* those that are in no section; see rove_keys_enter() */
 	const struct rove_key_ops *ops;
 	const struct ib_pd *pd;
+	struct rove_user *user;
 	bool immutable;		/* its rights and range never change, so it needs no lock */
 	/*
 	 * An immutable key may list the kernel address of each of its pages here,
@@ -92,7 +94,7 @@ void rove_key_replace(struct rove_port *port, struct rove_key *key, const struct
 void rove_key_unpublish(struct rove_port *port, struct rove_key *key);
 struct rove_key *rove_key_find(struct rove_port *port, const struct ib_pd *pd, u32 value);
 struct rove_key *rove_key_get(struct rove_port *port, const struct ib_pd *pd, u32 value);
-bool rove_key_invalidate(struct rove_port *port, const struct ib_pd *pd, u32 value, u32 remote_qpn);
+bool rove_key_invalidate(struct rove_port *port, const struct ib_pd *pd, u32 value, u32 qpn);
 int rove_key_prefetch(struct rove_port *port, const struct ib_pd *pd, const struct ib_sge *sge,
 		      enum rove_fault_mode mode);
 

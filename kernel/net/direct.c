@@ -13,9 +13,23 @@
 
 static DEFINE_PER_CPU(unsigned int, nesting);
 
+/* Has it a capture, a tc filter, an XDP or tcx program, or a firewall chain of its own? */
 static bool netdev_is_watched(struct net_device *ndev)
 {
-	return dev_nit_active(ndev) || dev_ingress_queue_rcu(ndev);
+#ifdef CONFIG_NETFILTER_INGRESS
+	if (rcu_access_pointer(ndev->nf_hooks_ingress))
+		return true;
+#endif
+#ifdef CONFIG_NETFILTER_EGRESS
+	if (rcu_access_pointer(ndev->nf_hooks_egress))
+		return true;
+#endif
+#ifdef CONFIG_NET_XGRESS
+	if (rcu_access_pointer(ndev->tcx_ingress) || rcu_access_pointer(ndev->tcx_egress))
+		return true;
+#endif
+	return dev_nit_active(ndev) || dev_ingress_queue_rcu(ndev) ||
+	       rcu_access_pointer(ndev->xdp_prog);
 }
 
 /*

@@ -46,19 +46,26 @@ const struct rove_gid *rove_gid_find(const struct rove_address *address,
 	return NULL;
 }
 
-/* Would a peer on @gid's subnet be on one of @ndev's too? */
-static bool gid_shares_subnet(const struct rove_gid *gid, const struct net_device *ndev)
+/* Call under RCU. */
+bool rove_netdev_has_subnet_of(const struct net_device *ndev, __be32 ip)
 {
 	const struct in_device *in_dev = __in_dev_get_rcu(ndev);
 	const struct in_ifaddr *ifa;
 
-	if (!in_dev || !ipv6_addr_v4mapped(&gid->address.ip) ||
-	    l3mdev_master_ifindex_rcu(ndev) != l3mdev_master_ifindex_rcu(gid->ndev))
+	if (!in_dev)
 		return false;
 	in_dev_for_each_ifa_rcu(ifa, in_dev)
-		if (inet_ifa_match(gid->address.ip.s6_addr32[3], ifa))
+		if (inet_ifa_match(ip, ifa))
 			return true;
 	return false;
+}
+
+/* Would a peer on @gid's subnet be on one of @ndev's too? */
+static bool gid_shares_subnet(const struct rove_gid *gid, const struct net_device *ndev)
+{
+	return ipv6_addr_v4mapped(&gid->address.ip) &&
+	       l3mdev_master_ifindex_rcu(ndev) == l3mdev_master_ifindex_rcu(gid->ndev) &&
+	       rove_netdev_has_subnet_of(ndev, gid->address.ip.s6_addr32[3]);
 }
 
 /*

@@ -10,6 +10,7 @@
 #include <net/inet_ecn.h>
 #include <net/ip6_fib.h>
 #include <net/ip6_route.h>
+#include <net/ip_fib.h>
 #include <net/route.h>
 
 #include "net/gid.h"
@@ -18,8 +19,22 @@
 static HLIST_HEAD(caches);
 static DEFINE_SPINLOCK(caches_lock);	/* BHs off; not taken while a route stays valid */
 
-static struct dst_entry *route_lookup_ipv4(struct net *net, const struct rove_path *path,
-					   u16 source_port)
+/*
+ * If a look-up names a netdev and fails, IPv4 takes the peer to be on that netdev's link. That
+ * suits a peer that has no route. It does not suit one whose route or rule is "prohibit",
+ * "blackhole" or "unreachable".
+ */
+static bool route_is_forbidden(struct net *net, const struct net_device *ndev, struct flowi4 flow)
+{
+	struct fib_result result;
+	int err = fib_lookup(net, &flow, &result, 0);
+
+	/* An "unreachable" rule gives the same error as no route. But a subnet has a route. */
+	return err == -ENETUNREACH ? rove_netdev_has_subnet_of(ndev, flow.daddr) : err;
+}
+
+static struct dst_entry *route_lookup_ipv4(struct net *net, const struct net_device *ndev,
+					   const struct rove_path *path, u16 source_port)
 {
 	struct rtable *rt;
 	struct flowi4 flow;
@@ -28,6 +43,8 @@ static struct dst_entry *route_lookup_ipv4(struct net *net, const struct rove_pa
 			   RT_SCOPE_UNIVERSE, IPPROTO_UDP, 0, path->remote.s6_addr32[3],
 			   path->local.ip.s6_addr32[3], htons(ROVE_UDP_PORT), htons(source_port),
 			   sock_net_uid(net, NULL));
+	if (route_is_forbidden(net, ndev, flow))
+		return NULL;
 	rt = ip_route_output_key(net, &flow);
 	return IS_ERR(rt) ? NULL : &rt->dst;
 }
@@ -116,7 +133,7 @@ struct dst_entry *rove_route_get(struct rove_route *cache, const struct rove_pat
 	if (likely(dst))
 		return dst;
 
-	dst = rove_path_is_ipv4(path) ? route_lookup_ipv4(*net, path, source_port) :
+	dst = rove_path_is_ipv4(path) ? route_lookup_ipv4(*net, gid->ndev, path, source_port) :
 					route_lookup_ipv6(*net, path, source_port, &cookie);
 	if (dst && cache) {
 		spin_lock(&caches_lock);

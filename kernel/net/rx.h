@@ -133,6 +133,12 @@ static inline u8 rove_rx_traffic_class(const struct rove_rx *rx)
 	return rove_frame_traffic_class(rx->skb);
 }
 
+/* RoCEv1 has none. */
+static inline __be16 rove_rx_source_port(const struct rove_rx *rx)
+{
+	return unlikely(rove_frame_is_v1(rx->skb)) ? 0 : udp_hdr(rx->skb)->source;
+}
+
 /* Lets the current packet's payload be read again. */
 static inline void rove_rx_rewind(struct rove_rx *rx, const struct rove_packet *pkt)
 {

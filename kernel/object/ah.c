@@ -3,8 +3,8 @@
 
 #include "object/ah.h"
 
-struct rove_ah *rove_ah_create(struct rove_port *port, const struct ib_pd *pd,
-			       const struct rdma_ah_attr *attr, gfp_t gfp)
+struct rove_ah *rove_ah_create(struct rove_port *port, struct rove_pd *pd,
+			       const struct rdma_ah_attr *attr, bool by_user, gfp_t gfp)
 {
 	struct rove_ah *ah = kzalloc(sizeof(*ah), gfp);
 	int err;
@@ -12,12 +12,15 @@ struct rove_ah *rove_ah_create(struct rove_port *port, const struct ib_pd *pd,
 	if (!ah)
 		return ERR_PTR(-ENOMEM);
 
-	ah->pd = pd;
-	err = rove_path_init(&ah->path, attr) ?: rove_table_reserve_next(&port->ahs, &ah->id, gfp);
+	ah->pd = &pd->ibpd;
+	ah->user = pd->user;
+	err = rove_path_init(&ah->path, attr, by_user) ?:
+	      rove_table_reserve(&port->ahs, &ah->id, gfp);
 	if (err) {
 		kfree(ah);
 		return ERR_PTR(err);
 	}
+	WRITE_ONCE(pd->ah_net_cookie, ah->path.local.net_cookie);
 	rove_table_publish(&port->ahs, ah->id, ah);
 	return ah;
 }
@@ -29,14 +32,16 @@ void rove_ah_destroy(struct rove_port *port, struct rove_ah *ah)
 }
 
 /* It allows no path that a new handle could not have. */
-static bool ah_path_of_copy(const struct rove_port *port, const struct rove_send_wqe *wr,
-			    struct rove_path *path)
+static bool ah_path_of_copy(const struct rove_port *port, const struct rove_pd *pd,
+			    const struct rove_send_wqe *wr, struct rove_path *path)
 {
 	const struct rove_address *local = rcu_dereference(port->addresses[wr->route.sgid_index]);
 
 	static_assert(ARRAY_SIZE(port->addresses) > U8_MAX);
 	/* It lacks the MAC address that RoCEv1 needs. */
 	if (!local || local->is_v1 || !wr->route.hop_limit)
+		return false;
+	if (local->net_cookie != READ_ONCE(pd->ah_net_cookie))
 		return false;
 	path->local = *local;
 	memcpy(&path->remote, wr->datagram.dgid, sizeof(path->remote));
@@ -53,8 +58,9 @@ bool rove_ah_copy_path(struct rove_port *port, const struct ib_pd *pd,
 {
 	const struct rove_ah *ah = rove_table_find(&port->ahs, wr->datagram.ah);
 
-	if (unlikely(!ah))
-		return ah_path_of_copy(port, wr, path);
+	/* Nothing may show whether another user has a handle of that number. */
+	if (unlikely(!ah || ah->user != to_rove_pd(pd)->user))
+		return ah_path_of_copy(port, to_rove_pd(pd), wr, path);
 	*path = ah->path;
 	return ah->pd == pd;
 }

@@ -10,6 +10,7 @@
 
 struct rove_cq {
 	struct ib_cq ibcq;
+	struct rove_user *user;
 	bool timestamps;
 
 	/* Taken with BHs off. Guards all below, and serializes the handlers. */

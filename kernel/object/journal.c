@@ -2,9 +2,19 @@
 /*
  * Each reason has a page of records to itself, so a flood of one pushes out no other.
  * Within it, the user who has the most records loses the oldest of them.
+ *
+ * Records have addresses, keys and PSNs, so a reader is shown only these:
+ *
+ *  - those of a process in the reader's PID namespace, if the reader is that namespace's
+ *    administrator, or is the same user and has no less privilege;
+ *  - those of kernel clients and of stray packets, if the reader is the administrator of the
+ *    host, or of the device's network namespace while being in it.
+ *
+ * An administrator is one who has CAP_NET_ADMIN.
  */
 #include <linux/cred.h>
 #include <linux/ctype.h>
+#include <linux/pid_namespace.h>
 #include <linux/proc_fs.h>
 #include <linux/seq_file.h>
 #include <linux/slab.h>
@@ -29,8 +39,10 @@ struct record {
 	u32 device;
 	u32 qpn;
 	u32 count;
-	pid_t pid;
 	kuid_t uid;
+	struct pid *pid;	/* a reference, or NULL */
+	u64 net_cookie;		/* of the device */
+	bool is_admin;
 	char text[188];
 };
 
@@ -66,7 +78,8 @@ static struct record *journal_find_room(struct record *records)
 		if (!record->number)
 			return record;
 		for (other = records; other < records + RECORDS; other++)
-			held += uid_eq(other->uid, record->uid);
+			held += uid_eq(other->uid, record->uid) &&
+				ns_of_pid(other->pid) == ns_of_pid(record->pid);
 		if (held > most || (held == most && record->number < victim->number)) {
 			victim = record;
 			most = held;
@@ -80,14 +93,17 @@ static __printf(3, 0) void journal_fill(struct record *record, const struct rove
 {
 	char *letter;
 
+	put_pid(record->pid);
 	*record = (struct record){
 		.number = atomic64_inc_return(&last_number),
 		.time_ns = ktime_get_real_ns(),
 		.format = format,
 		.device = owner->port->ibdev->index,
 		.qpn = owner->qpn,
-		.pid = owner->pid,
 		.uid = owner->uid,
+		.pid = get_pid(owner->pid),
+		.net_cookie = owner->port->net_cookie,
+		.is_admin = owner->is_admin,
 	};
 	if (owner->peer)
 		record->peer = *owner->peer;
@@ -128,34 +144,69 @@ unlock:
 	return reason;
 }
 
+/* To keep it beyond this system call, take a reference to its pid. */
 struct rove_owner rove_current_owner(struct rove_port *port, u32 qpn)
 {
 	return (struct rove_owner){
-		.port = port, .qpn = qpn, .pid = task_tgid_nr(current), .uid = current_euid(),
+		.port = port,
+		.qpn = qpn,
+		.pid = task_tgid(current),
+		.uid = current_euid(),
+		.is_admin = ns_capable_noaudit(&init_user_ns, CAP_NET_ADMIN),
 	};
 }
 
-/* Fields may be added only before the last, the sentence, and each has its name. */
-static int journal_show(struct seq_file *file, void *unused)
+struct reader {
+	kuid_t uid;
+	u64 net_cookie;
+	bool administers_host;
+	bool administers_pids;
+	bool administers_net;
+};
+
+/* *@pid gets the record's process as the reader knows it, or 0. */
+static bool journal_may_read(const struct reader *reader, const struct record *record, pid_t *pid)
 {
-	bool sees_all = file_ns_capable(file->file, &init_user_ns, CAP_NET_ADMIN);
+	*pid = pid_vnr(record->pid);
+	if (!record->pid)
+		return reader->administers_host ||
+		       (reader->administers_net && reader->net_cookie == record->net_cookie);
+	return *pid && (reader->administers_pids ||
+			(uid_eq(record->uid, reader->uid) && !record->is_admin));
+}
+
+/* Fields may be added only before the last, the sentence, and each has its name. */
+static int journal_show(struct seq_file *seq, void *unused)
+{
+	const struct pid_namespace *pids = task_active_pid_ns(current);
+	const struct net *net = current->nsproxy->net_ns;
+	bool administers_pids = file_ns_capable(seq->file, pids->user_ns, CAP_NET_ADMIN);
+	const struct reader reader = {
+		.uid = seq->file->f_cred->euid,
+		.net_cookie = net->net_cookie,
+		.administers_host = administers_pids && pids == &init_pid_ns,
+		.administers_pids = administers_pids,
+		.administers_net = file_ns_capable(seq->file, net->user_ns, CAP_NET_ADMIN),
+	};
 	struct record record;
 	u32 reason, i;
+	pid_t pid;
 
 	for (reason = 0; reason < ROVE_REASONS; reason++) {
+		struct page_of_records *page = &journal[reason];
+
 		for (i = 0; i < RECORDS; i++) {
 			record.number = 0;
-			spin_lock_bh(&journal[reason].lock);
-			if (journal[reason].records)
-				record = journal[reason].records[i];
-			spin_unlock_bh(&journal[reason].lock);
-			if (!record.number ||
-			    !(sees_all || uid_eq(record.uid, file->file->f_cred->euid)))
+			spin_lock_bh(&page->lock);
+			if (page->records && journal_may_read(&reader, &page->records[i], &pid))
+				record = page->records[i];
+			spin_unlock_bh(&page->lock);
+			if (!record.number)
 				continue;
-			seq_printf(file, "number=%llu time_ns=%llu device=%u qpn=%u pid=%d peer=%pI6c ",
-				   record.number, record.time_ns, record.device, record.qpn,
-				   record.pid, &record.peer);
-			seq_printf(file, "count=%u code=%u reason=%s: %s\n", record.count, reason,
+			seq_printf(seq, "number=%llu time_ns=%llu device=%u qpn=%u pid=%d peer=%pI6c ",
+				   record.number, record.time_ns, record.device, record.qpn, pid,
+				   &record.peer);
+			seq_printf(seq, "count=%u code=%u reason=%s: %s\n", record.count, reason,
 				   rove_reasons[reason].name, record.text);
 		}
 	}
@@ -173,9 +224,12 @@ int rove_journal_init(void)
 
 void rove_journal_exit(void)
 {
-	u32 reason;
+	u32 reason, i;
 
 	remove_proc_entry(PROC_FILE, NULL);
-	for (reason = 0; reason < ROVE_REASONS; reason++)
+	for (reason = 0; reason < ROVE_REASONS; reason++) {
+		for (i = 0; journal[reason].records && i < RECORDS; i++)
+			put_pid(journal[reason].records[i].pid);
 		kfree(journal[reason].records);
+	}
 }

@@ -7,19 +7,21 @@
 #define ROVE_OBJECT_JOURNAL_H
 
 #include <linux/in6.h>
+#include <linux/pid.h>
 #include <linux/uidgid.h>
 
 #include "object/reason.h"
 
 struct rove_port;
 
-/* Whose failure it is. Only that user and root may read it. */
+/* Whose failure it is. journal.c says who may read it. */
 struct rove_owner {
 	struct rove_port *port;
 	const struct in6_addr *peer;	/* for "{peer}" in a sentence; or NULL */
 	u32 qpn;			/* or 0 */
-	pid_t pid;			/* or 0, for the kernel and for nobody's packets */
+	struct pid *pid;		/* or NULL, for the kernel and for nobody's packets */
 	kuid_t uid;
+	bool is_admin;			/* the process has CAP_NET_ADMIN on the host */
 };
 
 /* Any context will do but a hard IRQ's. Return: @reason. */

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* What one device offers. ibv_query_device() reports these. */
+/* What one device offers to each user. ibv_query_device() reports these. */
 #ifndef ROVE_OBJECT_LIMITS_H
 #define ROVE_OBJECT_LIMITS_H
 
 #define ROVE_MAX_PD		1048576
+#define ROVE_MAX_XRCD		65536
 #define ROVE_MAX_MR		1048576
 #define ROVE_MAX_MW		1048576
 #define ROVE_MAX_AH		1048576
@@ -21,7 +22,7 @@
 #define ROVE_MAX_GROUP_QPS	256
 #define ROVE_GID_TABLE_LEN	256
 
-/* Of device memory, for all of a device's users together. */
+/* Of device memory. */
 #define ROVE_MAX_DM_BYTES	(4 << 20)
 
 #endif /* ROVE_OBJECT_LIMITS_H */

@@ -15,14 +15,35 @@ void rove_address_init(struct rove_address *address, const union ib_gid *gid,
 	address->is_v1 = false;
 }
 
-/* ib_core has checked that there is a GRH, and has looked up its source GID. */
-int rove_path_init(struct rove_path *path, const struct rdma_ah_attr *attr)
+/*
+ * ib_core's shared mode shows a device's GIDs in every namespace. But a process that used one
+ * of another namespace would pass that one's firewall, and not its own.
+ */
+bool rove_may_use_netdev(const struct net_device *ndev)
+{
+	const struct net *net;
+	bool allowed;
+
+	rcu_read_lock();
+	net = dev_net(ndev);
+	allowed = net_eq(net, current->nsproxy->net_ns) || ns_capable(net->user_ns, CAP_NET_ADMIN);
+	rcu_read_unlock();
+	return allowed;
+}
+
+/*
+ * ib_core has checked that there is a GRH, and has looked up its source GID.
+ * Return: -EPERM if the calling process asks for it (@by_user), and may not use that GID.
+ */
+int rove_path_init(struct rove_path *path, const struct rdma_ah_attr *attr, bool by_user)
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
 	const struct net_device *ndev;
 
 	rcu_read_lock();
 	ndev = rdma_read_gid_attr_ndev_rcu(grh->sgid_attr);
+	if (!IS_ERR(ndev) && by_user && !rove_may_use_netdev(ndev))
+		ndev = ERR_PTR(-EPERM);
 	if (!IS_ERR(ndev))
 		rove_address_init(&path->local, &grh->sgid_attr->gid, ndev);
 	rcu_read_unlock();

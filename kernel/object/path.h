@@ -26,7 +26,8 @@ struct rove_path {
 
 void rove_address_init(struct rove_address *address, const union ib_gid *gid,
 		       const struct net_device *ndev);
-int rove_path_init(struct rove_path *path, const struct rdma_ah_attr *attr);
+bool rove_may_use_netdev(const struct net_device *ndev);
+int rove_path_init(struct rove_path *path, const struct rdma_ah_attr *attr, bool by_user);
 
 static inline bool rove_address_equal(const struct rove_address *a, const struct rove_address *b)
 {

@@ -5,6 +5,7 @@
 int rove_port_init(struct rove_port *port, struct ib_device *ibdev)
 {
 	port->ibdev = ibdev;
+	rove_users_init(&port->users);
 	spin_lock_init(&port->rules.lock);
 	rove_table_init(&port->keys, 1);
 	rove_table_init(&port->xrc_srqs, 1);

@@ -10,6 +10,7 @@
 #include "object/rules.h"
 #include "object/settings.h"
 #include "object/table.h"
+#include "object/user.h"
 
 #define ROVE_PORT_NUM	1
 
@@ -18,6 +19,8 @@ struct rove_qp;
 struct rove_port {
 	struct ib_device *ibdev;
 	bool has_v1;		/* RoCEv1 as well; fixed */
+	u64 net_cookie;		/* of the namespace that the link was added in */
+	struct rove_users users;
 	struct rove_stats stats;
 	struct rove_settings settings;
 	struct rove_table keys;
@@ -39,10 +42,6 @@ struct rove_port {
 	const struct rove_address __rcu *addresses[ROVE_GID_TABLE_LEN];
 
 	struct rove_rules rules;
-	/* A ring of the keys that have lately been destroyed, only to explain their use. */
-	u32 gone_keys[64];
-	atomic_t keys_gone;
-
 	atomic_t flows[2];	/* counts the requesters and the responders that have been made */
 	atomic_t ooo_bytes;	/* in the out-of-order queues of all its QPs */
 };

@@ -6,6 +6,7 @@
 #include <rdma/ib_verbs.h>
 
 #include "object/ring.h"
+#include "object/user.h"
 
 struct rove_ring_buf {
 	void *base;
@@ -29,6 +30,7 @@ struct rove_next_ring {
 /* A user's context. Its destroyed buffers stay listed, and charged, until they are unmapped. */
 struct rove_context {
 	struct ib_ucontext ucontext;
+	struct rove_user *user;
 	struct mutex lock;	/* guards the list */
 	struct list_head still_mapped;
 };

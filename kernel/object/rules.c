@@ -74,7 +74,7 @@ static bool rule_selects(const struct rove_rule *rule, const struct rove_owner *
 	if (owner->qpn == MANAGEMENT_QPN && rule->action > ROVE_INJECT_CORRUPT)
 		return false;
 	return (rule->qpn ? rule->qpn == owner->qpn : owner->qpn != MANAGEMENT_QPN) &&
-	       (!rule->pid || rule->pid == owner->pid) &&
+	       (!rule->pid || rule->pid == pid_nr(owner->pid)) &&
 	       (!rule->opcodes || (rule->opcodes & BIT(opcode)));
 }
 

@@ -21,7 +21,7 @@ int rove_srq_init(struct rove_srq *srq, struct rove_port *port, struct ib_uconte
 
 	srq->xrcd = init->ext.xrc.xrcd;
 	srq->cq = to_rove_cq(init->ext.cq);
-	err = rove_table_reserve_next(&port->xrc_srqs, &srq->srqn, GFP_KERNEL);
+	err = rove_table_reserve(&port->xrc_srqs, &srq->srqn, GFP_KERNEL);
 	if (err)
 		rove_ring_buf_destroy(srq->buf);
 	else

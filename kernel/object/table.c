@@ -4,19 +4,18 @@
 #include "object/table.h"
 
 /* All ones is the multicast QP number. */
-#define MAX_ID	0xfffffe
-
-static u32 table_random_id(const struct rove_table *table)
-{
-	return table->min_id + get_random_u32() % (MAX_ID - table->min_id + 1);
-}
+#define MAX_ID		0xfffffe
+#define HALF_BITS	12
+#define HALF_MASK	(BIT(HALF_BITS) - 1)
+#define FEISTEL_ROUNDS	8
+/* A third of the numbers or more are free, so this many are never all taken. */
+#define MAX_TRIES	128
 
 void rove_table_init(struct rove_table *table, u32 min_id)
 {
-	xa_init_flags(&table->objects, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_IRQ | XA_FLAGS_ACCOUNT);
+	xa_init_flags(&table->objects, XA_FLAGS_LOCK_IRQ | XA_FLAGS_ACCOUNT);
 	table->min_id = min_id;
-	/* A peer may still remember the numbers from before a reload. */
-	table->next_id = table_random_id(table);
+	get_random_bytes(&table->secret, sizeof(table->secret));
 }
 
 void rove_table_release(struct rove_table *table)
@@ -28,31 +27,32 @@ void rove_table_release(struct rove_table *table)
 	xa_destroy(&table->objects);
 }
 
-/* Takes the first free number from *@next on, going round if need be. */
-static int table_reserve(struct rove_table *table, u32 *id, u32 *next, gfp_t gfp)
+/* A Feistel network is a permutation, whatever function its rounds use. */
+static u32 table_permute(const struct rove_table *table, u32 count)
 {
+	u32 round, left = (count >> HALF_BITS) & HALF_MASK, right = count & HALF_MASK;
+
+	for (round = 0; round < FEISTEL_ROUNDS; round++) {
+		left ^= siphash_2u32(right, round, &table->secret) & HALF_MASK;
+		swap(left, right);
+	}
+	return left << HALF_BITS | right;
+}
+
+int rove_table_reserve(struct rove_table *table, u32 *id, gfp_t gfp)
+{
+	int tries, err = -EBUSY;
 	unsigned long flags;
-	int err;
 
-	xa_lock_irqsave(&table->objects, flags);
-	err = __xa_alloc_cyclic(&table->objects, id, NULL, XA_LIMIT(table->min_id, MAX_ID), next,
-				gfp);
-	xa_unlock_irqrestore(&table->objects, flags);
-	return err < 0 ? -ENOMEM : 0;
-}
-
-/* A number that has been out of use for as long as possible. */
-int rove_table_reserve_next(struct rove_table *table, u32 *id, gfp_t gfp)
-{
-	return table_reserve(table, id, &table->next_id, gfp);
-}
-
-/* A number that is hard to guess. */
-int rove_table_reserve_random(struct rove_table *table, u32 *id, gfp_t gfp)
-{
-	u32 start = table_random_id(table);
-
-	return table_reserve(table, id, &start, gfp);
+	for (tries = 0; tries < MAX_TRIES && err == -EBUSY; tries++) {
+		*id = table_permute(table, atomic_inc_return(&table->counter));
+		if (*id < table->min_id || *id > MAX_ID)
+			continue;
+		xa_lock_irqsave(&table->objects, flags);
+		err = __xa_insert(&table->objects, *id, NULL, gfp);
+		xa_unlock_irqrestore(&table->objects, flags);
+	}
+	return err ? -ENOMEM : 0;
 }
 
 void rove_table_publish(struct rove_table *table, u32 id, void *object)

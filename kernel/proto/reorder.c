@@ -46,8 +46,7 @@ void rove_reorder_on_filled(struct rove_reorder *reorder, u32 psn, bool may_be_r
 	bool reported = reorder->reported;
 	u64 hole_ns = reorder->hole_ns;
 
-	reorder->hole_ns = 0;
-	reorder->reported = false;
+	rove_reorder_cancel(reorder);
 	/* Even if it came in time it may be a probe, unless any packet of this peer's may be. */
 	if (!may_be_resent)
 		reorder_on_late(reorder, 0, now_ns);

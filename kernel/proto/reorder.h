@@ -52,6 +52,13 @@ static inline u64 rove_reorder_deadline(const struct rove_reorder *reorder)
 	return reorder->hole_ns + reorder->wait_ns;
 }
 
+/* The packet was not missing after all, which says nothing about the path. */
+static inline void rove_reorder_cancel(struct rove_reorder *reorder)
+{
+	reorder->hole_ns = 0;
+	reorder->reported = false;
+}
+
 /* The hole is being reported, or has ceased to matter. */
 static inline void rove_reorder_give_up(struct rove_reorder *reorder)
 {

@@ -31,6 +31,9 @@ static bool qp_rcv_datagram(struct rove_qp *qp, struct rove_rx_batch *batch)
 {
 	const struct rove_gid *gid = batch->rx->gid;
 
+	/* It has passed the firewall of its own namespace, and not that of the QP's process. */
+	if (qp->conn.net_cookie && qp->conn.net_cookie != gid->address.net_cookie)
+		return false;
 	/* Devices on stacked netdevs share addresses, and the look-up found only the first. */
 	if (gid->port != qp->conn.port && !rove_gid_find(&gid->address, qp->conn.port))
 		return false;

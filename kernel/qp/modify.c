@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Changes and reports a QP's state and attributes, with both of its locks held. */
+#include "mem/key.h"
 #include "proto/timing.h"
 #include "qp/qp.h"
 
@@ -67,14 +68,14 @@ static int qp_modify_locked(struct rove_qp *qp, const struct ib_qp_attr *attr, i
  * The values in @attr have been checked, and the caller serializes calls.
  * On an error the QP is as it was.
  */
-int rove_qp_modify(struct rove_qp *qp, const struct ib_qp_attr *attr, int mask)
+int rove_qp_modify(struct rove_qp *qp, const struct ib_qp_attr *attr, int mask, bool by_user)
 {
 	struct rove_peer *peer = NULL;
 	struct rove_path path = {};
 	int err = 0;
 
 	if (mask & IB_QP_AV)
-		err = rove_path_init(&path, &attr->ah_attr);
+		err = rove_path_init(&path, &attr->ah_attr, by_user);
 	if (!err && (mask & IB_QP_MAX_DEST_RD_ATOMIC))
 		err = rove_responder_reserve(qp->resp, attr->max_dest_rd_atomic);
 	if (err)
@@ -85,13 +86,19 @@ int rove_qp_modify(struct rove_qp *qp, const struct ib_qp_attr *attr, int mask)
 			return -ENOMEM;
 	}
 
+	rove_qp_wait_for_posts(qp);
 	rove_qp_lock(qp);
 	err = qp_modify_locked(qp, attr, mask, &path, &peer);
 	rove_qp_unlock(qp);
 	rove_peer_put(peer);
-	if (!err)
-		rove_qp_run(qp);
-	return err;
+	if (err)
+		return err;
+
+	/* A train is sent with no lock held, and one to the same device still reads its buffers. */
+	if (mask & (IB_QP_STATE | IB_QP_ACCESS_FLAGS))
+		rove_keys_wait();
+	rove_qp_run(qp);
+	return 0;
 }
 
 void rove_qp_query(struct rove_qp *qp, struct ib_qp_attr *attr)

@@ -14,7 +14,7 @@ static struct rove_table qp_table;
  * The table is an xarray four levels deep. This direct-mapped cache, read under
  * RCU, has the newest QP for each value of the number's low bits.
  */
-static struct rove_qp __rcu *qp_cache[1024];
+static struct rove_qp __rcu *qp_cache[4096];
 
 static struct rove_qp __rcu **qp_cache_slot(u32 qpn)
 {
@@ -24,6 +24,7 @@ static struct rove_qp __rcu **qp_cache_slot(u32 qpn)
 /* Acts on new work requests or a new state, in the calling process's own time. */
 void rove_qp_run(struct rove_qp *qp)
 {
+	rove_pd_mark_busy(&qp->conn.pd_member);
 	local_bh_disable();
 	rove_task_run(qp->conn.req_task);
 	if (unlikely(rove_conn_state(&qp->conn) == IB_QPS_ERR))
@@ -155,6 +156,8 @@ static void qp_free(struct rove_qp *qp)
 		rove_responder_destroy(qp->resp);
 	if (qp->req)
 		rove_requester_destroy(qp->req);
+	rove_pd_leave(&qp->conn.pd_member);
+	put_pid(qp->conn.owner.pid);
 	rove_peer_put(qp->conn.peer);
 	if (qp->conn.sk)
 		sock_release(qp->conn.sk->sk_socket);
@@ -173,7 +176,7 @@ static int qp_publish(struct rove_qp *qp, enum ib_qp_type type)
 		       -EBUSY : 0;
 	}
 
-	err = rove_table_reserve_next(&qp_table, &conn->qpn, GFP_KERNEL);
+	err = rove_table_reserve(&qp_table, &conn->qpn, GFP_KERNEL);
 	if (err)
 		return err;
 	conn->owner.qpn = conn->qpn;
@@ -196,8 +199,8 @@ static void qp_unpublish(struct rove_qp *qp)
 
 /* @init has been checked. @ucontext is NULL for a kernel client. */
 struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
-			       const struct ib_qp_init_attr *init, struct ib_ucontext *ucontext,
-			       u64 cookie)
+			       const struct ib_qp_init_attr *init, struct rove_user *user,
+			       struct ib_ucontext *ucontext, u64 cookie)
 {
 	struct rove_qp *qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
 	int err;
@@ -212,13 +215,20 @@ struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
 	qp->conn.strict = ucontext && READ_ONCE(port->settings.strict);
 	qp->conn.owner = qp->conn.is_user ? rove_current_owner(port, 0) :
 					    (struct rove_owner){ .port = port };
+	get_pid(qp->conn.owner.pid);
+	if (qp->conn.is_user && !qp->conn.owner.is_admin)
+		qp->conn.net_cookie = current->nsproxy->net_ns->net_cookie;
+	qp->conn.user = user;
 	qp->conn.owner.peer = &qp->conn.path.remote;
 	qp_init_conn(&qp->conn, init);
 	rove_conn_init_events(&qp->conn);
-	qp->doorbell = (struct rove_doorbell){ .ops = &qp_doorbell_ops, .pd = qp->conn.pd };
+	qp->doorbell.ops = &qp_doorbell_ops;
 	rove_usecnt_init(&qp->users);
 
-	err = qp_create_halves(qp, &init->cap, ucontext) ?: qp_publish(qp, init->qp_type);
+	err = qp_create_halves(qp, &init->cap, ucontext);
+	if (!err && qp->conn.pd)
+		err = rove_pd_join(&qp->conn.pd_member, to_rove_pd(qp->conn.pd), qp);
+	err = err ?: qp_publish(qp, init->qp_type);
 	if (err) {
 		qp_free(qp);
 		return ERR_PTR(err);
@@ -228,10 +238,12 @@ struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
 
 void rove_qp_destroy(struct rove_qp *qp)
 {
+	rove_qp_wait_for_posts(qp);
+
 	/*
-	 * ib_core lets no further verb in. A received packet or a deferred doorbell may
-	 * still hold a reference, and this waits for those. That leaves only each
-	 * half's own timers, engine and page fault.
+	 * ib_core lets no further verb in. A received packet, a deferred doorbell or a verb
+	 * of its PD may still hold a reference, and this waits for those. That leaves only
+	 * each half's own timers, engine and page fault.
 	 */
 	qp_unpublish(qp);
 	rove_usecnt_drain(&qp->users);

@@ -6,8 +6,9 @@
  *
  *	qp.c		lifetime, the table of QP numbers, and the doorbell
  *	modify.c	ibv_modify_qp() and ibv_query_qp()
+ *	posted.c	keeps a verb from overtaking the requests that were posted before it
  *	input.c		hands each received packet to the right half of the right QP
- *	explain.c	says why either of those two has refused
+ *	explain.c	says why a change or a packet has been refused
  *
  * Documentation/locking.md has the order of the locks, and of teardown.
  */
@@ -40,8 +41,8 @@ struct rove_qp_cc_info {
 
 /* qp.c */
 struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
-			       const struct ib_qp_init_attr *init, struct ib_ucontext *ucontext,
-			       u64 cookie);
+			       const struct ib_qp_init_attr *init, struct rove_user *user,
+			       struct ib_ucontext *ucontext, u64 cookie);
 void rove_qp_destroy(struct rove_qp *qp);
 struct rove_qp *rove_qp_get(struct rove_port *port, u32 qpn);
 void rove_qp_run(struct rove_qp *qp);
@@ -50,9 +51,14 @@ void rove_qps_init(void);
 void rove_qps_exit(void);
 
 /* modify.c */
-int rove_qp_modify(struct rove_qp *qp, const struct ib_qp_attr *attr, int mask);
+int rove_qp_modify(struct rove_qp *qp, const struct ib_qp_attr *attr, int mask, bool by_user);
 void rove_qp_query(struct rove_qp *qp, struct ib_qp_attr *attr);
 bool rove_qp_query_cc(struct rove_qp *qp, struct rove_qp_cc_info *info);
+
+/* posted.c. These may sleep. */
+void rove_qp_wait_for_posts(struct rove_qp *qp);
+void rove_wait_for_posts_with_key(struct rove_pd *pd, u32 key);
+void rove_wait_for_posts_with_ah(struct rove_pd *pd, u32 id);
 
 /* explain.c */
 void rove_qp_explain_drop(struct rove_qp *qp, const struct rove_rx *rx,

@@ -66,7 +66,7 @@ static void req_fail_for_nak(struct rove_requester *req, enum rove_reason reason
 
 	rove_why(&req->conn->owner, reason,
 		 "QP %u at {peer} has refused request %llu, of %u bytes, %s", req->conn->dest_qpn,
-		 wqe->wr.wr_id, wqe->length, what);
+		 rove_req_shown_id(req, wqe), wqe->length, what);
 	rove_req_fail_wqe(req, reason);
 }
 
@@ -123,7 +123,8 @@ static enum rove_reason req_place_response(struct rove_requester *req, struct ro
 	if (unlikely(!req_response_fits(req, wqe, pkt, psn, offset)))
 		reason = rove_why(&req->conn->owner, ROVE_ERR_BAD_RESPONSE,
 				  "a response from {peer}, with opcode %#x and %u bytes, does not fit request %llu at path MTU %u",
-				  pkt->opcode, pkt->payload_len, wqe->wr.wr_id, req->conn->mtu);
+				  pkt->opcode, pkt->payload_len, rove_req_shown_id(req, wqe),
+				  req->conn->mtu);
 	else if (pkt->traits & ROVE_IS_ATOMIC)
 		reason = rove_mem_store(mem, wqe->sges, &pkt->original, sizeof(u64));
 	else
@@ -137,7 +138,11 @@ static enum rove_reason req_place_response(struct rove_requester *req, struct ro
 /* If a repair or a probe was waiting for this response, sees what it has shown. */
 static void req_update_recovery(struct rove_requester *req)
 {
-	if (unlikely(req->rec.state != ROVE_RECOVERY_OPEN) && rove_recovery_on_response(&req->rec))
+	if (likely(req->rec.state == ROVE_RECOVERY_OPEN))
+		return;
+	if (rove_recovery_lacks_only_last(&req->rec))
+		rove_req_go_back(req, ROVE_RESEND_NAK);
+	else if (rove_recovery_on_response(&req->rec))
 		rove_req_go_back_after_loss(req);
 }
 
@@ -168,6 +173,17 @@ static void req_on_gap_filled_again(struct rove_requester *req, const struct rov
 		rove_reorder_on_duplicate(&req->reorder, psn, is_alike, now_ns);
 }
 
+/* The response at acked_psn has been placed. */
+static __always_inline void req_accept_response(struct rove_requester *req)
+{
+	u32 psn = rove_reads_advance(&req->reads, req->rec.acked_psn, req->rec.next_psn);
+
+	req_ack_wqe(req, rove_sq_oldest(&req->sq), psn);
+	req_update_recovery(req);
+	if (unlikely(req->reads.has_gaps))
+		rove_req_repair_next_gap(req);
+}
+
 static __always_inline void req_rcv_data(struct rove_requester *req, struct rove_mem *mem,
 					 struct rove_rx *rx, const struct rove_packet *pkt)
 {
@@ -187,17 +203,24 @@ static __always_inline void req_rcv_data(struct rove_requester *req, struct rove
 
 	if (unlikely(req->reorder.hole_ns))
 		req_on_gap_filled(req, pkt, psn);
-	psn = rove_reads_advance(&req->reads, psn, req->rec.next_psn);
-	req_ack_wqe(req, rove_sq_oldest(&req->sq), psn);
-	req_update_recovery(req);
-	if (unlikely(req->reads.has_gaps))
-		rove_req_repair_next_gap(req);
+	req_accept_response(req);
+}
+
+/* The response at acked_psn may have been placed early. @pkt replaces it, or else passes it. */
+static noinline void req_pass_placed(struct rove_requester *req, const struct rove_packet *pkt)
+{
+	u32 acked_psn = req->rec.acked_psn, psn = rove_psn_widen(pkt->psn, acked_psn);
+
+	if ((pkt->traits & ROVE_IS_READ) && rove_psn_within(psn, acked_psn, req->rec.highest_psn) &&
+	    rove_reads_unplace(&req->reads, acked_psn) && psn != acked_psn)
+		req_accept_response(req);
 }
 
 /*
  * A response from beyond a gap is placed only if it is part of the oldest READ.
  * The peer is going to execute that READ again for the gap. If the data of a
  * later request were kept, it could be older than the data that fills the gap.
+ * The READ's last packet is not placed either, because programs poll its last byte.
  */
 static void req_rcv_out_of_order(struct rove_requester *req, struct rove_mem *mem,
 				 struct rove_rx *rx, const struct rove_packet *pkt, u32 psn)
@@ -205,7 +228,8 @@ static void req_rcv_out_of_order(struct rove_requester *req, struct rove_mem *me
 	bool is_data = pkt->traits & ROVE_IS_READ;
 	bool placed = false;
 
-	if (is_data && rove_psn_before(psn, rove_sq_oldest(&req->sq)->end_psn) &&
+	if (is_data && rove_psn_before(psn + 1, rove_sq_oldest(&req->sq)->end_psn) &&
+	    rove_ooo_may_hold(&req->ooo) && !rove_reads_unplace(&req->reads, psn) &&
 	    !rove_fault_is_busy(&req->fault)) {
 		enum rove_reason reason = req_place_response(req, mem, rx, pkt, psn);
 
@@ -225,17 +249,34 @@ static bool req_wait_for_gap(struct rove_requester *req, struct rove_rx *rx,
 			     const struct rove_packet *pkt, u32 psn)
 {
 	const struct rove_recovery *rec = &req->rec;
+	int err;
 
 	if (!rove_reorder_on_hole(&req->reorder, ktime_get_ns()))
 		return false;
 	if (rec->state != ROVE_RECOVERY_OPEN || rec->next_psn != rec->highest_psn ||
-	    req->reads.has_gaps || req->reads.gone_back || pkt->payload_len > req->conn->mtu) {
+	    req->reads.has_gaps || req->reads.gone_back || pkt->payload_len > req->conn->mtu ||
+	    !rove_ooo_may_hold(&req->ooo)) {
 		rove_reorder_give_up(&req->reorder);
 		return false;
 	}
-	if (!rove_ooo_add(&req->ooo, rx, pkt, psn))
+
+	err = rove_ooo_add(&req->ooo, rx, pkt, psn);
+	if (err)
 		rove_conn_count(req->conn, ROVE_RX_DISCARDED);
+	if (err == -EEXIST && rove_packet_operation(pkt) != ROVE_OP_ACK)
+		rove_req_go_back(req, ROVE_RESEND_GAP);
 	return true;
+}
+
+/* A response has come for @psn, which is beyond a gap. */
+static void req_note_furthest(struct rove_requester *req, u32 psn)
+{
+	const struct rove_recovery *rec = &req->rec;
+	u32 furthest = req->reads.furthest_psn;
+
+	if (!rove_psn_within(furthest, rec->acked_psn, rec->highest_psn))
+		furthest = rec->acked_psn;
+	req->reads.furthest_psn = rove_psn_within(psn, furthest, rec->highest_psn) ? psn : furthest;
 }
 
 static bool req_syndrome_is_valid(const struct rove_conn *conn, const struct rove_packet *pkt)
@@ -279,15 +320,22 @@ static noinline void req_rcv_stale(struct rove_requester *req, const struct rove
 static __always_inline void req_rcv_packet(struct rove_requester *req, struct rove_mem *mem,
 					   struct rove_rx *rx, const struct rove_packet *pkt)
 {
-	u32 oldest_psn = req->rec.acked_psn;
-	u32 psn = rove_psn_widen(pkt->psn, oldest_psn);
 	bool has_data = rove_packet_operation(pkt) != ROVE_OP_ACK;
+	u32 oldest_psn, psn;
 	bool is_ack;
 
 	if ((pkt->traits & ROVE_HAS_AETH) && unlikely(!req_syndrome_is_valid(req->conn, pkt))) {
 		rove_conn_count(req->conn, ROVE_RX_MALFORMED);
 		return;
 	}
+	if (unlikely(req->reads.placed_count)) {
+		req_pass_placed(req, pkt);
+		if (!rove_conn_can_send(req->conn))
+			return;
+	}
+
+	oldest_psn = req->rec.acked_psn;
+	psn = rove_psn_widen(pkt->psn, oldest_psn);
 	/* It is stale, or is for a packet that was never sent. */
 	if (!rove_psn_within(psn, oldest_psn, req->rec.highest_psn)) {
 		req_rcv_stale(req, pkt, psn);
@@ -301,9 +349,14 @@ static __always_inline void req_rcv_packet(struct rove_requester *req, struct ro
 			req->early_nak = pkt->syndrome;
 			req->early_nak_psn = psn;
 		}
+		req_note_furthest(req, psn);
 		if (!req_wait_for_gap(req, rx, pkt, psn))
 			req_rcv_out_of_order(req, mem, rx, pkt, psn);
-	} else if (has_data) {
+		return;
+	}
+
+	rove_ooo_on_in_order(&req->ooo);
+	if (has_data) {
 		req_rcv_data(req, mem, rx, pkt);
 		if (unlikely(req->early_nak) && rove_conn_can_send(req->conn) &&
 		    rove_req_ack_up_to(req, req->early_nak_psn) &&
@@ -378,6 +431,19 @@ noinline_for_stack void rove_req_rcv_queued(struct rove_requester *req, struct r
 }
 
 /*
+ * A stray packet makes the peer ask for its next PSN. If that has not been sent yet, nothing is
+ * lost, and the NAK is just an ACK of the PSN before it. The peer may send no other.
+ */
+static void req_take_nak_for_ack(const struct rove_requester *req, struct rove_packet *pkt)
+{
+	if (rove_packet_operation(pkt) != ROVE_OP_ACK || pkt->syndrome != ROVE_NAK_SEQUENCE ||
+	    pkt->psn != (req->rec.highest_psn & ROVE_PSN_MASK))
+		return;
+	pkt->syndrome = ROVE_ACK;
+	pkt->psn = (pkt->psn - 1) & ROVE_PSN_MASK;
+}
+
+/*
  * Without GRO, a step for each packet of a READ's response would cost 7% more. So the
  * task is left asleep while they just keep coming.
  * Its timer is due before any of the deadlines that their progress has moved.
@@ -410,7 +476,9 @@ bool rove_requester_rcv(struct rove_requester *req, struct rove_rx_batch *batch,
 	}
 	reads = req->reads.outstanding;
 	probing = req->rec.probe_ns;
+	rove_ooo_note_source(&req->ooo, batch->rx);
 	do {
+		req_take_nak_for_ack(req, batch->pkt);
 		req_rcv_packet(req, &mem, batch->rx, batch->pkt);
 		if (unlikely(req->ooo.count)) {
 			/* The queued packets use an FPU section of their own. */

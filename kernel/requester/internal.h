@@ -58,6 +58,7 @@ struct rove_requester {
 	u64 uncharge_ns;	/* when all of them will have; 0 until the task starts the timer */
 	u64 force_ns;		/* when to stop waiting in line for a silent peer, or 0 */
 
+	u64 no_progress_ns;	/* since when it has had work and no ACK for it, or 0 */
 	u8 retries_left;
 	u8 rnr_retries_left;
 	u8 timeouts;		/* since the last progress */
@@ -130,8 +131,10 @@ void rove_strict_check(struct rove_requester *req, const struct rove_wqe *wqe);
 
 static inline void rove_req_complete_datagrams(struct rove_requester *req)
 {
-	while (req->sq.retired != req->sending)
+	while (req->sq.retired != req->sending) {
 		rove_req_complete_wqe(req, ROVE_OK);
+		req->no_progress_ns = 0;
+	}
 }
 
 /* The latest train of datagrams has not left, so the next step must not complete them. */
@@ -147,6 +150,12 @@ static inline void rove_req_take_back_datagrams(struct rove_requester *req)
 static inline bool rove_wqe_needs_reply(const struct rove_wqe *wqe)
 {
 	return wqe->kind.traits & ROVE_NEEDS_REPLY;
+}
+
+/* The request, as the journal may name it. */
+static inline u64 rove_req_shown_id(const struct rove_requester *req, const struct rove_wqe *wqe)
+{
+	return rove_conn_show_wr_id(req->conn, wqe->wr.wr_id);
 }
 
 /* Fills in what only the last packet of a SEND or a WRITE carries. */
@@ -172,6 +181,7 @@ static inline void rove_req_reset_retries(struct rove_requester *req)
 	req->ack_deadline_ns = 0;
 	req->rnr_deadline_ns = 0;
 	req->timeouts = 0;
+	req->no_progress_ns = 0;
 	req->rnr_probing = false;
 	req->reads.gone_back = false;
 }

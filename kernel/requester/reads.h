@@ -28,6 +28,7 @@ struct rove_reads {
 	bool may_be_split;	/* one of them may be for only part of a READ */
 
 	u32 last_ooo_psn;	/* of the latest response that came after a gap */
+	u32 furthest_psn;	/* the highest of those */
 	u32 gaps_end;
 	bool part_way;		/* acked_psn is inside a request, and not at the start of one */
 	bool resumed;		/* the last repair asked for a request from part-way to its end */
@@ -91,9 +92,23 @@ static inline void rove_reads_mark_placed(struct rove_reads *reads, u32 psn)
 	reads->placed_count += !__test_and_set_bit(psn % ROVE_MAX_IN_FLIGHT, reads->placed);
 }
 
-/* The response at @psn has come. Return: the first PSN after it that has not. */
+/* Return: whether a response had been placed at @psn. It now counts as missing. */
+static inline bool rove_reads_unplace(struct rove_reads *reads, u32 psn)
+{
+	if (!reads->placed_count || !__test_and_clear_bit(psn % ROVE_MAX_IN_FLIGHT, reads->placed))
+		return false;
+	reads->placed_count--;
+	return true;
+}
+
+/*
+ * The response at @psn has come. Return: the first PSN after it that has not. This also stops
+ * at a response that has come early and alone, until a later one bears it out (conn/ooo.h).
+ */
 static inline u32 rove_reads_advance(struct rove_reads *reads, u32 psn, u32 next_psn)
 {
+	bool next_is_alone = unlikely(reads->placed_count) && psn + 1 == reads->furthest_psn;
+
 	for (;;) {
 		reads->part_way = !__test_and_clear_bit(psn % ROVE_MAX_IN_FLIGHT,
 							reads->last_of_request);
@@ -101,10 +116,8 @@ static inline u32 rove_reads_advance(struct rove_reads *reads, u32 psn, u32 next
 		if (!reads->part_way && rove_psn_before(psn, next_psn))
 			reads->outstanding--;
 		psn++;
-		if (likely(!reads->placed_count) ||
-		    !__test_and_clear_bit(psn % ROVE_MAX_IN_FLIGHT, reads->placed))
+		if (next_is_alone || likely(!rove_reads_unplace(reads, psn)))
 			return psn;
-		reads->placed_count--;
 	}
 }
 

@@ -142,6 +142,16 @@ static inline bool rove_recovery_in_repair(const struct rove_recovery *rec)
 	       rove_psn_before(rec->acked_psn, rec->repair_end);
 }
 
+/*
+ * Has a repair's ACK left just the last packet that was sent? rove's responder holds that one
+ * until another comes (conn/ooo.h), so this shows neither a loss nor what kind of peer it is.
+ */
+static inline bool rove_recovery_lacks_only_last(const struct rove_recovery *rec)
+{
+	return rec->state == ROVE_RECOVERY_NAK && !rove_recovery_in_repair(rec) &&
+	       rec->acked_psn + 1 == rec->suspect_end && rec->next_psn == rec->suspect_end;
+}
+
 /* Is repair_psn to be resent, before anything else? */
 static inline bool rove_recovery_repair_due(const struct rove_recovery *rec)
 {

@@ -57,6 +57,13 @@ static void req_train_dropped(struct rove_requester *req, const struct rove_trai
 	spin_unlock(&req->lock);
 }
 
+/* The program may now post unnoticed, so the verbs of its PD must look at this QP. */
+static void req_disable_doorbell(struct rove_requester *req)
+{
+	rove_pd_mark_busy(&req->conn->pd_member);
+	rove_ring_disable_doorbell(&req->sq.ring);
+}
+
 /* Builds one train under the lock, and sends it without. */
 static enum rove_task_status rove_req_xmit(struct rove_task *task, struct rove_step *step)
 {
@@ -70,7 +77,7 @@ static enum rove_task_status rove_req_xmit(struct rove_task *task, struct rove_s
 	step->now_ns = ktime_get_ns();
 	/* Unless this step finds the ring empty, the task comes back without a doorbell. */
 	if (likely(!req->strict))
-		rove_ring_disable_doorbell(&req->sq.ring);
+		req_disable_doorbell(req);
 
 	switch (rove_conn_state(req->conn)) {
 	case IB_QPS_RTS:
@@ -78,6 +85,8 @@ static enum rove_task_status rove_req_xmit(struct rove_task *task, struct rove_s
 		status = req_build(req, &mem, &train, step);
 		if (train.packets && unlikely(train.direct) && req->sender.flow.never_lends)
 			req_complete_before_delivery(req);
+		req->no_progress_ns = status == ROVE_TASK_IDLE ? 0 :
+				      req->no_progress_ns ?: step->now_ns;
 		if (unlikely(req->strict))
 			rove_strict_arm_timer(req, step);
 		if (unlikely(req->drain_event_due) && !rove_sq_oldest(&req->sq)) {
@@ -125,7 +134,7 @@ struct rove_requester *rove_requester_create(struct rove_conn *conn, const struc
 
 	spin_lock_init(&req->lock);
 	rove_task_init(&req->task, rove_req_xmit);
-	rove_fault_init(&req->fault, &conn->owner, &req->task);
+	rove_fault_init(&req->fault, &conn->owner, conn->user, &req->task);
 	rove_sender_init(&req->sender, conn, &req->task, false);
 	req->sender.flow.never_lends = !rove_conn_is_reliable(conn) &&
 				       conn->send_cq == conn->recv_cq;
@@ -177,13 +186,18 @@ bool rove_requester_defer_doorbell(struct rove_requester *req)
 	spin_lock(&req->lock);
 	deferred = rove_conn_state(req->conn) == IB_QPS_RTS;
 	if (deferred)
-		rove_ring_disable_doorbell(&req->sq.ring);
+		req_disable_doorbell(req);
 	spin_unlock(&req->lock);
 	return deferred;
 }
 
 static void req_start(struct rove_requester *req, u32 psn)
 {
+	/* The peer may still hold packets of the last connection. Another port ends that. */
+	if (req->rec.acked_psn != req->rec.highest_psn && rove_conn_is_reliable(req->conn))
+		rove_sender_repath(&req->sender);
+	rove_ooo_connect(&req->ooo);
+
 	req->sending = req->sq.fetched;
 	req->early_nak = 0;
 	memset(&req->reads, 0, sizeof(req->reads));
@@ -200,6 +214,7 @@ void rove_requester_modify(struct rove_requester *req, const struct ib_qp_attr *
 
 	lockdep_assert_held(&req->lock);
 
+	rove_fault_forget(&req->fault);
 	if (mask & IB_QP_AV) {
 		rove_sender_connect(&req->sender);
 		rove_req_start_window(req);
@@ -225,6 +240,28 @@ bool rove_requester_is_draining(const struct rove_requester *req)
 	lockdep_assert_held(&req->lock);
 
 	return req->conn->state == IB_QPS_SQD && rove_sq_oldest(&req->sq);
+}
+
+/*
+ * Return: for how long its requests have made no progress. That is U64_MAX after an RNR NAK
+ * and, if the caller @minds_timeouts, after an ACK timeout.
+ */
+u64 rove_requester_stalled_ns(const struct rove_requester *req, bool minds_timeouts)
+{
+	lockdep_assert_held(&req->lock);
+
+	if (req->rnr_probing || (minds_timeouts && req->timeouts))
+		return U64_MAX;
+	return req->no_progress_ns ? ktime_get_ns() - req->no_progress_ns : 0;
+}
+
+/* Return: the index in the send ring of the first request that has not been sent in full. */
+u32 rove_requester_sent(const struct rove_requester *req)
+{
+	lockdep_assert_held(&req->lock);
+
+	/* UC and UD take a request back if the host drops it, until it has completed. */
+	return rove_conn_is_reliable(req->conn) ? req->sending : req->sq.retired;
 }
 
 u32 rove_requester_next_psn(const struct rove_requester *req)

@@ -37,6 +37,8 @@ bool rove_requester_defer_doorbell(struct rove_requester *req);
 void rove_requester_modify(struct rove_requester *req, const struct ib_qp_attr *attr, int mask,
 			   enum ib_qp_state new_state);
 bool rove_requester_is_draining(const struct rove_requester *req);
+u64 rove_requester_stalled_ns(const struct rove_requester *req, bool minds_timeouts);
+u32 rove_requester_sent(const struct rove_requester *req);
 u32 rove_requester_next_psn(const struct rove_requester *req);
 void rove_requester_on_cnp(struct rove_requester *req, bool responder_is_idle, u64 now_ns);
 void rove_requester_query(const struct rove_requester *req, struct rove_requester_info *info);

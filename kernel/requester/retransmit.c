@@ -84,7 +84,7 @@ static bool req_use_retry(struct rove_requester *req, enum rove_counter counter)
 	if (!req->retries_left) {
 		rove_why(&req->conn->owner, ROVE_ERR_RETRIES,
 			 "QP %u at {peer} has not acknowledged request %llu, PSN %u, after %u retries",
-			 req->conn->dest_qpn, rove_sq_oldest(&req->sq)->wr.wr_id,
+			 req->conn->dest_qpn, rove_req_shown_id(req, rove_sq_oldest(&req->sq)),
 			 req->rec.acked_psn & ROVE_PSN_MASK, req->conn->retry_count);
 		rove_req_fail_wqe(req, ROVE_ERR_RETRIES);
 		return false;
@@ -156,7 +156,7 @@ static u64 req_rnr_deadline(struct rove_requester *req, u8 timer)
 	if (now_ns - req->rnr_since_ns >= ROVE_LONG_RNR_NS)
 		rove_why(&req->conn->owner, ROVE_ERR_RNR_WAIT,
 			 "request %llu has been waiting for %llu ms for QP %u at {peer} to be ready",
-			 rove_sq_oldest(&req->sq)->wr.wr_id,
+			 rove_req_shown_id(req, rove_sq_oldest(&req->sq)),
 			 div_u64(now_ns - req->rnr_since_ns, NSEC_PER_MSEC), req->conn->dest_qpn);
 	req->rnr_on_time = !req->rnr_on_time && rove_rnr_delay_ns(timer) >= NSEC_PER_MSEC;
 	if (req->rnr_on_time)
@@ -176,7 +176,8 @@ void rove_req_on_rnr_nak(struct rove_requester *req, u8 timer)
 	if (!req->rnr_retries_left) {
 		rove_why(&conn->owner, ROVE_ERR_RNR_RETRIES,
 			 "QP %u at {peer} was not ready for request %llu, after %u retries",
-			 conn->dest_qpn, rove_sq_oldest(&req->sq)->wr.wr_id, conn->rnr_retry);
+			 conn->dest_qpn, rove_req_shown_id(req, rove_sq_oldest(&req->sq)),
+			 conn->rnr_retry);
 		rove_req_fail_wqe(req, ROVE_ERR_RNR_RETRIES);
 		return;
 	}
@@ -241,7 +242,8 @@ void rove_req_on_ooo_response(struct rove_requester *req, u32 psn, bool is_data,
 	if (!reads->has_gaps || rove_psn_before(reads->gaps_end, psn))
 		reads->gaps_end = psn;
 	reads->has_gaps = true;
-	reads->discarded |= !placed;
+	/* The oldest READ's own last packet is just one more gap. */
+	reads->discarded |= !placed && psn + 1 != rove_sq_oldest(&req->sq)->end_psn;
 	req_read_first_gap(req);
 }
 
@@ -254,7 +256,7 @@ void rove_req_repair_next_gap(struct rove_requester *req)
 
 	if (reads->discarded && !reads->placed_count)
 		req_go_back_for_gap(req);
-	else if (rove_psn_before(req->rec.acked_psn, reads->gaps_end))
+	else if (!rove_psn_before(reads->gaps_end, req->rec.acked_psn))
 		req_read_first_gap(req);
 	else
 		reads->has_gaps = false;

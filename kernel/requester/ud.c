@@ -22,7 +22,7 @@ static enum rove_reason req_address_train(struct rove_requester *req, const stru
 	if (!rove_ah_copy_path(conn->port, conn->pd, &wqe->wr, &flow->path))
 		return rove_why(&conn->owner, ROVE_ERR_NO_AH,
 				"request %llu has an AH that is of another PD, or has gone",
-				wqe->wr.wr_id);
+				rove_req_shown_id(req, wqe));
 	rove_flow_set_port(flow, conn->qpn, wqe->wr.datagram.qpn & ROVE_QPN_MASK);
 	train->class = rove_class_of(&conn->port->settings, &flow->path);
 	rove_flow_set_class(flow, train->class.traffic_class);

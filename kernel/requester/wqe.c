@@ -16,16 +16,16 @@ static void wqe_check_keys(struct rove_wqe *wqe, struct rove_mem *mem)
 static void wqe_explain(const struct rove_requester *req, const struct rove_wqe *wqe)
 {
 	const struct rove_send_wqe *wr = &wqe->wr;
+	u64 id = rove_req_shown_id(req, wqe);
 
 	if (wqe->error == ROVE_ERR_WQE_LENGTH)
-		rove_why(&req->conn->owner, wqe->error, "request %llu must be %s long", wr->wr_id,
+		rove_why(&req->conn->owner, wqe->error, "request %llu must be %s long", id,
 			 wqe->kind.traits & (ROVE_IS_ATOMIC | ROVE_IS_PLACEMENT) ? "8 bytes" :
 										   "at most 2 GiB");
 	else
 		rove_why(&req->conn->owner, wqe->error,
 			 "request %llu cannot have opcode %u, flags %#x and %u SGEs or inline bytes; it takes %u or %u",
-			 wr->wr_id, wr->opcode, wr->flags, wr->count, req->sq.max_sge,
-			 req->sq.max_inline);
+			 id, wr->opcode, wr->flags, wr->count, req->sq.max_sge, req->sq.max_inline);
 }
 
 static void wqe_inject(const struct rove_requester *req, struct rove_wqe *wqe)

@@ -182,7 +182,7 @@ static enum rove_task_status req_stop_at(struct rove_requester *req, enum rove_r
 static bool req_change_key(const struct rove_conn *conn, const struct rove_send_wqe *wr)
 {
 	if (wr->opcode == IB_WR_LOCAL_INV)
-		return rove_key_invalidate(conn->port, conn->pd, wr->invalidate_key, 0);
+		return rove_key_invalidate(conn->port, conn->pd, wr->invalidate_key, conn->qpn);
 	if (wr->opcode == IB_WR_BIND_MW)
 		return rove_window_key_bind(conn->port, conn->pd, conn->qpn, &wr->bind);
 	return rove_fast_key_register(conn->port, conn->pd, &wr->bind);
@@ -193,7 +193,7 @@ static enum rove_reason req_explain_key_change(const struct rove_conn *conn,
 {
 	if (wr->opcode == IB_WR_LOCAL_INV)
 		return rove_why(&conn->owner, ROVE_ERR_KEY_CHANGE,
-				"key %#x cannot be invalidated: only a type 2 window or a fast MR of this PD can",
+				"key %#x cannot be invalidated: only a type 2 window that this QP has bound, or a fast MR of its PD, can",
 				wr->invalidate_key);
 	return rove_why(&conn->owner, ROVE_ERR_KEY_CHANGE,
 			"key %#x cannot be bound to %llu bytes of MR %#x: it is bound already, or the MR lacks the range or the rights",

@@ -40,7 +40,7 @@ static enum rove_reason resp_bad_word(struct rove_responder *resp, const struct 
 {
 	return REFUSE(resp, ROVE_ERR_BAD_REQUEST,
 		      "an atomic from {peer}, at %#llx, is not for one aligned word of 8 bytes",
-		      pkt->addr);
+		      resp->conn->is_user ? pkt->addr : 0);
 }
 
 static enum rove_reason resp_complete_message(struct rove_responder *resp,
@@ -76,7 +76,8 @@ static enum rove_reason resp_execute_send(struct rove_responder *resp, struct ro
 		recv->error = REFUSE(resp, ROVE_ERR_RECV_TOO_SHORT,
 				     "a SEND from {peer} has %s%u bytes, and receive %llu takes %u",
 				     pkt->traits & ROVE_IS_LAST ? "" : "more than ",
-				     recv->filled + pkt->payload_len, recv->wr_id, recv->capacity);
+				     recv->filled + pkt->payload_len, rove_resp_shown_id(resp),
+				     recv->capacity);
 		return recv->error;
 	}
 
@@ -160,7 +161,7 @@ static enum rove_reason resp_blame_recv(struct rove_responder *resp, const struc
 	    rove_reasons[reason].nak == ROVE_NAK_ACCESS && rove_conn_is_reliable(resp->conn))
 		resp->recv->error = REFUSE(resp, ROVE_ERR_IMM_ACCESS,
 					   "receive %llu has failed with the WRITE that took it",
-					   resp->recv->wr_id);
+					   rove_resp_shown_id(resp));
 	return reason;
 }
 

@@ -5,8 +5,8 @@
  *	PSN		what is done			answer
  *	expected	executed, with any queued	ACK, if it has AckReq
  *			packets that follow it
- *	later		queued (conn/ooo.h)		one sequence NAK for each hole,
- *							unless it fills in time
+ *	later		queued, if conn/ooo.h's rules	one sequence NAK for each hole,
+ *			allow it			unless it fills in time
  *	earlier		not executed again		ACK, or the saved reply
  *
  * Executing queued packets moves the expected PSN past what a go-back-N requester
@@ -17,6 +17,13 @@
 #include "compat/compiler.h"
 #include "responder/internal.h"
 #include "responder/responder.h"
+
+/*
+ * The widest hole behind which requests are held. Bit errors and a queue's random drops
+ * leave holes of a packet or two. On a path that reorders, a whole train may be overtaken.
+ */
+#define MAX_LOST	8
+#define MAX_LATE	ROVE_TRAIN_MAX_PACKETS
 
 static void resp_advance_psn(struct rove_responder *resp, const struct rove_packet *pkt)
 {
@@ -95,20 +102,33 @@ static bool resp_wants_ack(const struct rove_packet *pkt, bool earlier_did)
 	return (earlier_did || pkt->ack_request) && !(pkt->traits & ROVE_NEEDS_REPLY);
 }
 
+/* Is the packet at expected_psn held, while no later one has come to bear it out? */
+static bool resp_waits_to_be_passed(struct rove_responder *resp)
+{
+	return resp->ooo.count && rove_ooo_first(&resp->ooo)->psn == resp->expected_psn &&
+	       resp->passed_psn == resp->expected_psn;
+}
+
 /* Return: false if one of them has been refused. *@wants_ack is updated for those executed. */
 static noinline_for_stack bool resp_execute_queued(struct rove_responder *resp,
 						   struct rove_mem *mem, bool *wants_ack)
 {
 	struct rove_rx rx __uninitialized;
 	struct rove_ooo_packet *packet;
+	u64 now_ns = ktime_get_ns();
 	bool accepted = true;
 
 	resp->ooo_deadline_ns = 0;
 	while (accepted && rove_conn_can_recv(resp->conn) &&
 	       (packet = rove_ooo_first(&resp->ooo)) &&
-	       !rove_psn_before(resp->expected_psn, packet->psn)) {
+	       !rove_psn_before(resp->expected_psn, packet->psn) &&
+	       !resp_waits_to_be_passed(resp)) {
+		if (now_ns >= packet->arrived_ns + ROVE_OOO_LIFETIME_NS) {
+			rove_resp_close_ooo(resp);
+			break;
+		}
 		rove_ooo_remove(&resp->ooo, packet);
-		/* If not, a READ has taken this PSN. */
+		/* If not, a READ has taken this PSN, or the peer has sent it again. */
 		if (packet->psn == resp->expected_psn) {
 			rove_rx_replay(&rx, packet->payload, packet->pkt.payload_len);
 			accepted = resp_execute_next(resp, mem, &rx, &packet->pkt);
@@ -145,6 +165,12 @@ static noinline void resp_on_hole_filled(struct rove_responder *resp, struct rov
 	if (!was_late && !is_repair)
 		return;
 
+	/* The requester knows of the loss. It sends either the next packet, or this one again. */
+	if (!was_late && resp_waits_to_be_passed(resp)) {
+		rove_resp_queue_ack(resp, ROVE_ACK, resp->expected_psn - 1);
+		return;
+	}
+
 	/*
 	 * A NAK asks for the next hole alone. If nothing was queued, a plain ACK
 	 * makes the requester go back N, which is then what is needed. It also does
@@ -163,6 +189,7 @@ static void resp_rcv_in_order(struct rove_responder *resp, struct rove_mem *mem,
 {
 	if (unlikely(!resp_execute_next(resp, mem, rx, pkt)))
 		return;
+	rove_ooo_on_in_order(&resp->ooo);
 	if (unlikely(resp->has_gap)) {
 		/* The queued packets use an FPU section of their own. */
 		rove_rx_end_fpu(rx);
@@ -172,15 +199,61 @@ static void resp_rcv_in_order(struct rove_responder *resp, struct rove_mem *mem,
 	}
 }
 
-/* After a NAK, resending a READ or an atomic costs less than answering it twice. */
-static bool resp_may_queue(const struct rove_responder *resp, const struct rove_packet *pkt,
-			   u32 psn, bool waits)
+/* Could losses, or this path's reordering, have left the hole before @psn? */
+static bool resp_hole_is_narrow(const struct rove_responder *resp, u32 psn)
 {
-	u32 mtu = resp->conn->mtu;
+	u32 widest = resp->reorder.wait_ns ? MAX_LATE : MAX_LOST;
 
-	return !resp->ooo_closed && (waits || !(pkt->traits & ROVE_NEEDS_REPLY)) &&
-	       psn - resp->expected_psn < rove_max_in_flight(mtu) &&
-	       rove_payload_fits_mtu(pkt, mtu);
+	return !rove_psn_before(resp->passed_psn + widest, psn) &&
+	       psn - resp->expected_psn < rove_max_in_flight(resp->conn->mtu);
+}
+
+/*
+ * A packet has come for @psn. If it goes past one that was waiting for that, executes that one.
+ * Return: false if that one has been refused.
+ */
+static noinline bool resp_pass_held_packet(struct rove_responder *resp, struct rove_mem *mem,
+					   struct rove_rx *rx, u32 psn)
+{
+	bool wants_ack = false;
+
+	if (!resp_waits_to_be_passed(resp) || !rove_psn_before(resp->expected_psn, psn) ||
+	    !resp_hole_is_narrow(resp, psn))
+		return true;
+
+	resp->passed_psn = psn;
+	rove_reorder_cancel(&resp->reorder);
+	rove_rx_end_fpu(rx);
+	if (!resp_execute_queued(resp, mem, &wants_ack) || !rove_conn_can_recv(resp->conn))
+		return false;
+	resp->has_gap = !rove_psn_before(resp->furthest_psn, resp->expected_psn);
+	if (wants_ack)
+		rove_resp_queue_ack(resp, ROVE_ACK, resp->expected_psn - 1);
+	return true;
+}
+
+/* @waits if the hole before it has not been reported yet. */
+static void resp_try_to_hold(struct rove_responder *resp, struct rove_rx *rx,
+			     const struct rove_packet *pkt, u32 psn, bool waits)
+{
+	int err;
+
+	if (!resp->ooo.count)
+		resp->passed_psn = resp->expected_psn;
+	if (resp->ooo_closed || !rove_ooo_may_hold(&resp->ooo) || !resp_hole_is_narrow(resp, psn))
+		return;
+	if (rove_psn_before(resp->passed_psn, psn))
+		resp->passed_psn = psn;
+
+	/* After a NAK, resending a READ or an atomic costs less than answering it twice. */
+	if ((!waits && (pkt->traits & ROVE_NEEDS_REPLY)) ||
+	    !rove_payload_fits_mtu(pkt, resp->conn->mtu))
+		return;
+	err = rove_ooo_add(&resp->ooo, rx, pkt, psn);
+	if (!err)
+		rove_conn_count(resp->conn, ROVE_HELD_PACKETS);
+	else if (err == -EEXIST)
+		rove_resp_close_ooo(resp);
 }
 
 static void resp_rcv_out_of_order(struct rove_responder *resp, struct rove_rx *rx,
@@ -189,11 +262,11 @@ static void resp_rcv_out_of_order(struct rove_responder *resp, struct rove_rx *r
 	bool waits = !resp->nak_sent && rove_reorder_on_hole(&resp->reorder, ktime_get_ns());
 
 	rove_conn_count(resp->conn, ROVE_OUT_OF_SEQUENCE);
-	if (resp_may_queue(resp, pkt, psn, waits) && rove_ooo_add(&resp->ooo, rx, pkt, psn))
-		rove_conn_count(resp->conn, ROVE_HELD_PACKETS);
+	resp_try_to_hold(resp, rx, pkt, psn, waits);
 	if (!resp->has_gap || rove_psn_before(resp->furthest_psn, psn))
 		resp->furthest_psn = psn;
 	resp->has_gap = true;
+
 	if (!resp->nak_sent && !(waits && resp->ooo.count))
 		rove_resp_nak_hole(resp);
 }
@@ -266,6 +339,8 @@ static void resp_rcv_packet(struct rove_responder *resp, struct rove_mem *mem, s
 
 	if (resp->conn->service == ROVE_SERVICE_UC)
 		resp_rcv_unreliable(resp, mem, rx, pkt);
+	else if (unlikely(resp->ooo.count) && !resp_pass_held_packet(resp, mem, rx, psn))
+		rove_conn_count(resp->conn, ROVE_RX_DISCARDED);
 	else if (likely(psn == resp->expected_psn))
 		resp_rcv_in_order(resp, mem, rx, pkt, psn);
 	else if (rove_psn_before(psn, resp->expected_psn))
@@ -318,6 +393,9 @@ bool rove_responder_rcv(struct rove_responder *resp, struct rove_rx_batch *batch
 		spin_unlock(&resp->lock);
 		return false;
 	}
+	/* The requests that are held may be from before the peer started afresh. */
+	if (rove_ooo_note_source(&resp->ooo, batch->rx) && rove_conn_is_reliable(conn))
+		rove_resp_close_ooo(resp);
 	do {
 		resp_rcv_packet(resp, &mem, batch->rx, batch->pkt);
 		if (resp->message && rove_rx_may_have_run(batch->rx, conn->mtu))

@@ -22,6 +22,9 @@
 #include "proto/psn.h"
 #include "proto/reorder.h"
 
+/* A request is held for no longer. That also frees the memory of those whose peer has died. */
+#define ROVE_OOO_LIFETIME_NS	NSEC_PER_SEC
+
 /*
  * The response to a READ, an atomic, a FLUSH or an ATOMIC WRITE: what the
  * specification calls a responder resource. It is kept for duplicate requests.
@@ -95,8 +98,9 @@ struct rove_responder {
 	u32 dequeued_end;	/* and one past the last of those */
 	struct rove_reorder reorder;
 	struct rove_ooo_queue ooo;
+	u32 passed_psn;		/* while packets are held: those before this may be executed */
 	bool ooo_closed;
-	u64 ooo_deadline_ns;	/* when they are dropped; 0 until the task starts the timer */
+	u64 ooo_deadline_ns;	/* when the first expires; 0 until the task starts the timer */
 
 	u32 duplicate_psn;	/* of the latest duplicate, */
 	u32 duplicate_at;	/* and what expected_psn was then */
@@ -151,6 +155,12 @@ enum rove_task_status rove_resp_flush(struct rove_responder *resp, struct rove_s
 static inline struct rove_recv *rove_resp_get_recv(struct rove_responder *resp)
 {
 	return resp->has_recv || !rove_resp_take_recv(resp, 0) ? resp->recv : NULL;
+}
+
+/* The current receive request, as the journal may name it. */
+static inline u64 rove_resp_shown_id(const struct rove_responder *resp)
+{
+	return rove_conn_show_wr_id(resp->conn, resp->recv->wr_id);
 }
 
 /* Replaces any that is still pending, so that one ACK answers a whole batch. */

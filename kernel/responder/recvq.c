@@ -35,7 +35,7 @@ enum rove_reason rove_resp_take_recv(struct rove_responder *resp, u32 len)
 	resp->has_recv = !reason;
 	if (!reason && unlikely(resp->recv->error))
 		rove_why(&resp->conn->owner, resp->recv->error, "receive %llu has too many SGEs",
-			 resp->recv->wr_id);
+			 rove_resp_shown_id(resp));
 	return reason;
 }
 

@@ -33,7 +33,7 @@ struct rove_responder *rove_responder_create(struct rove_conn *conn, const struc
 	spin_lock_init(&resp->lock);
 	rove_ooo_init(&resp->ooo, conn->port);
 	rove_task_init(&resp->task, rove_resp_xmit);
-	rove_fault_init(&resp->fault, &conn->owner, &resp->task);
+	rove_fault_init(&resp->fault, &conn->owner, conn->user, &resp->task);
 	rove_sender_init(&resp->sender, conn, &resp->task, true);
 	conn->resp_task = &resp->task;
 	return resp;
@@ -107,6 +107,7 @@ static void resp_start(struct rove_responder *resp, u32 psn)
 	resp->dequeued_end = resp->filled_psn;
 	resp->reorder = (struct rove_reorder){};
 	resp->ooo_closed = false;
+	rove_ooo_connect(&resp->ooo);
 	resp->replies.asked_again = resp->replies.end - 1;
 	resp->duplicate_at = psn - 1;
 	resp->cnp = (struct rove_cnp_limiter){};
@@ -118,6 +119,7 @@ void rove_responder_modify(struct rove_responder *resp, const struct ib_qp_attr 
 {
 	lockdep_assert_held(&resp->lock);
 
+	rove_fault_forget(&resp->fault);
 	if (mask & IB_QP_AV)
 		rove_sender_connect(&resp->sender);
 	if (new_state == IB_QPS_RESET)

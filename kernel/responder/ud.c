@@ -56,7 +56,7 @@ static noinline void resp_drop_datagram(struct rove_responder *resp, const struc
 		rove_conn_count(conn, ROVE_RECV_LENGTH_ERRORS);
 		rove_why(&owner, reason,
 			 "a datagram from {peer} needs 40 + %u bytes, and receive %llu takes %u",
-			 pkt->payload_len, resp->recv->wr_id, resp->recv->capacity);
+			 pkt->payload_len, rove_resp_shown_id(resp), resp->recv->capacity);
 	} else {
 		rove_conn_count(conn, ROVE_OUT_OF_BUFFER);
 		rove_why(&owner, ROVE_ERR_NO_RECV_WQE,

@@ -9,8 +9,6 @@
 
 /* In a short step, a train counts this many times against the task's budget. */
 #define SHORT_STEP_COST	4
-/* So that peers which have died do not use up the port's memory for queued packets. */
-#define OOO_LIFETIME_NS	NSEC_PER_SEC
 
 /* What to do if a queue of this host drops the train. */
 enum resp_on_drop {
@@ -59,7 +57,7 @@ static void resp_init_headers(const struct rove_conn *conn, const struct rove_re
 	pkt->original = reply->original;
 }
 
-/* A READ's key or its pages have gone since the request was checked. */
+/* A READ's key, its pages or the QP's right have gone since the request was checked. */
 static void resp_abort_reply(struct rove_responder *resp, struct rove_reply *reply,
 			     enum rove_reason reason)
 {
@@ -116,6 +114,13 @@ static void resp_add_run(const struct rove_conn *conn, struct rove_mem *mem,
 static bool resp_add_reply(struct rove_responder *resp, struct rove_mem *mem,
 			   struct rove_reply *reply, struct rove_train *train)
 {
+	/* The peer can ask for a READ again at any time, also after the QP has lost the right. */
+	if (unlikely(!(resp->conn->access & IB_ACCESS_REMOTE_READ)) && reply->pending &&
+	    reply->range.length) {
+		resp_abort_reply(resp, reply, ROVE_ERR_QP_ACCESS);
+		return false;
+	}
+
 	mem->pd = reply->pd;
 	while (reply->pending) {
 		enum rove_reason reason;
@@ -241,7 +246,8 @@ static noinline void resp_check_ooo_timers(struct rove_responder *resp, struct r
 	u64 now_ns = ktime_get_ns();
 
 	if (!resp->ooo_deadline_ns)
-		resp->ooo_deadline_ns = now_ns + OOO_LIFETIME_NS;
+		resp->ooo_deadline_ns = rove_ooo_first(&resp->ooo)->arrived_ns +
+					ROVE_OOO_LIFETIME_NS;
 	if (now_ns >= resp->ooo_deadline_ns || !rove_conn_can_recv(resp->conn)) {
 		rove_resp_close_ooo(resp);
 		return;

@@ -130,38 +130,6 @@ void rove_doorbell_ring(struct rove_doorbell *db)
 	co->burst_ends_ns = done + co->delay_ns;
 }
 
-static bool doorbell_deferred_for(struct coalescer *co, const void *pd)
-{
-	const struct rove_doorbell *db;
-	bool found;
-
-	rcu_read_lock();
-	/* Pairs with the xchg(): if the timer has taken it, the caller sees the timer running. */
-	db = smp_load_acquire(&co->deferred);
-	found = db && db->pd == pd;
-	rcu_read_unlock();
-	return found;
-}
-
-/*
- * A hardware adapter has read a request before the program's next verb can run,
- * so programs destroy the MR or AH of a request as soon as they have posted it.
- * Every verb that takes such a thing away calls this first, in process context.
- */
-void rove_doorbells_flush(const void *pd)
-{
-	int cpu;
-
-	for_each_possible_cpu(cpu) {
-		struct coalescer *co = per_cpu_ptr(&coalescers, cpu);
-
-		if (doorbell_deferred_for(co, pd) || hrtimer_callback_running(&co->timer)) {
-			hrtimer_cancel(&co->timer);
-			doorbell_ring_deferred(co, ktime_get_ns());
-		}
-	}
-}
-
 void rove_doorbells_init(void)
 {
 	int cpu;

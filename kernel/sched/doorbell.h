@@ -26,14 +26,12 @@ struct rove_doorbell_ops {
 	u32 (*posted)(struct rove_doorbell *db);
 };
 
-/* Part of a QP, which must be freed through RCU. */
+/* Part of a QP. */
 struct rove_doorbell {
 	const struct rove_doorbell_ops *ops;
-	const void *pd;		/* only compared, by rove_doorbells_flush() */
 };
 
 void rove_doorbell_ring(struct rove_doorbell *db);
-void rove_doorbells_flush(const void *pd);
 void rove_doorbells_init(void);
 void rove_doorbells_exit(void);
 

@@ -8,11 +8,13 @@
 
 static int destroy_ah(struct ib_ah *ibah, u32 flags)
 {
-	/* For a provider whose requests have no copy of it. */
-	if (ibah->uobject)
-		rove_doorbells_flush(ibah->pd);
-	rove_ah_destroy(to_rove_port(ibah->device), to_rove_ib_ah(ibah)->ah);
-	rove_resource_return(ibah->device, ROVE_RESOURCE_AH);
+	struct rove_ah *ah = to_rove_ib_ah(ibah)->ah;
+
+	/* A user's request has a copy of its handle, but not of the MAC address for RoCEv1. */
+	if (ibah->uobject && ah->path.local.is_v1)
+		rove_wait_for_posts_with_ah(to_rove_pd(ibah->pd), ah->id);
+	rove_ah_destroy(to_rove_port(ibah->device), ah);
+	rove_resource_return(to_rove_pd(ibah->pd)->user, ROVE_RESOURCE_AH);
 	return 0;
 }
 
@@ -24,13 +26,14 @@ static int create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct 
 	int err;
 
 	err = rove_udata_read(udata, NULL, 0, sizeof(resp)) ?:
-	      rove_resource_take(ibah->device, ROVE_RESOURCE_AH);
+	      rove_resource_take(to_rove_pd(ibah->pd)->user, ROVE_RESOURCE_AH);
 	if (err)
 		return err;
 
-	ah = rove_ah_create(to_rove_port(ibah->device), ibah->pd, init->ah_attr, gfp);
+	ah = rove_ah_create(to_rove_port(ibah->device), to_rove_pd(ibah->pd), init->ah_attr, udata,
+			    gfp);
 	if (IS_ERR(ah)) {
-		rove_resource_return(ibah->device, ROVE_RESOURCE_AH);
+		rove_resource_return(to_rove_pd(ibah->pd)->user, ROVE_RESOURCE_AH);
 		return PTR_ERR(ah);
 	}
 	to_rove_ib_ah(ibah)->ah = ah;

@@ -2,16 +2,24 @@
 /* User contexts, and protection and XRC domains. */
 #include "object/ring_buf.h"
 #include "verbs/device.h"
+#include "verbs/objects.h"
 #include "verbs/udata.h"
 
 static int alloc_ucontext(struct ib_ucontext *ucontext, struct ib_udata *udata)
 {
 	struct rove_alloc_context_resp resp = {};
+	struct rove_context *context = to_rove_context(ucontext);
 	struct rove_alloc_context_req req;
+	int err;
 
-	rove_context_init(to_rove_context(ucontext));
-	return rove_udata_read(udata, &req, sizeof(req), sizeof(resp)) ?:
-	       rove_udata_write(udata, &resp, sizeof(resp));
+	err = rove_udata_read(udata, &req, sizeof(req), sizeof(resp)) ?:
+	      rove_udata_write(udata, &resp, sizeof(resp));
+	if (err)
+		return err;
+
+	rove_context_init(context);
+	context->user = rove_user_get_current(&to_rove_port(ucontext->device)->users);
+	return context->user ? 0 : -ENOMEM;
 }
 
 /* Lets another process import the context. */
@@ -23,6 +31,7 @@ static int query_ucontext(struct ib_ucontext *ucontext, struct uverbs_attr_bundl
 static void dealloc_ucontext(struct ib_ucontext *ucontext)
 {
 	rove_context_release(to_rove_context(ucontext));
+	rove_user_put(to_rove_context(ucontext)->user);
 }
 
 /* That it exists tells ib_core to remove the device under running programs. */
@@ -30,25 +39,77 @@ static void disassociate_ucontext(struct ib_ucontext *ucontext)
 {
 }
 
-static int alloc_pd(struct ib_pd *pd, struct ib_udata *udata)
+/*
+ * ib_core charges no cgroup for an object or its handle. Every other kind of object has as much
+ * state of rove's, which is charged. A domain has none, so this allocation stands in for it.
+ * Return: what to give to domain_uncharge(), or NULL if there is no room for the domain.
+ */
+static void *domain_charge(struct rove_user *user, enum rove_resource kind, size_t size)
 {
-	return rove_udata_read(udata, NULL, 0, 0) ?:
-	       rove_resource_take(pd->device, ROVE_RESOURCE_PD);
+	void *charge;
+
+	if (rove_resource_take(user, kind))
+		return NULL;
+	charge = kmalloc(size + sizeof(struct ib_uobject),
+			 GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+	if (!charge)
+		rove_resource_return(user, kind);
+	return charge;
 }
 
-static int dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)
+static void domain_uncharge(struct rove_user *user, enum rove_resource kind, void *charge)
 {
-	rove_resource_return(pd->device, ROVE_RESOURCE_PD);
+	kfree(charge);
+	rove_resource_return(user, kind);
+}
+
+static int alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
+{
+	struct rove_pd *pd = to_rove_pd(ibpd);
+	int err = rove_udata_read(udata, NULL, 0, 0);
+
+	if (err)
+		return err;
+	xa_init_flags(&pd->qps, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_BH | XA_FLAGS_ACCOUNT);
+	pd->user = rove_udata_user(ibpd->device, udata);
+	pd->memcg_charge = domain_charge(pd->user, ROVE_RESOURCE_PD, sizeof(*pd));
+	return pd->memcg_charge ? 0 : -ENOMEM;
+}
+
+static int dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
+{
+	struct rove_pd *pd = to_rove_pd(ibpd);
+
+	xa_destroy(&pd->qps);
+	domain_uncharge(pd->user, ROVE_RESOURCE_PD, pd->memcg_charge);
 	return 0;
 }
 
-static int alloc_xrcd(struct ib_xrcd *xrcd, struct ib_udata *udata)
+/* Other processes may keep it open after its maker's context has gone, so it holds its user. */
+static int alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
 {
-	return rove_udata_read(udata, NULL, 0, 0);
+	struct rove_xrcd *xrcd = to_rove_xrcd(ibxrcd);
+	int err = udata ? rove_udata_read(udata, NULL, 0, 0) : -EOPNOTSUPP;
+
+	if (err)
+		return err;
+	xrcd->user = rove_user_get_current(&to_rove_port(ibxrcd->device)->users);
+	if (!xrcd->user)
+		return -ENOMEM;
+	xrcd->memcg_charge = domain_charge(xrcd->user, ROVE_RESOURCE_XRCD, sizeof(*xrcd));
+	if (!xrcd->memcg_charge) {
+		rove_user_put(xrcd->user);
+		return -ENOMEM;
+	}
+	return 0;
 }
 
-static int dealloc_xrcd(struct ib_xrcd *xrcd, struct ib_udata *udata)
+static int dealloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
 {
+	struct rove_xrcd *xrcd = to_rove_xrcd(ibxrcd);
+
+	domain_uncharge(xrcd->user, ROVE_RESOURCE_XRCD, xrcd->memcg_charge);
+	rove_user_put(xrcd->user);
 	return 0;
 }
 
@@ -63,7 +124,7 @@ const struct ib_device_ops rove_context_ops = {
 	.dealloc_pd = dealloc_pd,
 	.alloc_xrcd = alloc_xrcd,
 	.dealloc_xrcd = dealloc_xrcd,
-	.size_ib_xrcd = sizeof(struct ib_xrcd),
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, rove_context, ucontext),
-	.size_ib_pd = sizeof(struct ib_pd),
+	INIT_RDMA_OBJ_SIZE(ib_pd, rove_pd, ibpd),
+	INIT_RDMA_OBJ_SIZE(ib_xrcd, rove_xrcd, ibxrcd),
 };

@@ -8,7 +8,7 @@
 static int destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
 	rove_cq_release(to_rove_cq(ibcq));
-	rove_resource_return(ibcq->device, ROVE_RESOURCE_CQ);
+	rove_resource_return(to_rove_cq(ibcq)->user, ROVE_RESOURCE_CQ);
 	return 0;
 }
 
@@ -21,17 +21,18 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 
 	if (attr->flags & ~IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION)
 		return -EOPNOTSUPP;
+	cq->user = rove_udata_user(ibcq->device, udata);
 	err = rove_check_limit(ibcq->device, "ibv_create_cq()", "cqe", attr->cqe, 1,
 			       ROVE_MAX_CQE) ?:
 	      rove_udata_read(udata, NULL, 0, sizeof(struct rove_queue_resp)) ?:
-	      rove_resource_take(ibcq->device, ROVE_RESOURCE_CQ);
+	      rove_resource_take(cq->user, ROVE_RESOURCE_CQ);
 	if (err)
 		return err;
 
 	cq->strict = rove_is_strict(ibcq->device, udata);
 	err = rove_cq_init(cq, rove_udata_context(udata), attr->cqe);
 	if (err) {
-		rove_resource_return(ibcq->device, ROVE_RESOURCE_CQ);
+		rove_resource_return(cq->user, ROVE_RESOURCE_CQ);
 		return err;
 	}
 	cq->timestamps = attr->flags;

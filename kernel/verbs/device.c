@@ -1,28 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Keeps the number of each kind of object within what the device reports. */
-#include "object/limits.h"
+/* What all the verbs ask of their caller and their arguments. */
 #include "verbs/device.h"
+#include "verbs/udata.h"
 
-int rove_resource_take(struct ib_device *ibdev, enum rove_resource kind)
+/* Return: whose command this is. */
+struct rove_user *rove_udata_user(struct ib_device *ibdev, struct ib_udata *udata)
 {
-	/* QP1, with its PD, MR and CQ, comes on top of what the device reports. */
-	static const int limits[ROVE_RESOURCES] = {
-		[ROVE_RESOURCE_PD] = ROVE_MAX_PD + 1,
-		[ROVE_RESOURCE_MR] = ROVE_MAX_MR + 1,
-		[ROVE_RESOURCE_MW] = ROVE_MAX_MW,
-		[ROVE_RESOURCE_AH] = ROVE_MAX_AH,
-		[ROVE_RESOURCE_CQ] = ROVE_MAX_CQ + 1,
-		[ROVE_RESOURCE_QP] = ROVE_MAX_QP + 1,
-		[ROVE_RESOURCE_SRQ] = ROVE_MAX_SRQ,
-	};
-
-	return atomic_add_unless(&to_rove_device(ibdev)->in_use[kind], 1, limits[kind]) ? 0 :
-											 -ENOMEM;
+	return udata ? to_rove_context(rove_udata_context(udata))->user :
+		       &to_rove_port(ibdev)->users.kernel;
 }
 
-void rove_resource_return(struct ib_device *ibdev, enum rove_resource kind)
+/* The device's files show in every namespace, where they are open to any process of uid 0. */
+bool rove_may_administer(struct ib_device *ibdev)
 {
-	atomic_dec(&to_rove_device(ibdev)->in_use[kind]);
+	bool allowed;
+
+	rcu_read_lock();
+	allowed = ns_capable(dev_net(to_rove_device(ibdev)->ndev)->user_ns, CAP_NET_ADMIN);
+	rcu_read_unlock();
+	return allowed;
 }
 
 /* Return: 0, or -EINVAL once the journal has been told. */

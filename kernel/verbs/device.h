@@ -6,31 +6,17 @@
 #include <rdma/ib_verbs.h>
 #include <rdma/uverbs_ioctl.h>
 
+#include "object/pd.h"
 #include "object/port.h"
-
-/* The kinds of object whose number is limited. */
-enum rove_resource {
-	ROVE_RESOURCE_PD,
-	ROVE_RESOURCE_MR,
-	ROVE_RESOURCE_MW,
-	ROVE_RESOURCE_AH,
-	ROVE_RESOURCE_CQ,
-	ROVE_RESOURCE_QP,
-	ROVE_RESOURCE_SRQ,
-	ROVE_RESOURCES
-};
 
 struct rove_endpoint;
 
 struct rove_device {
 	struct ib_device ibdev;
 	struct rove_port port;
-	atomic_t in_use[ROVE_RESOURCES];
-	atomic_t dm_bytes;
 	struct rove_endpoint *endpoint;
 	struct net_device *ndev;	/* held until the device has left sysfs */
 	struct work_struct speed_work;	/* updates port.speed_mbps, and takes RTNL */
-	u64 net_cookie;		/* of the namespace that the link was added in */
 };
 
 static inline struct rove_device *to_rove_device(struct ib_device *ibdev)
@@ -51,8 +37,8 @@ static inline bool rove_is_strict(struct ib_device *ibdev, const struct ib_udata
 
 int rove_check_limit(struct ib_device *ibdev, const char *verb, const char *name, u32 value,
 		     u32 least, u32 most);
-int rove_resource_take(struct ib_device *ibdev, enum rove_resource kind);
-void rove_resource_return(struct ib_device *ibdev, enum rove_resource kind);
+struct rove_user *rove_udata_user(struct ib_device *ibdev, struct ib_udata *udata);
+bool rove_may_administer(struct ib_device *ibdev);
 
 extern const struct ib_device_ops rove_query_ops;
 extern const struct ib_device_ops rove_context_ops;

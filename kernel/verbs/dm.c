@@ -7,20 +7,26 @@
 static struct ib_dm *alloc_dm(struct ib_device *ibdev, struct ib_ucontext *ucontext,
 			      struct ib_dm_alloc_attr *attr, struct uverbs_attr_bundle *attrs)
 {
-	atomic_t *used = &to_rove_device(ibdev)->dm_bytes;
-	struct rove_dm *dm = NULL;
+	struct rove_user *user = to_rove_context(ucontext)->user;
+	struct rove_dm *dm;
 
 	if (!attr->length || attr->length > ROVE_MAX_DM_BYTES || attr->alignment > PAGE_SHIFT)
 		return ERR_PTR(-EINVAL);
-	if (atomic_add_return(PAGE_ALIGN(attr->length), used) <= ROVE_MAX_DM_BYTES)
-		dm = kzalloc(sizeof(*dm), GFP_KERNEL_ACCOUNT);
-	if (dm)
-		dm->buf = rove_ring_buf_create(ucontext, attr->length);
-	if (dm && dm->buf)
-		return &dm->ibdm;
+	if (rove_resources_take(user, ROVE_RESOURCE_DM_PAGE, PFN_UP(attr->length)))
+		return ERR_PTR(-ENOMEM);
 
+	dm = kzalloc(sizeof(*dm), GFP_KERNEL_ACCOUNT);
+	if (!dm)
+		goto free;
+	dm->buf = rove_ring_buf_create(ucontext, attr->length);
+	if (!dm->buf)
+		goto free;
+	dm->user = user;
+	return &dm->ibdm;
+
+free:
 	kfree(dm);
-	atomic_sub(PAGE_ALIGN(attr->length), used);
+	rove_resources_return(user, ROVE_RESOURCE_DM_PAGE, PFN_UP(attr->length));
 	return ERR_PTR(-ENOMEM);
 }
 
@@ -29,7 +35,7 @@ static int dealloc_dm(struct ib_dm *ibdm, struct uverbs_attr_bundle *attrs)
 {
 	struct rove_dm *dm = to_rove_dm(ibdm);
 
-	atomic_sub(dm->buf->size, &to_rove_device(ibdm->device)->dm_bytes);
+	rove_resources_return(dm->user, ROVE_RESOURCE_DM_PAGE, dm->buf->page_count);
 	rove_ring_buf_destroy(dm->buf);
 	kfree(dm);
 	return 0;

@@ -3,7 +3,6 @@
 #include "compat/rdma.h"
 #include "mem/kinds.h"
 #include "object/limits.h"
-#include "sched/doorbell.h"
 #include "verbs/device.h"
 #include "verbs/objects.h"
 #include "verbs/udata.h"
@@ -37,7 +36,7 @@ static struct ib_mr *mr_create(struct ib_pd *pd, struct rove_key *key, const str
 	if (old) {
 		rove_key_replace(port, key, old->key);
 	} else {
-		err = rove_resource_take(pd->device, ROVE_RESOURCE_MR);
+		err = rove_resource_take(key->user, ROVE_RESOURCE_MR);
 		if (err)
 			goto free;
 		err = rove_key_publish(port, key);
@@ -50,24 +49,27 @@ static struct ib_mr *mr_create(struct ib_pd *pd, struct rove_key *key, const str
 	return &mr->ibmr;
 
 return_resource:
-	rove_resource_return(pd->device, ROVE_RESOURCE_MR);
+	rove_resource_return(key->user, ROVE_RESOURCE_MR);
 free:
 	kfree(mr);
 	rove_key_free(key);
 	return ERR_PTR(err);
 }
 
-static struct rove_key *user_key_create(struct ib_pd *pd, const struct rove_user_range *range)
+static struct rove_key *user_key_create(struct ib_pd *pd, const struct rove_user_range *range,
+					const struct rove_key *same_range)
 {
 	if (!(range->access & IB_ACCESS_ON_DEMAND) || !range->length)
-		return rove_pinned_key_create(pd, range);
+		return rove_pinned_key_create(pd, range, same_range);
 	if (IS_ENABLED(CONFIG_INFINIBAND_ON_DEMAND_PAGING))
 		return rove_odp_key_create(pd, range);
 	return ERR_PTR(-EOPNOTSUPP);
 }
 
+/* It replaces @old, if there is one, and has the same memory if it @keeps_pages. */
 static struct ib_mr *user_mr_create(struct ib_pd *pd, struct rove_user_range range,
-				    struct ib_udata *udata, const struct rove_mr *old)
+				    struct ib_udata *udata, const struct rove_mr *old,
+				    bool keeps_pages)
 {
 	u64 length = range.length;
 	struct ib_mr *ibmr;
@@ -90,7 +92,7 @@ static struct ib_mr *user_mr_create(struct ib_pd *pd, struct rove_user_range ran
 	/* Pinned pages share RLIMIT_MEMLOCK with queues, some of which may have been unmapped. */
 	if (udata)
 		rove_context_reap(to_rove_context(rove_udata_context(udata)));
-	ibmr = mr_create(pd, user_key_create(pd, &range), old);
+	ibmr = mr_create(pd, user_key_create(pd, &range, keeps_pages ? old->key : NULL), old);
 	if (!IS_ERR(ibmr)) {
 		to_rove_mr(ibmr)->start = range.start;
 		to_rove_mr(ibmr)->is_in_process = true;
@@ -105,7 +107,7 @@ static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 io
 {
 	struct rove_user_range range = { start, length, iova, access };
 
-	return user_mr_create(pd, range, udata, NULL);
+	return user_mr_create(pd, range, udata, NULL, false);
 }
 
 /* These two kinds of memory are always there. */
@@ -165,11 +167,11 @@ static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64
 		range = (struct rove_user_range){ old->start, old->key->length, old->key->iova };
 	range.access = flags & IB_MR_REREG_ACCESS ? access : old->key->access & USER_ACCESS;
 
-	rove_doorbells_flush(ibmr->pd);
+	rove_wait_for_posts_with_key(to_rove_pd(ibmr->pd), ibmr->lkey);
 	/* Now, because ib_core could not cope if dereg_mr() refused to destroy the old one. */
 	if (!rove_key_forbid_windows(old->key))
 		return ERR_PTR(-EBUSY);
-	new = user_mr_create(pd, range, udata, old);
+	new = user_mr_create(pd, range, udata, old, !(flags & IB_MR_REREG_TRANS));
 	if (IS_ERR(new))
 		rove_key_allow_windows(old->key);
 	else
@@ -199,14 +201,14 @@ static int dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
 	struct rove_mr *mr = to_rove_mr(ibmr);
 
-	if (udata)
-		rove_doorbells_flush(ibmr->pd);
+	if (udata && !mr->replaced)
+		rove_wait_for_posts_with_key(to_rove_pd(ibmr->pd), ibmr->lkey);
 	if (!rove_key_forbid_windows(mr->key))
 		return -EBUSY;
 	rove_key_unpublish(to_rove_port(ibmr->device), mr->key);
 	rove_key_free(mr->key);
 	if (!mr->replaced)
-		rove_resource_return(ibmr->device, ROVE_RESOURCE_MR);
+		rove_resource_return(to_rove_pd(ibmr->pd)->user, ROVE_RESOURCE_MR);
 	kfree(mr);
 	return 0;
 }
@@ -248,13 +250,13 @@ static int mw_create_key(struct rove_mw *mw)
 static int alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 {
 	int err = rove_udata_read(udata, NULL, 0, 0) ?:
-		  rove_resource_take(ibmw->device, ROVE_RESOURCE_MW);
+		  rove_resource_take(to_rove_pd(ibmw->pd)->user, ROVE_RESOURCE_MW);
 
 	if (err)
 		return err;
 	err = mw_create_key(container_of(ibmw, struct rove_mw, ibmw));
 	if (err)
-		rove_resource_return(ibmw->device, ROVE_RESOURCE_MW);
+		rove_resource_return(to_rove_pd(ibmw->pd)->user, ROVE_RESOURCE_MW);
 	return err;
 }
 
@@ -262,10 +264,10 @@ static int dealloc_mw(struct ib_mw *ibmw)
 {
 	struct rove_key *key = container_of(ibmw, struct rove_mw, ibmw)->key;
 
-	rove_doorbells_flush(ibmw->pd);
+	rove_wait_for_posts_with_key(to_rove_pd(ibmw->pd), ibmw->rkey);
 	rove_key_unpublish(to_rove_port(ibmw->device), key);
 	rove_key_free(key);
-	rove_resource_return(ibmw->device, ROVE_RESOURCE_MW);
+	rove_resource_return(to_rove_pd(ibmw->pd)->user, ROVE_RESOURCE_MW);
 	return 0;
 }
 

@@ -6,6 +6,8 @@ static int attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
 	struct rove_device *device = to_rove_device(ibqp->device);
 
+	if (ibqp->uobject && !rove_may_use_netdev(device->ndev))
+		return -EPERM;
 	return rove_mcast_attach(&device->port, device->ndev, gid, ibqp->qp_num);
 }
 

@@ -36,8 +36,20 @@ static inline struct rove_ib_qp *to_rove_ib_qp(struct ib_qp *ibqp)
 	return container_of(ibqp, struct rove_ib_qp, ibqp);
 }
 
+struct rove_xrcd {
+	struct ib_xrcd ibxrcd;
+	struct rove_user *user;
+	void *memcg_charge;
+};
+
+static inline struct rove_xrcd *to_rove_xrcd(struct ib_xrcd *ibxrcd)
+{
+	return container_of(ibxrcd, struct rove_xrcd, ibxrcd);
+}
+
 struct rove_dm {
 	struct ib_dm ibdm;
+	struct rove_user *user;
 	struct rove_ring_buf *buf;
 };
 

@@ -70,6 +70,7 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
 	struct rove_qp *qp = owner->qp;
+	struct rove_user *user = qp->conn.user;
 
 	/* Some kernels list the QP, for "rdma resource" to query, until after this returns. */
 	mutex_lock(&owner->modify_lock);
@@ -78,13 +79,15 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 
 	rove_qp_destroy(qp);
 	purge_kernel_cqs(ibqp);
-	rove_resource_return(ibqp->device, ROVE_RESOURCE_QP);
+	rove_resource_return(user, ROVE_RESOURCE_QP);
 	return 0;
 }
 
 static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
 {
 	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
+	struct rove_user *user = init->qp_type == IB_QPT_XRC_TGT ? to_rove_xrcd(init->xrcd)->user :
+								   to_rove_pd(ibqp->pd)->user;
 	struct rove_create_qp_resp resp;
 	struct rove_create_qp_req req = {};
 	struct rove_qp *qp;
@@ -92,17 +95,17 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 
 	err = check_init_attr(ibqp->device, init, udata) ?:
 	      rove_udata_read(udata, &req, sizeof(req), sizeof(resp)) ?:
-	      rove_resource_take(ibqp->device, ROVE_RESOURCE_QP);
+	      rove_resource_take(user, ROVE_RESOURCE_QP);
 	if (err)
 		return err;
 
 	/* An XRC target completes to users' CQs, which must not see a kernel address. */
 	if (!udata && init->qp_type != IB_QPT_XRC_TGT)
 		req.cookie = (uintptr_t)ibqp;
-	qp = rove_qp_create(to_rove_port(ibqp->device), ibqp, init, rove_udata_context(udata),
-			    req.cookie);
+	qp = rove_qp_create(to_rove_port(ibqp->device), ibqp, init, user,
+			    rove_udata_context(udata), req.cookie);
 	if (IS_ERR(qp)) {
-		rove_resource_return(ibqp->device, ROVE_RESOURCE_QP);
+		rove_resource_return(user, ROVE_RESOURCE_QP);
 		return PTR_ERR(qp);
 	}
 	owner->qp = qp;
@@ -182,10 +185,8 @@ static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, stru
 	if (!values_in_range(&owner->qp->conn, attr, mask))
 		return -EINVAL;
 
-	if (udata)
-		rove_doorbells_flush(ibqp->pd);
 	mutex_lock(&owner->modify_lock);
-	err = rove_qp_modify(owner->qp, attr, mask);
+	err = rove_qp_modify(owner->qp, attr, mask, udata);
 	if (!err && (mask & IB_QP_AV)) {
 		owner->av = attr->ah_attr;
 		owner->av.grh.sgid_attr = NULL;
@@ -194,6 +195,19 @@ static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, stru
 		purge_kernel_cqs(ibqp);
 	mutex_unlock(&owner->modify_lock);
 	return err;
+}
+
+/*
+ * "rdma resource" shows every QP to every user, and queries it with no mask. Whoever
+ * knows the next PSN of a connection can forge its packets, so only its own user is told.
+ */
+static void hide_psns_from_others(const struct rove_owner *owner, struct ib_qp_attr *attr)
+{
+	if ((pid_vnr(owner->pid) && !owner->is_admin && uid_eq(owner->uid, current_euid())) ||
+	    ns_capable_noaudit(&init_user_ns, CAP_NET_ADMIN))
+		return;
+	attr->rq_psn = 0;
+	attr->sq_psn = 0;
 }
 
 static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
@@ -207,6 +221,8 @@ static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	mutex_lock(&owner->modify_lock);
 	if (owner->qp) {
 		rove_qp_query(owner->qp, attr);
+		if (!mask)
+			hide_psns_from_others(&owner->qp->conn.owner, attr);
 		get_capacities(owner->qp, &attr->cap);
 		signal_all = owner->qp->conn.signal_all;
 	}

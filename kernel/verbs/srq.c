@@ -7,7 +7,7 @@
 static int destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 {
 	rove_srq_release(to_rove_srq(ibsrq), to_rove_port(ibsrq->device));
-	rove_resource_return(ibsrq->device, ROVE_RESOURCE_SRQ);
+	rove_resource_return(to_rove_pd(ibsrq->pd)->user, ROVE_RESOURCE_SRQ);
 	return 0;
 }
 
@@ -24,13 +24,13 @@ static int create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struc
 	      rove_check_limit(ibsrq->device, "ibv_create_srq()", "max_sge", init->attr.max_sge, 0,
 			       ROVE_MAX_SGE) ?:
 	      rove_udata_read(udata, NULL, 0, sizeof(struct rove_queue_resp)) ?:
-	      rove_resource_take(ibsrq->device, ROVE_RESOURCE_SRQ);
+	      rove_resource_take(to_rove_pd(ibsrq->pd)->user, ROVE_RESOURCE_SRQ);
 	if (err)
 		return err;
 
 	err = rove_srq_init(srq, to_rove_port(ibsrq->device), rove_udata_context(udata), init);
 	if (err) {
-		rove_resource_return(ibsrq->device, ROVE_RESOURCE_SRQ);
+		rove_resource_return(to_rove_pd(ibsrq->pd)->user, ROVE_RESOURCE_SRQ);
 		return err;
 	}
 	if (srq->xrcd)

@@ -3,6 +3,7 @@
 #include <rove/abi.h>
 
 #include "command.hpp"
+#include "mapping.hpp"
 #include "owned.hpp"
 #include "verbs.hpp"
 
@@ -36,11 +37,17 @@ int query_kernel_context(ibv_context &context)
 	return query.call(&context);
 }
 
+void close_context(ibv_context *context)
+{
+	Mapping::unmap_all(context->cmd_fd);
+	free_context(context);
+}
+
 int install_operations(ibv_context &context)
 {
 	Operations operations;
 
-	operations.set(Op::free_context, free_context);
+	operations.set(Op::free_context, close_context);
 	add_query_verbs(operations);
 	add_domain_verbs(operations);
 	add_memory_verbs(operations);

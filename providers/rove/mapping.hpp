@@ -2,12 +2,9 @@
 // Mapping the kernel's ring buffers into the process, and replacing one when a queue is resized.
 #pragma once
 
-#include <cerrno>
 #include <cstddef>
-#include <utility>
 
 #include <rove/abi.h>
-#include <sys/mman.h>
 
 namespace rove
 {
@@ -19,37 +16,29 @@ public:
 	Mapping() = default;
 	Mapping(const Mapping &) = delete;
 	Mapping &operator=(const Mapping &) = delete;
-
-	~Mapping()
-	{
-		if (base_)
-			munmap(base_, length_);
-	}
+	~Mapping();
 
 	// Must not be called if something is mapped already. Returns 0 or an errno.
-	int map(int command_fd, const rove_mapping &where)
-	{
-		void *base = mmap(nullptr, where.length, PROT_READ | PROT_WRITE, MAP_SHARED,
-				  command_fd, static_cast<off_t>(where.offset));
-
-		if (base == MAP_FAILED)
-			return errno;
-		base_ = base;
-		length_ = where.length;
-		return 0;
-	}
-
-	void swap(Mapping &other) noexcept
-	{
-		std::swap(base_, other.base_);
-		std::swap(length_, other.length_);
-	}
+	int map(int command_fd, const rove_mapping &where);
+	// Both must be mappings of the same file.
+	void swap(Mapping &other) noexcept;
 
 	[[nodiscard]] void *base() const { return base_; }
 
+	// A mapping holds its file open, and with it every QP and MR of the context. So closing a
+	// device unmaps the queues that the program has not destroyed.
+	static void unmap_all(int command_fd);
+
 private:
+	void unmap();
+	void unlink();
+
 	void *base_ = nullptr;
 	size_t length_ = 0;
+	int command_fd_ = -1;
+	// In the list of all the process's mappings.
+	Mapping *next_ = nullptr;
+	Mapping **link_ = nullptr;
 };
 
 // Resizes a CQ or an SRQ. The kernel prepares the next ring, we map it, and only then does the

@@ -156,6 +156,9 @@ void explain_path(ibv_context *context, uint32_t qpn, const ibv_ah_attr &path, i
 	else if (IN6_IS_ADDR_UNSPECIFIED(&source))
 		report(context, ROVE_REPORT_GID_INDEX, qpn, "%s has sgid_index %u, which is empty",
 		       verb, index);
+	else if (error == EPERM)
+		report(context, ROVE_REPORT_GID_INDEX, qpn,
+		       "%s has sgid_index %u, which is of another network namespace", verb, index);
 	else if (IN6_IS_ADDR_V4MAPPED(&source) != IN6_IS_ADDR_V4MAPPED(path.grh.dgid.raw))
 		report(context, ROVE_REPORT_GID_FAMILY, qpn,
 		       "%s has dgid %s, and sgid_index %u is of the other IP version", verb,

@@ -90,12 +90,14 @@ typedef long long s64;
 #define div64_u64(a, b)		((u64)(a) / (u64)(b))
 
 #define DECLARE_BITMAP(name, bits)	bool name[bits]
+#define bitmap_zero(map, bits)		memset(map, 0, bits)
 #define test_bit(bit, map)		((map)[bit])
 #define __set_bit(bit, map)		((map)[bit] = true)
 #define __test_and_set_bit(bit, map)	xchg(&(map)[bit], true)
 #define __test_and_clear_bit(bit, map)	xchg(&(map)[bit], false)
 
 #define ERR_PTR(error)		((void *)(long)(error))
+#define PTR_ERR(pointer)	((long)(pointer))
 #define IS_ERR(pointer)		((unsigned long)(pointer) > -4096UL)
 #define IS_ERR_OR_NULL(pointer)	(!(pointer) || IS_ERR(pointer))
 

@@ -2,6 +2,7 @@
 /*
  * The input is some work requests, and what the link does to each packet until the
  * input ends. Every request must then complete, unless the retries were used up.
+ * Or the QPs are reconnected part of the way, and the link then replays old packets too.
  */
 #include "fuzz.h"
 #include "sim/sim.h"
@@ -26,6 +27,15 @@ static struct sim_fate take_fate(void *input)
 	}
 }
 
+static void post_requests(struct input *input, struct sim *sim, u32 count)
+{
+	while (count--) {
+		u32 choice = take(input, 1);
+
+		sim_post(sim, choice % SIM_OPS, 1 + choice / 8, choice & 4 ? 101 : 0);
+	}
+}
+
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t len)
 {
 	struct input input = { bytes, len };
@@ -39,14 +49,21 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t len)
 		.arg = &input,
 	};
 	struct sim *sim = sim_create(&config);
+	bool reconnects = choice & 32;
 	struct sim_result result;
 
-	for (i = 0; i < count; i++) {
-		choice = take(&input, 1);
-		sim_post(sim, choice % SIM_OPS, 1 + choice / 8, choice & 4 ? 101 : 0);
+	if (reconnects) {
+		post_requests(&input, sim, count);
+		for (i = take(&input, 1); i; i--)
+			sim_step(sim);
+		sim_reconnect(sim);
 	}
-	for (i = 0; sim_step(sim); i++)
+	post_requests(&input, sim, count);
+	for (i = 0; sim_step(sim); i++) {
 		assert(i < MAX_STEPS);
+		if (reconnects && input.left)
+			sim_replay(sim, take(&input, 1));
+	}
 
 	result = sim_destroy(sim);
 	assert_no_error(result.error);

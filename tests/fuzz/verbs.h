@@ -3,6 +3,7 @@
 #ifndef ROVE_FUZZ_VERBS_H
 #define ROVE_FUZZ_VERBS_H
 
+#include <arpa/inet.h>
 #include <infiniband/verbs.h>
 
 #define ib_mtu			ibv_mtu

@@ -10,6 +10,7 @@
 #define FIRST_PSN	(U32_MAX - 700)
 #define SEEDS		12
 #define LATE_TICKS	20
+#define OLD_STEPS	200
 #define MAX_STEPS	200000
 
 /* In percent. */
@@ -24,6 +25,7 @@ struct run {
 	struct faults faults;
 	bool peer_drops_ooo;
 	bool every_operation;	/* if not, only WRITEs */
+	bool reconnects;	/* part of the way, and old packets then come back */
 	struct rnd_state random;
 	struct sim_result total;
 };
@@ -81,9 +83,18 @@ static void play(struct kunit *test, struct run *run, u32 seed)
 
 	KUNIT_ASSERT_NOT_NULL(test, sim);
 	prandom_seed_state(&run->random, seed);
+	if (run->reconnects) {
+		post_messages(run, sim, 10);
+		for (steps = 0; steps < OLD_STEPS; steps++)
+			sim_step(sim);
+		sim_reconnect(sim);
+	}
 	messages = post_messages(run, sim, seed % 3 ? 3 : 60);
-	for (steps = 0; steps < MAX_STEPS && sim_step(sim); steps++)
+	for (steps = 0; steps < MAX_STEPS && sim_step(sim); steps++) {
+		if (run->reconnects && steps < OLD_STEPS)
+			sim_replay(sim, below(run, OLD_STEPS));
 		cond_resched();
+	}
 	result = sim_destroy(sim);
 
 	KUNIT_EXPECT_LT_MSG(test, steps, MAX_STEPS, "seed %u", seed);
@@ -91,6 +102,7 @@ static void play(struct kunit *test, struct run *run, u32 seed)
 	KUNIT_EXPECT_EQ_MSG(test, result.completed, messages, "seed %u", seed);
 	run->total.requests_sent += result.requests_sent;
 	run->total.timeouts += result.timeouts;
+	run->total.replayed += result.replayed;
 	run->total.cnps += result.cnps;
 }
 
@@ -141,6 +153,14 @@ static void link_carries_every_operation_in_trains_through_faults_and_marks(stru
 	KUNIT_EXPECT_GT(test, run.total.cnps, 0U);
 }
 
+static void link_that_replays_an_earlier_connection_delivers_none_of_it(struct kunit *test)
+{
+	struct run run = { .faults.loss = 2, .every_operation = true, .reconnects = true };
+
+	play_all(test, &run);
+	KUNIT_EXPECT_GT(test, run.total.replayed, 10U * SEEDS);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(link_without_faults_resends_nothing),
 	KUNIT_CASE(link_with_loss_resends_little_more_than_was_lost),
@@ -148,6 +168,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(link_with_every_fault_delivers_once_and_in_order),
 	KUNIT_CASE(link_to_a_peer_that_queues_nothing_goes_back),
 	KUNIT_CASE(link_carries_every_operation_in_trains_through_faults_and_marks),
+	KUNIT_CASE(link_that_replays_an_earlier_connection_delivers_none_of_it),
 	{}
 };
 

@@ -15,6 +15,7 @@
 #define ROVE_NET_ROOM_H
 #define ROVE_NET_RX_H
 #define ROVE_NET_TRAIN_H
+#define ROVE_OBJECT_PD_H
 #define ROVE_OBJECT_PORT_H
 #define ROVE_OBJECT_CQ_H
 #define ROVE_OBJECT_SRQ_H
@@ -68,6 +69,9 @@ struct rove_port {
 };
 
 struct rove_cq;
+struct rove_pd_member {};
+
+#define rove_pd_mark_busy(...)		do { } while (0)
 
 /* The simulated QPs have no SRQ, no address handles, and no keys that can change. */
 struct rove_srq {
@@ -96,6 +100,8 @@ struct sim_frame {
 	u64 due_ns;
 	enum sim_side to;
 	bool marked;
+	u8 connection;		/* how many there had been when it was sent */
+	__be16 source_port;
 	u32 wire_len;
 	__be32 header[ROVE_MAX_HEADER_WORDS];
 	u8 payload[SIM_MTU];
@@ -103,6 +109,7 @@ struct sim_frame {
 
 struct rove_flow {
 	struct rove_path path;
+	__be16 source_port;
 	bool connected;
 	bool never_lends;
 	struct sock *sk;
@@ -136,6 +143,7 @@ struct rove_gid {
 struct rove_rx {
 	const struct rove_gid *gid;
 	struct in6_addr remote;
+	__be16 source_port;
 	u32 wire_len;
 	const u8 *payload;
 };
@@ -146,8 +154,10 @@ struct rove_rx_run {
 	u32 ack_psn;
 };
 
-#define rove_flow_set_port(...)		do { } while (0)
-#define rove_flow_repath(...)		do { } while (0)
+/* Each connection begins with the same port, as a real one does. */
+#define SIM_FIRST_PORT			htons(49152)
+#define rove_flow_set_port(flow, ...)	((flow)->source_port = SIM_FIRST_PORT)
+#define rove_rx_source_port(rx)		((rx)->source_port)
 #define rove_flow_init(...)		do { } while (0)
 #define rove_flow_set_class(...)	do { } while (0)
 #define rove_room_init(...)		do { } while (0)
@@ -166,6 +176,11 @@ struct rove_rx_run {
 #define rove_rx_next(...)		false
 #define rove_rx_end_fpu(...)		do { } while (0)
 #define rove_rx_traffic_class(...)	INET_ECN_CE
+
+static inline void rove_flow_repath(struct rove_flow *flow)
+{
+	flow->source_port = htons(ntohs(flow->source_port) + 1);
+}
 
 void rove_train_open(struct rove_train *train, struct rove_flow *flow,
 		     struct rove_counters __percpu *counters, struct rove_class class,
@@ -200,6 +215,7 @@ struct rove_mem {
 };
 
 #define rove_fault_init(...)		do { } while (0)
+#define rove_fault_forget(...)		do { } while (0)
 #define rove_fault_stop(...)		do { } while (0)
 #define rove_fault_is_busy(...)	false
 #define rove_mem_touch(...)		ROVE_OK

@@ -1,18 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
  * Each request has a slot of addresses to itself, the same at both ends. Memory is
- * not stored: a packet's payload is a function of its address, so that whoever
- * places it can tell whether it belongs there.
+ * not stored: a packet's payload is a function of its address and its connection, so
+ * that whoever places it can tell whether each byte belongs there.
  */
 #include <linux/slab.h>
 
 #include "fakes.h"
+#include "proto/psn.h"
 #include "requester/requester.h"
 #include "responder/responder.h"
 
 #define SLOT_LEN	(SIM_MAX_PACKETS * SIM_MTU)
 #define ACK_TIMEOUT	14	/* 67 ms */
 #define RD_ATOMIC	4
+#define HISTORY		256	/* frames */
 #define DELAY_TARGET_NS	1250000
 
 #define SIM_CHECK(condition) sim_check(condition, #condition)
@@ -21,7 +23,9 @@ struct sim_wr {
 	enum sim_op op;
 	u32 length;
 	u32 atomics_before;
+	u32 first_psn;
 	u32 placed;		/* bytes, each counted once */
+	u32 in_order;		/* a READ: the responses that are placed, up to the first gap */
 	DECLARE_BITMAP(responses, SIM_MAX_PACKETS);
 };
 
@@ -52,6 +56,14 @@ struct sim {
 	struct list_head link;	/* of frames, by due_ns */
 	struct list_head unused;	/* frames; kmalloc() is slow under the sanitizers */
 
+	/* The first frames with data, of every connection. The first old_frames can be replayed. */
+	struct sim_frame *history;
+	u32 recorded;
+	u32 old_frames;
+	u8 connection;
+
+	/* Of the present connection. */
+	u32 psns_posted;
 	u32 posted;
 	u32 atomics_posted;
 	u64 atomic_word;
@@ -151,6 +163,8 @@ void rove_train_open(struct rove_train *train, struct rove_flow *flow,
 		     u32 max_packets)
 {
 	train->frame.to = !the_sim->running;
+	train->frame.connection = the_sim->connection;
+	train->frame.source_port = flow->source_port;
 	train->direct = false;
 	train->packets = 0;
 	train->max_packets = max_packets;
@@ -189,6 +203,8 @@ void rove_train_seal(struct rove_train *train)
 	u32 i;
 
 	train->frame.marked = fate.marked;
+	if (train->filled && the_sim->recorded < HISTORY)
+		the_sim->history[the_sim->recorded++] = train->frame;
 	for (i = 0; i < fate.copies; i++)
 		sim_transmit(the_sim, &train->frame, SIM_LINK_TICKS + fate.late_ticks[i]);
 	train->bytes += train->frame.wire_len;
@@ -209,10 +225,39 @@ static inline void sim_unlock(struct sim_qp *qp)
 	spin_unlock(rove_requester_lock(qp->req));
 }
 
+static u32 sim_psn_locked(struct sim_qp *qp, enum sim_side side)
+{
+	u32 psn;
+
+	sim_lock(qp);
+	psn = side == SIM_REQUESTER ? rove_requester_next_psn(qp->req) :
+				      rove_responder_expected_psn(qp->resp);
+	sim_unlock(qp);
+	return psn;
+}
+
+/* Would an adapter drop @pkt, only because an earlier packet has yet to come? */
+static bool sim_is_early(struct sim *sim, const struct rove_packet *pkt)
+{
+	const struct sim_wr *oldest = &sim->wrs[sim->result.completed];
+	u32 ahead;
+
+	if (!(pkt->traits & ROVE_IS_RESPONSE)) {
+		ahead = pkt->psn - sim_psn_locked(&sim->qps[SIM_RESPONDER], SIM_RESPONDER);
+		ahead &= ROVE_PSN_MASK;
+		return ahead && ahead < ROVE_PSN_HALF;
+	}
+	ahead = (pkt->psn - oldest->first_psn) & ROVE_PSN_MASK;
+	return (pkt->traits & ROVE_IS_READ) && oldest->op == SIM_READ &&
+	       ahead < rove_psn_count(oldest->length, SIM_MTU) && ahead > oldest->in_order;
+}
+
 static void sim_deliver(struct sim *sim, const struct sim_frame *frame)
 {
 	static const struct rove_gid gid;
-	struct rove_rx rx = { .gid = &gid, .payload = frame->payload };
+	struct rove_rx rx = {
+		.gid = &gid, .source_port = frame->source_port, .payload = frame->payload,
+	};
 	struct sim_qp *qp = &sim->qps[frame->to];
 	bool marked = frame->marked;
 	struct rove_packet pkt;
@@ -220,7 +265,15 @@ static void sim_deliver(struct sim *sim, const struct sim_frame *frame)
 
 	if (!rove_packet_parse(&pkt, frame->header, frame->wire_len)) {
 		SIM_CHECK(sim->forged);
-	} else if (pkt.opcode == ROVE_OPCODE_CNP) {
+		return;
+	}
+	if (frame->connection != sim->connection) {
+		if (!sim_is_early(sim, &pkt))
+			return;
+		sim->result.replayed++;
+	}
+
+	if (pkt.opcode == ROVE_OPCODE_CNP) {
 		sim->result.cnps++;
 		sim_lock(qp);
 		rove_requester_on_cnp(qp->req, !rove_responder_on_cnp(qp->resp, sim_now_ns),
@@ -237,7 +290,7 @@ static void sim_deliver(struct sim *sim, const struct sim_frame *frame)
 
 static u8 sim_byte_at(u64 addr)
 {
-	return addr / SIM_MTU + 31 * (addr / SLOT_LEN);
+	return 7 * addr + addr / SIM_MTU + 31 * (addr / SLOT_LEN) + 101 * the_sim->connection;
 }
 
 static struct sim_wr *sim_wr_at(u64 addr)
@@ -266,7 +319,9 @@ static enum rove_reason sim_access(const struct rove_sge *sge, u32 offset, u32 l
 enum rove_reason rove_mem_gather(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
 				 u32 len, u32 access, struct rove_train *train)
 {
-	memset(train->frame.payload, sim_byte_at(sges->addr + offset), len);
+	for (train->filled = 0; train->filled < len; train->filled++)
+		train->frame.payload[train->filled] =
+			sim_byte_at(sges->addr + offset + train->filled);
 	return sim_access(sges, offset, len);
 }
 
@@ -281,20 +336,32 @@ static void sim_place_request(struct sim *sim, u64 addr, u32 len)
 	sim_wr_at(addr)->placed += len;
 }
 
+/* Programs poll the last byte of a READ, so its last packet must be the last to be placed. */
+static void sim_place_response(struct sim_wr *wr, u32 offset, u32 len)
+{
+	if (!__test_and_set_bit(offset / SIM_MTU, wr->responses))
+		wr->placed += len;
+	while (wr->in_order < SIM_MAX_PACKETS && test_bit(wr->in_order, wr->responses))
+		wr->in_order++;
+	SIM_CHECK(offset + len < wr->length || wr->placed == wr->length);
+}
+
 enum rove_reason rove_mem_scatter(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
 				  u32 len, u32 access, struct rove_rx *rx)
 {
 	enum rove_reason reason = sim_access(sges, offset, len);
 	u64 addr = sges->addr + offset;
+	u32 i;
 
 	if (reason || !len || the_sim->forged)
 		return reason;
 
-	SIM_CHECK(rx->payload[0] == sim_byte_at(addr) && rx->payload[len - 1] == sim_byte_at(addr));
+	for (i = 0; i < len; i++)
+		SIM_CHECK(rx->payload[i] == sim_byte_at(addr + i));
 	if (mem->qpn == the_sim->qps[SIM_RESPONDER].conn.qpn)
 		sim_place_request(the_sim, addr, len);
-	else if (!__test_and_set_bit(offset / SIM_MTU, sim_wr_at(addr)->responses))
-		sim_wr_at(addr)->placed += len;
+	else
+		sim_place_response(sim_wr_at(addr), offset, len);
 	return ROVE_OK;
 }
 
@@ -339,18 +406,30 @@ void rove_conn_event(struct rove_conn *conn, enum ib_event_type type)
 
 /* The two QPs. */
 
-static bool sim_create_qp(struct sim *sim, enum sim_side side)
+static void sim_modify(struct sim *sim, struct sim_qp *qp, enum ib_qp_state state)
 {
+	const int mask = state == IB_QPS_RTS ? IB_QP_AV | IB_QP_SQ_PSN | IB_QP_RQ_PSN : 0;
 	const struct ib_qp_attr attr = {
 		.sq_psn = sim->config.first_psn,
 		.rq_psn = sim->config.first_psn,
 	};
+
+	local_bh_disable();
+	sim_lock(qp);
+	rove_requester_modify(qp->req, &attr, mask, state);
+	rove_responder_modify(qp->resp, &attr, mask, state);
+	qp->conn.state = state;
+	sim_unlock(qp);
+	local_bh_enable();
+}
+
+static bool sim_create_qp(struct sim *sim, enum sim_side side)
+{
 	const struct ib_qp_cap cap = {
 		.max_send_wr = side == SIM_REQUESTER ? sim->config.max_wrs : 1,
 		.max_recv_wr = side == SIM_RESPONDER ? sim->config.max_wrs : 1,
 		.max_send_sge = 1,
 	};
-	const int mask = IB_QP_AV | IB_QP_SQ_PSN | IB_QP_RQ_PSN;
 	struct sim_qp *qp = &sim->qps[side];
 	size_t size = 0;
 
@@ -370,14 +449,7 @@ static bool sim_create_qp(struct sim *sim, enum sim_side side)
 		return false;
 	rove_ring_attach(&rove_requester_sq(qp->req)->ring, qp->rings);
 	rove_ring_attach(&rove_responder_rq(qp->resp)->ring, qp->rings);
-
-	local_bh_disable();
-	sim_lock(qp);
-	rove_requester_modify(qp->req, &attr, mask, IB_QPS_RTS);
-	rove_responder_modify(qp->resp, &attr, mask, IB_QPS_RTS);
-	qp->conn.state = IB_QPS_RTS;
-	sim_unlock(qp);
-	local_bh_enable();
+	sim_modify(sim, qp, IB_QPS_RTS);
 	return true;
 }
 
@@ -400,7 +472,8 @@ struct sim *sim_create(const struct sim_config *config)
 	/* A port that has used up its memory for them queues no packets. */
 	atomic_set(&sim->port.ooo_bytes, config->peer_queues_ooo ? 0 : SZ_1G);
 
-	if (sim_create_qp(sim, SIM_REQUESTER) && sim_create_qp(sim, SIM_RESPONDER))
+	sim->history = kvmalloc_array(HISTORY, sizeof(*sim->history), GFP_KERNEL);
+	if (sim->history && sim_create_qp(sim, SIM_REQUESTER) && sim_create_qp(sim, SIM_RESPONDER))
 		return sim;
 	sim_destroy(sim);
 	return NULL;
@@ -428,6 +501,7 @@ struct sim_result sim_destroy(struct sim *sim)
 
 	result = sim->result;
 	result.timeouts = sim_counts[ROVE_ACK_TIMEOUTS];
+	kvfree(sim->history);
 	kvfree(sim);
 	return result;
 }
@@ -449,14 +523,17 @@ void sim_post(struct sim *sim, enum sim_op op, u32 packets, u8 short_by)
 	};
 	struct sim_qp *qp = &sim->qps[SIM_REQUESTER];
 	struct rove_ring *ring = &rove_requester_sq(qp->req)->ring;
-	struct rove_send_wqe *wqe = rove_ring_slot(ring, sim->posted);
+	struct rove_send_wqe *wqe = rove_ring_slot(ring, rove_ring_tail(ring));
 	struct rove_sge sge = {
 		.addr = (u64)sim->posted * SLOT_LEN,
 		.length = op == SIM_FETCH_ADD ? sizeof(u64) : packets * SIM_MTU - short_by,
 		.key = SIM_KEY,
 	};
 
-	sim->wrs[sim->posted] = (struct sim_wr){ op, sge.length, sim->atomics_posted };
+	sim->wrs[sim->posted] = (struct sim_wr){
+		op, sge.length, sim->atomics_posted, sim->config.first_psn + sim->psns_posted,
+	};
+	sim->psns_posted += rove_psn_count(sge.length, SIM_MTU);
 	sim->atomics_posted += op == SIM_FETCH_ADD;
 	if (op == SIM_SEND)
 		sim_post_recv(sim, &sge);
@@ -464,13 +541,43 @@ void sim_post(struct sim *sim, enum sim_op op, u32 packets, u8 short_by)
 	*wqe = (struct rove_send_wqe){ .wr_id = sim->posted, .opcode = opcodes[op], .count = 1 };
 	wqe->remote = (struct rove_send_remote){ .addr = sge.addr, .rkey = SIM_KEY };
 	*(struct rove_sge *)(wqe + 1) = sge;
-	rove_ring_publish(ring, ++sim->posted);
+	rove_ring_publish(ring, rove_ring_tail(ring) + 1);
+	sim->posted++;
 	rove_task_run(qp->conn.req_task);
+}
+
+void sim_reconnect(struct sim *sim)
+{
+	struct sim_qp *qp;
+
+	for (qp = sim->qps; qp < sim->qps + ARRAY_SIZE(sim->qps); qp++) {
+		sim_modify(sim, qp, IB_QPS_RESET);
+		sim_modify(sim, qp, IB_QPS_RTS);
+	}
+	memset(sim->wrs, 0, sim->posted * sizeof(*sim->wrs));
+	sim->connection++;
+	sim->old_frames = sim->recorded;
+	sim->psns_posted = 0;
+	sim->posted = 0;
+	sim->atomics_posted = 0;
+	sim->atomic_word = 0;
+	sim->executed = 0;
+	sim->result.completed = 0;
+	sim->result.failed = 0;
+}
+
+void sim_replay(struct sim *sim, u32 choice)
+{
+	if (sim->old_frames)
+		sim_transmit(sim, &sim->history[choice % sim->old_frames], 0);
 }
 
 void sim_inject(struct sim *sim, enum sim_side to, const struct rove_packet *pkt)
 {
-	struct sim_frame frame = { .to = to, .wire_len = rove_packet_wire_len(pkt) };
+	struct sim_frame frame = {
+		.to = to, .connection = sim->connection, .source_port = SIM_FIRST_PORT,
+		.wire_len = rove_packet_wire_len(pkt),
+	};
 
 	sim->forged = true;
 	rove_packet_write(pkt, frame.header);
@@ -479,14 +586,10 @@ void sim_inject(struct sim *sim, enum sim_side to, const struct rove_packet *pkt
 
 u32 sim_psn(struct sim *sim, enum sim_side side)
 {
-	struct sim_qp *qp = &sim->qps[side];
 	u32 psn;
 
 	local_bh_disable();
-	sim_lock(qp);
-	psn = side == SIM_REQUESTER ? rove_requester_next_psn(qp->req) :
-				      rove_responder_expected_psn(qp->resp);
-	sim_unlock(qp);
+	psn = sim_psn_locked(&sim->qps[side], side);
 	local_bh_enable();
 	return psn;
 }

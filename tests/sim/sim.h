@@ -3,6 +3,7 @@
  * The module's real requester and responder, joined by a simulated link and clock.
  * KUnit and libFuzzer both drive it. One RC QP sends requests to another, and the
  * simulation checks that each is executed once, in order, and with the right data.
+ * The QPs can be reset and connected again, and the link can then replay old packets.
  */
 #ifndef ROVE_SIM_SIM_H
 #define ROVE_SIM_SIM_H
@@ -42,6 +43,7 @@ struct sim_result {
 	u32 requests_sent;	/* packets */
 	u32 timeouts;
 	u32 cnps;
+	u32 replayed;		/* packets that were delivered */
 };
 
 struct sim;
@@ -52,6 +54,16 @@ struct sim_result sim_destroy(struct sim *sim);
 
 /* Posts a request of so many packets, the last of them @short_by bytes short. */
 void sim_post(struct sim *sim, enum sim_op op, u32 packets, u8 short_by);
+/*
+ * Resets both QPs and connects them again, with the same PSNs and with other data. Of the
+ * results, the counts of completions start afresh.
+ */
+void sim_reconnect(struct sim *sim);
+/*
+ * Puts a packet of an earlier connection on the link, which @choice picks. It is delivered
+ * only if it is then ahead of its turn, since otherwise it would deceive an adapter too.
+ */
+void sim_replay(struct sim *sim, u32 choice);
 /* Puts a forged packet on the link. The data is not checked from then on, but the keys are. */
 void sim_inject(struct sim *sim, enum sim_side to, const struct rove_packet *pkt);
 /* The PSN that this side sends or expects next. */
