@@ -81,6 +81,7 @@ private:
 	void check_provider(const Device &device);
 	void check_link(const Netdev &netdev);
 	void check_address(const Device &device, const Netdev &netdev);
+	void check_exposure(const Device &device);
 	void check_priority(const Device &device, const Netdev &netdev);
 	void check_counters(const Device &device);
 	void check_journal(const Device &device);
@@ -294,6 +295,18 @@ void Doctor::check_address(const Device &device, const Netdev &netdev)
 		add_finding(Finding::fault, "address", missing.what(), missing.fix);
 }
 
+// The doctor cannot tell what a firewall would do, so it warns even if there is one.
+void Doctor::check_exposure(const Device &device)
+{
+	for (const Gid &gid : list_gids(device))
+		if (gid.version == 2 && gid.address.is_public() && is_usable(gid, device, netdevs))
+			add_finding(Finding::warning, "exposure",
+				    gid.address.text() +
+					    " is a public address, so anybody can connect to an "
+					    "RDMA listener, unless a firewall admits only its peers",
+				    "nft list table inet rove    # security.md has the rules");
+}
+
 void Doctor::check_priority(const Device &device, const Netdev &netdev)
 {
 	const unsigned priority = status_of(device).priority();
@@ -350,6 +363,7 @@ void Doctor::check_devices()
 		check_provider(device);
 		check_link(netdev);
 		check_address(device, netdev);
+		check_exposure(device);
 		for (const Finding &finding : diagnose_ip_stack(device, netdevs))
 			findings.push_back(finding);
 		if (netdev.kind == "vlan")

@@ -13,7 +13,8 @@ using Json = nlohmann::json;
 
 std::string serialize_json(const Json &value)
 {
-	return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+	// Only ASCII, since JSON lets control characters such as U+009B stand unescaped.
+	return value.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 
 template <typename T> Json or_null(const std::optional<T> &value)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // rovectl: sets up, shows and checks rove's devices. rovectl(8) is its manual.
 #include <chrono>
+#include <clocale>
 #include <thread>
 
 #include "config.hpp"
@@ -166,6 +167,7 @@ int run_command(const Options &options)
 
 int main(int argc, char **argv)
 {
+	std::setlocale(LC_CTYPE, "");
 	using namespace rovectl;
 	Options options;
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "netdev.hpp"
 
+#include <algorithm>
+
 #include <arpa/inet.h>
 #include <linux/ethtool.h>
 #include <linux/if.h>
@@ -118,6 +120,26 @@ bool Address::is_ipv4() const
 bool Address::is_link_local() const
 {
 	return bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80;
+}
+
+bool Address::is_public() const
+{
+	const auto is_in = [this](const std::pair<const char *, unsigned> &network) {
+		std::array<uint8_t, 16> prefix{};
+
+		inet_pton(family(), network.first, prefix.data());
+		return Subnet{from(family(), prefix.data()), network.second + (is_ipv4() ? 96 : 0)}
+			.contains(*this);
+	};
+	const std::initializer_list<std::pair<const char *, unsigned>> special_ipv4{
+		{"10.0.0.0", 8},      {"100.64.0.0", 10},  {"127.0.0.0", 8},  {"169.254.0.0", 16},
+		{"172.16.0.0", 12},   {"192.0.0.0", 24},   {"192.0.2.0", 24}, {"192.168.0.0", 16},
+		{"198.18.0.0", 15},   {"198.51.100.0", 24}, {"203.0.113.0", 24}, {"224.0.0.0", 3},
+	};
+
+	if (is_ipv4())
+		return std::none_of(special_ipv4.begin(), special_ipv4.end(), is_in);
+	return is_in({"2000::", 3}) && !is_in({"2001:db8::", 32}) && !is_in({"3fff::", 20});
 }
 
 int Address::family() const

@@ -17,6 +17,8 @@ struct Address {
 	bool operator==(const Address &) const = default;
 	bool is_ipv4() const;
 	bool is_link_local() const;
+	// Whether the Internet routes it, going by IANA's lists of special addresses.
+	bool is_public() const;
 	int family() const;
 	std::string_view raw() const;
 	std::string text() const;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <algorithm>
 #include <ctime>
+#include <cwchar>
+#include <cwctype>
 
 #include "output.hpp"
 
@@ -9,12 +11,30 @@ namespace rovectl
 namespace
 {
 
-// Replaces control characters, as any process can put terminal escape codes in its name.
-std::string printable(std::string text)
+// These reorder the text around them, although iswprint() accepts them.
+bool changes_direction(wchar_t letter)
 {
-	std::replace_if(
-		text.begin(), text.end(), [](unsigned char letter) { return letter < ' '; }, '?');
-	return text;
+	return (letter >= 0x202a && letter <= 0x202e) || (letter >= 0x2066 && letter <= 0x2069);
+}
+
+// Replaces what the user's locale cannot print, as any process can put escape codes in its name.
+std::string printable(std::string_view text)
+{
+	std::string shown;
+
+	while (!text.empty()) {
+		std::mbstate_t state{};
+		wchar_t letter = 0;
+		const size_t length = std::mbrtowc(&letter, text.data(), text.size(), &state);
+		const bool is_valid = length && length <= text.size();
+
+		if (is_valid && std::iswprint(letter) && !changes_direction(letter))
+			shown += text.substr(0, length);
+		else
+			shown += '?';
+		text.remove_prefix(is_valid ? length : 1);
+	}
+	return shown;
 }
 
 // Columns are padded by bytes. fmt's "{:<N}" pads by display width, and so would lay out names that
@@ -26,13 +46,16 @@ void print_table(const std::vector<Strings> &rows)
 	for (const Strings &row : rows) {
 		widths.resize(std::max(widths.size(), row.size()));
 		for (size_t i = 0; i < row.size(); i++)
-			widths[i] = std::max(widths[i], row[i].size());
+			widths[i] = std::max(widths[i], printable(row[i]).size());
 	}
 	for (const Strings &row : rows) {
 		std::string line;
 
-		for (size_t i = 0; i < row.size(); i++)
-			line += printable(row[i]) + std::string(widths[i] + 2 - row[i].size(), ' ');
+		for (size_t i = 0; i < row.size(); i++) {
+			const std::string cell = printable(row[i]);
+
+			line += cell + std::string(widths[i] + 2 - cell.size(), ' ');
+		}
 		fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
 	}
 }
