@@ -163,7 +163,7 @@ test-all:
 	@scripts/run-tests --all
 
 lint:
-	@scripts/deps build exporter test lint
+	@scripts/deps build exporter test lint package
 	@scripts/lint
 
 clean:

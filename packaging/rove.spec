@@ -14,7 +14,7 @@ hosts with no RDMA hardware.}
 %define abi() libibverbs.so.1(IBVERBS_PRIVATE_%1)(64bit)
 
 Name:           rove
-Version:        0.2.0
+Version:        0.3.0
 Release:        1%{?dist}
 Summary:        Software RoCEv2 adapter
 License:        GPL-2.0-only OR MIT
@@ -124,5 +124,8 @@ dkms remove -m %{name} -v %{version} --all || :
 %{_prefix}/lib/udev/rules.d/90-rove.rules
 
 %changelog
+* Thu Dec 31 2026 The rove maintainers <root@localhost> - 0.3.0-1
+- See debian/changelog for the changes and the upgrade steps
+
 * Tue Dec 29 2026 The rove maintainers <root@localhost> - 0.2.0-1
 - First release as RPMs

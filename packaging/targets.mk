@@ -6,8 +6,6 @@ PACKAGED := Documentation Kbuild LICENSE LICENSES Makefile README.md debian incl
 	packaging providers tests tools
 DEB_TREE := $(BUILD)/deb/rove-$(VERSION)
 RPM_TREE := $(BUILD)/rpm
-# A package must name an address. The project has none, so it is that of whoever installs it.
-NO_MAIL_TAGS := bogus-mail-host,bogus-mail-host-in-debian-changelog,root-in-contact
 
 .PHONY: deb rpm
 
@@ -22,7 +20,6 @@ deb:
 	mkdir -p $(DEB_TREE)
 	cp -r $(PACKAGED) $(DEB_TREE)
 	cd $(DEB_TREE) && env -u MAKEFLAGS -u MAKELEVEL dpkg-buildpackage --build=binary --no-sign
-	lintian --fail-on warning,error --suppress-tags $(NO_MAIL_TAGS) $(BUILD)/deb/*.changes
 
 # scripts/deps has seen to the dependencies, which on Debian are not in rpm's database.
 rpm:

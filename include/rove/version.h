@@ -3,9 +3,9 @@
 #ifndef ROVE_VERSION_H
 #define ROVE_VERSION_H
 
-#define ROVE_VERSION	"0.2.0"
+#define ROVE_VERSION	"0.3.0"
 #define ROVE_VERSION_MAJOR	0
-#define ROVE_VERSION_MINOR	2
+#define ROVE_VERSION_MINOR	3
 #define ROVE_VERSION_PATCH	0
 
 #endif /* ROVE_VERSION_H */

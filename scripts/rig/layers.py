@@ -145,15 +145,16 @@ def _on_host(about: str, *files: str, usual: bool = True) -> Layer:
 
 def _in_guest(about: str, kernel: str, markers: str, *, sample: str = "", usual: bool = True,
               cpu: str = machine.CLMUL_CPU, applications: bool = False,
-              prepare: Callable[[str], image.Image] = image.existing, counted: bool = False,
+              prepare: Callable[[str], image.Image] = image.existing, clock: str = "wall",
               files: tuple[str, ...] = (), qemu_options: tuple[str, ...] = ()) -> Layer:
     """Runs the tests of `sample` and `files` or, with --only, any that `markers` allows."""
     def run(only: str | None, emit: Emit) -> Tally:
-        guest = machine.Guest(prepare(kernel), cpu, clock="counted" if counted else "wall",
+        guest = machine.Guest(prepare(kernel), cpu, clock=clock,
                               applications=image.applications() if applications else None,
                               qemu_options=qemu_options)
-        chosen = f"{markers} and {'counted' if counted else 'not counted'}"
-        chosen += "" if qemu_options else " and not nics"
+        chosen = f"{markers} and {'counted' if clock == 'counted' else 'not counted'}"
+        chosen += "" if clock == "parallel" else " and not parallel"
+        chosen += "" if qemu_options == NICS else " and not nics"
         chosen += f" and {sample}" if sample and not only else ""
         paths = [f"tests/guest/{file}" for file in (files if files and not only else [""])]
         return _pytest(guest, [*paths, "-m", chosen, "--durations=10"], only, emit)
@@ -183,7 +184,8 @@ NICS = tuple(word for number, model in enumerate(2 * ["e1000e", "vmxnet3"]) for 
 
 def _other_kernel(kernel: str, usual: bool) -> Layer:
     return _in_guest("the guest tests of what differs between kernels", kernel, OTHER_KERNEL,
-                     sample="every_kernel", usual=usual, cpu=machine.PLAIN_CPU, applications=True)
+                     sample="every_kernel", usual=usual, cpu=machine.PLAIN_CPU, applications=True,
+                     qemu_options=("-device", "bochs-display,romfile="))
 
 
 def _arm64(kernel: str, about: str) -> Layer:
@@ -206,8 +208,12 @@ LAYERS = {
     "debug": _in_guest("KUnit and the guest tests, under KASAN, UBSAN, lockdep and kmemleak",
                        "debug", SANITIZED, sample="not costly", applications=True),
     NEWEST: _in_guest("the guest tests", NEWEST, STOCK),
+    "parallel": _in_guest("races, verbs and stock programs, on two CPUs that run at once", NEWEST,
+                          STOCK, clock="parallel", cpu=machine.PLAIN_CPU,
+                          files=("test_races.py", "test_cpus.py", "test_programs.py",
+                                 "test_verbs.py")),
     "applications": _in_guest("storage, MPI, rovectl, rdma-core's own tests and more", NEWEST,
-                              "(applications or tool) and not (recipes or newest_suite)",
+                              "(applications or tool) and not (recipes or newest_suite or huge)",
                               cpu=machine.PLAIN_CPU, applications=True),
     "recipes": _in_guest("SRP, SMB Direct, 9p, RDS, SMC-R and one-sided MPI", "6.12", "recipes",
                          usual=False, cpu=machine.PLAIN_CPU, applications=True,
@@ -217,7 +223,7 @@ LAYERS = {
                               files=("test_rdma_core_suite.py",),
                               prepare=_with_folder("newest-pyverbs")),
     "huge": _in_guest("messages of 2 GiB, and more than 65,536 QPs", NEWEST, "huge", usual=False,
-                      cpu=machine.PLAIN_CPU),
+                      cpu=machine.PLAIN_CPU, applications=True),
     "arm64": _arm64(f"{NEWEST}-arm64", "the guest tests of what differs, with 4 KiB pages"),
     "arm64-16k": _arm64(f"{NEWEST}-arm64-16k", "the same with 16 KiB pages"),
     "install": Layer("the demo, from a fresh copy of the tree", _install, usual=False, whole=True),
@@ -238,7 +244,7 @@ LAYERS = {
     "old-module": _with_release("the module of the last release, with this provider",
                                 f"{STOCK} and every_kernel", "install-module"),
     "counted": _in_guest("the guest tests that measure time, in counted time", NEWEST, STOCK,
-                         counted=True),
+                         clock="counted"),
     "nics": _in_guest("basic traffic over e1000e and vmxnet3", NEWEST, "nics",
                       files=("test_emulated_nics.py",), qemu_options=NICS, usual=False),
     "pair": Layer("rping and NVMe-oF between two guests, over virtio-net", _pair, (NEWEST, OLDEST),

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .image import TOP, Image
+from .image import TOP, Image, cached
 
 BARE = ("-nodefaults", "-no-reboot", "-display", "none")
 READ_ONLY = "readonly=on,multidevs=remap"
@@ -75,9 +75,12 @@ class Guest:
             return ["-accel", "tcg", "-icount", "shift=0,sleep=off", "-smp", "1"]
         if not self.image.arm64_root and _kvm_works(self.image.vmlinuz, self.cpu):
             return ["-accel", "kvm", "-smp", "2"]
-        # With a thread each, emulated CPUs now and then trip over the kernel's code patching.
         threads = "multi" if self.clock == "parallel" else "single"
         return ["-accel", f"tcg,thread={threads}", "-smp", "2"]
+
+    def _timing(self) -> str:
+        """For the tests, which need to know whether the CPUs run at once or take turns."""
+        return "parallel" if "kvm" in self._accelerator() else self.clock
 
     def _board(self) -> tuple[list[str], str]:
         """QEMU and the kernel's settings. The first serial port is the log's."""
@@ -86,14 +89,15 @@ class Guest:
                      "-device", "pci-serial,chardev=terminal",
                      *_share("usr", self.image.arm64_root / "usr", READ_ONLY)],
                     "console=ttyAMA0 ROVE_TERMINAL=ttyS0 ROVE_USR=1")
-        qemu = ["qemu-system-x86_64", "-cpu", self.cpu,
-                "-device", "isa-serial,index=1,chardev=terminal"]
+        options = ["-cpu", self.cpu, "-device", "isa-serial,index=1,chardev=terminal"]
         settings = "console=ttyS0 ROVE_TERMINAL=ttyS1 tsc=reliable"
         # ACPI routes the usual board's interrupts very slowly, but without it the debug kernel
         # finds only one CPU.
         if self.clock == "parallel":
-            return [*qemu, "-machine", "q35"], settings
-        return qemu, f"{settings} pci=noacpi"
+            usr = cached("qemu") / "usr"
+            return [f"{usr}/bin/qemu-system-x86_64", "-L", f"{usr}/share/qemu",
+                    "-L", f"{usr}/share/seabios", *options, "-machine", "q35"], settings
+        return ["qemu-system-x86_64", *options], f"{settings} pci=noacpi"
 
     def _qemu(self, job: Path, command: Sequence[str], terminal: str) -> list[str]:
         (job / "command").write_text(
@@ -102,7 +106,7 @@ class Guest:
             f"export ROVE_PROGRAMS={shlex.quote(str(self.image.programs))}\n"
             f"export ROVE_CAPTURES={shlex.quote(os.environ.get('ROVE_CAPTURES', ''))}\n"
             f"export ROVE_RDMA_CORE={shlex.quote(os.environ.get('ROVE_RDMA_CORE', ''))}\n"
-            f"export ROVE_CLOCK={self.clock}\n"
+            f"export ROVE_CLOCK={self._timing()}\n"
             f"exec {shlex.join(command)}\n")
         (job / "staged").symlink_to(self.image.staged)
         (job / "init").symlink_to(TOP / "scripts/rig/guest-init")
