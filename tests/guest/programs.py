@@ -7,7 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from network import wait_for
+from network import IS_PARALLEL, wait_for
 
 PINGPONGS = ["ibv_rc_pingpong", "ibv_ud_pingpong"]
 PERFTESTS = ([f"ib_{op}_bw" for op in ("write", "read", "send", "atomic")]
@@ -47,8 +47,9 @@ def next_port():
 @contextlib.contextmanager
 def running(host, words):
     """Starts a program, and ends it and its children if they outlast the block."""
-    # These programs spin, and emulated CPUs take turns far more slowly than processes do.
-    with subprocess.Popen(["taskset", "1", *host.prefix, *map(str, words)], text=True,
+    # These programs spin. Emulated CPUs that take turns do so far more slowly than processes.
+    confine = [] if IS_PARALLEL else ["taskset", "1"]
+    with subprocess.Popen([*confine, *host.prefix, *map(str, words)], text=True,
                           stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                           stderr=subprocess.STDOUT, start_new_session=True) as process:
         try:

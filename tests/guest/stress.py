@@ -21,10 +21,10 @@ def await_no_pinned_pages():
 
 
 class Stress(contextlib.AbstractContextManager):
-    def __init__(self, command, first, second, seed, amount, version=4):
+    def __init__(self, command, first, second, seed, amount, version=4, launcher=""):
         self.hosts, self.figures = (first, second), {}
-        words = [BUILD / "rove-stress", command, first.spec(version), second.spec(version),
-                 str(seed), str(amount)]
+        words = [*launcher.split(), BUILD / "rove-stress", command, first.spec(version),
+                 second.spec(version), str(seed), str(amount)]
         self.process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                         stderr=subprocess.STDOUT, text=True)
 

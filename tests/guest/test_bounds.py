@@ -21,11 +21,11 @@ from pyverbs.qp import QP, QPCap, QPInitAttr
 from pyverbs.srq import SRQ, SrqAttr, SrqInitAttr
 from pyverbs.wr import SGE
 from stress import run_stress
+from tool import as_user
 
 pytestmark = pytest.mark.soak
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
-NOBODY = 65534
 CQE_SIZE = 64
 SYS_MEMFD_SECRET = 447
 MADV_PAGEOUT = 21
@@ -45,11 +45,10 @@ QUEUES = {
 def unprivileged(memlock):
     before = resource.getrlimit(resource.RLIMIT_MEMLOCK)
     resource.setrlimit(resource.RLIMIT_MEMLOCK, (memlock, before[1]))
-    os.seteuid(NOBODY)
     try:
-        yield
+        with as_user():
+            yield
     finally:
-        os.seteuid(0)
         resource.setrlimit(resource.RLIMIT_MEMLOCK, before)
 
 

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Namespace modes, users without privilege, and the host's own rules for what may pass."""
+import re
 import subprocess
 from pathlib import Path
 
@@ -91,6 +92,70 @@ def ipsec(direction):
     return ("".join(f"ip xfrm policy add src {anywhere} dst {anywhere} proto udp dport 4791"
                     f" dir {direction} tmpl proto esp mode transport\n"
                     for anywhere in ("0.0.0.0/0", "::/0")), "ip xfrm policy flush")
+
+
+def route(kind):
+    commands = [f"ip route {verb} {kind} 192.0.2.2; ip route {verb} {kind} 2001:db8::2"
+                for verb in ("add", "delete")]
+    return commands if kind != "rule" else [
+        f"ip rule {verb} to 192.0.2.2 unreachable; ip -6 rule {verb} to 2001:db8::2 unreachable"
+        for verb in ("add", "delete")]
+
+
+@pytest.mark.since_release
+@pytest.mark.every_kernel
+@pytest.mark.parametrize("kind", ["prohibit", "blackhole", "unreachable", "rule"])
+def test_a_route_that_forbids_a_peer_on_the_link_stops_a_qp(hosts, connect, kind):
+    def write(near, far, status):
+        near.post(e.IBV_WR_RDMA_WRITE, [near.sge(0, 8)], far.target())
+        near.completion(status)
+
+    pairs = [connect(version=version, timeout=14) for version in (4, 6)]
+    for pair in pairs:
+        write(*pair, e.IBV_WC_SUCCESS)
+    forbid, allow = route(kind)
+    hosts[0].sh(forbid)
+    try:
+        for pair in pairs:
+            write(*pair, e.IBV_WC_RETRY_EXC_ERR)
+    finally:
+        hosts[0].sh(allow)
+
+
+def documented_rules(page):
+    text = (Path(__file__).resolve().parents[2] / page).read_text()
+    return re.search(r"^sudo (nft -f - <<'EOF'\n.*?^EOF)$", text, re.M | re.S)[1]
+
+
+@pytest.mark.since_release
+@pytest.mark.every_kernel
+def test_the_documented_firewall_admits_only_the_peers_rove(hosts, connect):
+    def forge(source="192.0.2.1"):
+        """Returns whether a plain socket's packet has reached the other device."""
+        before = b.counter("rx_malformed")
+        a.sh(f"{AS_NOBODY} python3 -Sc \"import socket; s = socket.socket(2, 2);"
+             f" s.bind(('{source}', 0)); s.sendto(b'x', ('192.0.2.2', 4791))\" || true")
+        return b.counter("rx_malformed") > before
+
+    a, b = hosts
+    rules = documented_rules("Documentation/security.md")
+    assert rules == documented_rules("README.md")
+    assert rules == documented_rules("Documentation/walkthrough.md")
+    a.sh("ip address add 192.0.2.9/24 dev a0")
+    try:
+        assert forge() and forge("192.0.2.9")
+        b.sh(rules)
+        assert forge() and not forge("192.0.2.9")
+        a.sh(rules)
+        assert not forge()
+        near, far = connect()
+        near.post(e.IBV_WR_RDMA_WRITE, [near.sge(0, 30000)], far.target())
+        near.completion()
+        rping(a, b)
+    finally:
+        a.sh("ip address delete 192.0.2.9/24 dev a0")
+        for host in hosts:
+            host.sh("nft flush ruleset")
 
 
 @pytest.mark.parametrize("place, rule", [

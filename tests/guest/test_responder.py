@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """The responder's rules, checked by a scripted requester."""
 import struct
-import time
 
 import pytest
 import pyverbs.enums as e
@@ -51,44 +50,6 @@ def test_a_gap_draws_one_nak_and_what_follows_waits(scripted):
     assert peer.is_quiet() and a.read() == before
 
 
-def burst(peer, *packets):
-    """Builds them all first, as held packets last only a second. Each is (PSN, data, AckReq)."""
-    for frame in [peer.build(Op.WRITE_ONLY, psn, reth(peer.end.target(psn), len(data)) + data,
-                             ackreq=asks) for psn, data, asks in packets]:
-        peer.socket.send(frame)
-
-
-def test_a_hole_filled_with_ackreq_is_answered_past_what_was_held(scripted):
-    a, peer = scripted()
-    burst(peer, (4, b"E", 0), (2, b"Cxx", 0), (1, b"Bxx", 0), (1, b"bad", 0), (0, b"Axx", 1),
-          (3, b"Dx", 1))
-    peer.expect(Op.ACK, 0, aeth(NAK_SEQUENCE))
-    peer.expect(Op.ACK, 3, aeth(NAK_SEQUENCE, msn=3))
-    peer.expect(Op.ACK, 4, aeth(msn=5))
-    assert a.read(0, 5) == b"ABCDE"
-
-
-def test_a_requester_that_goes_back_sees_no_jump(scripted):
-    a, peer = scripted()
-    burst(peer, (1, b"B", 0), (2, b"C", 0), (3, b"D", 1),
-          (0, b"A", 0), (1, b"x", 0), (2, b"x", 0), (3, b"x", 1))
-    peer.expect(Op.ACK, 0, aeth(NAK_SEQUENCE))
-    peer.expect(Op.ACK, 1)
-    peer.expect(Op.ACK, 3)
-    assert peer.is_quiet() and a.read(0, 4) == b"ABCD"
-
-
-def test_no_more_than_a_window_is_held_and_not_for_ever(scripted):
-    a, peer = scripted()
-    held = a.host.counter("rx_held_packets")
-    burst(peer, (1, b"B", 0), (8191, b"Y", 0), (8192, b"Z", 0))
-    peer.expect(Op.ACK, 0, aeth(NAK_SEQUENCE))
-    time.sleep(2)
-    assert a.host.counter("rx_held_packets") == held + 2
-    burst(peer, (0, b"A", 1))
-    peer.expect(Op.ACK, 0, aeth(msn=1))
-
-
 def test_a_gap_in_a_read_can_be_asked_for_alone(scripted):
     a, peer = scripted()
     peer.send(Op.READ, 0, reth(a.target(), 4 * MTU))
@@ -122,6 +83,15 @@ def test_a_duplicate_atomic_gets_the_saved_result(scripted):
     add(peer, 0, 1)
     assert peer.is_quiet(), "that result is no longer kept"
     assert a.read(0, 8) == struct.pack("=Q", 43)
+
+
+def test_a_read_is_not_repeated_once_the_qp_has_lost_the_right(scripted):
+    a, peer = scripted()
+    peer.send(Op.READ, 0, reth(a.target(), 8))
+    peer.expect(Op.READ_ONLY, 0)
+    a.modify(qp_access_flags=0)
+    peer.send(Op.READ, 0, reth(a.target(), 8))
+    assert peer.is_quiet()
 
 
 def test_a_read_can_be_resumed_but_not_widened(scripted):

@@ -181,6 +181,23 @@ def test_odd_names_stay_text(bare):
     assert only_device(a, "show")["device"] == "caf\ufffd"
 
 
+@pytest.mark.since_release
+@pytest.mark.parametrize("control", [b"\xc2\x9b", b"\x9b", b"\x1b", b"\x7f", "\u202e".encode()])
+def test_a_process_name_stays_text(hosts, endpoint, control):
+    def output(*options):
+        return subprocess.check_output([*hosts[0].prefix, "rovectl", "qps", *options])
+
+    comm = Path("/proc/self/comm")
+    before = comm.read_bytes().strip()
+    endpoint(hosts[0])
+    comm.write_bytes("\xe9".encode() + control + b"2J")
+    try:
+        assert "\xe9?2J".encode() in output()
+        assert output("--json").decode("ascii").strip().isprintable()
+    finally:
+        comm.write_bytes(before)
+
+
 def test_completion(hosts):
     def complete(*words):
         return hosts[0].sh(f"""bash -c '. /usr/share/bash-completion/completions/rovectl

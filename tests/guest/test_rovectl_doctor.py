@@ -64,6 +64,18 @@ def test_a_healthy_host_is_not_blamed_for_another_namespace(hosts):
     assert "fix: ip link set sick up" in run(b, "doctor", status=1)
 
 
+@pytest.mark.since_release
+@pytest.mark.parametrize("address", ["192.0.3.1/24", "2001:db9::1/64 nodad"])
+def test_a_public_address(hosts, address):
+    a = hosts[0]
+    a.sh("ip address add 10.1.2.3/8 dev a0; ip address add fd00::1/64 dev a0 nodad")
+    a.gid_index("fd00::1")
+    assert_healthy(a)
+    a.sh(f"ip address add {address} dev a0")
+    a.gid_index(address.split("/")[0])
+    assert "nft" in fix_for(a, "warning", "exposure", address.split("/")[0])
+
+
 def test_the_module_and_the_port():
     with bare_hosts() as (a, _):
         sh("[ ! -e /sys/module/rove ] || rmmod rove")

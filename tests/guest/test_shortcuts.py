@@ -102,6 +102,19 @@ class TestSameDevice:
         hosts[0].sh(stop)
         assert not self.goes_through_lo(hosts[0])
 
+    @pytest.mark.every_kernel
+    @pytest.mark.stock_kernel
+    @pytest.mark.parametrize("hook", ["ingress", "egress"])
+    def test_a_chain_on_lo_can_drop_the_packets(self, hosts, hook):
+        hosts[0].sh(f"nft 'table netdev t {{ chain c {{ type filter hook {hook} device lo"
+                    " priority 0; udp dport 4791 drop; }; }'")
+        try:
+            with pytest.raises(AssertionError, match="retry counter exceeded"):
+                run_load(hosts[0], hosts[0], count=1, timeout=10)
+        finally:
+            hosts[0].sh("nft delete table netdev t")
+        assert not self.goes_through_lo(hosts[0])
+
     @pytest.mark.costly
     def test_so_do_a_capture_and_a_rule(self, hosts):
         tap = "import socket; s = socket.socket(17, 3); s.bind(('lo', 3)); print(flush=True); " \
@@ -116,7 +129,7 @@ class TestSameDevice:
 
     def test_the_verbs_tests_pass_there_too(self, hosts):
         sh(f"DEVICE_A={hosts[0].spec()} DEVICE_B={hosts[0].spec()} {BUILD}/verbs-tests"
-           " --gtest_filter='Windows.*:Kinds.*:Paging.Each*:Paging.AnUn*:Shared.Xrc*'")
+           " --gtest_filter='Windows.*:Lifetimes.*:Kinds.*:Paging.Each*:Paging.AnUn*:Shared.Xrc*'")
 
 
 # Last, as its hosts unload the module.

@@ -2,12 +2,17 @@
 """The kernel's storage clients and servers, with fio to check what they store."""
 import json
 import random
+import re
 import signal
+from pathlib import Path
 
 import pytest
 import storage
-from network import Host, linked, sh
+from network import Host, linked, sh, wait_for
 from programs import output_of, running, sending, wait_while_running
+from stress import Stress
+from tool import AS_NOBODY
+from why import failures, inject
 
 pytestmark = pytest.mark.applications
 
@@ -57,6 +62,31 @@ class TestNvme:
     @pytest.fixture(autouse=True)
     def target(self, pair, setup):
         storage.serve_nvme(setup, pair[1])
+
+    @pytest.mark.since_release
+    @pytest.mark.costly
+    def test_the_journal_has_none_of_its_addresses(self, pair, setup):
+        """A kernel client's wr_id is a pointer."""
+        def given_up():
+            return [each["message"] for each in failures(pair[0]) if each["reason"] == "retries"]
+
+        _, disk = storage.connect_nvme(setup, pair[1])
+        inject(pair[0], "drop")
+        with running(pair[0], ["dd", f"if={disk}", "of=/dev/null", "count=1", "iflag=direct"]):
+            try:
+                wait_for(given_up, "the link to be given up", 120)
+            finally:
+                inject(pair[0], "--clear")
+        assert not re.search(r"\d{20}|ffff[0-9a-f]{12}", Path("/proc/driver/rove").read_text())
+
+    @pytest.mark.since_release
+    @pytest.mark.huge
+    def test_it_connects_while_a_user_has_every_pd(self, pair, setup):
+        sh("chmod a+rw /dev/infiniband/*")
+        with Stress("hoard", *pair, 0, 0, launcher=AS_NOBODY) as user:
+            user.await_figure("pds")
+            assert user.figures["pds"] == 1 << 20
+            storage.connect_nvme(setup, pair[1])
 
     @pytest.mark.every_kernel
     def test_reads_back_what_it_wrote(self, pair, setup):

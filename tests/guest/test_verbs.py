@@ -11,7 +11,8 @@ pytestmark = [pytest.mark.every_kernel, pytest.mark.usefixtures("steady_window")
 
 SOURCES = sorted((Path(__file__).resolve().parents[1] / "verbs").glob("*.cpp"))
 NEW = pytest.mark.since_release
-MARKS = {"Huge": pytest.mark.huge, "Kinds": NEW, "DmaBuf": NEW, "TypeTwoShowsItsNewKey": NEW}
+MARKS = {"Huge": pytest.mark.huge, "Kinds": NEW, "DmaBuf": NEW, "Lifetimes": NEW, "Display": NEW,
+         "TypeTwoIsInvalidatedOnlyThroughTheQpThatBoundIt": NEW, "TypeTwoShowsItsNewKey": NEW}
 CASES = [pytest.param(f"{suite}.{name}", marks=[mark for word, mark in MARKS.items()
                                                 if word in suite or word == name])
          for source in SOURCES
@@ -39,6 +40,10 @@ def test_case(output_of, case):
     if case.startswith("DmaBuf") and not all(Path("/dev", name).exists()
                                              for name in ("udmabuf", "dma_heap/system")):
         pytest.skip("this kernel lacks udmabuf or the DMA heaps")
+    if case.startswith("Display"):
+        if "0x1234" not in sh("cat /sys/bus/pci/devices/*/vendor"):
+            pytest.skip("this guest has no bochs-display")
+        sh("modprobe bochs")
     output = output_of(case.split(".")[0])
     assert f"[       OK ] {case} " in output, output
     assert "bad exit" not in output or "[  FAILED  ]" in output, f"it has crashed:\n{output}"

@@ -56,8 +56,9 @@ def test_the_reason_is_in_qps_the_doctor_a_flush_and_a_tracepoint(hosts, connect
 
 def test_a_user_sees_only_their_own(hosts, connect):
     write_past_the_end(connect)
-    sh(f"chmod a+rw /dev/infiniband/*; DEVICE_A={hosts[0].spec()} DEVICE_B={hosts[1].spec()} "
-       f"{AS_NOBODY} {BUILD}/verbs-tests --gtest_filter=Rings.AnUnknownOpcode")
+    spec = hosts[0].spec()
+    hosts[0].sh(f"chmod a+rw /dev/infiniband/*; DEVICE_A={spec} DEVICE_B={spec} "
+                f"{AS_NOBODY} {BUILD}/verbs-tests --gtest_filter=Rings.AnUnknownOpcode")
     assert {each["reason"] for each in failures(launcher=AS_NOBODY)} == {"bad_wqe"}
     assert {"bad_wqe", "key_range"} <= {each["reason"] for each in failures()}
 

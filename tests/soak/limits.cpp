@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // Each count that the device reports can be reached, and one more is refused.
+#include <cstdio>
 #include <vector>
 
 #include <arpa/inet.h>
@@ -58,6 +59,18 @@ void reach_multicast_limits(const Job &job, const verbs::Device &device, ibv_cq 
 }
 
 } // namespace
+
+void hoard(const Job &job)
+{
+	const verbs::Device device{job.first};
+	uint64_t count = 1;
+
+	while (ibv_alloc_pd(device.context.get()))
+		count++;
+	report("pds", count);
+	while (std::getchar() != EOF)
+		;
+}
 
 void reach_limits(const Job &job)
 {

@@ -19,10 +19,13 @@ Mistreats two rove devices inside a test guest. It exits with 1 if rove does som
   churn        the same, while connections are destroyed and replaced
   destroy-qp, destroy-cq, destroy-srq, destroy-mr
                destroys AMOUNT of them under traffic
+  race-reset, race-endings, race-window, race-mr, race-ah, race-qp, race-all
+               for AMOUNT seconds, threads use verbs on what their requests are still using
   fuzz         AMOUNT packets from a socket on the second address, which needs no device;
                and meanwhile AMOUNT ring changes, and a bad command for every fifty
   faults       fails each allocation of each verb in turn
   limits       makes as many of each object as the device offers, if that is AMOUNT at most
+  hoard        takes every PD that it can, and holds them until its input ends
   scale        connects AMOUNT QPs, and holds them until its input ends
 )";
 
@@ -42,6 +45,11 @@ template <Victim victim> void destroy(const Job &job)
 	run_destruction(job, victim);
 }
 
+template <Race kind> void race(const Job &job)
+{
+	run_race(job, kind);
+}
+
 constexpr std::pair<std::string_view, void (*)(const Job &)> commands[]{
 	{"traffic", run_traffic},
 	{"churn", run_churn},
@@ -49,9 +57,17 @@ constexpr std::pair<std::string_view, void (*)(const Job &)> commands[]{
 	{"destroy-cq", destroy<Victim::cq>},
 	{"destroy-srq", destroy<Victim::srq>},
 	{"destroy-mr", destroy<Victim::mr>},
+	{"race-reset", race<Race::reset>},
+	{"race-endings", race<Race::endings>},
+	{"race-window", race<Race::window>},
+	{"race-mr", race<Race::mr>},
+	{"race-ah", race<Race::ah>},
+	{"race-qp", race<Race::qp>},
+	{"race-all", race<Race::all>},
 	{"fuzz", fuzz},
 	{"faults", inject_faults},
 	{"limits", reach_limits},
+	{"hoard", hoard},
 	{"scale", measure_scale},
 };
 

@@ -43,13 +43,16 @@ inline void require(bool holds, const char *complaint)
 void report(const char *name, uint64_t value);
 
 enum class Victim { qp, cq, srq, mr };
+enum class Race { reset, endings, window, mr, ah, qp, all };
 
 void run_traffic(const Job &job);
 void run_churn(const Job &job);
 void run_destruction(const Job &job, Victim victim);
+void run_race(const Job &job, Race kind);
 void fuzz_packets(const Job &job);
 void fuzz_rings(const Job &job);
 void fuzz_commands(const Job &job);
 void inject_faults(const Job &job);
 void reach_limits(const Job &job);
+void hoard(const Job &job);
 void measure_scale(const Job &job);

@@ -15,6 +15,7 @@ LINUX = tuple(map(int, os.uname().release.split(".")[:2]))
 CLOCK_MONOTONIC_COARSE = 6
 # A counted clock leaps ahead whenever the guest waits for a file, so there the host keeps watch.
 HAS_TIMEOUTS = os.environ.get("ROVE_CLOCK") != "counted"
+IS_PARALLEL = os.environ.get("ROVE_CLOCK") == "parallel"
 
 if not Path("/run/job/command").exists() and "--collect-only" not in sys.argv:
     raise SystemExit('this loads modules, so it runs only in a guest: use "make test"')

@@ -8,7 +8,6 @@
 
 #include <gtest/gtest.h>
 #include <poll.h>
-#include <sched.h>
 
 #include "support/verbs.hpp"
 
@@ -27,28 +26,6 @@ inline std::string from_environment(const char *variable)
 		throw std::runtime_error{std::string{variable} + " is not set"};
 	return value;
 }
-
-// Keeps this thread where it is.
-class OnOneCpu
-{
-public:
-	OnOneCpu()
-	{
-		cpu_set_t here{};
-
-		CPU_SET(sched_getcpu(), &here);
-		EXPECT_EQ(sched_getaffinity(0, sizeof(before_), &before_), 0);
-		EXPECT_EQ(sched_setaffinity(0, sizeof(here), &here), 0);
-	}
-
-	OnOneCpu(const OnOneCpu &) = delete;
-	OnOneCpu &operator=(const OnOneCpu &) = delete;
-
-	~OnOneCpu() { sched_setaffinity(0, sizeof(before_), &before_); }
-
-private:
-	cpu_set_t before_{};
-};
 
 // One end of a connection, on the device that an environment variable names as DEVICE,ADDRESS.
 struct End {

@@ -129,13 +129,27 @@ TEST_F(Windows, TypeTwoIsBoundAgainOnlyAfterAnInvalidation)
 	EXPECT_EQ(bind_second(range()), IBV_WC_MW_BIND_ERR);
 }
 
+TEST_F(Windows, TypeTwoIsInvalidatedOnlyThroughTheQpThatBoundIt)
+{
+	const verbs::Qp other{b.device, b.cq, 4};
+	ibv_send_wr invalidate{};
+	ibv_send_wr *bad = nullptr;
+
+	ASSERT_EQ(bind_second(range()), IBV_WC_SUCCESS);
+	verbs::connect(other, verbs::Qp{a.device, a.cq, 4});
+	invalidate.opcode = IBV_WR_LOCAL_INV;
+	invalidate.send_flags = IBV_SEND_SIGNALED;
+	invalidate.invalidate_rkey = key;
+	ASSERT_EQ(ibv_post_send(other.qp.get(), &invalidate, &bad), 0);
+	EXPECT_EQ(b.completion().status, IBV_WC_MW_BIND_ERR);
+	EXPECT_TRUE(can(IBV_WR_RDMA_WRITE, start, key, &a.qp));
+}
+
 TEST_F(Windows, FreeingAWindowDoesNotOvertakeItsBinding)
 {
 	constexpr int writes = 3;
 	const ibv_sge source = b.memory.sge(0, 8);
 	const auto target = a.memory.target(0);
-	// A verb does not wait for another CPU that is serving the QP, as after a timer.
-	const OnOneCpu pinned;
 
 	// Only some streaks are gathered, and only some of those for long enough.
 	for (int round = 0; round < 200; round++) {
