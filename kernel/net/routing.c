@@ -69,8 +69,15 @@ static struct dst_entry *route_lookup_ipv6(struct net *net, const struct rove_pa
 	if (!ipv6_mod_enabled())
 		return NULL;
 
-	/* Without the flag, a source address makes the interface a mere preference. */
-	dst = ip6_route_output_flags(net, NULL, &flow, RT6_LOOKUP_F_IFACE);
+	/*
+	 * With a source address, the interface is a mere preference unless the flag insists on it.
+	 * But the flag also skips a route that forbids the peer, so it is for a second try.
+	 */
+	dst = ip6_route_output(net, NULL, &flow);
+	if (!dst->error && dst->dev->ifindex != path->local.ifindex) {
+		dst_release(dst);
+		dst = ip6_route_output_flags(net, NULL, &flow, RT6_LOOKUP_F_IFACE);
+	}
 	if (dst->error) {
 		dst_release(dst);
 		return NULL;

@@ -24,14 +24,14 @@ def test_without_a_timeout_gaps_use_up_no_retries(scripted):
 def test_a_duplicate_gets_an_ack_of_the_latest_psn(scripted, opcode):
     a, peer = scripted()
     header = reth(a.target(), 0) if opcode == Op.WRITE_ONLY else b""
-    for _ in range(4):
+    for _ in range(6):
         a.post_recv([])
-    for psn in 1, 2, 3, 0:
-        peer.send(opcode, psn, header)
-    peer.expect(Op.ACK, 0, aeth(NAK_SEQUENCE))
-    for psn in range(4):
+    for frame in [peer.build(opcode, psn, header) for psn in (0, 2, 3, 4, 1, 5)]:
+        peer.socket.send(frame)
+    peer.expect(Op.ACK, 1, aeth(NAK_SEQUENCE, msn=1))
+    for psn in range(6):
         peer.send(opcode, psn, header, ackreq=1)
-        peer.expect(Op.ACK, 3, aeth(msn=4))
+        peer.expect(Op.ACK, 5, aeth(msn=6))
 
 
 def test_no_ack_overtakes_a_message_that_is_being_resent(scripted):

@@ -15,7 +15,6 @@ import pytest
 import pyverbs.enums as e
 from endpoint import ALL_ACCESS, QKEY, Endpoint
 from network import BUILD, sh, wait_for
-from pyverbs.addr import GID
 from pyverbs.cq import CQ
 from pyverbs.device import DM, AllocDmAttr, Context
 from pyverbs.mr import MR
@@ -86,17 +85,14 @@ class TestAnotherNamespace:
     def test_its_gid_needs_cap_net_admin(self, hosts, endpoint):
         a, b = hosts
         connected, datagrams = endpoint(a), endpoint(a, e.IBV_QPT_UD).start_datagrams()
-        group = GID("ff0e:0000:0000:0000:0000:0000:0000:0001")
         connected.to_init()
-        actions = [lambda: connected.to_rtr(b.address[4], 5), lambda: datagrams.ah(b.address[4]),
-                   lambda: datagrams.qp.attach_mcast(group)]
+        actions = [lambda: connected.to_rtr(b.address[4], 5), lambda: datagrams.ah(b.address[4])]
         with recording(a, "gid_index") as found, as_user():
-            assert [refusal(action) for action in actions] == 3 * [errno.EPERM]
+            assert [refusal(action) for action in actions] == 2 * [errno.EPERM]
         assert "of another network namespace" in found[0]["message"]
         with in_namespace_of(a), as_user():
             for action in actions:
                 action()
-        datagrams.qp.detach_mcast(group)
 
     def test_its_datagrams_do_not_reach_a_process_outside_it(self, hosts, endpoint):
         sender = endpoint(hosts[1], e.IBV_QPT_UD).start_datagrams()

@@ -197,7 +197,7 @@ void Racer::end_access(Access access, Ending ending)
 	require(std::ranges::count(own, poison) == large,
 		"a buffer has been written after a verb had ended the access");
 	if (owners_qp_)
-		owners_qp_->to_state(IBV_QPS_ERR);
+		owners_qp_->to_state(IBV_QPS_RESET);
 }
 
 // A window serves only the peer, and an MR that has lost its rights can still be read locally.

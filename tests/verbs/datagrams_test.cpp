@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // Multicast, and senders that do not wait for their datagrams.
 #include <arpa/inet.h>
+#include <unistd.h>
 
 #include "fixture.hpp"
 
@@ -96,6 +97,20 @@ TEST_F(Datagrams, AQpThatIsAttachedUnderTwoLidsStaysUntilBothAreDetached)
 	EXPECT_EQ(ibv_detach_mcast(qp.get(), &group, 0xc001), 0);
 	EXPECT_NE(std::system(is_joined), 0);
 	EXPECT_EQ(ibv_destroy_qp(qp.release()), 0);
+}
+
+// This process is outside the device's namespace.
+TEST_F(Datagrams, JoiningInAnotherNamespaceNeedsCapNetAdmin)
+{
+	constexpr uid_t nobody = 65534;
+	const auto qp = make_datagram_qp(b);
+	const ibv_gid group{{0xff, 0x0e, 0, 1}};
+
+	ASSERT_EQ(seteuid(nobody), 0);
+	EXPECT_EQ(ibv_attach_mcast(qp.get(), &group, 0), EPERM);
+	ASSERT_EQ(seteuid(0), 0);
+	ASSERT_EQ(ibv_attach_mcast(qp.get(), &group, 0), 0);
+	EXPECT_EQ(ibv_detach_mcast(qp.get(), &group, 0), 0);
 }
 
 TEST_F(Datagrams, AnIpv4Group)
