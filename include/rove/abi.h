@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
  * What the rove module and its libibverbs provider share.
- * Documentation/abi.md has the ordering rules and says how this may grow.
+ * Documentation/abi.md has the ordering rules.
  *
  * Every structure has one layout for 32-bit and 64-bit programs. Reserved
  * fields are written as zero.
@@ -11,8 +11,12 @@
 
 #include <linux/types.h>
 
-/* Clear of the small numbers that other providers accept. */
-#define ROVE_ABI_VERSION	100
+/*
+ * A provider works only with a module of the same version, so raise it with any change to this
+ * file. All of rove's versions are clear of the small numbers that other drivers have.
+ */
+#define ROVE_ABI_VERSION	101
+#define ROVE_ABI_LOWEST		100
 /* "rove" in ASCII, far beyond enum rdma_driver_id. */
 #define ROVE_DRIVER_ID		0x726f7665
 
@@ -119,7 +123,7 @@ struct rove_send_datagram {
 
 struct rove_send_route {
 	__u8 sgid_index;
-	__u8 hop_limit;		/* rove_create_ah_resp.hop_limit; 0 if there is no copy */
+	__u8 hop_limit;		/* rove_create_ah_resp.hop_limit */
 	__u8 traffic_class;
 	__u8 service_level;
 };
@@ -229,26 +233,15 @@ struct rove_ring_layout {
 	__u32 stride;		/* bytes a slot */
 };
 
-/* No feature is defined yet. The kernel answers with those that both know. */
-struct rove_alloc_context_req {
-	__aligned_u64 features;
-};
-
-struct rove_alloc_context_resp {
-	__aligned_u64 features;
-};
-
 /* A queue moves only when its new ring is mapped, so that a failed mmap() loses nothing. */
 enum rove_resize_step {
-	ROVE_RESIZE_MOVE,	/* to the prepared ring, or else to a new one */
 	ROVE_RESIZE_PREPARE,	/* make the ring, and leave the queue as it is */
+	ROVE_RESIZE_MOVE,	/* move the queue to the prepared ring */
 	ROVE_RESIZE_CANCEL,	/* free the prepared ring */
 };
 
-/* It may be left out, which means ROVE_RESIZE_MOVE. */
 struct rove_resize_req {
 	__u32 step;		/* enum rove_resize_step */
-	__u32 reserved;
 };
 
 /* The response to creating or resizing a CQ or an SRQ. A resized queue's old ring is dead. */
@@ -269,7 +262,7 @@ struct rove_create_qp_resp {
 
 struct rove_create_ah_resp {
 	__u32 id;
-	__u8 hop_limit;		/* as ib_core has chosen it; 0 from release 0.1 */
+	__u8 hop_limit;		/* as ib_core has chosen it */
 	__u8 reserved[3];
 };
 

@@ -39,7 +39,7 @@ static bool ah_path_of_copy(const struct rove_port *port, const struct rove_pd *
 
 	static_assert(ARRAY_SIZE(port->addresses) > U8_MAX);
 	/* It lacks the MAC address that RoCEv1 needs. */
-	if (!local || local->is_v1 || !wr->route.hop_limit)
+	if (!local || local->is_v1)
 		return false;
 	if (local->net_cookie != READ_ONCE(pd->ah_net_cookie))
 		return false;
@@ -47,9 +47,11 @@ static bool ah_path_of_copy(const struct rove_port *port, const struct rove_pd *
 	memcpy(&path->remote, wr->datagram.dgid, sizeof(path->remote));
 	path->flow_label = wr->datagram.flow_label & IB_GRH_FLOWLABEL_MASK;
 	path->traffic_class = wr->route.traffic_class;
-	path->hop_limit = wr->route.hop_limit;
+	path->hop_limit = max_t(u8, wr->route.hop_limit, 1);
 	path->service_level = wr->route.service_level;
-	return rove_path_is_ipv4(path) == ipv6_addr_v4mapped(&local->ip);
+	/* A kernel client's request has no copy, and so no peer. */
+	return !ipv6_addr_any(&path->remote) &&
+	       rove_path_is_ipv4(path) == ipv6_addr_v4mapped(&local->ip);
 }
 
 /* Call under RCU. Return: whether @wr names a handle of @pd, or has a copy of one that has gone. */

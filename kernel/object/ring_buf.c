@@ -219,17 +219,6 @@ void rove_next_ring_free(struct rove_next_ring *next)
 	next->buf = NULL;
 }
 
-/* One that has the right depth already is kept, as the provider may have mapped it. */
-int rove_next_ring_prepare(struct rove_next_ring *next, struct ib_ucontext *ucontext, u32 entries,
-			   u32 stride)
-{
-	if (next->buf && next->ring.layout.depth == rove_ring_depth_for(entries))
-		return 0;
-	rove_next_ring_free(next);
-	next->buf = rove_ring_buf_create_single(ucontext, &next->ring, entries, stride);
-	return next->buf ? 0 : -ENOMEM;
-}
-
 /*
  * Call under the queue's spinlock, once the entries have been moved. This leaves
  * the old buffer in @next, for rove_next_ring_free() to free without that lock.

@@ -50,8 +50,6 @@ struct rove_ring_buf *rove_ring_buf_create_single(struct ib_ucontext *ucontext,
 void rove_ring_buf_destroy(struct rove_ring_buf *buf);
 struct rove_mapping rove_ring_buf_mapping(const struct rove_ring_buf *buf);
 
-int rove_next_ring_prepare(struct rove_next_ring *next, struct ib_ucontext *ucontext, u32 entries,
-			   u32 stride);
 void rove_next_ring_switch(struct rove_next_ring *next, struct rove_ring_buf **buf,
 			   struct rove_ring *ring);
 void rove_next_ring_free(struct rove_next_ring *next);

@@ -7,8 +7,9 @@
  */
 #include "compat/compiler.h"
 #include "conn/trace.h"
-#include "requester/internal.h"
-#include "requester/requester.h"
+#include "requester/input.h"
+#include "requester/retransmit.h"
+#include "requester/wqe.h"
 
 /* Local requests take no PSN, so they complete as soon as they are the oldest. */
 void rove_req_complete_local(struct rove_requester *req)
@@ -459,47 +460,35 @@ static bool req_can_sleep_on(const struct rove_requester *req, u32 reads_before)
 }
 
 /*
- * Takes a batch of responses, which are READ responses with CE if *@marked. That
- * is cleared if the peer is not to be told. Return: false if the QP does not accept them.
+ * Takes a batch of responses from the peer. For @marked, see rove_requester_rcv().
+ * Return: whether the task has work to do.
  */
-bool rove_requester_rcv(struct rove_requester *req, struct rove_rx_batch *batch, bool *marked)
+bool rove_req_rcv_batch(struct rove_requester *req, struct rove_mem *mem,
+			struct rove_rx_batch *batch, bool *marked)
 {
 	const struct rove_conn *conn = req->conn;
-	struct rove_mem mem = rove_req_mem(req);
-	bool has_work, probing;
-	u32 reads;
+	u32 reads = req->reads.outstanding;
+	bool probing = req->rec.probe_ns;
 
-	spin_lock(&req->lock);
-	if (unlikely(!rove_conn_can_send(conn) || !rove_conn_is_peer(conn, batch->rx))) {
-		spin_unlock(&req->lock);
-		return false;
-	}
-	reads = req->reads.outstanding;
-	probing = req->rec.probe_ns;
 	rove_ooo_note_source(&req->ooo, batch->rx);
 	do {
 		req_take_nak_for_ack(req, batch->pkt);
-		req_rcv_packet(req, &mem, batch->rx, batch->pkt);
+		req_rcv_packet(req, mem, batch->rx, batch->pkt);
 		if (unlikely(req->ooo.count)) {
 			/* The queued packets use an FPU section of their own. */
 			rove_rx_end_fpu(batch->rx);
-			rove_req_rcv_queued(req, &mem);
+			rove_req_rcv_queued(req, mem);
 		}
 		if (rove_rx_may_have_run(batch->rx, conn->mtu))
-			req_rcv_run(req, &mem, batch);
+			req_rcv_run(req, mem, batch);
 	} while (rove_conn_can_send(conn) && rove_rx_batch_next(batch, conn, ROVE_IS_RESPONSE));
 	if (unlikely(*marked) && rove_conn_obeys_cnps(conn)) {
 		rove_share_on_mark(&req->share, ktime_get_ns());
 		*marked = !rove_conn_competes(conn) && !rove_share_is_crowded(&req->share);
 	}
-	has_work = !req_can_sleep_on(req, reads);
-	if (!has_work && probing && req->rec.loss_ns)
+	if (!req_can_sleep_on(req, reads))
+		return true;
+	if (probing && req->rec.loss_ns)
 		rove_req_probe_time(req, ktime_get_ns());
-	spin_unlock(&req->lock);
-	rove_rx_end_fpu(batch->rx);
-	rove_mem_done(&mem);
-
-	if (has_work)
-		rove_task_run(&req->task);
-	return true;
+	return false;
 }

@@ -4,8 +4,14 @@
 
 #include "compat/compiler.h"
 #include "net/inject.h"
-#include "requester/internal.h"
+#include "requester/input.h"
 #include "requester/requester.h"
+#include "requester/retransmit.h"
+#include "requester/strict.h"
+#include "requester/ud.h"
+#include "requester/window.h"
+#include "requester/wqe.h"
+#include "requester/xmit.h"
 
 /* Lets go of what other QPs could use. */
 static void req_stand_down(struct rove_requester *req)
@@ -176,6 +182,44 @@ struct rove_sq *rove_requester_sq(struct rove_requester *req)
 spinlock_t *rove_requester_lock(struct rove_requester *req)
 {
 	return &req->lock;
+}
+
+/*
+ * Takes a batch of responses, which are READ responses with CE if *@marked. That
+ * is cleared if the peer is not to be told. Return: false if the QP does not accept them.
+ */
+bool rove_requester_rcv(struct rove_requester *req, struct rove_rx_batch *batch, bool *marked)
+{
+	struct rove_mem mem = rove_req_mem(req);
+	bool has_work;
+
+	spin_lock(&req->lock);
+	if (unlikely(!rove_conn_can_send(req->conn) || !rove_conn_is_peer(req->conn, batch->rx))) {
+		spin_unlock(&req->lock);
+		return false;
+	}
+	has_work = rove_req_rcv_batch(req, &mem, batch, marked);
+	spin_unlock(&req->lock);
+	rove_rx_end_fpu(batch->rx);
+	rove_mem_done(&mem);
+
+	if (has_work)
+		rove_task_run(&req->task);
+	return true;
+}
+
+/* Call at each doorbell of a strict QP, in process context. */
+void rove_requester_sum_posted(struct rove_requester *req)
+{
+	u32 left = req->sq.ring.layout.depth;
+	bool more;
+
+	do {
+		spin_lock_bh(&req->lock);
+		more = rove_strict_sum_next(req);
+		spin_unlock_bh(&req->lock);
+		cond_resched();
+	} while (more && --left);
 }
 
 /* Return: whether the ring now asks for no doorbell. The caller must then run the task soon. */

@@ -2,7 +2,19 @@
 /*
  * The requester: the half of a QP that executes its send queue. It turns work
  * requests into packets, retransmits them, and completes them when the peer has
- * answered. Its state is private to this folder, and internal.h is the map.
+ * answered. This is the only header that other folders may include.
+ *
+ * requester.c takes the lock, and the other files need it held. A file uses only those below it:
+ *
+ *	requester.c	the entry points, and the task's step
+ *	xmit.c, ud.c	fill a train with the next packets
+ *	input.c		acts on ACKs, NAKs and READ responses
+ *	retransmit.c	what is resent after a loss, and what that costs
+ *	window.c	how much the peer's window lets this QP send, and what it is told
+ *	wqe.c		fetches, reads and completes work requests
+ *	strict.c	holds requests back, and notices buffers that change
+ *	recovery.c	the PSNs and the state machine of loss recovery; with reads.h
+ *	state.h		struct rove_requester
  */
 #ifndef ROVE_REQUESTER_REQUESTER_H
 #define ROVE_REQUESTER_REQUESTER_H

@@ -14,7 +14,9 @@
  */
 #include "conn/trace.h"
 #include "proto/timing.h"
-#include "requester/internal.h"
+#include "requester/retransmit.h"
+#include "requester/window.h"
+#include "requester/wqe.h"
 
 /* A lost packet or two is congestion. More silence than that may be a dead link. */
 #define PROBES_TO_REPATH	3

@@ -14,8 +14,7 @@
 #include <linux/slab.h>
 
 #include "object/limits.h"
-#include "requester/internal.h"
-#include "requester/requester.h"
+#include "requester/strict.h"
 
 #define LEAST_WAIT_NS	(100 * NSEC_PER_USEC)
 #define WAIT_SPREAD_NS	(900 * NSEC_PER_USEC)
@@ -74,7 +73,7 @@ static struct rove_sum strict_sum(struct rove_requester *req, const struct rove_
 }
 
 /* Return: whether there was a request to sum. */
-static bool strict_sum_next(struct rove_requester *req)
+bool rove_strict_sum_next(struct rove_requester *req)
 {
 	struct rove_strict *strict = req->strict;
 	const struct rove_ring *ring = &req->sq.ring;
@@ -88,20 +87,6 @@ static bool strict_sum_next(struct rove_requester *req)
 	strict->sums[strict->summed++ % ring->layout.depth] =
 		strict_sum(req, slot, (const void *)(slot + 1));
 	return true;
-}
-
-/* Call at each doorbell of a strict QP, in process context. */
-void rove_requester_sum_posted(struct rove_requester *req)
-{
-	u32 left = req->sq.ring.layout.depth;
-	bool more;
-
-	do {
-		spin_lock_bh(&req->lock);
-		more = strict_sum_next(req);
-		spin_unlock_bh(&req->lock);
-		cond_resched();
-	} while (more && --left);
 }
 
 /* Return: whether the next request is to stay in the ring for now. */

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Sends datagrams, QP1's too. Nothing acknowledges one, so it completes once the host has it. */
 #include "object/ah.h"
-#include "requester/internal.h"
+#include "requester/ud.h"
+#include "requester/wqe.h"
 
 /* In a work request's Q_Key, this bit stands for the QP's own. */
 #define QKEY_OWN	BIT(31)

@@ -11,7 +11,7 @@
 #include <linux/sizes.h>
 
 #include "proto/timing.h"
-#include "requester/internal.h"
+#include "requester/window.h"
 
 /* Well under the receive rings and backlog queues of a stock host. */
 #define SHORT_SPAN		256U

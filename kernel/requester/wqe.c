@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Fetches work requests, copies their payload into trains, and completes them. */
-#include "requester/internal.h"
+#include "requester/strict.h"
+#include "requester/wqe.h"
 
 /* Every key is checked first, so that a bad request sends nothing at all. */
 static void wqe_check_keys(struct rove_wqe *wqe, struct rove_mem *mem)

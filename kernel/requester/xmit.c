@@ -7,7 +7,11 @@
 #include "conn/trace.h"
 #include "mem/kinds.h"
 #include "proto/timing.h"
-#include "requester/internal.h"
+#include "requester/input.h"
+#include "requester/retransmit.h"
+#include "requester/window.h"
+#include "requester/wqe.h"
+#include "requester/xmit.h"
 
 /* Later probes wait for the peer's window, as a thousand QPs may be probing. */
 #define FREE_PROBES	2

@@ -5,7 +5,9 @@
  * READ and atomic resources, receive WQE, R_Key, length. After a reason that
  * gives an RNR NAK, the same packet can be executed again.
  */
-#include "responder/internal.h"
+#include "responder/execute.h"
+#include "responder/recvq.h"
+#include "responder/replies.h"
 
 #define REFUSE(resp, reason, ...)	rove_why(&(resp)->conn->owner, reason, __VA_ARGS__)
 

@@ -15,8 +15,10 @@
  * rove's own repairs do. Otherwise they are acknowledged when they come again.
  */
 #include "compat/compiler.h"
-#include "responder/internal.h"
-#include "responder/responder.h"
+#include "responder/execute.h"
+#include "responder/input.h"
+#include "responder/recvq.h"
+#include "responder/replies.h"
 
 /*
  * The widest hole behind which requests are held. Bit errors and a queue's random drops
@@ -377,55 +379,19 @@ static bool resp_has_work(const struct rove_responder *resp)
 		(!resp->ooo_deadline_ns || rove_reorder_is_waiting(&resp->reorder)));
 }
 
-/*
- * Takes a batch of requests, which have CE if @marked.
- * Return: false if the QP does not accept them.
- */
-bool rove_responder_rcv(struct rove_responder *resp, struct rove_rx_batch *batch, bool marked)
+/* Takes a batch of requests from the peer. Return: whether the task has work to do. */
+bool rove_resp_rcv_batch(struct rove_responder *resp, struct rove_mem *mem,
+			 struct rove_rx_batch *batch)
 {
 	const struct rove_conn *conn = resp->conn;
-	struct rove_mem mem = rove_resp_mem(resp);
-	bool has_work;
 
-	spin_lock(&resp->lock);
-	if (unlikely(!conn->has_responder || !rove_conn_can_recv(conn) ||
-		     !rove_conn_is_peer(conn, batch->rx))) {
-		spin_unlock(&resp->lock);
-		return false;
-	}
 	/* The requests that are held may be from before the peer started afresh. */
 	if (rove_ooo_note_source(&resp->ooo, batch->rx) && rove_conn_is_reliable(conn))
 		rove_resp_close_ooo(resp);
 	do {
-		resp_rcv_packet(resp, &mem, batch->rx, batch->pkt);
+		resp_rcv_packet(resp, mem, batch->rx, batch->pkt);
 		if (resp->message && rove_rx_may_have_run(batch->rx, conn->mtu))
-			resp_rcv_run(resp, &mem, batch);
+			resp_rcv_run(resp, mem, batch);
 	} while (rove_conn_can_recv(conn) && rove_rx_batch_next(batch, conn, 0));
-	has_work = resp_has_work(resp);
-	spin_unlock(&resp->lock);
-	rove_rx_end_fpu(batch->rx);
-	rove_mem_done(&mem);
-
-	if (unlikely(marked))
-		rove_responder_send_cnp(resp, rove_rx_traffic_class(batch->rx));
-	else if (has_work)
-		rove_task_run(&resp->task);
-	return true;
-}
-
-/* Data has come from the peer with CE in this @traffic_class. The CNP may have to wait. */
-void rove_responder_send_cnp(struct rove_responder *resp, u8 traffic_class)
-{
-	const struct rove_settings *settings = &resp->conn->port->settings;
-	struct rove_class class;
-
-	spin_lock(&resp->lock);
-	class = rove_classify(settings, traffic_class, &resp->conn->path);
-	if (rove_conn_can_recv(resp->conn) &&
-	    (READ_ONCE(settings->np_priorities) & BIT(class.priority))) {
-		resp->cnp.marked = true;
-		resp->marked_class = class;
-	}
-	spin_unlock(&resp->lock);
-	rove_task_run(&resp->task);
+	return resp_has_work(resp);
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Takes receive work requests from the QP's own queue or from an SRQ, and completes them. */
-#include "responder/internal.h"
+#include "responder/recvq.h"
 
 static bool resp_has_rq(const struct rove_responder *resp)
 {

@@ -7,7 +7,7 @@
  *	end - used            next                   end
  *	    |  sent, and kept  |  some still pending  |
  */
-#include "responder/internal.h"
+#include "responder/replies.h"
 
 /* 1.28 ms. The QP's own RNR timer was chosen for the program's pace, and not a page fault's. */
 #define PAGE_FAULT_RNR_TIMER	14

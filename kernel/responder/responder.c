@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* The responder's lifetime, and its part in ibv_modify_qp(). */
+/* The responder's entry points: its lifetime, arriving packets, and its part in ibv_modify_qp(). */
 #include <linux/slab.h>
 
 #include "object/limits.h"
-#include "responder/internal.h"
+#include "responder/input.h"
+#include "responder/replies.h"
 #include "responder/responder.h"
+#include "responder/ud.h"
+#include "responder/xmit.h"
 
 /*
  * Adds the receive ring to a buffer of *@buf_size bytes so far, which the caller
@@ -84,6 +87,67 @@ struct rove_rq *rove_responder_rq(struct rove_responder *resp)
 spinlock_t *rove_responder_lock(struct rove_responder *resp)
 {
 	return &resp->lock;
+}
+
+/*
+ * Takes a batch of requests, which have CE if @marked.
+ * Return: false if the QP does not accept them.
+ */
+bool rove_responder_rcv(struct rove_responder *resp, struct rove_rx_batch *batch, bool marked)
+{
+	const struct rove_conn *conn = resp->conn;
+	struct rove_mem mem = rove_resp_mem(resp);
+	bool has_work;
+
+	spin_lock(&resp->lock);
+	if (unlikely(!conn->has_responder || !rove_conn_can_recv(conn) ||
+		     !rove_conn_is_peer(conn, batch->rx))) {
+		spin_unlock(&resp->lock);
+		return false;
+	}
+	has_work = rove_resp_rcv_batch(resp, &mem, batch);
+	spin_unlock(&resp->lock);
+	rove_rx_end_fpu(batch->rx);
+	rove_mem_done(&mem);
+
+	if (unlikely(marked))
+		rove_responder_send_cnp(resp, rove_rx_traffic_class(batch->rx));
+	else if (has_work)
+		rove_task_run(&resp->task);
+	return true;
+}
+
+/* Data has come from the peer with CE in this @traffic_class. The CNP may have to wait. */
+void rove_responder_send_cnp(struct rove_responder *resp, u8 traffic_class)
+{
+	const struct rove_settings *settings = &resp->conn->port->settings;
+	struct rove_class class;
+
+	spin_lock(&resp->lock);
+	class = rove_classify(settings, traffic_class, &resp->conn->path);
+	if (rove_conn_can_recv(resp->conn) &&
+	    (READ_ONCE(settings->np_priorities) & BIT(class.priority))) {
+		resp->cnp.marked = true;
+		resp->marked_class = class;
+	}
+	spin_unlock(&resp->lock);
+	rove_task_run(&resp->task);
+}
+
+/* Return: false if the QP is not in a state to receive. */
+bool rove_responder_rcv_datagram(struct rove_responder *resp, struct rove_rx *rx,
+				 const struct rove_packet *pkt)
+{
+	struct rove_mem mem = rove_resp_mem(resp);
+	bool accepted;
+
+	spin_lock(&resp->lock);
+	accepted = rove_conn_can_recv(resp->conn);
+	if (likely(accepted))
+		rove_resp_rcv_datagram(resp, &mem, rx, pkt);
+	spin_unlock(&resp->lock);
+	rove_mem_done(&mem);
+	return accepted;
 }
 
 static void resp_reset(struct rove_responder *resp)

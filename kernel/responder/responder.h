@@ -1,8 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
  * The responder: the half of a QP that executes the peer's requests, and answers
- * them. It owns the receive queue, and sends the QP's CNPs. Its state is private
- * to this folder, and internal.h is the map.
+ * them. It owns the receive queue, and sends the QP's CNPs. This is the only header
+ * that other folders may include.
+ *
+ * responder.c and the task's step take the lock, and the other files need it held. A file uses
+ * only those below it:
+ *
+ *	responder.c	the entry points
+ *	xmit.c		the task's step: sends responses, ACKs, NAKs and CNPs
+ *	input.c, ud.c	decide by its PSN whether a packet is executed now, later or never
+ *	execute.c	checks one request packet, and does what it asks
+ *	replies.c	the responses that are due, or that may be asked for again
+ *	recvq.c		takes and completes receive work requests
+ *	state.h		struct rove_responder
+ *
+ * A request is executed in the receive softirq, which only notes what is to be
+ * sent. The task sends that once the whole batch is done.
  */
 #ifndef ROVE_RESPONDER_RESPONDER_H
 #define ROVE_RESPONDER_RESPONDER_H

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Receives datagrams, QP1's too. They have no PSN to check, and get no answer. */
-#include "responder/internal.h"
-#include "responder/responder.h"
+#include "responder/recvq.h"
+#include "responder/ud.h"
 
 static void resp_find_origin(const struct rove_rx *rx, struct rove_origin *origin)
 {
@@ -103,8 +103,8 @@ bool rove_resp_try_datagram(struct rove_responder *resp, struct rove_mem *mem, s
 	return true;
 }
 
-static void resp_execute_datagram(struct rove_responder *resp, struct rove_mem *mem,
-				  struct rove_rx *rx, const struct rove_packet *pkt)
+void rove_resp_rcv_datagram(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
+			    const struct rove_packet *pkt)
 {
 	struct rove_ooo_packet *packet;
 	struct rove_origin origin;
@@ -119,20 +119,4 @@ static void resp_execute_datagram(struct rove_responder *resp, struct rove_mem *
 	}
 	packet->origin = origin;
 	packet->remote = rx->remote;
-}
-
-/* Return: false if the QP is not in a state to receive. */
-bool rove_responder_rcv_datagram(struct rove_responder *resp, struct rove_rx *rx,
-				 const struct rove_packet *pkt)
-{
-	struct rove_mem mem = rove_resp_mem(resp);
-	bool accepted;
-
-	spin_lock(&resp->lock);
-	accepted = rove_conn_can_recv(resp->conn);
-	if (likely(accepted))
-		resp_execute_datagram(resp, &mem, rx, pkt);
-	spin_unlock(&resp->lock);
-	rove_mem_done(&mem);
-	return accepted;
 }

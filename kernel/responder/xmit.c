@@ -5,7 +5,11 @@
  */
 #include "compat/compiler.h"
 #include "net/inject.h"
-#include "responder/internal.h"
+#include "responder/input.h"
+#include "responder/recvq.h"
+#include "responder/replies.h"
+#include "responder/ud.h"
+#include "responder/xmit.h"
 
 /* In a short step, a train counts this many times against the task's budget. */
 #define SHORT_STEP_COST	4

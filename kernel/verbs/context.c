@@ -7,13 +7,9 @@
 
 static int alloc_ucontext(struct ib_ucontext *ucontext, struct ib_udata *udata)
 {
-	struct rove_alloc_context_resp resp = {};
 	struct rove_context *context = to_rove_context(ucontext);
-	struct rove_alloc_context_req req;
-	int err;
+	int err = rove_udata_read(udata, NULL, 0, 0);
 
-	err = rove_udata_read(udata, &req, sizeof(req), sizeof(resp)) ?:
-	      rove_udata_write(udata, &resp, sizeof(resp));
 	if (err)
 		return err;
 

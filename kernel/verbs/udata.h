@@ -8,20 +8,14 @@
 
 #include "object/ring_buf.h"
 
-/*
- * Reads the request, and checks that the response will fit. A newer provider's
- * longer request is accepted as long as it leaves the unknown part zero.
- */
+/* Reads the request, and checks that the response will fit. */
 static inline int rove_udata_read(struct ib_udata *udata, void *req, size_t req_size,
 				  size_t resp_size)
 {
 	if (!udata)
 		return 0;
-	if (udata->inlen < req_size || udata->outlen < resp_size)
+	if (udata->inlen != req_size || udata->outlen < resp_size)
 		return -EINVAL;
-	if (udata->inlen > req_size &&
-	    !ib_is_udata_cleared(udata, req_size, udata->inlen - req_size))
-		return -EOPNOTSUPP;
 	return req_size ? ib_copy_from_udata(req, udata, req_size) : 0;
 }
 
@@ -46,28 +40,33 @@ static inline struct ib_ucontext *rove_udata_context(struct ib_udata *udata)
 
 /*
  * Takes the step of a CQ's or an SRQ's resize that the provider asks for, short of
- * moving the queue. The response is written here, so nothing can fail after the move.
- * Return: 1 if the queue is now to move to @next, or else 0 or an error.
+ * moving the queue. Return: 1 if the queue is now to move to @next, or else 0 or an error.
  */
 static inline int rove_resize_step(struct rove_next_ring *next, struct ib_udata *udata, u32 entries,
 				   u32 stride)
 {
 	struct rove_resize_req req = {};
-	int err;
+	int err = rove_udata_read(udata, &req, sizeof(req), sizeof(struct rove_queue_resp));
 
-	err = rove_udata_read(udata, &req, min(udata->inlen, sizeof(req)),
-			      sizeof(struct rove_queue_resp));
 	if (err)
 		return err;
-	if (req.step > ROVE_RESIZE_CANCEL || req.reserved)
-		return -EOPNOTSUPP;
 
-	if (req.step != ROVE_RESIZE_CANCEL)
-		err = rove_next_ring_prepare(next, rove_udata_context(udata), entries, stride) ?:
-		      rove_udata_write_queue(udata, next->buf, &next->ring);
-	if (err || req.step == ROVE_RESIZE_CANCEL)
+	switch (req.step) {
+	case ROVE_RESIZE_PREPARE:
 		rove_next_ring_free(next);
-	return err ?: req.step == ROVE_RESIZE_MOVE;
+		next->buf = rove_ring_buf_create_single(rove_udata_context(udata), &next->ring,
+							entries, stride);
+		return next->buf ? rove_udata_write_queue(udata, next->buf, &next->ring) : -ENOMEM;
+	case ROVE_RESIZE_MOVE:
+		if (!next->buf || next->ring.layout.depth != rove_ring_depth_for(entries))
+			return -EINVAL;
+		return 1;
+	case ROVE_RESIZE_CANCEL:
+		rove_next_ring_free(next);
+		return 0;
+	default:
+		return -EINVAL;
+	}
 }
 
 #endif /* ROVE_VERBS_UDATA_H */

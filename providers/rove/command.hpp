@@ -42,9 +42,7 @@ public:
 	void add(uint16_t id, Input input);
 	void add(uint16_t id, Output output);
 	int call(const ibv_context *context);
-	// For a method whose first attribute is the handle of a new object. A module that lacks the
-	// method gives EOPNOTSUPP.
-	int create(const ibv_context *context);
+	// After a call whose first attribute is the handle of a new object.
 	[[nodiscard]] uint32_t new_handle() const;
 
 private:

@@ -101,7 +101,7 @@ ibv_dm *alloc_dm(ibv_context *context, ibv_alloc_dm_attr *attr)
 	alloc.add_handle(UVERBS_ATTR_ALLOC_DM_HANDLE, 0);
 	alloc.add_constant(UVERBS_ATTR_ALLOC_DM_LENGTH, attr->length);
 	alloc.add(UVERBS_ATTR_ALLOC_DM_ALIGNMENT, Input{attr->log_align_req});
-	if (const int error = alloc.create(context))
+	if (const int error = alloc.call(context))
 		return fail(error);
 
 	ibv_dm *dm = import_dm(context, alloc.new_handle());

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // Registers the provider with libibverbs, and opens and closes devices.
+#include <cstdio>
+
 #include <rove/abi.h>
+#include <rove/version.h>
 
 #include "command.hpp"
 #include "mapping.hpp"
@@ -19,13 +22,9 @@ using namespace libibverbs;
 // asynchronous events afterwards, for an imported context too.
 int create_kernel_context(ibv_context &context)
 {
-	const rove_alloc_context_req request{};
-	rove_alloc_context_resp response{};
 	Method get{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT};
 
 	get.add(UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS, Output{context.num_comp_vectors});
-	get.add(UVERBS_ATTR_UHW_IN, Input{request});
-	get.add(UVERBS_ATTR_UHW_OUT, Output{response});
 	return get.call(&context);
 }
 
@@ -60,8 +59,33 @@ int install_operations(ibv_context &context)
 	return operations.install(context);
 }
 
+// Says so on standard error, as no errno could name the remedy.
+bool is_of_another_abi(const ibv_device &device)
+{
+	std::array<char, IBV_SYSFS_PATH_MAX + 16> path{};
+	unsigned abi = ROVE_ABI_VERSION;
+
+	std::snprintf(path.data(), path.size(), "%s/abi_version", device.dev_path);
+	if (FILE *file = std::fopen(path.data(), "re")) {
+		if (std::fscanf(file, "%u", &abi) != 1)
+			abi = 0;
+		std::fclose(file);
+	}
+	if (abi == ROVE_ABI_VERSION)
+		return false;
+	std::fprintf(stderr,
+		     "rove: cannot open %s: the loaded module has ABI version %u, and the provider "
+		     "of rove " ROVE_VERSION " has %d. Install both from one release, and reload "
+		     "the module: rmmod rove && modprobe rove && rovectl apply\n",
+		     device.name, abi, ROVE_ABI_VERSION);
+	return true;
+}
+
 Context *open_context(ibv_device *device, int command_fd, int (*attach)(ibv_context &))
 {
+	if (is_of_another_abi(*device))
+		return fail(EPROTO);
+
 	ibv_context *context = make_context(device, command_fd, ROVE_DRIVER_ID);
 
 	if (!context)
@@ -106,11 +130,11 @@ constexpr std::array<MatchRule, 3> match_rules{{
 	{},
 }};
 
-// libibverbs refuses a module of another ABI, with a message that names both versions.
+// It claims the devices of every rove module, so that open_context() can explain a mismatch.
 constexpr Driver driver{
 	.name = "rove",
-	.oldest_kernel_abi = ROVE_ABI_VERSION,
-	.newest_kernel_abi = ROVE_ABI_VERSION,
+	.oldest_kernel_abi = ROVE_ABI_LOWEST,
+	.newest_kernel_abi = UINT32_MAX,
 	.match_rules = match_rules.data(),
 	.alloc_context = alloc_context,
 	.import_context = import_context,

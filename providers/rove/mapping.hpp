@@ -48,7 +48,7 @@ private:
 template <typename Resize>
 int replace_ring(Mapping &mapping, int command_fd, const rove_queue_resp &response, Resize resize)
 {
-	const auto step = [&](rove_resize_step which) { return resize({which, 0}); };
+	const auto step = [&](rove_resize_step which) { return resize({which}); };
 	Mapping next;
 
 	if (const int error = step(ROVE_RESIZE_PREPARE))

@@ -45,7 +45,7 @@ ibv_mr *create_mr(ibv_pd *pd, Method &method, uint16_t lkey_id, uint16_t rkey_id
 		return nullptr;
 	method.add(lkey_id, Output{mr->verbs.lkey});
 	method.add(rkey_id, Output{mr->verbs.rkey});
-	if (const int error = method.create(pd->context))
+	if (const int error = method.call(pd->context))
 		return fail(error);
 
 	mr->verbs.context = pd->context;

@@ -57,13 +57,6 @@ int Method::call(const ibv_context *context)
 	return ioctl(context->cmd_fd, RDMA_VERBS_IOCTL, buffer_.data()) ? errno : 0;
 }
 
-int Method::create(const ibv_context *context)
-{
-	const int error = call(context);
-
-	return error == EPROTONOSUPPORT ? EOPNOTSUPP : error;
-}
-
 uint32_t Method::new_handle() const
 {
 	ib_uverbs_attr attribute{};

@@ -15,7 +15,6 @@ namespace rove
 namespace
 {
 
-// A module of release 0.1 has no such method, which does no harm.
 [[gnu::format(printf, 4, 5)]] void report(const ibv_context *context, rove_report_kind kind,
 					  uint32_t qpn, const char *format, ...)
 {

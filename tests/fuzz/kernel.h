@@ -116,6 +116,7 @@ typedef int atomic_t;
 #define spin_lock_init(lock)		(*(lock) = 0)
 #define spin_lock(lock)			assert(!(*(lock))++)
 #define spin_unlock(lock)		assert((*(lock))--)
+#define cond_resched()			((void)0)
 #define spin_lock_bh			spin_lock
 #define spin_unlock_bh			spin_unlock
 #define lockdep_assert_held(lock)	assert(*(lock))

@@ -104,8 +104,7 @@ def settings():
 def steady_window(hosts, settings):
     """For tests that need a few requests to leave at once, however slow the emulator is."""
     for host in hosts:
-        if (host.sysfs / "congestion_control").exists():
-            settings(host, congestion_control="dcqcn")
+        settings(host, congestion_control="dcqcn")
 
 
 @pytest.fixture

@@ -30,12 +30,6 @@ def fix_for(host, level, check, cause, *peer, before="", **options):
 
 def assert_healthy(host, *peer, **options):
     findings = ask(host, "doctor", *peer, before=AMPLE_MEMLOCK, **options)["findings"]
-    loaded, tool = sh("cat /sys/module/rove/version; rovectl --version").split()[::2]
-    if loaded != tool:  # the layer with an older rovectl, which rightly warns of just that
-        warning, = (each for each in findings if each["check"] == "module")
-        assert warning["cause"] == f"version {loaded} is loaded, and rovectl is {tool}"
-        findings.remove(warning)
-        findings.append({**warning, "level": "ok"})
     assert {each["level"] for each in findings} == {"ok"}, findings
     return findings
 
@@ -163,7 +157,7 @@ def test_another_roce_device(hosts, kernel_log):
         for driver, fix in (("mlx5_core", "driverinit && devlink dev reload pci/0000:01:00.0"),
                             ("ice", "cmode runtime"), ("bnxt_en", "modprobe -r bnxt_re")):
             remedy = fix_for(a, "fault", "rival", "other", before=as_hardware("other", driver))
-            assert fix in remedy or "0.1.0" in sh("rovectl --version")
+            assert fix in remedy
         a.sh(fix_for(a, "fault", "rival", "other is a RoCE device on a0 too"))
         assert_healthy(a)
     finally:

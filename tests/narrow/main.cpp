@@ -138,15 +138,11 @@ int main(int argc, char **argv)
 {
 	static char memory[128] = "narrow";
 	const auto address = uint64_t{reinterpret_cast<uintptr_t>(memory)};
-	rove_alloc_context_resp features{};
 
 	require(argc == 4 && (context.cmd_fd = open(argv[1], O_RDWR)) >= 0, "opening the device");
 
-	const rove_alloc_context_req request{};
 	Method get{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT};
 
-	get.add(UVERBS_ATTR_UHW_IN, Input{request});
-	get.add(UVERBS_ATTR_UHW_OUT, Output{features});
 	require(!get.call(&context), "making a context");
 
 	const uint32_t pd =

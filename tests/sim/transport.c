@@ -34,6 +34,11 @@ struct rove_strict *rove_strict_create(const struct rove_requester *req)
 	return NULL;
 }
 
+bool rove_strict_sum_next(struct rove_requester *req)
+{
+	return false;
+}
+
 bool rove_strict_holds(struct rove_requester *req)
 {
 	return false;
@@ -51,6 +56,11 @@ enum rove_task_status rove_req_build_datagram(struct rove_requester *req, struct
 					      struct rove_train *train, struct rove_step *step)
 {
 	return ROVE_TASK_IDLE;
+}
+
+void rove_resp_rcv_datagram(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
+			    const struct rove_packet *pkt)
+{
 }
 
 bool rove_resp_try_datagram(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,

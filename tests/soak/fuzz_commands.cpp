@@ -44,7 +44,7 @@ private:
 		std::array<uint32_t, 64> response{};
 		std::array<uint32_t, 16> driver_request{};
 		std::array<uint32_t, 16> driver_response{};
-		Input driver_in{driver_request.data(), random_.among<size_t>({8, 8, 8, 64, 4, 0})};
+		Input driver_in{driver_request.data(), 0};
 		Output driver_out{driver_response};
 
 		std::memcpy(words.data(), &request, sizeof(words));
@@ -53,8 +53,16 @@ private:
 			words[random_.below(words.size())] =
 				random_.among({0U, 1U, random_.below(16), 33U, 513U, 0x101U,
 					       0x400001U, 0x7fffffffU, 0x80000000U, 0xffffffffU});
-		if (opcode == IB_USER_VERBS_CMD_RESIZE_CQ || opcode == IB_USER_VERBS_CMD_MODIFY_SRQ)
-			driver_request[0] = random_.below(ROVE_RESIZE_CANCEL + 2);
+		if (opcode == IB_USER_VERBS_CMD_CREATE_QP)
+			driver_in.size = sizeof(rove_create_qp_req);
+		if (opcode == IB_USER_VERBS_CMD_RESIZE_CQ ||
+		    (opcode == IB_USER_VERBS_CMD_MODIFY_SRQ && !random_.one_in(4))) {
+			driver_in.size = sizeof(rove_resize_req);
+			driver_request[0] =
+				random_.one_in(4) ? random_.below(ROVE_RESIZE_CANCEL + 2) : step_;
+		}
+		if (random_.one_in(8))
+			driver_in.size = random_.among<size_t>({8, 64, 4, 0});
 		if (random_.one_in(16))
 			driver_request[random_.below(driver_request.size())] = 1;
 		if (random_.one_in(16))
@@ -100,7 +108,8 @@ private:
 	{
 		ib_uverbs_attach_mcast group{};
 
-		for (int step = 0; step < 2; step++) {
+		for (const uint32_t step : {ROVE_RESIZE_PREPARE, ROVE_RESIZE_MOVE}) {
+			step_ = step;
 			give(IB_USER_VERBS_CMD_RESIZE_CQ, ib_uverbs_resize_cq{0, cq_, 100});
 			give(IB_USER_VERBS_CMD_MODIFY_SRQ,
 			     ib_uverbs_modify_srq{srq_, random_.below(4), 4, random_.below(6)});
@@ -197,6 +206,7 @@ private:
 	verbs::Device device_;
 	verbs::Memory memory_{device_, 8192};
 	ibv_qp_type type_ = IBV_QPT_RC;
+	uint32_t step_ = 0; // of a resize
 	uint32_t cq_ = 0;
 	uint32_t srq_ = 0;
 	uint32_t qp_ = 0;

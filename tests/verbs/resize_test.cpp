@@ -74,7 +74,7 @@ TEST_F(Resize, AnSrqThatCannotBeMappedStaysAsItWas)
 	EXPECT_EQ(ibv_post_srq_recv(srq.get(), &receive, &bad), 0);
 }
 
-TEST_F(Resize, ACommandWithoutAStepMovesTheQueueAtOnce)
+TEST_F(Resize, AMoveThatWasNotPreparedIsRefused)
 {
 	// ib_core's structures end in arrays, so they cannot be members.
 	struct {
@@ -82,21 +82,22 @@ TEST_F(Resize, ACommandWithoutAStepMovesTheQueueAtOnce)
 		rove_queue_resp driver;
 	} response{};
 	const verbs::Cq cq{a.device, 4};
-	const struct {
+	const struct [[gnu::packed]] {
 		ib_uverbs_cmd_hdr header;
 		void *response;
 		uint32_t handle;
 		uint32_t entries;
+		rove_resize_req driver;
 	} command{{IB_USER_VERBS_CMD_RESIZE_CQ, sizeof(command) / 4, sizeof(response) / 4},
 		  &response,
 		  cq.cq->handle,
-		  100};
+		  100,
+		  {ROVE_RESIZE_MOVE}};
 	ibv_wc wc{};
 
-	ASSERT_GT(::write(a.device.context->cmd_fd, &command, sizeof(command)), 0);
-	EXPECT_EQ(response.depth, 128U);
-	EXPECT_EQ(response.driver.ring.depth, 128U);
-	EXPECT_EQ(ibv_poll_cq(cq.cq.get(), 1, &wc), -EIO);
+	ASSERT_EQ(::write(a.device.context->cmd_fd, &command, sizeof(command)), -1);
+	EXPECT_EQ(errno, EINVAL);
+	EXPECT_EQ(ibv_poll_cq(cq.cq.get(), 1, &wc), 0);
 }
 
 } // namespace

@@ -23,7 +23,7 @@ namespace rovectl
 namespace
 {
 
-constexpr const char *reload_command = "modprobe -r rove && modprobe rove && rovectl apply";
+constexpr const char *reload_command = "rmmod rove && modprobe rove && rovectl apply";
 constexpr rlim_t useless_memlock = 64 << 10, ample_memlock = 1 << 30;
 constexpr unsigned usual_payload = 1024;
 
@@ -226,21 +226,22 @@ void Doctor::check_provider(const Device &device)
 	if (!check_node(node->name, "ib_uverbs"))
 		return;
 
-	const int error = try_to_open(device);
-
-	if (node->abi != ROVE_ABI_VERSION)
+	if (node->abi != ROVE_ABI_VERSION) {
 		add_finding(Finding::fault, "provider",
 			    fmt::format("the loaded module has ABI version {}, and the provider of "
 					"rove " ROVE_VERSION " has {}",
 					node->abi, ROVE_ABI_VERSION),
 			    reload_command);
-	else if (error == ENODEV)
-		add_finding(
-			Finding::fault, "provider",
-			"libibverbs does not list the device: rove's provider is missing, or of "
-			"another "
-			"version",
-			"apt install --reinstall rove-provider");
+		return;
+	}
+
+	const int error = try_to_open(device);
+
+	if (error == ENODEV || error == EPROTO)
+		add_finding(Finding::fault, "provider",
+			    "libibverbs cannot use the device: rove's provider is missing, or of "
+			    "another version",
+			    "apt install --reinstall rove-provider");
 	else if (error)
 		add_finding(Finding::fault, "provider",
 			    os_error("libibverbs cannot open the device", error).what(),

@@ -37,11 +37,10 @@ struct QosClaim {
 	unsigned original = 0;
 };
 
-// There is a file for each network namespace, with a claim on each line. An earlier rovectl may
-// have written it, so its name and format must not change.
+// There is a file for each network namespace, with a claim on each line.
 std::string claims_file()
 {
-	return fmt::format("loans-{}", namespace_cookie());
+	return fmt::format("qos-claims-{}", namespace_cookie());
 }
 
 std::vector<QosClaim> read_claims()

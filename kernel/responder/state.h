@@ -1,20 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/*
- * The responder's state, and what its files offer each other. A file calls only
- * those below it:
- *
- *	responder.c	lifetime and ibv_modify_qp()
- *	xmit.c		the task's step: sends responses, ACKs, NAKs and CNPs
- *	input.c, ud.c	decide by its PSN whether a packet is executed now, later or never
- *	execute.c	checks one request packet, and does what it asks
- *	replies.c	the responses that are due, or that may be asked for again
- *	recvq.c		takes and completes receive work requests
- *
- * A request is executed in the receive softirq, which only notes what is to be
- * sent. The task sends that once the whole batch is done.
- */
-#ifndef ROVE_RESPONDER_INTERNAL_H
-#define ROVE_RESPONDER_INTERNAL_H
+/* The responder's state, which is private to this folder. responder.h is the map of the files. */
+#ifndef ROVE_RESPONDER_STATE_H
+#define ROVE_RESPONDER_STATE_H
 
 #include "conn/ooo.h"
 #include "conn/sender.h"
@@ -114,49 +101,6 @@ struct rove_responder {
 	struct rove_class marked_class;	/* of the packets that the next CNP is for */
 };
 
-/* xmit.c */
-rove_task_fn rove_resp_xmit;
-
-/* All the rest need the lock. */
-
-/* input.c and ud.c */
-bool rove_resp_try_unreliable(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
-			      const struct rove_packet *pkt);
-bool rove_resp_try_datagram(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
-			    const struct rove_packet *pkt, const struct rove_origin *origin);
-
-/* execute.c */
-enum rove_reason rove_resp_execute(struct rove_responder *resp, struct rove_mem *mem,
-				   struct rove_rx *rx, const struct rove_packet *pkt);
-u32 rove_resp_execute_run(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
-			  struct rove_rx_run *run);
-
-/* replies.c. A new reply is for the request at expected_psn, which the MSN does not count yet. */
-void rove_replies_reset(struct rove_responder *resp);
-struct rove_reply *rove_replies_grow(struct rove_replies *replies, struct rove_reply *slots,
-				     u32 size);
-bool rove_replies_have_room(const struct rove_responder *resp);
-void rove_replies_add_read(struct rove_responder *resp, const struct ib_pd *pd,
-			   const struct rove_sge *range);
-void rove_replies_add_atomic(struct rove_responder *resp, u64 original);
-void rove_replies_on_duplicate(struct rove_responder *resp, const struct rove_packet *pkt, u32 psn);
-void rove_replies_on_local_drop(struct rove_responder *resp, u32 psn, bool is_first);
-void rove_resp_queue_nak(struct rove_responder *resp, enum rove_reason reason, u32 psn);
-
-/* recvq.c */
-enum rove_reason rove_resp_take_recv(struct rove_responder *resp, u32 len);
-bool rove_resp_complete_recv(struct rove_responder *resp, struct rove_cqe *cqe,
-			     const struct rove_packet *pkt);
-void rove_resp_fail_recv(struct rove_responder *resp, enum rove_reason reason);
-bool rove_resp_fail_on_bad_recv(struct rove_responder *resp);
-enum rove_task_status rove_resp_flush(struct rove_responder *resp, struct rove_step *step);
-
-/* Return: the oldest receive request, which stays the same until it is completed; or NULL. */
-static inline struct rove_recv *rove_resp_get_recv(struct rove_responder *resp)
-{
-	return resp->has_recv || !rove_resp_take_recv(resp, 0) ? resp->recv : NULL;
-}
-
 /* The current receive request, as the journal may name it. */
 static inline u64 rove_resp_shown_id(const struct rove_responder *resp)
 {
@@ -205,4 +149,4 @@ static inline struct rove_mem rove_resp_mem(struct rove_responder *resp)
 	return (struct rove_mem){ .fault = &resp->fault, .pd = conn->pd, .qpn = conn->qpn };
 }
 
-#endif /* ROVE_RESPONDER_INTERNAL_H */
+#endif /* ROVE_RESPONDER_STATE_H */

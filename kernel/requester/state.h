@@ -1,16 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * The requester's state, and what its files offer each other. A file calls only
- * those below it:
- *
- *	requester.c	lifetime, ibv_modify_qp(), and the task's step
- *	xmit.c, ud.c	fill a train with the next packets
- *	input.c		acts on ACKs, NAKs and READ responses
- *	retransmit.c	what is resent after a loss, and what that costs
- *	window.c	how much the peer's window lets this QP send, and what it is told
- *	wqe.c		fetches, reads and completes work requests
- *	strict.c	holds requests back, and notices buffers that change
- *	recovery.c	the PSNs and the state machine of loss recovery; with reads.h
+ * The requester's state, which is private to this folder. requester.h is the map of the files.
  *
  * The send queue has three positions, which only move forward, except that
  * "sending" moves back to retransmit:
@@ -19,8 +9,8 @@
  *	  done   |  sent, not   |  to send or  |  posted, not    |  free
  *	         |  yet acked   |  to resend   |  yet copied     |
  */
-#ifndef ROVE_REQUESTER_INTERNAL_H
-#define ROVE_REQUESTER_INTERNAL_H
+#ifndef ROVE_REQUESTER_STATE_H
+#define ROVE_REQUESTER_STATE_H
 
 #include "conn/ooo.h"
 #include "conn/sender.h"
@@ -78,73 +68,6 @@ struct rove_requester {
 	struct rove_ooo_queue ooo;	/* responses that may just have overtaken others */
 	struct rove_reads reads;
 };
-
-/* All of these need the lock. */
-
-/* xmit.c and ud.c: open, fill and close a train. The QP is in RTS or SQD. */
-enum rove_task_status rove_req_build_train(struct rove_requester *req, struct rove_mem *mem,
-					   struct rove_train *train, struct rove_step *step);
-enum rove_task_status rove_req_build_datagram(struct rove_requester *req, struct rove_mem *mem,
-					      struct rove_train *train, struct rove_step *step);
-
-/* input.c */
-bool rove_req_ack_up_to(struct rove_requester *req, u32 end_psn);
-void rove_req_complete_local(struct rove_requester *req);
-void rove_req_rcv_queued(struct rove_requester *req, struct rove_mem *mem);
-
-/* retransmit.c. A @cause is one of conn/trace.h's ROVE_RESEND_*. */
-void rove_req_seek(struct rove_requester *req, u32 psn);
-void rove_req_go_back(struct rove_requester *req, u32 cause);
-void rove_req_go_back_after_loss(struct rove_requester *req);
-void rove_req_on_sequence_nak(struct rove_requester *req, bool progressed);
-void rove_req_on_rnr_nak(struct rove_requester *req, u8 timer);
-void rove_req_on_ooo_response(struct rove_requester *req, u32 psn, bool is_data, bool placed);
-void rove_req_repair_next_gap(struct rove_requester *req);
-void rove_req_on_probe_timer(struct rove_requester *req);
-void rove_req_on_ack_timeout(struct rove_requester *req);
-void rove_req_on_local_drop(struct rove_requester *req, u32 psn);
-
-/* window.c. A reliable QP's step opens the window, and then closes it. */
-void rove_req_start_window(struct rove_requester *req);
-void rove_req_report_acks(struct rove_requester *req, u64 now_ns);
-void rove_req_report_loss(struct rove_requester *req, enum rove_loss loss, u64 now_ns);
-void rove_req_idle_window(struct rove_requester *req, u64 now_ns);
-u32 rove_req_max_span(const struct rove_requester *req);
-void rove_req_open_window(struct rove_requester *req, u32 quota, struct rove_step *step);
-enum rove_task_status rove_req_close_window(struct rove_requester *req, u32 sent,
-					    enum rove_task_status status, struct rove_step *step);
-
-/* wqe.c */
-struct rove_wqe *rove_req_fetch_wqe(struct rove_requester *req, struct rove_mem *mem,
-				    enum rove_task_status *status);
-enum rove_reason rove_wqe_add_packet(struct rove_wqe *wqe, struct rove_mem *mem, u32 offset,
-				     const struct rove_packet *pkt, struct rove_train *train);
-void rove_req_complete_wqe(struct rove_requester *req, enum rove_reason reason);
-void rove_req_fail_wqe(struct rove_requester *req, enum rove_reason reason);
-enum rove_task_status rove_req_flush(struct rove_requester *req, struct rove_step *step);
-
-/* strict.c */
-struct rove_strict *rove_strict_create(const struct rove_requester *req);
-bool rove_strict_holds(struct rove_requester *req);
-void rove_strict_arm_timer(const struct rove_requester *req, struct rove_step *step);
-void rove_strict_check(struct rove_requester *req, const struct rove_wqe *wqe);
-
-static inline void rove_req_complete_datagrams(struct rove_requester *req)
-{
-	while (req->sq.retired != req->sending) {
-		rove_req_complete_wqe(req, ROVE_OK);
-		req->no_progress_ns = 0;
-	}
-}
-
-/* The latest train of datagrams has not left, so the next step must not complete them. */
-static inline void rove_req_take_back_datagrams(struct rove_requester *req)
-{
-	if (!rove_conn_can_send(req->conn))
-		return;
-	req->rec.next_psn -= req->sending - req->sq.retired;
-	req->sending = req->sq.retired;
-}
 
 /* A READ, an atomic, a FLUSH or an ATOMIC WRITE, which an ACK does not complete. */
 static inline bool rove_wqe_needs_reply(const struct rove_wqe *wqe)
@@ -205,4 +128,4 @@ static inline u64 rove_req_probe_time(struct rove_requester *req, u64 now_ns)
 					now_ns);
 }
 
-#endif /* ROVE_REQUESTER_INTERNAL_H */
+#endif /* ROVE_REQUESTER_STATE_H */
