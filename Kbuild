@@ -38,19 +38,19 @@ rove-$(CONFIG_X86_64) += kernel/proto/crc32_clmul.o
 # The tests are a module of their own, with its own copy of the code that they test.
 ifeq ($(CONFIG_KUNIT)$(ROVE_KUNIT),yy)
 obj-m += rove_kunit.o
-rove_kunit-y := $(addprefix tests/kunit/, crc_test.o dcqcn_test.o flow_test.o link_test.o \
+rove_kunit-y := $(addprefix tests/unit/kunit/, crc_test.o dcqcn_test.o flow_test.o link_test.o \
 	packet_test.o proto.o psn_test.o reorder_test.o window_test.o) \
-	tests/sim/sim.o tests/sim/transport.o
-rove_kunit-$(CONFIG_X86_64) += tests/kunit/proto_clmul.o
+	tests/unit/sim/sim.o tests/unit/sim/transport.o
+rove_kunit-$(CONFIG_X86_64) += tests/unit/kunit/proto_clmul.o
 asflags-y += -I$(src)/kernel
 endif
 
 # Modules that only the guest tests load.
 ifeq ($(ROVE_TEST_MODULES),y)
 obj-m += rove_warn.o rove_wire_nic.o $(if $(CONFIG_DCB),rove_dcb_nic.o)
-rove_dcb_nic-y := tests/modules/dcb_nic.o
-rove_wire_nic-y := tests/modules/wire_nic.o
-rove_warn-y := tests/modules/warn.o
+rove_dcb_nic-y := tests/programs/modules/dcb_nic.o
+rove_wire_nic-y := tests/programs/modules/wire_nic.o
+rove_warn-y := tests/programs/modules/warn.o
 endif
 
 # compat/probed.h defines HAVE_<NAME> for each kernel/compat/probes/<name>.c that compiles.

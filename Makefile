@@ -32,15 +32,15 @@ LATER_ABIS := 57 59 64 65 $(shell seq 66 77)
 PROVIDER_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard providers/rove/*.cpp))
 
 EXPORTER ?= $(if $(call library,prometheus-cpp-pull),yes,no)
-TOOL_SOURCES := $(filter-out %exporter.cpp,$(wildcard tools/rovectl/*.cpp))
+TOOL_SOURCES := $(filter-out %exporter.cpp,$(wildcard tools/rovectl/*.cpp tools/rovectl/*/*.cpp))
 TOOL_LIBRARIES := fmt ibverbs inih kmod mnl rdmacm
 UNITS	:= rove.service rove@.service
 ifeq ($(EXPORTER),yes)
-TOOL_SOURCES += tools/rovectl/exporter.cpp
+TOOL_SOURCES += tools/rovectl/commands/exporter.cpp
 TOOL_LIBRARIES += prometheus-cpp-pull prometheus-cpp-core
 UNITS	+= rove-exporter.service
 else ifeq ($(EXPORTER),no)
-TOOL_SOURCES += tools/rovectl/no_exporter.cpp
+TOOL_SOURCES += tools/rovectl/commands/no_exporter.cpp
 else
 $(error EXPORTER must be yes or no)
 endif
@@ -67,10 +67,11 @@ help::
 module:
 	@test -n '$(RELEASE)' || { echo 'No kernel headers in $(KDIR).' \
 		'Install them or set KDIR; "make demo" needs neither.' >&2; exit 1; }
-	@mkdir -p $(MODULE_DIR)/tests
+	@mkdir -p $(MODULE_DIR)/tests/unit $(MODULE_DIR)/tests/programs
 	@find $(MODULE_DIR) -type l -delete
 	@cp -rs $(abspath Kbuild kernel include) $(MODULE_DIR)
-	@cp -rs $(abspath tests/kunit tests/modules tests/sim) $(MODULE_DIR)/tests
+	@cp -rs $(abspath tests/unit/kunit tests/unit/sim) $(MODULE_DIR)/tests/unit
+	@cp -rs $(abspath tests/programs/modules) $(MODULE_DIR)/tests/programs
 	$(MAKE) -C $(KDIR) M=$(abspath $(MODULE_DIR)) $(WITHOUT_BTF) modules
 
 provider: $(PROVIDER)
@@ -90,7 +91,7 @@ tool: $(BUILD)/rovectl
 
 $(BUILD)/tools/%.o: tools/%.cpp
 	@mkdir -p $(@D)
-	$(CXX) $(ROVE_CXXFLAGS) $(CPPFLAGS) $(TOOL_CXXFLAGS) -c -o $@ $<
+	$(CXX) $(ROVE_CXXFLAGS) -Itools/rovectl $(CPPFLAGS) $(TOOL_CXXFLAGS) -c -o $@ $<
 
 # Is newer than rovectl if that was linked with the other choice.
 $(BUILD)/exporter-$(EXPORTER):
@@ -148,14 +149,14 @@ demo shell: GUEST_DEPS = build guest $(if $(filter debug,$(KERNEL)),test) $(find
 
 demo:
 	@scripts/deps $(GUEST_DEPS)
-	@scripts/guest --kernel $(KERNEL) -- scripts/demo
+	@scripts/guest --kernel $(KERNEL) -- scripts/rig/demo
 
 shell:
 	@scripts/deps $(GUEST_DEPS)
-	@scripts/guest --kernel $(KERNEL) --interactive -- scripts/demo --shell
+	@scripts/guest --kernel $(KERNEL) --interactive -- scripts/rig/demo --shell
 
 test:
-	@scripts/deps build exporter guest test fuzz $(findstring arm64,$(LAYERS))
+	@scripts/deps build exporter guest test fuzz $(if $(filter more-kernels arm64%,$(LAYERS)),arm64)
 	@scripts/run-tests $(if $(ONLY),--only '$(ONLY)') $(LAYERS)
 
 test-all:
@@ -169,5 +170,6 @@ lint:
 clean:
 	rm -rf $(BUILD)
 
-include packaging/targets.mk tests/programs.mk $(wildcard tests/*/targets.mk)
--include $(wildcard $(patsubst %,$(BUILD)/%/*/*.d,providers tools tests))
+include packaging/targets.mk tests/targets.mk tests/unit/targets.mk tests/bench/targets.mk
+-include $(wildcard $(foreach depth,*/*.d */*/*.d,$(addsuffix /$(depth),$(BUILD)/providers \
+	$(BUILD)/tools $(BUILD)/tests)))

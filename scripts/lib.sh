@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 # shellcheck shell=bash
-# Shared by the scripts in this folder.
+# Shared by the scripts in this folder and below it.
 
 # A failure inside $(...) must end the script too.
 shopt -s inherit_errexit

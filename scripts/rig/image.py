@@ -12,7 +12,7 @@ from pathlib import Path
 TOP = Path(__file__).resolve().parents[2]
 BUILD = TOP / "build"
 OLDEST, NEWEST = "6.1", "7.3"
-KERNEL_HELP = "a name that scripts/kernel knows, such as 6.1, 7.3, 7.3-rt, 7.3-arm64 or debug"
+KERNEL_HELP = "a name that scripts/cache/kernel knows, such as 6.1, 7.3, 7.3-rt, 7.3-arm64 or debug"
 ROOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay")
 SOURCES = ("Kbuild", "Makefile", "include", "kernel", "providers", "tools",
            "scripts/rig/initramfs-init")
@@ -48,8 +48,8 @@ def make(*arguments: str) -> None:
 
 
 def cached(script: str, *arguments: str) -> Path:
-    """The folder that one of the scripts has filled."""
-    return Path(run(TOP / "scripts" / script, *arguments).decode().strip())
+    """The folder that a script of scripts/cache/ has filled."""
+    return Path(run(TOP / "scripts/cache" / script, *arguments).decode().strip())
 
 
 def _cross_variables(root: Path | None) -> list[str]:
@@ -150,7 +150,7 @@ def current(name: str) -> Image:
 
 def fuzzers() -> list[Path]:
     make("fuzzers")
-    return [BUILD / "fuzz" / source.stem for source in sorted(TOP.glob("tests/fuzz/*.c*"))]
+    return [BUILD / "fuzz" / source.stem for source in sorted(TOP.glob("tests/unit/fuzz/*.c*"))]
 
 
 def applications() -> Path:

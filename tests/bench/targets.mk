@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-# The benchmarks of speed. The top Makefile includes this.
+# The benchmarks. The top Makefile includes this.
 
-.PHONY: bench bench-speed bench-native bench-sweep bench-profile bench-wall bench-crc cross-arm64
+.PHONY: bench bench-speed bench-native bench-sweep bench-profile bench-wall bench-crc \
+	bench-congestion cross-arm64
 
 help::
 	@echo 'make bench [KERNEL=6.12|7.3]            every benchmark in counted time but the sweep'
@@ -11,9 +12,10 @@ help::
 	@echo 'make bench-profile [LOADS=list]         count instructions by function'
 	@echo 'make bench-wall [LINK=veth|virtio]      compare with rxe under perftest, in wall time'
 	@echo 'make bench-crc                          time copy and CRC on this CPU, beside ISA-L'
+	@echo 'make bench-congestion [PARTS=list]      just the benchmarks of congestion and loss'
 	@echo 'make cross-arm64                        compile the module for arm64'
 
-bench: bench-speed
+bench: bench-speed bench-congestion
 
 bench-speed:
 	@scripts/deps build guest bench
@@ -45,35 +47,18 @@ bench-crc:
 		--benchmark_enable_random_interleaving --benchmark_display_aggregates_only \
 		--benchmark_out=$(BUILD)/crc-bench.json | grep -E '^Benchmark|_median|ERROR'
 
+bench-congestion:
+	@scripts/deps build guest bench
+	@$(MAKE) -s $(BUILD)/rove-load $(BUILD)/rove-flows $(BUILD)/rove-crowd
+	@tests/bench/congestion/plot $(BUILD)/congestion.png scripts/guest --kernel $(KERNEL) --counted \
+		--timeout 3600 -- tests/bench/congestion/measure $(PARTS)
+
 cross-arm64:
 	@scripts/deps build cross
-	@kernel=$$(scripts/kernel 7.3-arm64) && $(MAKE) -s module KDIR=$$kernel/build W=1 KCFLAGS=-Werror
+	@kernel=$$(scripts/cache/kernel 7.3-arm64) && $(MAKE) -s module KDIR=$$kernel/build W=1 KCFLAGS=-Werror
 
-$(BUILD)/instruction-counter.so: tests/bench/counter/plugin.cpp tests/bench/marks.hpp
+$(BUILD)/instruction-counter.so: tests/bench/counter/plugin.cpp tests/programs/load/marks.hpp
 	$(CXX) $(ROVE_CXXFLAGS) -Itests $(CPPFLAGS) $(CXXFLAGS) -fPIC -shared $(LDFLAGS) -o $@ $<
 
-# The module's CRC routines in a program. kernel.h stands in for all of the kernel's headers.
-NATIVE := $(BUILD)/tests/bench/crc
-NATIVE_X86 := $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null))
-NATIVE_CRC := $(NATIVE)/crc.o $(if $(NATIVE_X86),$(NATIVE)/crc32_clmul.o)
-NATIVE_HEADERS := $(addprefix $(NATIVE)/include/, asm/cpufeature.h asm/fpu/api.h \
-	$(patsubst %,linux/%.h,crc32 kasan-checks kernel linkage string types))
-NATIVE_CC = $(CC) -O2 -Wall -fno-strict-aliasing -Wa,--noexecstack \
-	$(if $(NATIVE_X86),-DCONFIG_X86_64) -Itests -Ikernel -I$(NATIVE)/include \
-	-include tests/bench/crc/kernel.h -MMD -MP -c -o $@ $<
-
-$(NATIVE_HEADERS):
-	@mkdir -p $(@D) && touch $@
-$(NATIVE)/crc.o: tests/bench/crc/crc.c | $(NATIVE_HEADERS)
-	$(NATIVE_CC)
-$(NATIVE)/crc32_clmul.o: kernel/proto/crc32_clmul.S | $(NATIVE_HEADERS)
-	$(NATIVE_CC)
--include $(wildcard $(NATIVE)/*.d)
-
-$(BUILD)/rove-load: $(NATIVE_CRC)
-
-$(NATIVE)/crc_test.o: QUICKLY := -Og -g0
-$(BUILD)/provider-tests: $(NATIVE)/crc_test.o $(NATIVE_CRC)
-
-$(BUILD)/crc-bench: $(NATIVE)/crc_bench.o $(NATIVE_CRC)
+$(BUILD)/crc-bench: $(BUILD)/tests/bench/crc_bench.o $(NATIVE_CRC)
 	$(CXX) $(LDFLAGS) -o $@ $^ -lbenchmark -lisal -pthread

@@ -19,6 +19,7 @@ IS_PARALLEL = os.environ.get("ROVE_CLOCK") == "parallel"
 
 if not Path("/run/job/command").exists() and "--collect-only" not in sys.argv:
     raise SystemExit('this loads modules, so it runs only in a guest: use "make test"')
+TOP = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["ROVE_PROGRAMS"])
 
 
@@ -221,3 +222,21 @@ def run_load(requester, responder, version=4, **options):
     arguments = " ".join(f"{name}={value}" for name, value in options.items())
     return json.loads(sh(
         f"{BUILD}/rove-load {requester.spec(version)} {responder.spec(version)} {arguments}"))
+
+
+def recoveries(*hosts):
+    """How often these devices have met a loss."""
+    names = "packet_seq_err", "implied_nak_seq_err", "local_ack_timeout_err", "duplicate_request"
+    return sum(host.counter(name) for host in hosts for name in names + ("out_of_sequence",))
+
+
+def add_second_nic(a, address):
+    """Its frames, and those of a0, all reach b."""
+    twin = Host("a", 3)
+    twin.netdev, twin.device, twin.address = "a1", "rove_a1", {4: address}
+    twin.sysfs = a.sysfs.with_name(twin.device)
+    sh(f"""ip link add a1 netns a type veth peer name to_a1 netns switch
+           ip -n switch link set to_a1 master fabric up
+           ip -n a address add {address}/24 dev a1; ip -n a link set a1 up""")
+    twin.add_device()
+    return twin

@@ -4,11 +4,11 @@
 #include <clocale>
 #include <thread>
 
-#include "config.hpp"
-#include "doctor.hpp"
-#include "exporter.hpp"
+#include "commands/config.hpp"
+#include "commands/exporter.hpp"
+#include "doctor/doctor.hpp"
 #include "options.hpp"
-#include "output.hpp"
+#include "output/output.hpp"
 
 namespace rovectl
 {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/marks.hpp"
+#include "programs/load/marks.hpp"
 
 // Debian does not ship QEMU's header. This is version 1 of the interface, as in QEMU 7.2.
 extern "C" {

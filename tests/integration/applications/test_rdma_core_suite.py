@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""rdma-core's own tests, unedited. They connect a device to itself, so nothing crosses a link."""
+import json
+import re
+from pathlib import Path
+
+import pytest
+from network import BUILD, TOP
+from programs import output_of, running
+
+pytestmark = pytest.mark.applications
+
+
+@pytest.fixture
+def huge_pages():
+    pool = Path("/proc/sys/vm/nr_hugepages")
+    pool.write_text("16")
+    yield
+    pool.write_text("0")
+
+
+@pytest.mark.parametrize("root, must_pass", [
+    pytest.param(Path("/"), 125, id="installed"),
+    pytest.param(BUILD / "newest-pyverbs", 180, id="newest", marks=pytest.mark.slow)])
+def test_rdma_core_suite(hosts, huge_pages, tmp_path, capsys, root, must_pass):
+    host, report = hosts[0], tmp_path / "report.json"
+    packets = host.counter("rx_packets")
+    with running(host, [root.resolve() / "usr/bin/python3",
+                        TOP / "tests/programs/rdma_core_runner.py", report, host.device,
+                        host.gid_index(host.address[4]), host.address[4], host.mac]) as runner:
+        output_of(runner, patience=1200)
+    outcomes = json.loads(report.read_text())
+
+    with capsys.disabled():
+        print()
+        for test, reason in outcomes["skipped"].items():
+            print(f"  SKIPPED {test.removeprefix('tests.')}: {reason}")
+        print("  rdma-core:", ", ".join(f"{len(tests)} {how}" for how, tests in outcomes.items()))
+    if outcomes["failed"]:
+        pytest.fail("\n".join(f"{test}\n{trace}" for test, trace in outcomes["failed"].items()),
+                    pytrace=False)
+    assert len(outcomes["passed"]) >= must_pass
+    assert [test for test, reason in outcomes["skipped"].items()
+            if re.search("implicit|device memory", reason, re.IGNORECASE)] == []
+    assert host.counter("rx_packets") > packets

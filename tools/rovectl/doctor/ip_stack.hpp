@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// Settings of the host's IP stack that an adapter's traffic would never meet.
+#pragma once
+
+#include "doctor/finding.hpp"
+#include "host/rdma.hpp"
+
+namespace rovectl
+{
+
+// Only what is amiss.
+Findings diagnose_ip_stack(const Device &device, const Netdevs &netdevs);
+// Whether the reverse-path filter drops what `peer` sends to this GID.
+std::optional<Finding> reverse_path_fault(const Device &device, const Gid &gid, const Address &peer,
+					  const Netdevs &netdevs);
+
+} // namespace rovectl
