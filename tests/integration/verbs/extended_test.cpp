@@ -85,7 +85,7 @@ TEST_F(Extended, AtomicWriteNeedsAlignment)
 	EXPECT_STREQ(reinterpret_cast<char *>(&b.memory.bytes[8]), "12345678");
 }
 
-// Only for a libibverbs and a kernel that know FLUSH; test_releases.py enables it for those.
+// Only for a libibverbs and a kernel that know FLUSH; test_provider.py enables it for those.
 class DISABLED_Flush : public Extended
 {
 };
