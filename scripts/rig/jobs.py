@@ -69,11 +69,18 @@ def _pytest(guest: machine.Guest | None, tests: list[str], only: str | None, emi
     return tally
 
 
-def compile_guest_tests() -> None:
-    """A guest cannot store pytest's bytecode, and would take ten seconds or more to make it."""
-    subprocess.run(["env", "PYTHONDONTWRITEBYTECODE=", "ROVE_PROGRAMS=", "/usr/bin/python3", "-m",
-                    "pytest", "tests/integration", "--collect-only"],
-                   cwd=image.TOP, stdout=subprocess.DEVNULL)
+def _files_with(markers: str, only: str | None) -> list[str]:
+    """The integration files that have such tests, as a guest takes long to import the others.
+
+    This also makes their bytecode, which a guest cannot store.
+    """
+    done = subprocess.run(
+        ["env", "PYTHONDONTWRITEBYTECODE=", "ROVE_PROGRAMS=", "/usr/bin/python3", "-m", "pytest",
+         "tests/integration", "--collect-only", "-qqq", "-m", markers, "-k", only or ""],
+        cwd=image.TOP, stdout=subprocess.PIPE, text=True)
+    if done.returncode not in (0, NO_TEST_MATCHED):
+        return ["tests/integration"]  # the guest then reports what is wrong
+    return [f"tests/{file}" for file in re.findall(r"^(\S+\.py): \d+$", done.stdout, re.M)]
 
 
 def _googletest(only: str | None, emit: Emit) -> Tally:
@@ -159,12 +166,15 @@ def in_guest(kernel: str, markers: str, *, sample: str = "", cpu: str = machine.
     match `sample`. `folder` is a script of scripts/cache/, whose folder is put in the build's.
     """
     def run(only: str | None, emit: Emit) -> Tally:
+        chosen = f"({markers}) and ({sample})" if sample and not only else markers
+        files = _files_with(chosen, only)
+        if not files:
+            return Counter()
         if folder:
             (image.BUILD / folder).unlink(missing_ok=True)
             (image.BUILD / folder).symlink_to(image.cached(folder))
         guest = machine.Guest(image.existing(kernel), cpu, clock=clock, qemu_options=qemu_options,
                               applications=image.applications() if applications else None)
-        chosen = f"({markers}) and ({sample})" if sample and not only else markers
-        return _pytest(guest, ["tests/integration", "-m", chosen, "--durations=10"], only, emit)
+        return _pytest(guest, [*files, "-m", chosen, "--durations=10"], only, emit)
 
     return Job(run, (kernel,))

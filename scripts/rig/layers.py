@@ -64,6 +64,7 @@ LAYERS = {
         "arm64-16k": _arm64(f"{NEWEST}-arm64-16k"),
         "6.12": _other_kernel("6.12"),
         "7.2": _other_kernel("7.2"),
+        "rt-rest": _other_kernel(f"{NEWEST}-rt", "every_kernel and not parallel"),
     }, usual=False),
     "debug": Layer("KUnit and the cheaper tests, under KASAN, UBSAN, lockdep and kmemleak", {
         "debug": in_guest("debug", ON_DEBUG_KERNEL, sample="not costly", cpu=CLMUL_CPU),
@@ -79,7 +80,7 @@ LAYERS = {
     }),
     "kernels": Layer("what differs between kernels, on the oldest and with PREEMPT_RT", {
         OLDEST: _other_kernel(OLDEST),
-        "rt": _other_kernel(f"{NEWEST}-rt"),
+        "rt": _other_kernel(f"{NEWEST}-rt", "every_kernel and parallel"),
     }),
     "counted": Layer("the tests that measure time, by a clock that counts instructions", {
         "counted": in_guest(NEWEST, home("counted"), cpu=CLMUL_CPU, clock="counted",

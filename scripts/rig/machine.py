@@ -97,7 +97,7 @@ class Guest:
             usr = cached("qemu") / "usr"
             return [f"{usr}/bin/qemu-system-x86_64", "-L", f"{usr}/share/qemu",
                     "-L", f"{usr}/share/seabios", *options, "-machine", "q35"], settings
-        return ["qemu-system-x86_64", *options], f"{settings} pci=noacpi"
+        return ["qemu-system-x86_64", *options], f"{settings} acpi=noirq"
 
     def _qemu(self, job: Path, command: Sequence[str], terminal: str) -> list[str]:
         (job / "command").write_text(

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Two hosts with an RDMA device each, and the link between them, all inside one guest."""
 import contextlib
+import ctypes
 import ipaddress
 import json
 import os
@@ -13,6 +14,8 @@ from pathlib import Path
 MODULES = {"rove": "rove", "rxe": "rdma_rxe"}
 LINUX = tuple(map(int, os.uname().release.split(".")[:2]))
 CLOCK_MONOTONIC_COARSE = 6
+CLONE_NEWNET = 0x40000000
+LIBC = ctypes.CDLL(None)
 # A counted clock leaps ahead whenever the guest waits for a file, so there the host keeps watch.
 HAS_TIMEOUTS = os.environ.get("ROVE_CLOCK") != "counted"
 IS_PARALLEL = os.environ.get("ROVE_CLOCK") == "parallel"
@@ -23,11 +26,26 @@ TOP = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["ROVE_PROGRAMS"])
 
 
-def sh(script, timeout=300):
-    done = subprocess.run(["sh", "-ec", script], stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+def execute(*words, stdin=None, timeout=300):
+    """Starts no shell, as every process costs an emulated guest tens of milliseconds."""
+    done = subprocess.run(words, input=stdin, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
                           text=True, timeout=timeout if HAS_TIMEOUTS else None)
-    assert done.returncode == 0, f"{script}\nexited with {done.returncode}:\n{done.stdout}"
+    assert done.returncode == 0, (
+        f"{' '.join(words)}\n{stdin or ''}exited with {done.returncode}:\n{done.stdout}")
     return done.stdout
+
+
+def sh(script, timeout=300):
+    return execute("sh", "-ec", script, timeout=timeout)
+
+
+def ip(*commands):
+    return execute("ip", "-batch", "-", stdin="".join(f"{command}\n" for command in commands))
+
+
+def _set_namespace(file):
+    if LIBC.setns(file.fileno(), CLONE_NEWNET):
+        raise OSError(f"cannot enter {file.name}")
 
 
 def wait_for(condition, what, timeout=30):
@@ -65,7 +83,19 @@ class Host:
         self.sysfs = Path("/sys/class/infiniband") / self.device
 
     def sh(self, script):
-        return sh(subprocess.list2cmdline(self.prefix) + f" sh -e <<'END'\n{script}\nEND")
+        return execute(*self.prefix, "sh", "-ec", script)
+
+    @contextlib.contextmanager
+    def entered(self):
+        """This thread, and what it starts, is in the host's namespace. /sys stays as it is."""
+        own = "/proc/thread-self/ns/net"
+        with (open(own) as before,
+              open(own if self.in_first_namespace else f"/run/netns/{self.name}") as namespace):
+            _set_namespace(namespace)
+            try:
+                yield
+            finally:
+                _set_namespace(before)
 
     def spec(self, version=4):
         return f"{self.device},{self.address[version]}{',v1' * (self.roce == 1)}"
@@ -87,19 +117,28 @@ class Host:
         wait_for_next_jiffy()
         return int((self.sysfs / "ports/1/hw_counters" / name).read_text())
 
+    def sent_on_link(self):
+        """The bytes and the frames that its netdev has sent."""
+        with self.entered():
+            lines = Path("/proc/thread-self/net/dev").read_text().replace(":", " ").splitlines()
+        counts = next(line.split() for line in lines if line.split()[0] == self.netdev)
+        return int(counts[9]), int(counts[10])
+
     def frames_sent(self):
-        return int(self.sh(f"cat /sys/class/net/{self.netdev}/statistics/tx_packets"))
+        return self.sent_on_link()[1]
 
     def set_segmentation(self, value):
         (self.sysfs / "segmentation").write_text(value)
 
     def split_trains(self):
         """A veth would otherwise pass a train whole."""
-        self.sh(f"ethtool -K {self.netdev} tso off gso off tx-udp-segmentation off")
+        with self.entered():
+            execute(*f"ethtool -K {self.netdev} tso off gso off tx-udp-segmentation off".split())
 
     def add_device(self):
         kind = self.driver + "_v1" * (self.roce == 1)
-        self.sh(f"rdma link add {self.device} type {kind} netdev {self.netdev}")
+        with self.entered():
+            execute("rdma", "link", "add", self.device, "type", kind, "netdev", self.netdev)
         (self.sysfs / "ports/1/hw_counters/lifespan").write_text("0")
         for address in self.address.values():
             self.gid_index(address)
@@ -107,15 +146,15 @@ class Host:
 
 def configure(host, peer):
     """Fixed neighbours, no link-local address and no late MLD: only the test's frames cross."""
-    host.sh(f"""echo 0 >/proc/sys/net/ipv6/conf/{host.netdev}/mldv2_unsolicited_report_interval
-        ip -batch - <<EOF
-        link set {host.netdev} address {host.mac} addrgenmode none
-        link set {host.netdev} up
-        link set lo up
-        address add {host.address[4]}/24 dev {host.netdev}
-        address add {host.address[6]}/64 dev {host.netdev} nodad
-        neighbour add {peer.address[4]} lladdr {peer.mac} dev {host.netdev}
-        neighbour add {peer.address[6]} lladdr {peer.mac} dev {host.netdev}\nEOF""")
+    with host.entered():
+        Path("/proc/sys/net/ipv6/conf", host.netdev,
+             "mldv2_unsolicited_report_interval").write_text("0")
+        ip(f"link set {host.netdev} address {host.mac} addrgenmode none",
+           f"link set {host.netdev} up", "link set lo up",
+           f"address add {host.address[4]}/24 dev {host.netdev}",
+           f"address add {host.address[6]}/64 dev {host.netdev} nodad",
+           *(f"neighbour add {peer.address[version]} lladdr {peer.mac} dev {host.netdev}"
+             for version in (4, 6)))
 
 
 def _route_over_the_link(a, b, undo):
@@ -131,16 +170,23 @@ def _route_over_the_link(a, b, undo):
                   + "".join(f"ip rule del {rule}\n" for rule in rules))
 
 
+def _if_exists(path, *words):
+    """The test may have removed it already."""
+    if Path(path).exists():
+        execute(*words)
+
+
 def add_namespace(name, undo):
-    sh(f"ip netns add {name}")
-    undo.callback(sh, f"[ ! -e /run/netns/{name} ] || ip netns delete {name}")
+    execute("ip", "netns", "add", name)
+    undo.callback(_if_exists, f"/run/netns/{name}", "ip", "netns", "delete", name)
 
 
 def _add_veth(host, other_end, mtu, undo):
     place = "" if host.in_first_namespace else f"netns {host.name}"
-    sh(f"ip link add {host.netdev} {place} mtu {mtu} type veth peer name {other_end} mtu {mtu}")
+    ip(f"link add {host.netdev} {place} mtu {mtu} type veth peer name {other_end} mtu {mtu}")
     if host.in_first_namespace:
-        undo.callback(sh, f"[ ! -e /sys/class/net/{host.netdev} ] || ip link delete {host.netdev}")
+        undo.callback(_if_exists, f"/sys/class/net/{host.netdev}",
+                      "ip", "link", "delete", host.netdev)
 
 
 def _add_switch(a, b, mtu, undo):
@@ -174,7 +220,7 @@ def linked(a, b, mtu=1500, switch=False):
             _route_over_the_link(a, b, undo)
 
         for driver in {a.driver, b.driver} - {None}:
-            undo.callback(sh, f"[ ! -e /sys/module/{MODULES[driver]} ] || rmmod {MODULES[driver]}")
+            undo.callback(_if_exists, f"/sys/module/{MODULES[driver]}", "rmmod", MODULES[driver])
         for host in a, b:
             if host.driver:
                 host.add_device()
@@ -219,9 +265,9 @@ def routed(a, b, mtu):
 
 def run_load(requester, responder, version=4, **options):
     """Runs the load generator, which fails on any wrong byte."""
-    arguments = " ".join(f"{name}={value}" for name, value in options.items())
-    return json.loads(sh(
-        f"{BUILD}/rove-load {requester.spec(version)} {responder.spec(version)} {arguments}"))
+    arguments = [f"{name}={value}" for name, value in options.items()]
+    return json.loads(execute(f"{BUILD}/rove-load", requester.spec(version),
+                              responder.spec(version), *arguments))
 
 
 def recoveries(*hosts):

@@ -93,8 +93,7 @@ def wait_for_listener(host, process, port, cm=False):
 def sending(*hosts, at_least=1):
     """Each of these rove devices must send so many bytes in the block, and over its link."""
     def sent(host):
-        link = host.sh(f"cat /sys/class/net/{host.netdev}/statistics/tx_bytes")
-        return host.counter("tx_bytes"), int(link)
+        return host.counter("tx_bytes"), host.sent_on_link()[0]
 
     before = [sent(host) for host in hosts]
     yield

@@ -78,9 +78,10 @@ def serve_nvme(setup, server):
     setup.link(port / "subsystems" / NQN, subsystem)
 
 
-def connect_nvme(setup, server):
+def connect_nvme(setup, server, options=""):
     """Returns the controller and its disk."""
-    setup.do(f"nvme connect {nvme_address(server)} -n {NQN}", f"nvme disconnect -n {NQN}")
+    setup.do(f"nvme connect {nvme_address(server)} -n {NQN} {options}",
+             f"nvme disconnect -n {NQN}")
     disk = _block_device("nvme*n1")
     controller, = Path("/sys/class/nvme").iterdir()
     return Path("/dev") / controller.name, disk

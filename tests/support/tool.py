@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Runs rovectl in a host's namespace."""
 import contextlib
-import ctypes
 import json
 import os
 import shlex
@@ -11,7 +10,6 @@ from network import Host, linked, sh
 
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 NOBODY = 65534
-CLONE_NEWNET = 0x40000000
 
 
 @contextlib.contextmanager
@@ -22,19 +20,6 @@ def as_user(uid=NOBODY):
         yield
     finally:
         os.seteuid(0)
-
-
-@contextlib.contextmanager
-def in_namespace_of(host):
-    def enter(file):
-        assert ctypes.CDLL(None).setns(file.fileno(), CLONE_NEWNET) == 0
-
-    with open("/proc/self/ns/net") as home, open(f"/run/netns/{host.name}") as there:
-        enter(there)
-        try:
-            yield
-        finally:
-            enter(home)
 
 
 def run(host, *words, status=0, before="", launcher=""):

@@ -3,14 +3,16 @@
 import contextlib
 import json
 import re
+import shlex
 
-from network import sh, wait_for
+from network import execute, sh, wait_for
 
 STRICT_REASONS = {"buffer_changed", "truncated", "cq_overrun", "post_refused"}
 
 
 def failures(host=None, launcher=""):
-    return json.loads(sh(f"{launcher} rovectl why --json {host.device if host else ''}"))
+    device = [host.device] if host else []
+    return json.loads(execute(*shlex.split(launcher), "rovectl", "why", "--json", *device))
 
 
 @contextlib.contextmanager

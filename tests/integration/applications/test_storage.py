@@ -62,12 +62,13 @@ class TestNvme:
     def target(self, pair, setup):
         storage.serve_nvme(setup, pair[1])
 
-    def test_the_journal_has_none_of_its_addresses(self, pair, setup):
+    def test_the_journal_has_none_of_its_addresses(self, pair, setup, kernel_log):
         """A kernel client's wr_id is a pointer."""
         def given_up():
             return [each["message"] for each in failures(pair[0]) if each["reason"] == "retries"]
 
-        _, disk = storage.connect_nvme(setup, pair[1])
+        # NVMe would otherwise give the link up before rove does.
+        _, disk = storage.connect_nvme(setup, pair[1], "--keep-alive-tmo=120")
         inject(pair[0], "drop")
         with running(pair[0], ["dd", f"if={disk}", "of=/dev/null", "count=1", "iflag=direct"]):
             try:
@@ -75,6 +76,8 @@ class TestNvme:
             finally:
                 inject(pair[0], "--clear")
         assert not re.search(r"\d{20}|ffff[0-9a-f]{12}", Path("/proc/driver/rove").read_text())
+        setup.close()
+        assert all("nvme" in line for line in kernel_log())
 
     @pytest.mark.slow
     def test_it_connects_while_a_user_has_every_pd(self, pair, setup):

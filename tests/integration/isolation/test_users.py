@@ -24,7 +24,7 @@ from pyverbs.qp import QP, QPAttr, QPInitAttr
 from pyverbs.wr import SGE
 from pyverbs.xrcd import XRCD, XRCDInitAttr
 from silent_file import SIZE, silent_file
-from tool import AS_NOBODY, as_user, in_namespace_of
+from tool import AS_NOBODY, as_user
 from why import recording
 
 NO_CAPABILITIES = "setpriv --bounding-set=-all --inh-caps=-all"
@@ -88,7 +88,7 @@ class TestAnotherNamespace:
         with recording(a, "gid_index") as found, as_user():
             assert [refusal(action) for action in actions] == 2 * [errno.EPERM]
         assert "of another network namespace" in found[0]["message"]
-        with in_namespace_of(a), as_user():
+        with a.entered(), as_user():
             for action in actions:
                 action()
 
@@ -96,7 +96,7 @@ class TestAnotherNamespace:
         sender = endpoint(hosts[1], e.IBV_QPT_UD).start_datagrams()
         with as_user():
             outside = endpoint(hosts[0], e.IBV_QPT_UD).start_datagrams()
-        with in_namespace_of(hosts[0]), as_user():
+        with hosts[0].entered(), as_user():
             inside = endpoint(hosts[0], e.IBV_QPT_UD).start_datagrams()
         for end in outside, inside:
             end.post_recv([end.sge(0, 100)])
@@ -200,7 +200,7 @@ def test_page_faults_that_never_end_hold_up_only_their_own_user(hosts, connect, 
         file = after.enter_context(open(path, "rb"))
         if not (child := os.fork()):
             try:
-                with in_namespace_of(hosts[0]), as_user():
+                with hosts[0].entered(), as_user():
                     start_faults(hosts[0], os.dup(file.fileno()), count)
             finally:
                 os._exit(1)

@@ -39,6 +39,32 @@ def assert_receives_only_new(end, count):
     assert end.read(0, 8 * count).decode() == "".join(f"new {psn:4}" for psn in range(count))
 
 
+# First, as its hosts have the addresses of those that `scripted` makes.
+@pytest.mark.parametrize("ahead", [100, 1000])
+def test_a_stray_send_costs_a_stream_no_message_and_no_timeout(endpoint, ahead):
+    with linked(Host("c", 1, in_first_namespace=True), Host("d", 2)) as hosts:
+        a, b = (endpoint(host, depth=32) for host in hosts)
+        a.connect(b.address, b.qpn, timeout=20)
+        b.connect(a.address, a.qpn)
+        with Peer(hosts[0], b) as forger:
+            a.post(e.IBV_WR_RDMA_WRITE, [], b.target())
+            a.completion()
+            port = forger.next().source_port
+            send_all(forger, sends(forger, "old", [ahead], udp={"sport": port}))
+        for first in range(0, ahead + 32, 32):
+            a.write(0, b"".join(f"new {first + n:4}".encode() for n in range(32)))
+            post_receives(b, 32)
+            for n in range(32):
+                a.post(e.IBV_WR_SEND, [a.sge(8 * n, 8)])
+            for _ in range(32):
+                a.completion()
+                b.completion()
+            assert b.read(0, 8 * 32) == a.read(0, 8 * 32)
+        assert hosts[0].counter("local_ack_timeout_err") == 0
+        a.close()
+        b.close()
+
+
 def reconnect(end, peer):
     end.modify(qp_state=e.IBV_QPS_RESET)
     end.connect(peer.host.address[4], peer.QPN, timeout=0)
@@ -167,29 +193,3 @@ def test_a_sender_that_starts_afresh_with_packets_in_flight_takes_another_port(s
         ports.append(peer.expect(Op.SEND_ONLY, 0).source_port)
         reconnect(a, peer)
     assert ports[0] != ports[1]
-
-
-# Last, as its hosts unload the module.
-@pytest.mark.parametrize("ahead", [100, 1000])
-def test_a_stray_send_costs_a_stream_no_message_and_no_timeout(endpoint, ahead):
-    with linked(Host("c", 1, in_first_namespace=True), Host("d", 2)) as hosts:
-        a, b = (endpoint(host, depth=32) for host in hosts)
-        a.connect(b.address, b.qpn, timeout=20)
-        b.connect(a.address, a.qpn)
-        with Peer(hosts[0], b) as forger:
-            a.post(e.IBV_WR_RDMA_WRITE, [], b.target())
-            a.completion()
-            port = forger.next().source_port
-            send_all(forger, sends(forger, "old", [ahead], udp={"sport": port}))
-        for first in range(0, ahead + 32, 32):
-            a.write(0, b"".join(f"new {first + n:4}".encode() for n in range(32)))
-            post_receives(b, 32)
-            for n in range(32):
-                a.post(e.IBV_WR_SEND, [a.sge(8 * n, 8)])
-            for _ in range(32):
-                a.completion()
-                b.completion()
-            assert b.read(0, 8 * 32) == a.read(0, 8 * 32)
-        assert hosts[0].counter("local_ack_timeout_err") == 0
-        a.close()
-        b.close()

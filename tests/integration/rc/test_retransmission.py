@@ -237,18 +237,17 @@ def test_without_a_timeout_gaps_use_up_no_retries(scripted):
 
 
 def test_each_gap_in_a_response_is_asked_for_once_and_alone(scripted):
+    """A READ's last packet is never placed early, so it is one more gap."""
     a, peer = scripted()
-    post_read(a, 5 * MTU)
-    peer.expect(Op.READ, 0, reth(TARGET, 5 * MTU))
-    respond(peer, 0, 2, 4, last=4)
-    peer.expect(Op.READ, 1, reth(at(MTU), MTU))
-    assert peer.is_quiet()
-    respond(peer, 1, last=1)
-    peer.expect(Op.READ, 3, reth(at(3 * MTU), MTU))
-    assert a.is_quiet()
-    respond(peer, 3, last=3)
+    post_read(a, 6 * MTU)
+    peer.expect(Op.READ, 0, reth(TARGET, 6 * MTU))
+    respond(peer, 0, 2, 4, 5, last=5)
+    for gap in 1, 3, 5:
+        peer.expect(Op.READ, gap, reth(at(gap * MTU), MTU))
+        assert peer.is_quiet() and a.is_quiet()
+        respond(peer, gap, last=gap)
     a.completion()
-    assert a.read(0, 5 * MTU) == b"".join(bytes([psn]) * MTU for psn in range(5))
+    assert a.read(0, 6 * MTU) == b"".join(bytes([psn]) * MTU for psn in range(6))
 
 
 def test_a_responder_that_ignores_a_gap_is_asked_for_the_rest(scripted):
@@ -268,16 +267,17 @@ def test_a_responder_that_ignores_a_gap_is_asked_for_the_rest(scripted):
 
 def test_a_read_behind_one_that_is_repaired_is_executed_again(scripted):
     a, peer = scripted()
-    post_read(a, 3 * MTU)
+    post_read(a, 4 * MTU)
     a.post(e.IBV_WR_RDMA_READ, [a.sge(8192, 5)], at(8192))
     peer.drain()
-    respond(peer, 0, 2, last=2)
-    peer.send(Op.READ_ONLY, 3, aeth() + b"stale")
-    peer.expect(Op.READ, 1, reth(at(MTU), MTU))
-    respond(peer, 1, last=1)
+    respond(peer, 0, 2, 3, last=3)
+    peer.send(Op.READ_ONLY, 4, aeth() + b"stale")
+    for gap in 1, 3:
+        peer.expect(Op.READ, gap, reth(at(gap * MTU), MTU))
+        respond(peer, gap, last=gap)
     a.completion()
-    peer.expect(Op.READ, 3, reth(at(8192), 5))
-    peer.send(Op.READ_ONLY, 3, aeth() + b"fresh")
+    peer.expect(Op.READ, 4, reth(at(8192), 5))
+    peer.send(Op.READ_ONLY, 4, aeth() + b"fresh")
     a.completion()
     assert a.read(8192, 5) == b"fresh"
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from network import BUILD, sh
+from network import BUILD, LINUX, sh
 
 pytestmark = [pytest.mark.every_kernel, pytest.mark.parallel,
               pytest.mark.usefixtures("steady_window")]
@@ -40,6 +40,8 @@ def test_case(output_of, case):
     if case.startswith("Display"):
         if "0x1234" not in sh("cat /sys/bus/pci/devices/*/vendor"):
             pytest.skip("this guest has no bochs-display")
+        if LINUX < (6, 6):
+            pytest.skip("this kernel's bochs driver exports no dma-buf")
         sh("modprobe bochs")
     output = output_of(case.split(".")[0])
     assert f"[       OK ] {case} " in output, output

@@ -45,9 +45,10 @@ Qps::Qps(const Hosts &hosts, const QpLoad &load)
 		End &remote = &local == &sender ? receiver : sender;
 
 		connections_.push_back(
-			{local, remote, verbs::Qp{local.device, local.cq, load.depth},
+			{local, remote,
 			 verbs::Qp{remote.device, remote.cq,
-				   [&](ibv_qp_init_attr_ex &init) { init.srq = srq_.get(); }}});
+				   [&](ibv_qp_init_attr_ex &init) { init.srq = srq_.get(); }},
+			 verbs::Qp{local.device, local.cq, load.depth}});
 		verbs::connect(connections_.back().requester, connections_.back().responder,
 			       load.settings);
 	}

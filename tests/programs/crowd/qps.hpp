@@ -38,8 +38,8 @@ private:
 	struct Connection {
 		End &local;
 		End &remote;
-		verbs::Qp requester;
 		verbs::Qp responder;
+		verbs::Qp requester; // is destroyed first, so that it does not time out meanwhile
 		uint32_t posted = 0;
 		uint32_t completed = 0;
 	};
