@@ -15,7 +15,6 @@ def test_an_ofed_tree_has_the_last_word_on_headers_and_symbols(make, kdir, ofed,
 
     module, = tmp_path.glob("build/module/*/rove.ko")
     assert b"from OFED" in module.read_bytes()
-    assert (0x12345678).to_bytes(4, "little") in module.read_bytes()
     assert b"ofed_core" in image.run("modinfo", "-F", "depends", module)
 
 

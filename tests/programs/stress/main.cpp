@@ -81,7 +81,7 @@ void report(const char *name, uint64_t value)
 
 int main(int argc, char **argv)
 {
-	if (access("/run/job/command", F_OK)) {
+	if (access("/run/job", F_OK)) {
 		std::fputs("rove-stress: this runs only in a guest: use \"make soak\"\n", stderr);
 		return 2;
 	}
