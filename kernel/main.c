@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* rove: RDMA Over Vanilla Ethernet. Documentation/architecture.md is the map. */
+#include <linux/kmod.h>
 #include <linux/module.h>
 #include <rove/version.h>
 
@@ -40,6 +41,11 @@ static int __init rove_init(void)
 	if (err)
 		goto exit_endpoints;
 	rove_links_init();
+	/*
+	 * ib_cm answers "rovectl doctor" on other hosts, even if no program here uses it. As a
+	 * soft dependency, it would make "modprobe -r rove" fail whenever something does.
+	 */
+	request_module("ib_cm");
 	return 0;
 
 exit_endpoints:
@@ -72,6 +78,4 @@ module_exit(rove_exit);
 
 MODULE_DESCRIPTION("Software RoCEv2 adapter");
 MODULE_LICENSE("Dual MIT/GPL");
-/* It answers "rovectl doctor" on other hosts, even if no program here uses it. */
-MODULE_SOFTDEP("post: ib_cm");
 MODULE_VERSION(ROVE_VERSION);

@@ -51,50 +51,64 @@ void rove_ooo_free(struct rove_ooo_queue *queue, struct rove_ooo_packet *packet)
 	kfree(packet);
 }
 
-/* Most packets go at the end, so start there. Return: what @psn goes before. */
-static struct list_head *ooo_find_place(struct rove_ooo_queue *queue, u32 psn)
+/* AckReq is not compared, as it may differ when a packet is sent again. */
+static bool ooo_are_same(const struct rove_ooo_packet *a, const struct rove_ooo_packet *b)
+{
+	__be32 header_a[ROVE_MAX_HEADER_WORDS] = {}, header_b[ROVE_MAX_HEADER_WORDS] = {};
+	struct rove_packet pkt_a = a->pkt;
+
+	pkt_a.ack_request = b->pkt.ack_request;
+	rove_packet_write(&pkt_a, header_a);
+	rove_packet_write(&b->pkt, header_b);
+	return !memcmp(header_a, header_b, sizeof(header_a)) &&
+	       a->pkt.payload_len == b->pkt.payload_len &&
+	       !memcmp(a->payload, b->payload, a->pkt.payload_len);
+}
+
+/* Most packets go at the end, so start there. */
+static int ooo_insert(struct rove_ooo_queue *queue, struct rove_ooo_packet *packet)
 {
 	struct list_head *before = &queue->packets;
 	struct rove_ooo_packet *other;
 	u32 passed = 0;
 
 	list_for_each_entry_reverse(other, &queue->packets, link) {
-		if (rove_psn_before(other->psn, psn))
+		if (rove_psn_before(other->psn, packet->psn))
 			break;
-		if (other->psn == psn)
-			return ERR_PTR(-EEXIST);
+		if (other->psn == packet->psn)
+			return ooo_are_same(other, packet) ? -EALREADY : -EEXIST;
 		if (++passed > MAX_OVERTAKEN)
-			return ERR_PTR(-ENOSPC);
+			return -ENOSPC;
 		before = &other->link;
 	}
-	return before;
-}
-
-/* Takes the current packet of @rx. Return: 0, -EEXIST if one is held for @psn, or -ENOSPC. */
-int rove_ooo_add(struct rove_ooo_queue *queue, struct rove_rx *rx, const struct rove_packet *pkt,
-		 u32 psn)
-{
-	struct list_head *before = ooo_find_place(queue, psn);
-	struct rove_ooo_packet *packet;
-
-	if (IS_ERR(before))
-		return PTR_ERR(before);
-	packet = kmalloc(sizeof(*packet), GFP_NOWAIT | __GFP_NOWARN);
-	if (!packet)
-		return -ENOSPC;
-	*packet = (struct rove_ooo_packet){ .psn = psn, .arrived_ns = ktime_get_ns(), .pkt = *pkt };
-	if (atomic_add_return(ooo_truesize(pkt), &queue->port->ooo_bytes) <= PORT_MAX_BYTES)
-		packet->payload = kmalloc(pkt->payload_len, GFP_NOWAIT | __GFP_NOWARN);
-	if (!packet->payload) {
-		rove_ooo_free(queue, packet);
-		return -ENOSPC;
-	}
-
-	if (pkt->payload_len)
-		rove_rx_read(rx, packet->payload, pkt->payload_len);
 	list_add_tail(&packet->link, before);
 	queue->count++;
 	return 0;
+}
+
+/*
+ * Takes the current packet of @rx. Return: 0; -EALREADY if a copy of it is held; -EEXIST if
+ * another packet is held for @psn; or -ENOSPC.
+ */
+int rove_ooo_add(struct rove_ooo_queue *queue, struct rove_rx *rx, const struct rove_packet *pkt,
+		 u32 psn)
+{
+	struct rove_ooo_packet *packet = kmalloc(sizeof(*packet), GFP_NOWAIT | __GFP_NOWARN);
+	int err = -ENOSPC;
+
+	if (!packet)
+		return err;
+	*packet = (struct rove_ooo_packet){ .psn = psn, .arrived_ns = ktime_get_ns(), .pkt = *pkt };
+	if (atomic_add_return(ooo_truesize(pkt), &queue->port->ooo_bytes) <= PORT_MAX_BYTES)
+		packet->payload = kmalloc(pkt->payload_len, GFP_NOWAIT | __GFP_NOWARN);
+	if (packet->payload) {
+		if (pkt->payload_len)
+			rove_rx_read(rx, packet->payload, pkt->payload_len);
+		err = ooo_insert(queue, packet);
+	}
+	if (err)
+		rove_ooo_free(queue, packet);
+	return err;
 }
 
 /* Queues the current packet last, whatever its PSN. Return: NULL if there is no room. */

@@ -21,7 +21,7 @@
  *  4. a held request is executed only once the peer has gone past it, by sending a higher PSN.
  *     If the peer sends that PSN itself first, the new packet is the one that is executed.
  *     The same goes for a READ response that has been placed early and alone.
- *  5. if two packets come early for one PSN, neither is executed.
+ *  5. if two different packets come early for one PSN, neither is executed.
  *
  * A packet that is not held is only lost, and the requester then goes back N.
  */

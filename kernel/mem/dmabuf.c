@@ -25,6 +25,15 @@ static enum dma_data_direction dmabuf_key_direction(const struct rove_key *key)
 	return key->access & ROVE_ACCESS_WRITES ? DMA_BIDIRECTIONAL : DMA_FROM_DEVICE;
 }
 
+/*
+ * A static exporter pins a buffer as soon as it is attached, and a dynamic one when it is asked
+ * to. The attachment must be of the exporter's kind, or older kernels would map it for DMA.
+ */
+static bool dmabuf_is_dynamic(const struct dma_buf *buf)
+{
+	return buf->ops->pin;
+}
+
 static void dmabuf_key_release(struct rove_key *key)
 {
 	struct dmabuf_key *dmabuf = container_of(key, struct dmabuf_key, key);
@@ -34,12 +43,13 @@ static void dmabuf_key_release(struct rove_key *key)
 		dma_buf_end_cpu_access(dmabuf->buf, dmabuf_key_direction(key));
 	if (iosys_map_is_set(&dmabuf->map))
 		dma_buf_vunmap_unlocked(dmabuf->buf, &dmabuf->map);
-	if (dmabuf->pinned) {
+	if (dmabuf->pinned && dmabuf_is_dynamic(dmabuf->buf)) {
 		dma_resv_lock(dmabuf->buf->resv, NULL);
 		dma_buf_unpin(dmabuf->pinned);
 		dma_resv_unlock(dmabuf->buf->resv);
-		dma_buf_detach(dmabuf->buf, dmabuf->pinned);
 	}
+	if (dmabuf->pinned)
+		dma_buf_detach(dmabuf->buf, dmabuf->pinned);
 	if (!IS_ERR(dmabuf->buf))
 		dma_buf_put(dmabuf->buf);
 }
@@ -58,20 +68,22 @@ static const struct dma_buf_attach_ops attach_ops = {
 	.invalidate_mappings = dmabuf_on_move,
 };
 
-/* Some exporters pin a buffer as soon as it is attached, and the others when they are asked to. */
 static int dmabuf_key_pin(struct dmabuf_key *dmabuf)
 {
 	struct dma_buf_attachment *attachment;
 	struct dma_buf *buf = dmabuf->buf;
-	int err;
+	int err = 0;
 
-	attachment = dma_buf_dynamic_attach(buf, &dmabuf->key.pd->device->dev, &attach_ops, NULL);
+	attachment = dma_buf_dynamic_attach(buf, &dmabuf->key.pd->device->dev,
+					    dmabuf_is_dynamic(buf) ? &attach_ops : NULL, NULL);
 	if (IS_ERR(attachment))
 		return PTR_ERR(attachment);
 
-	dma_resv_lock(buf->resv, NULL);
-	err = dma_buf_pin(attachment);
-	dma_resv_unlock(buf->resv);
+	if (dmabuf_is_dynamic(buf)) {
+		dma_resv_lock(buf->resv, NULL);
+		err = dma_buf_pin(attachment);
+		dma_resv_unlock(buf->resv);
+	}
 	if (err)
 		dma_buf_detach(buf, attachment);
 	else

@@ -68,7 +68,7 @@ bool is_of_another_abi(const ibv_device &device)
 	std::snprintf(path.data(), path.size(), "%s/abi_version", device.dev_path);
 	if (FILE *file = std::fopen(path.data(), "re")) {
 		if (std::fscanf(file, "%u", &abi) != 1)
-			abi = 0;
+			abi = ROVE_ABI_VERSION;
 		std::fclose(file);
 	}
 	if (abi == ROVE_ABI_VERSION)

@@ -96,7 +96,7 @@ def _index_modules(kernel: Path, release: str, staged: Path) -> None:
     """Runs depmod here, where it takes seconds and not minutes, and only when it would differ."""
     modules = staged / "lib/modules" / release
     facts = bytes(kernel) + b"".join(run("modinfo", "-F", field, modules / "updates/rove.ko")
-                                     for field in ("alias", "depends", "softdep"))
+                                     for field in ("alias", "depends"))
     stamp = staged.parent / "indexed"
     if stamp.exists() and stamp.read_bytes() == facts:
         return

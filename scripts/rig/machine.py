@@ -91,12 +91,12 @@ class Guest:
                     "console=ttyAMA0 ROVE_TERMINAL=ttyS0 ROVE_USR=1")
         options = ["-cpu", self.cpu, "-device", "isa-serial,index=1,chardev=terminal"]
         settings = "console=ttyS0 ROVE_TERMINAL=ttyS1 tsc=reliable"
-        # ACPI routes the usual board's interrupts very slowly, but without it the debug kernel
-        # finds only one CPU.
         if self.clock == "parallel":
             usr = cached("qemu") / "usr"
             return [f"{usr}/bin/qemu-system-x86_64", "-L", f"{usr}/share/qemu",
                     "-L", f"{usr}/share/seabios", *options, "-machine", "q35"], settings
+        # ACPI routes this board's interrupts very slowly. The price of doing without is that the
+        # debug kernel finds only one CPU.
         return ["qemu-system-x86_64", *options], f"{settings} acpi=noirq"
 
     def _qemu(self, job: Path, command: Sequence[str], terminal: str) -> list[str]:

@@ -62,6 +62,7 @@ class TestLocalQueue:
         a.completion()
         assert qdisc(a.host)["drops"] == 0
 
+    @pytest.mark.usefixtures("steady_window")
     def test_a_paused_queue_holds_read_responses_back(self, hosts, connect, shape):
         a, b = connect(size=1 << 20, timeout=22, rd_atomic=16)
         b.post(e.IBV_WR_RDMA_READ, [b.sge(0, b.size)], a.target())

@@ -46,7 +46,7 @@ def records(text):
     return re.findall(r" pid=(\d+) .* reason=(\w+):", text)
 
 
-@pytest.mark.costly
+@pytest.mark.stock_kernel
 class TestTheJournal:
     @pytest.fixture(autouse=True)
     def failures_of_the_host(self, hosts, connect, endpoint):

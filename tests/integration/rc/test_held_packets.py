@@ -105,6 +105,13 @@ class TestRequests:
         peer.expect(Op.ACK, 1, aeth(NAK_SEQUENCE, msn=1))
         peer.expect(Op.ACK, 1, aeth(msn=2))
 
+    def test_a_copy_of_a_held_packet_changes_nothing(self, scripted):
+        a, peer = scripted()
+        burst(peer, (0, b"A", 0), (2, b"C", 0), (2, b"C", 1), (3, b"D", 0), (1, b"B", 1))
+        peer.expect(Op.ACK, 1, aeth(NAK_SEQUENCE, msn=1))
+        peer.expect(Op.ACK, 2, aeth(msn=3))
+        assert a.read(0, 3) == b"ABC"
+
     def test_none_is_held_behind_a_wide_hole_or_for_ever(self, scripted):
         a, peer = scripted()
         held = a.host.counter("rx_held_packets")

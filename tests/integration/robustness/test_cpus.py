@@ -57,7 +57,7 @@ def owning_a_cpu():
 
 @pytest.mark.parametrize("status", [e.IBV_WC_SUCCESS, e.IBV_WC_WR_FLUSH_ERR],
                          ids=["write", "flush"])
-def test_a_pinned_real_time_poller_does_not_starve_its_own_qp(endpoint, status):
+def test_a_pinned_real_time_poller_does_not_starve_its_own_qp(endpoint, kernel_log, status):
     if LINUX < (6, 5):
         pytest.skip("once ksoftirqd has been woken, this kernel leaves every softirq to it")
     size = 4 << 20
@@ -76,3 +76,4 @@ def test_a_pinned_real_time_poller_does_not_starve_its_own_qp(endpoint, status):
         assert completions[0].status == status
         a.close()
         b.close()
+    assert all("Fair server disabled" in line for line in kernel_log()), "which this test did"

@@ -5,6 +5,7 @@ rove-stress fails if a byte is wrong, if a request completes twice or never, or 
 reference that is left on a netdev stops its deletion, and so the test.
 """
 import contextlib
+import os
 import time
 from pathlib import Path
 
@@ -100,6 +101,7 @@ class TestWhileTheDevicesStay:
                     sh(f"ip -n a {repair}")
 
     @pytest.mark.costly
+    @pytest.mark.skipif(os.cpu_count() < 2, reason="the debug kernel has two only in make soak")
     def test_a_connection_survives_the_loss_of_its_cpu(self, pair, rounds, kernel_log):
         online = Path("/sys/devices/system/cpu/cpu1/online")
         with self.traffic(pair, rounds[0], PATIENT) as stress:
