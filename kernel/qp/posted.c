@@ -11,8 +11,9 @@
  *	a QP				have all been sent once
  *	an MR, a window or an AH	with that object have completed, as they may be resent
  *
- * It does not wait for a peer that is not ready or does not answer, and never longer than
- * MAX_WAIT_NS. Nor does it wait for a strict QP, which is there to expose such programs.
+ * It waits for PATIENCE_NS. That time starts again whenever the QP is found waiting for the
+ * congestion window, up to MAX_WAIT_NS in all. It does not wait for a peer that is not ready or
+ * does not answer. Nor does it wait for a strict QP, which is there to expose such programs.
  */
 #include <linux/delay.h>
 #include <linux/sched/signal.h>
@@ -20,22 +21,38 @@
 #include "mem/key.h"
 #include "qp/qp.h"
 
-#define MAX_WAIT_NS	NSEC_PER_SEC
+#define PATIENCE_NS	NSEC_PER_SEC
+#define MAX_WAIT_NS	(10ULL * NSEC_PER_SEC)
 #define FIRST_NAP_US	10
 #define LONGEST_NAP_US	1000
 
 /* Return: whether the request in @slot needs the object. The program may be changing the slot. */
 typedef bool request_test(const struct rove_sq *sq, const struct rove_send_wqe *slot, u32 object);
 
+/* The two limits on one verb's wait, which may be for several QPs. */
+struct verb_wait {
+	u64 patience_ends_ns;
+	u64 deadline_ns;
+};
+
+static struct verb_wait verb_wait_begin(void)
+{
+	u64 now_ns = ktime_get_ns();
+
+	return (struct verb_wait){ now_ns + PATIENCE_NS, now_ns + MAX_WAIT_NS };
+}
+
 /* Return: whether a request before index @end is worth waiting for. */
-static bool qp_is_working_on(struct rove_qp *qp, u32 end, bool until_sent)
+static bool qp_is_working_on(struct rove_qp *qp, u32 end, bool until_sent, struct verb_wait *wait)
 {
 	bool working;
 
 	spin_lock_bh(rove_requester_lock(qp->req));
 	working = rove_conn_state(&qp->conn) == IB_QPS_RTS &&
 		  (s32)(end - (until_sent ? rove_requester_sent(qp->req) : qp->sq->retired)) > 0 &&
-		  rove_requester_stalled_ns(qp->req, until_sent) < MAX_WAIT_NS;
+		  rove_requester_stalled_ns(qp->req, until_sent) < PATIENCE_NS;
+	if (working && rove_requester_awaits_window(qp->req))
+		wait->patience_ends_ns = ktime_get_ns() + PATIENCE_NS;
 	spin_unlock_bh(rove_requester_lock(qp->req));
 	return working;
 }
@@ -53,15 +70,15 @@ static bool qp_may_hold_up_caller(const struct rove_qp *qp)
 }
 
 /* This polls, as it seldom has to wait at all, and a wake-up would cost every completion. */
-static void qp_wait_for(struct rove_qp *qp, u32 end, bool until_sent, u64 deadline_ns)
+static void qp_wait_for(struct rove_qp *qp, u32 end, bool until_sent, struct verb_wait *wait)
 {
 	u32 nap_us = FIRST_NAP_US;
 
-	if (qp->conn.strict || !qp_is_working_on(qp, end, until_sent))
+	if (qp->conn.strict || !qp_is_working_on(qp, end, until_sent, wait))
 		return;
 	rove_qp_run(qp);
-	while (qp_is_working_on(qp, end, until_sent) && qp_may_hold_up_caller(qp) &&
-	       ktime_get_ns() < deadline_ns) {
+	while (qp_is_working_on(qp, end, until_sent, wait) && qp_may_hold_up_caller(qp) &&
+	       ktime_get_ns() < min(wait->patience_ends_ns, wait->deadline_ns)) {
 		usleep_range(nap_us, 2 * nap_us);
 		nap_us = min_t(u32, 2 * nap_us, LONGEST_NAP_US);
 	}
@@ -70,7 +87,9 @@ static void qp_wait_for(struct rove_qp *qp, u32 end, bool until_sent, u64 deadli
 /* Call before a verb changes or destroys @qp. */
 void rove_qp_wait_for_posts(struct rove_qp *qp)
 {
-	qp_wait_for(qp, rove_ring_tail(&qp->sq->ring), true, ktime_get_ns() + MAX_WAIT_NS);
+	struct verb_wait wait = verb_wait_begin();
+
+	qp_wait_for(qp, rove_ring_tail(&qp->sq->ring), true, &wait);
 }
 
 /* Return: whether a request that has not completed passes @test. The last is before *@end. */
@@ -99,7 +118,7 @@ static void qp_unmark_if_idle(struct rove_qp *qp)
 
 static void pd_wait_for_posts(struct rove_pd *pd, request_test *test, u32 object)
 {
-	u64 deadline_ns = ktime_get_ns() + MAX_WAIT_NS;
+	struct verb_wait wait = verb_wait_begin();
 	unsigned long index;
 	struct rove_qp *qp;
 	u32 end;
@@ -110,7 +129,7 @@ static void pd_wait_for_posts(struct rove_pd *pd, request_test *test, u32 object
 			continue;
 		rcu_read_unlock();
 		if (qp_find_request(qp, test, object, &end))
-			qp_wait_for(qp, end, false, deadline_ns);
+			qp_wait_for(qp, end, false, &wait);
 		qp_unmark_if_idle(qp);
 		rove_qp_put(qp);
 		cond_resched();

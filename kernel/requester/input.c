@@ -174,15 +174,61 @@ static void req_on_gap_filled_again(struct rove_requester *req, const struct rov
 		rove_reorder_on_duplicate(&req->reorder, psn, is_alike, now_ns);
 }
 
-/* The response at acked_psn has been placed. */
-static __always_inline void req_accept_response(struct rove_requester *req)
+static __always_inline void req_ack_response(struct rove_requester *req)
 {
 	u32 psn = rove_reads_advance(&req->reads, req->rec.acked_psn, req->rec.next_psn);
 
 	req_ack_wqe(req, rove_sq_oldest(&req->sq), psn);
+}
+
+/*
+ * Places the READ's last packet, which was held, once all before it has come and a later response
+ * has borne it out (conn/ooo.h). Return: whether that has completed the READ.
+ */
+static noinline_for_stack bool req_place_last(struct rove_requester *req, struct rove_mem *mem,
+					      struct rove_rx *current_rx)
+{
+	struct rove_ooo_packet *last = rove_ooo_first(&req->last_response);
+	const struct rove_recovery *rec = &req->rec;
+	struct rove_rx rx __uninitialized;
+	bool placed;
+
+	if (rove_psn_before(last->psn, rec->acked_psn))
+		rove_ooo_purge(&req->last_response);
+	if (!rove_req_holds_oldest(req) || !rove_conn_can_send(req->conn) ||
+	    !rove_psn_within(req->reads.furthest_psn, rec->acked_psn + 1, rec->highest_psn))
+		return false;
+
+	/* The held packet uses an FPU section of its own. */
+	rove_rx_end_fpu(current_rx);
+	rove_ooo_remove(&req->last_response, last);
+	rove_rx_replay(&rx, last->payload, last->pkt.payload_len);
+	placed = !req_place_response(req, mem, &rx, &last->pkt, last->psn);
+	rove_rx_end_fpu(&rx);
+	rove_ooo_free(&req->last_response, last);
+	if (placed)
+		req_ack_response(req);
+	return placed;
+}
+
+static __always_inline void req_after_progress(struct rove_requester *req)
+{
 	req_update_recovery(req);
 	if (unlikely(req->reads.has_gaps))
 		rove_req_repair_next_gap(req);
+}
+
+/* The response at acked_psn has been placed. */
+static __always_inline void req_accept_response(struct rove_requester *req, struct rove_mem *mem,
+						struct rove_rx *rx)
+{
+	req_ack_response(req);
+	if (unlikely(req->last_response.count)) {
+		req_place_last(req, mem, rx);
+		if (!rove_conn_can_send(req->conn))
+			return;
+	}
+	req_after_progress(req);
 }
 
 static __always_inline void req_rcv_data(struct rove_requester *req, struct rove_mem *mem,
@@ -204,34 +250,59 @@ static __always_inline void req_rcv_data(struct rove_requester *req, struct rove
 
 	if (unlikely(req->reorder.hole_ns))
 		req_on_gap_filled(req, pkt, psn);
-	req_accept_response(req);
+	req_accept_response(req, mem, rx);
 }
 
-/* The response at acked_psn may have been placed early. @pkt replaces it, or else passes it. */
-static noinline void req_pass_placed(struct rove_requester *req, const struct rove_packet *pkt)
+/* A response has come for @psn, which is beyond a gap. */
+static void req_note_furthest(struct rove_requester *req, u32 psn)
+{
+	const struct rove_recovery *rec = &req->rec;
+	u32 furthest = req->reads.furthest_psn;
+
+	if (!rove_psn_within(furthest, rec->acked_psn, rec->highest_psn))
+		furthest = rec->acked_psn;
+	req->reads.furthest_psn = rove_psn_within(psn, furthest, rec->highest_psn) ? psn : furthest;
+}
+
+/* The response at acked_psn may have come early. @pkt replaces it, or else bears it out. */
+static noinline void req_pass_early(struct rove_requester *req, struct rove_mem *mem,
+				    struct rove_rx *rx, const struct rove_packet *pkt)
 {
 	u32 acked_psn = req->rec.acked_psn, psn = rove_psn_widen(pkt->psn, acked_psn);
 
-	if ((pkt->traits & ROVE_IS_READ) && rove_psn_within(psn, acked_psn, req->rec.highest_psn) &&
-	    rove_reads_unplace(&req->reads, acked_psn) && psn != acked_psn)
-		req_accept_response(req);
+	if (!(pkt->traits & ROVE_IS_READ) || !rove_psn_within(psn, acked_psn, req->rec.highest_psn))
+		return;
+	if (rove_reads_unplace(&req->reads, acked_psn) && psn != acked_psn) {
+		req_accept_response(req, mem, rx);
+	} else if (rove_req_holds_oldest(req) && psn != acked_psn) {
+		req_note_furthest(req, psn);
+		if (req_place_last(req, mem, rx))
+			req_after_progress(req);
+	}
 }
 
 /*
  * A response from beyond a gap is placed only if it is part of the oldest READ.
  * The peer is going to execute that READ again for the gap. If the data of a
  * later request were kept, it could be older than the data that fills the gap.
- * The READ's last packet is not placed either, because programs poll its last byte.
+ * The READ's last packet is held instead, because programs poll its last byte.
  */
 static void req_rcv_out_of_order(struct rove_requester *req, struct rove_mem *mem,
 				 struct rove_rx *rx, const struct rove_packet *pkt, u32 psn)
 {
+	u32 last_psn = rove_sq_oldest(&req->sq)->end_psn - 1;
 	bool is_data = pkt->traits & ROVE_IS_READ;
-	bool placed = false;
+	bool may_keep = is_data && rove_ooo_may_hold(&req->ooo);
+	bool placed = false, held = false;
 
-	if (is_data && rove_psn_before(psn + 1, rove_sq_oldest(&req->sq)->end_psn) &&
-	    rove_ooo_may_hold(&req->ooo) && !rove_reads_unplace(&req->reads, psn) &&
-	    !rove_fault_is_busy(&req->fault)) {
+	if (may_keep && psn == last_psn && pkt->payload_len <= req->conn->mtu) {
+		int err = rove_ooo_add(&req->last_response, rx, pkt, psn);
+
+		if (err == -EEXIST)
+			rove_ooo_purge(&req->last_response);
+		held = !err;
+	} else if (may_keep && rove_psn_before(psn, last_psn) &&
+		   !rove_reads_unplace(&req->reads, psn) && !rove_fault_is_busy(&req->fault)) {
 		enum rove_reason reason = req_place_response(req, mem, rx, pkt, psn);
 
 		if (reason && reason != ROVE_ERR_PAGE_FAULT)
@@ -240,7 +311,7 @@ static void req_rcv_out_of_order(struct rove_requester *req, struct rove_mem *me
 	}
 	if (placed)
 		rove_reads_mark_placed(&req->reads, psn);
-	else
+	else if (!held)
 		rove_conn_count(req->conn, ROVE_RX_DISCARDED);
 	rove_req_on_ooo_response(req, psn, is_data, placed);
 }
@@ -267,17 +338,6 @@ static bool req_wait_for_gap(struct rove_requester *req, struct rove_rx *rx,
 	if (err == -EEXIST && rove_packet_operation(pkt) != ROVE_OP_ACK)
 		rove_req_go_back(req, ROVE_RESEND_GAP);
 	return true;
-}
-
-/* A response has come for @psn, which is beyond a gap. */
-static void req_note_furthest(struct rove_requester *req, u32 psn)
-{
-	const struct rove_recovery *rec = &req->rec;
-	u32 furthest = req->reads.furthest_psn;
-
-	if (!rove_psn_within(furthest, rec->acked_psn, rec->highest_psn))
-		furthest = rec->acked_psn;
-	req->reads.furthest_psn = rove_psn_within(psn, furthest, rec->highest_psn) ? psn : furthest;
 }
 
 static bool req_syndrome_is_valid(const struct rove_conn *conn, const struct rove_packet *pkt)
@@ -329,8 +389,8 @@ static __always_inline void req_rcv_packet(struct rove_requester *req, struct ro
 		rove_conn_count(req->conn, ROVE_RX_MALFORMED);
 		return;
 	}
-	if (unlikely(req->reads.placed_count)) {
-		req_pass_placed(req, pkt);
+	if (unlikely(req->reads.placed_count || req->last_response.count)) {
+		req_pass_early(req, mem, rx, pkt);
 		if (!rove_conn_can_send(req->conn))
 			return;
 	}

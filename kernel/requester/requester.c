@@ -18,6 +18,7 @@ static void req_stand_down(struct rove_requester *req)
 {
 	rove_share_leave(&req->share);
 	rove_ooo_purge(&req->ooo);
+	rove_ooo_purge(&req->last_response);
 }
 
 /*
@@ -70,6 +71,13 @@ static void req_disable_doorbell(struct rove_requester *req)
 	rove_ring_disable_doorbell(&req->sq.ring);
 }
 
+/* Is it waiting for its peer's congestion window, with nothing in flight that could be late? */
+static bool req_awaits_window(const struct rove_requester *req)
+{
+	return unlikely(req->share.in_line || req->share.credit) &&
+	       !rove_recovery_in_flight(&req->rec);
+}
+
 /* Builds one train under the lock, and sends it without. */
 static enum rove_task_status rove_req_xmit(struct rove_task *task, struct rove_step *step)
 {
@@ -91,7 +99,7 @@ static enum rove_task_status rove_req_xmit(struct rove_task *task, struct rove_s
 		status = req_build(req, &mem, &train, step);
 		if (train.packets && unlikely(train.direct) && req->sender.flow.never_lends)
 			req_complete_before_delivery(req);
-		req->no_progress_ns = status == ROVE_TASK_IDLE ? 0 :
+		req->no_progress_ns = status == ROVE_TASK_IDLE || req_awaits_window(req) ? 0 :
 				      req->no_progress_ns ?: step->now_ns;
 		if (unlikely(req->strict))
 			rove_strict_arm_timer(req, step);
@@ -145,6 +153,7 @@ struct rove_requester *rove_requester_create(struct rove_conn *conn, const struc
 	req->sender.flow.never_lends = !rove_conn_is_reliable(conn) &&
 				       conn->send_cq == conn->recv_cq;
 	rove_ooo_init(&req->ooo, conn->port);
+	rove_ooo_init(&req->last_response, conn->port);
 	req->share.task = &req->task;
 	conn->req_task = &req->task;
 	return req;
@@ -297,6 +306,13 @@ u64 rove_requester_stalled_ns(const struct rove_requester *req, bool minds_timeo
 	if (req->rnr_probing || (minds_timeouts && req->timeouts))
 		return U64_MAX;
 	return req->no_progress_ns ? ktime_get_ns() - req->no_progress_ns : 0;
+}
+
+bool rove_requester_awaits_window(const struct rove_requester *req)
+{
+	lockdep_assert_held(&req->lock);
+
+	return req_awaits_window(req);
 }
 
 /* Return: the index in the send ring of the first request that has not been sent in full. */

@@ -50,6 +50,7 @@ void rove_requester_modify(struct rove_requester *req, const struct ib_qp_attr *
 			   enum ib_qp_state new_state);
 bool rove_requester_is_draining(const struct rove_requester *req);
 u64 rove_requester_stalled_ns(const struct rove_requester *req, bool minds_timeouts);
+bool rove_requester_awaits_window(const struct rove_requester *req);
 u32 rove_requester_sent(const struct rove_requester *req);
 u32 rove_requester_next_psn(const struct rove_requester *req);
 void rove_requester_on_cnp(struct rove_requester *req, bool responder_is_idle, u64 now_ns);

@@ -244,9 +244,20 @@ void rove_req_on_ooo_response(struct rove_requester *req, u32 psn, bool is_data,
 	if (!reads->has_gaps || rove_psn_before(reads->gaps_end, psn))
 		reads->gaps_end = psn;
 	reads->has_gaps = true;
-	/* The oldest READ's own last packet is just one more gap. */
+	/* The oldest READ's own last packet is held, or is just one more gap. */
 	reads->discarded |= !placed && psn + 1 != rove_sq_oldest(&req->sq)->end_psn;
 	req_read_first_gap(req);
+}
+
+/*
+ * The response at acked_psn may have come early, and only wait for a later one to bear it out.
+ * It need not be asked for again if the request for that later one can be sent meanwhile.
+ */
+static bool req_oldest_will_be_passed(struct rove_requester *req)
+{
+	return (rove_reads_is_placed(&req->reads, req->rec.acked_psn) ||
+		rove_req_holds_oldest(req)) && rove_conn_state(req->conn) == IB_QPS_RTS &&
+	       rove_sq_count_reads(&req->sq, req->conn->max_rd_atomic) > 1;
 }
 
 /* The oldest READ, which has gaps, has made progress. */
@@ -258,7 +269,8 @@ void rove_req_repair_next_gap(struct rove_requester *req)
 
 	if (reads->discarded && !reads->placed_count)
 		req_go_back_for_gap(req);
-	else if (!rove_psn_before(reads->gaps_end, req->rec.acked_psn))
+	else if (!rove_psn_before(reads->gaps_end, req->rec.acked_psn) &&
+		 !req_oldest_will_be_passed(req))
 		req_read_first_gap(req);
 	else
 		reads->has_gaps = false;

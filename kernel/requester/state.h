@@ -66,6 +66,7 @@ struct rove_requester {
 	u8 gap_opcode;		/* of the packet at reorder.last_psn, */
 	bool gap_began_request;	/* which was the first of a request's responses */
 	struct rove_ooo_queue ooo;	/* responses that may just have overtaken others */
+	struct rove_ooo_queue last_response;	/* of the oldest READ, while that has a gap */
 	struct rove_reads reads;
 };
 
@@ -94,6 +95,14 @@ static inline struct rove_mem rove_req_mem(struct rove_requester *req)
 {
 	return (struct rove_mem){ .fault = &req->fault, .pd = req->conn->pd,
 				  .qpn = req->conn->qpn };
+}
+
+/* Is the response at acked_psn a READ's last packet, which has come early and is held? */
+static inline bool rove_req_holds_oldest(struct rove_requester *req)
+{
+	const struct rove_ooo_packet *last = rove_ooo_first(&req->last_response);
+
+	return last && last->psn == req->rec.acked_psn;
 }
 
 /* At the start, and whenever the peer acknowledges something new. */

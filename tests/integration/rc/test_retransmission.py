@@ -237,7 +237,7 @@ def test_without_a_timeout_gaps_use_up_no_retries(scripted):
 
 
 def test_each_gap_in_a_response_is_asked_for_once_and_alone(scripted):
-    """A READ's last packet is never placed early, so it is one more gap."""
+    """No later response bears the READ's last packet out, so it is one more gap."""
     a, peer = scripted()
     post_read(a, 6 * MTU)
     peer.expect(Op.READ, 0, reth(TARGET, 6 * MTU))
@@ -272,14 +272,30 @@ def test_a_read_behind_one_that_is_repaired_is_executed_again(scripted):
     peer.drain()
     respond(peer, 0, 2, 3, last=3)
     peer.send(Op.READ_ONLY, 4, aeth() + b"stale")
-    for gap in 1, 3:
-        peer.expect(Op.READ, gap, reth(at(gap * MTU), MTU))
-        respond(peer, gap, last=gap)
+    peer.expect(Op.READ, 1, reth(at(MTU), MTU))
+    assert a.read(3 * MTU, MTU) != bytes([3]) * MTU, "the last packet is placed last"
+    respond(peer, 1, last=1)
     a.completion()
+    assert a.read(0, 4 * MTU) == b"".join(bytes([psn]) * MTU for psn in range(4))
     peer.expect(Op.READ, 4, reth(at(8192), 5))
     peer.send(Op.READ_ONLY, 4, aeth() + b"fresh")
     a.completion()
     assert a.read(8192, 5) == b"fresh"
+
+
+def test_a_last_packet_that_came_early_waits_for_the_next_reads_response(scripted):
+    a, peer = scripted()
+    post_read(a, 4 * MTU)
+    a.post(e.IBV_WR_RDMA_READ, [a.sge(8192, 5)], at(8192))
+    peer.drain()
+    respond(peer, 0, 2, 3, last=3)
+    peer.expect(Op.READ, 1, reth(at(MTU), MTU))
+    respond(peer, 1, last=1)
+    assert peer.is_quiet() and a.is_quiet()
+    peer.send(Op.READ_ONLY, 4, aeth() + b"later")
+    a.completion()
+    a.completion()
+    assert a.read(3 * MTU, MTU) + a.read(8192, 5) == bytes([3]) * MTU + b"later"
 
 
 def test_a_long_read_is_asked_for_in_chunks_that_a_retry_keeps(scripted):
