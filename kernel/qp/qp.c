@@ -21,17 +21,6 @@ static struct rove_qp __rcu **qp_cache_slot(u32 qpn)
 	return &qp_cache[qpn % ARRAY_SIZE(qp_cache)];
 }
 
-/* Acts on new work requests or a new state, in the calling process's own time. */
-void rove_qp_run(struct rove_qp *qp)
-{
-	rove_pd_mark_busy(&qp->conn.pd_member);
-	local_bh_disable();
-	rove_task_run(qp->conn.req_task);
-	if (unlikely(rove_conn_state(&qp->conn) == IB_QPS_ERR))
-		rove_task_run(qp->conn.resp_task);
-	local_bh_enable();
-}
-
 static struct rove_qp *doorbell_to_qp(struct rove_doorbell *db)
 {
 	return container_of(db, struct rove_qp, doorbell);

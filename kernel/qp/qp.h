@@ -45,7 +45,6 @@ struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
 			       struct ib_ucontext *ucontext, u64 cookie);
 void rove_qp_destroy(struct rove_qp *qp);
 struct rove_qp *rove_qp_get(struct rove_port *port, u32 qpn);
-void rove_qp_run(struct rove_qp *qp);
 void rove_qps_fail(const struct rove_port *port);
 void rove_qps_init(void);
 void rove_qps_exit(void);
@@ -84,6 +83,17 @@ static inline void rove_qp_unlock(struct rove_qp *qp)
 {
 	spin_unlock(rove_responder_lock(qp->resp));
 	spin_unlock_bh(rove_requester_lock(qp->req));
+}
+
+/* Acts on new work requests or a new state, in the calling process's own time. */
+static inline void rove_qp_run(struct rove_qp *qp)
+{
+	rove_pd_mark_busy(&qp->conn.pd_member);
+	local_bh_disable();
+	rove_task_run(qp->conn.req_task);
+	if (unlikely(rove_conn_state(&qp->conn) == IB_QPS_ERR))
+		rove_task_run(qp->conn.resp_task);
+	local_bh_enable();
 }
 
 #endif /* ROVE_QP_QP_H */
