@@ -19,18 +19,18 @@ rove-y := kernel/main.o kernel/compat/ops.o \
 	$(addprefix kernel/verbs/, ah.o context.o cq.o device.o dm.o methods.o mr.o multicast.o \
 		post.o qp.o query.o srq.o) \
 	$(addprefix kernel/qp/, explain.o input.o modify.o posted.o qp.o) \
-	$(addprefix kernel/requester/, input.o recovery.o requester.o retransmit.o strict.o ud.o \
-		window.o wqe.o xmit.o) \
+	$(addprefix kernel/requester/, congestion.o gate.o input.o recovery.o requester.o \
+		retransmit.o strict.o timers.o ud.o wqe.o xmit.o) \
 	$(addprefix kernel/responder/, execute.o input.o recvq.o replies.o responder.o ud.o xmit.o) \
-	$(addprefix kernel/conn/, conn.o event.o ooo.o peer.o sender.o share.o trace.o) \
+	$(addprefix kernel/conn/, conn.o cwnd.o event.o ooo.o peer.o sender.o trace.o) \
 	$(addprefix kernel/mem/, access.o dmabuf.o explain.o fault.o kernel.o key.o pinned.o run.o \
 		window.o) \
 	$(addprefix kernel/net/, direct.o endpoint.o evidence.o frame.o gid.o inject.o loopback.o \
-		mcast.o next_hop.o pages.o room.o routing.o routing_input.o rx.o train.o v1.o) \
+		mcast.o next_hop.o pages.o routing.o routing_input.o rx.o train.o tsq.o v1.o) \
 	$(addprefix kernel/object/, ah.o counters.o cq.o journal.o path.o pd.o port.o reason.o \
 		ring_buf.o rq.o rules.o settings.o sq.o srq.o table.o user.o) \
 	$(addprefix kernel/sched/, doorbell.o engine.o task.o) \
-	$(addprefix kernel/cc/, algorithms.o dcqcn.o delay.o limit.o loss.o) \
+	$(addprefix kernel/cc/, aimd.o algorithms.o dcqcn.o) \
 	$(addprefix kernel/proto/, crc32.o gso_probe.o icrc.o packet.o reorder.o run.o)
 rove-$(CONFIG_INFINIBAND_ON_DEMAND_PAGING) += kernel/mem/odp.o
 rove-$(CONFIG_X86_64) += kernel/proto/crc32_clmul.o
@@ -38,8 +38,8 @@ rove-$(CONFIG_X86_64) += kernel/proto/crc32_clmul.o
 # The tests are a module of their own, with its own copy of the code that they test.
 ifeq ($(CONFIG_KUNIT)$(ROVE_KUNIT),yy)
 obj-m += rove_kunit.o
-rove_kunit-y := $(addprefix tests/unit/kunit/, crc_test.o dcqcn_test.o flow_test.o link_test.o \
-	packet_test.o proto.o psn_test.o reorder_test.o window_test.o) \
+rove_kunit-y := $(addprefix tests/unit/kunit/, aimd_test.o crc_test.o dcqcn_test.o flow_test.o \
+	link_test.o packet_test.o proto.o psn_test.o reorder_test.o) \
 	tests/unit/sim/sim.o tests/unit/sim/transport.o
 rove_kunit-$(CONFIG_X86_64) += tests/unit/kunit/proto_clmul.o
 asflags-y += -I$(src)/kernel

@@ -19,7 +19,6 @@ static int __init rove_init(void)
 
 	rove_runs_init();
 	rove_qps_init();
-	rove_peers_init();
 	rove_doorbells_init();
 	rove_sysfs_init();
 	rove_inject_init();

@@ -10,14 +10,12 @@ void rove_cc_settings_init(struct rove_cc_settings *settings)
 	settings->dcqcn = rove_dcqcn_defaults;
 }
 
-/* Starts a window afresh. What is known of the round trip stays. */
+/* Starts an algorithm afresh. What is known of the round trip stays. */
 void rove_cc_start(struct rove_cc *cc, const struct rove_cc_ops *ops)
 {
 	memset(cc->priv, 0, sizeof(cc->priv));
-	WRITE_ONCE(cc->gap_ns, 0);
-	WRITE_ONCE(cc->competes, false);
-	cc->limit_ns = 0;
-	cc->used = 0;
+	cc->rate = 0;
 	cc->ops = ops;
-	ops->init(cc);
+	if (ops->init)
+		ops->init(cc);
 }

@@ -20,9 +20,10 @@
 #include <linux/log2.h>
 #include <linux/math64.h>
 #include <linux/minmax.h>
+#include <linux/sizes.h>
 #include <linux/time64.h>
 
-#include "cc/dcqcn.h"
+#include "cc/algorithms.h"
 
 /* The automatic period is the paper's at this rate, and twice that at a quarter of it. */
 #define PAPER_PERIOD_NS		55000
@@ -34,8 +35,11 @@
 #define HYPER_SHARE		6
 #define ADDITIVE_SHARE		16
 #define ADDITIVE_SHARE_RATE	(25 * ROVE_BYTES_PER_MBIT)
+#define MAX_BURST		SZ_16K
 /* Bounds the work of one call. Periods beyond it are caught up with on the next. */
 #define MAX_CATCH_UP		1024
+
+static_assert(sizeof(struct rove_dcqcn) <= sizeof_field(struct rove_cc, priv));
 
 const struct rove_dcqcn_params rove_dcqcn_defaults = {
 	.alpha_kept		= 992,
@@ -56,10 +60,11 @@ const struct rove_dcqcn_params rove_dcqcn_defaults = {
 	.hyper_mbps		= ROVE_AUTO,
 };
 
-static u64 dcqcn_top_rate(const struct rove_dcqcn_env *env)
+static u64 dcqcn_top_rate(const struct rove_dcqcn *rp, const struct rove_cc_env *env)
 {
-	return clamp(READ_ONCE(env->params->max_mbps) ?: env->port_mbps, 1U, ROVE_MAX_MBPS) *
-	       ROVE_BYTES_PER_MBIT;
+	u32 mbps = READ_ONCE(env->settings->dcqcn.max_mbps) ?: max(env->port_mbps, rp->seen_mbps);
+
+	return clamp(mbps, 1U, ROVE_MAX_MBPS) * ROVE_BYTES_PER_MBIT;
 }
 
 static u64 dcqcn_duration_ns(u32 setting_us, u64 auto_ns)
@@ -101,19 +106,19 @@ static u32 dcqcn_decay(u32 alpha, u32 kept)
 	return alpha * kept / ROVE_ALPHA_SETTING_ONE;
 }
 
-static void dcqcn_increase(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env)
+static void dcqcn_increase(struct rove_dcqcn *rp, const struct rove_cc_env *env)
 {
-	bool counts_bytes = READ_ONCE(env->params->stage_64_bytes);
-	u32 fast_stages = READ_ONCE(env->params->fast_stages);
+	bool counts_bytes = READ_ONCE(env->settings->dcqcn.stage_64_bytes);
+	u32 fast_stages = READ_ONCE(env->settings->dcqcn.fast_stages);
 	u32 most = max(rp->timer_stages, rp->byte_stages);
 	u32 least = counts_bytes ? min(rp->timer_stages, rp->byte_stages) : most;
-	u64 top = dcqcn_top_rate(env);
+	u64 top = dcqcn_top_rate(rp, env);
 
 	if (least > fast_stages)
 		rp->target += min_t(u32, least - fast_stages, U16_MAX) *
-			      dcqcn_hyper_step(rp, READ_ONCE(env->params->hyper_mbps));
+			      dcqcn_hyper_step(rp, READ_ONCE(env->settings->dcqcn.hyper_mbps));
 	else if (most >= fast_stages)
-		rp->target += dcqcn_additive_step(rp, READ_ONCE(env->params->additive_mbps));
+		rp->target += dcqcn_additive_step(rp, READ_ONCE(env->settings->dcqcn.additive_mbps));
 	rp->target = min(rp->target, top);
 
 	rp->rate = (rp->rate + rp->target + 1) / 2;
@@ -122,12 +127,12 @@ static void dcqcn_increase(struct rove_dcqcn *rp, const struct rove_dcqcn_env *e
 }
 
 /* Brings a flow that has a limit up to the present, which may lift the limit. */
-void rove_dcqcn_advance(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env)
+static void dcqcn_advance(struct rove_dcqcn *rp, const struct rove_cc_env *env)
 {
-	u64 alpha_period = dcqcn_duration_ns(READ_ONCE(env->params->alpha_period_us),
+	u64 alpha_period = dcqcn_duration_ns(READ_ONCE(env->settings->dcqcn.alpha_period_us),
 					     (u64)rp->period_ns * ALPHA_PERIODS);
-	u64 stage_period = dcqcn_duration_ns(READ_ONCE(env->params->stage_us), rp->period_ns);
-	u32 kept = READ_ONCE(env->params->alpha_kept);
+	u64 stage_period = dcqcn_duration_ns(READ_ONCE(env->settings->dcqcn.stage_us), rp->period_ns);
+	u32 kept = READ_ONCE(env->settings->dcqcn.alpha_kept);
 	int i;
 
 	for (i = 0; i < MAX_CATCH_UP && env->now_ns >= rp->alpha_ns + alpha_period; i++) {
@@ -142,9 +147,9 @@ void rove_dcqcn_advance(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env)
 	}
 }
 
-void rove_dcqcn_on_sent(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env, u32 bytes)
+static void dcqcn_count_bytes(struct rove_dcqcn *rp, const struct rove_cc_env *env, u32 bytes)
 {
-	u64 stage = dcqcn_stage_bytes(rp, READ_ONCE(env->params->stage_64_bytes));
+	u64 stage = dcqcn_stage_bytes(rp, READ_ONCE(env->settings->dcqcn.stage_64_bytes));
 	int i;
 
 	if (!stage)
@@ -157,34 +162,38 @@ void rove_dcqcn_on_sent(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env,
 	}
 }
 
-static void dcqcn_start_limit(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env)
+static void dcqcn_start_limit(struct rove_dcqcn *rp, const struct rove_cc_env *env)
 {
-	u32 mbps = READ_ONCE(env->params->first_mbps);
+	u32 mbps = READ_ONCE(env->settings->dcqcn.first_mbps);
 
-	rp->rate = dcqcn_top_rate(env);
+	/* A virtual netdev may carry far more than the speed that it reports. */
+	if (env->sent_rate > env->port_mbps * ROVE_BYTES_PER_MBIT)
+		rp->seen_mbps = div_u64(env->sent_rate + env->sent_rate / 2, ROVE_BYTES_PER_MBIT);
+	rp->rate = dcqcn_top_rate(rp, env);
 	if (mbps && mbps != ROVE_AUTO)
 		rp->rate = min(rp->rate, mbps * ROVE_BYTES_PER_MBIT);
 	rp->target = rp->rate;
-	rp->alpha = READ_ONCE(env->params->first_alpha) * ROVE_ALPHA_SETTING_UNIT;
+	rp->alpha = READ_ONCE(env->settings->dcqcn.first_alpha) * ROVE_ALPHA_SETTING_UNIT;
 }
 
-static bool dcqcn_cut_lowers_target(const struct rove_dcqcn *rp, const struct rove_dcqcn_env *env)
+static bool dcqcn_cut_lowers_target(const struct rove_dcqcn *rp, const struct rove_cc_env *env)
 {
-	return READ_ONCE(env->params->always_clamp) || rp->byte_stages ||
-	       (rp->timer_stages && READ_ONCE(env->params->clamp_after_timer));
+	return READ_ONCE(env->settings->dcqcn.always_clamp) || rp->byte_stages ||
+	       (rp->timer_stages && READ_ONCE(env->settings->dcqcn.clamp_after_timer));
 }
 
-static void dcqcn_cut(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env, u64 achieved)
+static void dcqcn_cut(struct rove_dcqcn *rp, const struct rove_cc_env *env)
 {
-	u32 shift = READ_ONCE(env->params->cut_shift) + ilog2(ROVE_ALPHA_SETTING_UNIT);
-	u64 floor = div_u64(READ_ONCE(env->params->min_mbps) * ROVE_BYTES_PER_MBIT,
-			    env->floor_shares ?: 1);
+	u64 achieved = env->sent_rate;
+	u32 shift = READ_ONCE(env->settings->dcqcn.cut_shift) + ilog2(ROVE_ALPHA_SETTING_UNIT);
+	u64 floor = div_u64(READ_ONCE(env->settings->dcqcn.min_mbps) * ROVE_BYTES_PER_MBIT,
+			    env->flows ?: 1);
 
 	/*
 	 * A host seldom sends at its port's speed. Cutting a limit that the flow does
 	 * not reach would not slow it, so start from 1.5 times its measured rate.
 	 */
-	if (achieved && READ_ONCE(env->params->first_mbps) == ROVE_AUTO &&
+	if (achieved && READ_ONCE(env->settings->dcqcn.first_mbps) == ROVE_AUTO &&
 	    rp->rate > achieved + achieved / 2) {
 		rp->rate = achieved + achieved / 2;
 		rp->target = rp->rate;
@@ -192,17 +201,17 @@ static void dcqcn_cut(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env, u
 	if (dcqcn_cut_lowers_target(rp, env))
 		rp->target = rp->rate;
 
-	floor = max(floor, div_u64(rp->rate * READ_ONCE(env->params->min_percent_left), 100));
+	floor = max(floor, div_u64(rp->rate * READ_ONCE(env->settings->dcqcn.min_percent_left), 100));
 	rp->rate = max(rp->rate - (rp->rate * rp->alpha >> shift), floor);
 	rp->target = max(rp->target, rp->rate);
 }
 
-static void dcqcn_restart_periods(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env)
+static void dcqcn_restart_periods(struct rove_dcqcn *rp, const struct rove_cc_env *env)
 {
 	u64 squared = div64_u64(PAPER_PERIOD_RATE << 16, rp->target);
 
 	rp->period_ns = max_t(u64, (u64)PAPER_PERIOD_NS * int_sqrt64(squared) >> 8,
-			      env->base_rtt_ns);
+			      env->min_rtt_ns);
 	rp->timer_stages = 0;
 	rp->byte_stages = 0;
 	rp->bytes = 0;
@@ -212,25 +221,49 @@ static void dcqcn_restart_periods(struct rove_dcqcn *rp, const struct rove_dcqcn
 }
 
 /*
- * @achieved is the flow's measured rate, or 0 if unknown. All CNPs of one period count as
- * one, so it does not matter whether the peer sends one in 4 us or one in 50.
- * Return: whether the rate was cut.
+ * A train carries at most a quarter of a period's worth, so that the rate can change in time. A few
+ * long trains that meet in a switch would be marked on a port that is far from full.
  */
-bool rove_dcqcn_on_cnp(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env, u64 achieved)
+static void dcqcn_set_rate(struct rove_cc *cc, const struct rove_dcqcn *rp)
 {
-	u64 pause_ns = dcqcn_duration_ns(READ_ONCE(env->params->cut_period_us), rp->period_ns);
-	u32 kept = READ_ONCE(env->params->alpha_kept);
+	cc->rate = rp->rate;
+	cc->slack_ns = rp->period_ns / 4;
+	cc->burst = min_t(u64, rove_bytes_in(rp->rate, cc->slack_ns), MAX_BURST);
+}
+
+/* All CNPs of one period count as one, so it does not matter how often the peer sends them. */
+static void dcqcn_on_mark(struct rove_cc *cc, const struct rove_cc_env *env)
+{
+	const struct rove_dcqcn_params *params = &env->settings->dcqcn;
+	struct rove_dcqcn *rp = (struct rove_dcqcn *)cc->priv;
+	u64 pause_ns = dcqcn_duration_ns(READ_ONCE(params->cut_period_us), rp->period_ns);
+	u32 kept = READ_ONCE(params->alpha_kept);
 
 	if (rp->rate)
-		rove_dcqcn_advance(rp, env);
-	if (!rp->rate)
-		dcqcn_start_limit(rp, env);
-	else if (env->now_ns < rp->cut_ns + pause_ns)
-		return false;
-
-	dcqcn_cut(rp, env, achieved);
-	dcqcn_restart_periods(rp, env);
-	rp->alpha = dcqcn_decay(rp->alpha, kept) +
-		    ROVE_ALPHA_ONE - dcqcn_decay(ROVE_ALPHA_ONE, kept);
-	return true;
+		dcqcn_advance(rp, env);
+	if (!rp->rate || env->now_ns >= rp->cut_ns + pause_ns) {
+		if (!rp->rate)
+			dcqcn_start_limit(rp, env);
+		dcqcn_cut(rp, env);
+		dcqcn_restart_periods(rp, env);
+		rp->alpha = dcqcn_decay(rp->alpha, kept) +
+			    ROVE_ALPHA_ONE - dcqcn_decay(ROVE_ALPHA_ONE, kept);
+	}
+	dcqcn_set_rate(cc, rp);
 }
+
+static void dcqcn_on_send(struct rove_cc *cc, const struct rove_cc_env *env, u32 bytes)
+{
+	struct rove_dcqcn *rp = (struct rove_dcqcn *)cc->priv;
+
+	if (bytes)
+		dcqcn_count_bytes(rp, env, bytes);
+	else
+		dcqcn_advance(rp, env);
+	dcqcn_set_rate(cc, rp);
+}
+
+const struct rove_cc_ops rove_dcqcn_ops = {
+	.on_mark	= dcqcn_on_mark,
+	.on_send	= dcqcn_on_send,
+};

@@ -3,8 +3,7 @@
  * DCQCN (Zhu et al., SIGCOMM 2015): turns congestion marks into a sending rate.
  * Documentation/congestion.md has the departures from the paper.
  *
- * This is the reaction point, for one direction of one QP. Rates are bytes a second.
- * The caller supplies the time and serializes the calls.
+ * This is the reaction point, for one direction of one QP.
  */
 #ifndef ROVE_CC_DCQCN_H
 #define ROVE_CC_DCQCN_H
@@ -41,14 +40,6 @@ struct rove_dcqcn_params {
 
 extern const struct rove_dcqcn_params rove_dcqcn_defaults;
 
-struct rove_dcqcn_env {
-	const struct rove_dcqcn_params *params;
-	u64 now_ns;
-	u32 port_mbps;
-	u32 base_rtt_ns;	/* the connection's shortest round trip, or 0 if unknown */
-	u32 floor_shares;	/* so many flows divide min_mbps between them; 0 is as 1 */
-};
-
 /* All zeros is a flow that has no limit. */
 struct rove_dcqcn {
 	u64 rate;		/* Rc; 0 for no limit */
@@ -56,6 +47,7 @@ struct rove_dcqcn {
 	u32 alpha;
 	u32 timer_stages;	/* since the last cut */
 	u32 byte_stages;
+	u32 seen_mbps;		/* stands for the port's speed, if the flow has exceeded that */
 	u64 bytes;		/* sent in this byte stage */
 	u64 cut_ns;		/* when each of the three periods began */
 	u64 stage_ns;
@@ -63,14 +55,10 @@ struct rove_dcqcn {
 	u32 period_ns;		/* the unit of the automatic settings, as of the last cut */
 };
 
-void rove_dcqcn_advance(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env);
-bool rove_dcqcn_on_cnp(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env, u64 achieved);
-void rove_dcqcn_on_sent(struct rove_dcqcn *rp, const struct rove_dcqcn_env *env, u32 bytes);
-
-/* Return: how much time's worth a train may carry, at the limited rate. */
-static inline u32 rove_dcqcn_burst_ns(const struct rove_dcqcn *rp)
+/* For tracing and for "rdma resource". */
+static inline const struct rove_dcqcn *rove_dcqcn_state(const struct rove_cc *cc)
 {
-	return rp->period_ns / 4;
+	return (const struct rove_dcqcn *)cc->priv;
 }
 
 #endif /* ROVE_CC_DCQCN_H */

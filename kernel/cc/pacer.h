@@ -3,10 +3,10 @@
 #ifndef ROVE_CC_PACER_H
 #define ROVE_CC_PACER_H
 
-#include <linux/math64.h>
-#include <linux/minmax.h>
-#include <linux/time64.h>
+#include "cc/cc.h"
 
+/* A host cannot afford a timer more often, so a train carries at least this much time's worth. */
+#define ROVE_PACER_LEAST_NS	(20 * NSEC_PER_USEC)
 #define ROVE_METER_SPAN_NS	(5 * NSEC_PER_MSEC)
 /* After a longer pause the program was idle, and not waiting for the network. */
 #define ROVE_METER_IDLE_NS	(100 * NSEC_PER_MSEC)
@@ -46,21 +46,22 @@ static inline u64 rove_rate_meter_rate(const struct rove_rate_meter *meter, u64 
 	return div64_u64(bytes * NSEC_PER_SEC, now_ns - meter->began_ns[1] + 1);
 }
 
-/* Return: how many bytes a train may carry. It always has room for one packet. */
-static inline u64 rove_pacer_burst(u64 rate, u32 burst_ns)
+/* Return: how many packets a paced train may carry. */
+static inline u32 rove_pacer_quota(const struct rove_cc *cc, u32 mtu)
 {
-	return div_u64(rate * (burst_ns / NSEC_PER_USEC), USEC_PER_SEC);
+	u32 bytes = clamp_t(u64, rove_bytes_in(cc->rate, ROVE_PACER_LEAST_NS), cc->burst, U32_MAX);
+
+	return max(bytes / mtu, 1U);
 }
 
-/*
- * Return: when the next train may leave, after one of @bytes that was due at @due_ns.
- * The time that a late timer loses is made up for, but never more than @burst_ns of it.
- */
-static inline u64 rove_pacer_next(u64 due_ns, u64 now_ns, u32 bytes, u64 rate, u32 burst_ns)
+/* Return: when the next train may leave, after one of @bytes that was due at @due_ns. */
+static inline u64 rove_pacer_next(u64 due_ns, u64 now_ns, u32 bytes, const struct rove_cc *cc)
 {
-	if (now_ns > due_ns + burst_ns)
-		due_ns = now_ns - burst_ns;
-	return due_ns + div64_u64((u64)bytes * NSEC_PER_SEC, rate);
+	u32 slack_ns = max_t(u32, cc->slack_ns, ROVE_PACER_LEAST_NS);
+
+	if (now_ns > due_ns + slack_ns)
+		due_ns = now_ns - slack_ns;
+	return due_ns + div64_u64((u64)bytes * NSEC_PER_SEC, cc->rate);
 }
 
 /* The receiving end of DCQCN: one CNP at once, and then at most one in each interval. */

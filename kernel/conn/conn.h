@@ -160,12 +160,6 @@ static inline bool rove_conn_obeys_cnps(const struct rove_conn *conn)
 	return rove_class_obeys_cnps(settings, rove_class_of(settings, &conn->path));
 }
 
-/* Does the window alone answer marks just now? For a connected QP, with either lock held. */
-static inline bool rove_conn_competes(const struct rove_conn *conn)
-{
-	return rove_conn_is_reliable(conn) && READ_ONCE(conn->peer->cc.competes);
-}
-
 /* Call under RCU or with BHs off. */
 static inline struct rove_counters __percpu *rove_conn_counters(const struct rove_conn *conn)
 {

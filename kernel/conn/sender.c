@@ -7,11 +7,11 @@
 #define FIRST_POLL_NS	(50 * NSEC_PER_USEC)
 #define LAST_POLL_NS	(2 * NSEC_PER_MSEC)
 /* A queue that takes nothing for so long, and has nothing of this QP's, is a filter. */
-#define PATIENCE_NS	(100 * NSEC_PER_MSEC)
+#define GIVE_UP_NS	(100 * NSEC_PER_MSEC)
 /* Ethernet, IPv4 and UDP, which a rate includes. */
 #define FRAMING_LEN	46
 /* DCQCN's floor is divided among a peer's QPs, but into no more parts than this. */
-#define MAX_FLOOR_SHARES	64U
+#define MAX_FLOWS	64U
 
 /* @sender is all zeros. */
 void rove_sender_init(struct rove_sender *sender, const struct rove_conn *conn,
@@ -19,7 +19,7 @@ void rove_sender_init(struct rove_sender *sender, const struct rove_conn *conn,
 {
 	sender->conn = conn;
 	rove_flow_init(&sender->flow, conn->sk, &conn->owner, of_responder);
-	rove_room_init(&sender->room, conn->sk, task, rove_conn_is_reliable(conn));
+	rove_tsq_init(&sender->tsq, conn->sk, task, rove_conn_is_reliable(conn));
 	sender->of_responder = of_responder;
 }
 
@@ -32,7 +32,7 @@ void rove_sender_connect(struct rove_sender *sender)
 	sender->flow.connected = true;
 	rove_flow_set_port(&sender->flow, conn->qpn, conn->dest_qpn);
 	rove_route_reset(&sender->flow.route);
-	sender->dcqcn = (struct rove_dcqcn){};
+	rove_cc_start(&sender->cc, &rove_dcqcn_ops);
 	sender->meter = (struct rove_rate_meter){};
 	sender->gso = (struct rove_gso_probe){};
 	sender->evidence = 0;
@@ -43,7 +43,7 @@ void rove_sender_connect(struct rove_sender *sender)
 
 void rove_sender_release(struct rove_sender *sender)
 {
-	rove_room_release(&sender->room);
+	rove_tsq_release(&sender->tsq);
 	rove_route_reset(&sender->flow.route);
 }
 
@@ -51,53 +51,57 @@ void rove_sender_release(struct rove_sender *sender)
  * READ responses keep a higher floor, by default a packet in 33 ms. Their requester
  * cannot know that they are being held back, and would use up its retries.
  */
-static struct rove_dcqcn_env sender_dcqcn_env(const struct rove_sender *sender, u64 now_ns)
+static struct rove_cc_env sender_cc_env(const struct rove_sender *sender, u64 now_ns)
 {
 	const struct rove_conn *conn = sender->conn;
 
-	return (struct rove_dcqcn_env){
-		.params = &conn->port->settings.cc.dcqcn,
+	return (struct rove_cc_env){
+		.settings = &conn->port->settings.cc,
 		.now_ns = now_ns,
+		.mtu = conn->mtu,
 		.port_mbps = READ_ONCE(conn->port->speed_mbps),
-		.base_rtt_ns = READ_ONCE(conn->min_rtt_ns),
-		.floor_shares = min(READ_ONCE(conn->peer->qps),
-				    sender->of_responder ? 4096 / conn->mtu : MAX_FLOOR_SHARES),
+		.min_rtt_ns = READ_ONCE(conn->min_rtt_ns),
+		.flows = min(READ_ONCE(conn->peer->qps),
+			     sender->of_responder ? 4096 / conn->mtu : MAX_FLOWS),
 	};
 }
 
 static void sender_trace_rate(const struct rove_sender *sender, u64 old_rate)
 {
-	if (sender->dcqcn.rate != old_rate)
-		trace_rove_rate(sender->conn->qpn, sender->of_responder, &sender->dcqcn);
+	if (sender->cc.rate != old_rate)
+		trace_rove_rate(sender->conn->qpn, sender->of_responder,
+				rove_dcqcn_state(&sender->cc));
 }
 
-static u32 sender_paced_quota(struct rove_sender *sender, u64 now_ns)
+/* For a paced sender: so many @bytes have left, or none as yet. */
+static void sender_update_rate(struct rove_sender *sender, u32 bytes, u64 now_ns)
 {
-	struct rove_dcqcn_env env = sender_dcqcn_env(sender, now_ns);
-	struct rove_dcqcn *rp = &sender->dcqcn;
-	u64 old_rate = rp->rate;
-	u64 bytes;
+	struct rove_cc_env env = sender_cc_env(sender, now_ns);
+	struct rove_cc *cc = &sender->cc;
+	u64 old_rate = cc->rate;
 
 	if (rove_conn_obeys_cnps(sender->conn))
-		rove_dcqcn_advance(rp, &env);
+		cc->ops->on_send(cc, &env, bytes);
 	else
-		*rp = (struct rove_dcqcn){};
+		rove_cc_start(cc, cc->ops);
 	sender_trace_rate(sender, old_rate);
+}
 
-	if (!rp->rate)
-		return ROVE_TRAIN_MAX_PACKETS;
-	bytes = rove_pacer_burst(rp->rate, rove_dcqcn_burst_ns(rp));
-	return clamp_t(u64, div_u64(bytes, sender->conn->mtu), 1, ROVE_TRAIN_MAX_PACKETS);
+/* Return: whether the last quota was 0 or has been used up. The task is then going to be woken. */
+bool rove_sender_must_wait(const struct rove_sender *sender, struct rove_step *step)
+{
+	if (sender->tsq.full_ns)
+		return true;
+	if (step->now_ns >= sender->next_ns)
+		return false;
+	rove_step_wake_by(step, sender->next_ns);
+	return true;
 }
 
 u32 rove_sender_quota_slow(struct rove_sender *sender, struct rove_step *step)
 {
-	if (rove_room_wait(&sender->room, step))
+	if (rove_tsq_wait(&sender->tsq, step) || rove_sender_must_wait(sender, step))
 		return 0;
-	if (step->now_ns < sender->next_ns) {
-		rove_step_wake_by(step, sender->next_ns);
-		return 0;
-	}
 
 	/* Try one packet first, as the queue may be too short ever to take a train. */
 	if (sender->stalled_again) {
@@ -105,9 +109,10 @@ u32 rove_sender_quota_slow(struct rove_sender *sender, struct rove_step *step)
 		return 1;
 	}
 	sender->stalled_ns = 0;
-	if (sender->dcqcn.rate)
-		return sender_paced_quota(sender, step->now_ns);
-	return ROVE_TRAIN_MAX_PACKETS;
+	if (sender->cc.rate)
+		sender_update_rate(sender, 0, step->now_ns);
+	return sender->cc.rate ? rove_pacer_quota(&sender->cc, sender->conn->mtu) :
+				 ROVE_MAX_IN_FLIGHT;
 }
 
 static enum rove_segmentation sender_segmentation(const struct rove_sender *sender)
@@ -131,7 +136,7 @@ u32 rove_sender_unreliable_quota(const struct rove_sender *sender, u32 packet_le
 	if (setting == ROVE_SEGMENTATION_OFF)
 		return 1;
 	return rove_evidence_quota(&sender->flow.path, setting == ROVE_SEGMENTATION_ON,
-				   sender->room.limit / (packet_len + FRAMING_LEN));
+				   sender->tsq.limit / (packet_len + FRAMING_LEN));
 }
 
 static bool sender_may_use_gso(struct rove_sender *sender, enum rove_xmit_kind kind, u64 now_ns)
@@ -144,26 +149,18 @@ static bool sender_may_use_gso(struct rove_sender *sender, enum rove_xmit_kind k
 	       rove_gso_allowed(&sender->gso, now_ns);
 }
 
-/*
- * Opens @train for a connected QP. @step must have the time, except for an ACK.
- * Return: false if nothing may be sent yet.
- */
-bool rove_sender_open(struct rove_sender *sender, struct rove_train *train,
-		      enum rove_xmit_kind kind, struct rove_step *step)
+/* Opens @train for a connected QP. The caller must keep it within the quota, unless it is an ACK. */
+void rove_sender_open(struct rove_sender *sender, struct rove_train *train,
+		      enum rove_xmit_kind kind, u64 now_ns)
 {
 	const struct rove_conn *conn = sender->conn;
 	struct rove_class class;
 	u32 packets = 1;
 
-	if (kind != ROVE_XMIT_ACK) {
-		packets = rove_sender_quota(sender, step);
-		if (unlikely(!packets))
-			return false;
-		if (kind == ROVE_XMIT_UNRELIABLE)
-			packets = min(packets, rove_sender_unreliable_quota(sender, conn->mtu));
-		else if (!sender_may_use_gso(sender, kind, step->now_ns))
-			packets = 1;
-	}
+	if (kind == ROVE_XMIT_UNRELIABLE)
+		packets = rove_sender_unreliable_quota(sender, conn->mtu);
+	else if (kind != ROVE_XMIT_ACK && sender_may_use_gso(sender, kind, now_ns))
+		packets = ROVE_TRAIN_MAX_PACKETS;
 	if (unlikely(conn->path.local.is_v1))
 		class = rove_class_of(&conn->port->settings, &conn->path);
 	else
@@ -175,19 +172,12 @@ bool rove_sender_open(struct rove_sender *sender, struct rove_train *train,
 		train->next_hop = ROVE_NEXT_HOP_AWAIT;
 	else if (unlikely(sender->after_loss))
 		train->next_hop = ROVE_NEXT_HOP_ASK;
-	return true;
 }
 
 static noinline void sender_pace(struct rove_sender *sender, u32 bytes, u64 now_ns)
 {
-	struct rove_dcqcn_env env = sender_dcqcn_env(sender, now_ns);
-	struct rove_dcqcn *rp = &sender->dcqcn;
-	u64 rate = rp->rate;
-
-	sender->next_ns = rove_pacer_next(sender->next_ns, now_ns, bytes, rate,
-					  rove_dcqcn_burst_ns(rp));
-	rove_dcqcn_on_sent(rp, &env, bytes);
-	sender_trace_rate(sender, rate);
+	sender->next_ns = rove_pacer_next(sender->next_ns, now_ns, bytes, &sender->cc);
+	sender_update_rate(sender, bytes, now_ns);
 }
 
 static void sender_watch_train(struct rove_sender *sender, const struct rove_train *train,
@@ -218,7 +208,7 @@ void rove_sender_close(struct rove_sender *sender, struct rove_train *train, str
 		return;
 
 	rove_rate_meter_add(&sender->meter, step->now_ns, bytes);
-	if (unlikely(sender->dcqcn.rate))
+	if (unlikely(sender->cc.rate))
 		sender_pace(sender, bytes, step->now_ns);
 }
 
@@ -230,14 +220,14 @@ bool rove_sender_on_local_drop(struct rove_sender *sender)
 {
 	u64 now_ns = ktime_get_ns();
 
-	if (!sender->stalled_ns || now_ns > sender->next_ns + PATIENCE_NS)
+	if (!sender->stalled_ns || now_ns > sender->next_ns + GIVE_UP_NS)
 		sender->stalled_ns = now_ns;
 	sender->stalled_again = true;
 	sender->next_ns = max(sender->next_ns,
 			      now_ns + clamp_t(u64, (now_ns - sender->stalled_ns) / 2,
 					       FIRST_POLL_NS, LAST_POLL_NS));
 	rove_gso_probe_cancel(&sender->gso);
-	return now_ns - sender->stalled_ns < PATIENCE_NS || rove_room_used(&sender->room);
+	return now_ns - sender->stalled_ns < GIVE_UP_NS || rove_tsq_used(&sender->tsq);
 }
 
 static void sender_on_fallback(struct rove_sender *sender)
@@ -275,21 +265,23 @@ void rove_sender_repath(struct rove_sender *sender)
 
 void rove_sender_on_cnp(struct rove_sender *sender, u64 now_ns)
 {
-	struct rove_dcqcn_env env = sender_dcqcn_env(sender, now_ns);
-	u64 old_rate = sender->dcqcn.rate;
+	struct rove_cc_env env = sender_cc_env(sender, now_ns);
+	u64 old_rate = sender->cc.rate;
 
-	rove_dcqcn_on_cnp(&sender->dcqcn, &env, rove_rate_meter_rate(&sender->meter, now_ns));
+	env.sent_rate = rove_rate_meter_rate(&sender->meter, now_ns);
+	sender->cc.ops->on_mark(&sender->cc, &env);
 	sender_trace_rate(sender, old_rate);
 }
 
 /* Gives the rate that a train would get now, which without a limit is the port's speed. */
 void rove_sender_query(const struct rove_sender *sender, struct rove_dcqcn *info)
 {
-	struct rove_dcqcn_env env = sender_dcqcn_env(sender, ktime_get_ns());
+	struct rove_cc_env env = sender_cc_env(sender, ktime_get_ns());
+	struct rove_cc cc = sender->cc;
 
-	*info = sender->dcqcn;
-	if (info->rate)
-		rove_dcqcn_advance(info, &env);
+	if (cc.rate)
+		cc.ops->on_send(&cc, &env, 0);
+	*info = *rove_dcqcn_state(&cc);
 	if (!info->rate)
 		info->rate = env.port_mbps * ROVE_BYTES_PER_MBIT;
 }

@@ -1,29 +1,31 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Decides when one direction of a QP may send its next train, and how long that
- * train may be. Three things can hold it back:
+ * Hands the trains of one direction of a QP to the network. rove_sender_quota() says how many
+ * packets may leave now, which two things limit:
  *
- *  - DCQCN's rate;
- *  - this host's own queues, while they hold too many of the QP's skbs, or drop them;
- *  - the GSO probe, which allows only single packets if trains do not arrive.
+ *  - DCQCN's rate, once this direction has been sent a CNP;
+ *  - this host's own queues, while they hold too many of the QP's skbs, or drop them.
  *
- * The requester and the responder have one each, under their own lock.
+ * The GSO probe decides whether those packets may share a train.
+ *
+ * The requester and the responder have one sender each, under their own lock. They may use its
+ * flow and tell its GSO probe of ACKs, but only the functions here touch the other fields.
  */
 #ifndef ROVE_CONN_SENDER_H
 #define ROVE_CONN_SENDER_H
 
 #include "cc/pacer.h"
 #include "conn/conn.h"
-#include "net/room.h"
+#include "net/tsq.h"
 #include "net/train.h"
 #include "proto/gso_probe.h"
 
 struct rove_sender {
 	const struct rove_conn *conn;
 	struct rove_flow flow;
-	struct rove_room room;
+	struct rove_tsq tsq;
 	struct rove_gso_probe gso;
-	struct rove_dcqcn dcqcn;
+	struct rove_cc cc;
 	struct rove_rate_meter meter;
 	u64 evidence_ns;	/* when to tell UC and UD of the GSO probe again, */
 	u8 evidence;		/* unless it has proven more than this */
@@ -49,9 +51,10 @@ void rove_sender_connect(struct rove_sender *sender);
 void rove_sender_release(struct rove_sender *sender);
 
 u32 rove_sender_quota_slow(struct rove_sender *sender, struct rove_step *step);
+bool rove_sender_must_wait(const struct rove_sender *sender, struct rove_step *step);
 u32 rove_sender_unreliable_quota(const struct rove_sender *sender, u32 packet_len);
-bool rove_sender_open(struct rove_sender *sender, struct rove_train *train,
-		      enum rove_xmit_kind kind, struct rove_step *step);
+void rove_sender_open(struct rove_sender *sender, struct rove_train *train,
+		      enum rove_xmit_kind kind, u64 now_ns);
 void rove_sender_close(struct rove_sender *sender, struct rove_train *train,
 		       struct rove_step *step);
 
@@ -65,8 +68,8 @@ void rove_sender_query(const struct rove_sender *sender, struct rove_dcqcn *info
 /* Return: how many packets may go now. If none may, the task is going to be woken. */
 static inline u32 rove_sender_quota(struct rove_sender *sender, struct rove_step *step)
 {
-	if (likely(!sender->dcqcn.rate && !sender->stalled_ns && rove_room_is_ample(&sender->room)))
-		return ROVE_TRAIN_MAX_PACKETS;
+	if (likely(!sender->cc.rate && !sender->stalled_ns && rove_tsq_is_open(&sender->tsq)))
+		return ROVE_MAX_IN_FLIGHT;
 	return rove_sender_quota_slow(sender, step);
 }
 
@@ -83,7 +86,18 @@ static inline bool rove_sender_needs_checksum(const struct rove_sender *sender)
 /* Is it this host's own queues that hold it back? */
 static inline bool rove_sender_is_stalled(const struct rove_sender *sender)
 {
-	return sender->stalled_ns || sender->room.full_ns;
+	return sender->stalled_ns || sender->tsq.full_ns;
+}
+
+static inline bool rove_sender_is_paced(const struct rove_sender *sender)
+{
+	return sender->cc.rate;
+}
+
+/* The peer has sent a request again, so the last answer may not have reached it. */
+static inline void rove_sender_on_duplicate(struct rove_sender *sender)
+{
+	sender->after_loss = true;
 }
 
 static inline bool rove_sender_is_idle(const struct rove_sender *sender, u64 now_ns)

@@ -21,8 +21,7 @@
 
 #include <linux/tracepoint.h>
 
-#include "cc/dcqcn.h"
-#include "object/path.h"
+#include "conn/cwnd.h"
 #include "proto/psn.h"
 
 /* Rates are bytes a second, and 0 is no limit. */
@@ -45,25 +44,25 @@ TRACE_EVENT(rove_rate,
 
 /* The window of all QPs from one address to another has heard of an ACK, a loss or a mark. */
 TRACE_EVENT(rove_window,
-	    TP_PROTO(const struct rove_path *path, const struct rove_cc *cc),
-	    TP_ARGS(path, cc),
+	    TP_PROTO(const struct rove_cwnd *cwnd),
+	    TP_ARGS(cwnd),
 	    TP_STRUCT__entry(__field_struct(struct in6_addr, local)
 			     __field_struct(struct in6_addr, remote)
+			     __field(u64, rate)
 			     __field(u32, window)
-			     __field(u32, gap_ns)
+			     __field(u32, in_flight)
 			     __field(u32, rtt_ns)
-			     __field(u32, min_rtt_ns)
-			     __field(u32, limit_ns)),
-	    TP_fast_assign(__entry->local = path->local.ip;
-			   __entry->remote = path->remote;
-			   __entry->window = cc->cwnd;
-			   __entry->gap_ns = cc->gap_ns;
-			   __entry->rtt_ns = cc->rtt.latest_ns;
-			   __entry->min_rtt_ns = cc->rtt.min_ns;
-			   __entry->limit_ns = cc->limit_ns;),
-	    TP_printk("from=%pI6c to=%pI6c window=%u gap_ns=%u rtt_ns=%u min_rtt_ns=%u limit_ns=%u",
-		      &__entry->local, &__entry->remote, __entry->window, __entry->gap_ns,
-		      __entry->rtt_ns, __entry->min_rtt_ns, __entry->limit_ns));
+			     __field(u32, min_rtt_ns)),
+	    TP_fast_assign(__entry->local = cwnd->path.local.ip;
+			   __entry->remote = cwnd->path.remote;
+			   __entry->rate = cwnd->cc.rate;
+			   __entry->window = cwnd->cc.cwnd;
+			   __entry->in_flight = cwnd->in_flight;
+			   __entry->rtt_ns = cwnd->cc.rtt.latest_ns;
+			   __entry->min_rtt_ns = cwnd->cc.rtt.min_ns;),
+	    TP_printk("from=%pI6c to=%pI6c window=%u in_flight=%u rate=%llu rtt_ns=%u min_rtt_ns=%u",
+		      &__entry->local, &__entry->remote, __entry->window, __entry->in_flight,
+		      __entry->rate, __entry->rtt_ns, __entry->min_rtt_ns));
 
 TRACE_EVENT(rove_resend,
 	    TP_PROTO(u32 qpn, u32 psn, u32 psns, u32 window, u32 reason),

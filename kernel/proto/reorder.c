@@ -8,8 +8,13 @@
 #define MARGIN_NS		(50 * NSEC_PER_USEC)
 #define FORGET_NS		NSEC_PER_SEC
 #define LOSSES_TO_FORGET	4
-/* A packet also comes twice when the ACK for its repair is lost, but seldom twice running. */
-#define REPEATS_TO_LEARN	2
+/*
+ * A packet also comes twice when the ACK for its repair is lost, but seldom. So a hole whose packet
+ * comes twice counts for several whose packet does not, and it takes two such in a short while.
+ */
+#define REPEAT_WEIGHT		4
+#define REPEATS_TO_LEARN	(REPEAT_WEIGHT + 1)
+#define MAX_REPEATS		(2 * REPEAT_WEIGHT)
 
 static void reorder_on_late(struct rove_reorder *reorder, u32 wait_ns, u64 now_ns)
 {
@@ -43,10 +48,12 @@ bool rove_reorder_on_hole(struct rove_reorder *reorder, u64 now_ns)
 /* The missing packet has come. Call only if there is a hole. */
 void rove_reorder_on_filled(struct rove_reorder *reorder, u32 psn, bool may_be_resent, u64 now_ns)
 {
-	bool reported = reorder->reported;
+	bool reported = reorder->reported, inconclusive = reorder->inconclusive;
 	u64 hole_ns = reorder->hole_ns;
 
 	rove_reorder_cancel(reorder);
+	if (inconclusive)
+		return;
 	/* Even if it came in time it may be a probe, unless any packet of this peer's may be. */
 	if (!may_be_resent)
 		reorder_on_late(reorder, 0, now_ns);
@@ -60,7 +67,7 @@ void rove_reorder_on_filled(struct rove_reorder *reorder, u32 psn, bool may_be_r
 	if (may_be_resent && reorder->has_last) {
 		if (now_ns - reorder->last_ns < ROVE_MAX_SKEW_NS)
 			return;
-		reorder->repeats = 0;
+		reorder->repeats -= !!reorder->repeats;
 	}
 	reorder->has_last = true;
 	reorder->last_was_late = !may_be_resent;
@@ -81,10 +88,10 @@ void rove_reorder_on_duplicate(struct rove_reorder *reorder, u32 psn, bool may_b
 		/* The peer went back N, and so it did resend the packet that seemed to be late. */
 		if (reorder->last_was_late)
 			reorder->wait_ns = 0;
-		reorder->repeats = 0;
+		reorder->repeats -= !!reorder->repeats;
 	} else if (!reorder->last_was_late) {
-		reorder->repeats = min(reorder->repeats + 1, REPEATS_TO_LEARN);
-		if (!may_be_resent || reorder->repeats == REPEATS_TO_LEARN)
+		reorder->repeats = min(reorder->repeats + REPEAT_WEIGHT, MAX_REPEATS);
+		if (!may_be_resent || reorder->repeats >= REPEATS_TO_LEARN)
 			reorder_learn(reorder, now_ns);
 	}
 }

@@ -5,7 +5,7 @@
  * that keeps order, and grows when a hole turns out to have been reported for nothing:
  *
  *  - a copy of its packet comes that cannot be the answer to the report; or
- *  - twice running, its packet then comes a second time.
+ *  - its packet then comes a second time, as that of another hole did shortly before.
  *
  * It returns to 0 after some real losses in a row, or a second with no late packet.
  * The caller supplies the time and serializes calls.
@@ -27,11 +27,12 @@ struct rove_reorder {
 
 	u64 hole_ns;		/* since when the next packet has been missing, or 0 */
 	bool reported;
+	bool inconclusive;	/* its end will show neither a loss nor a late packet */
 
 	/* A hole that was reported and filled, whose packet may yet come a second time. */
 	bool has_last;
 	bool last_was_late;
-	u8 repeats;		/* holes in a row whose packet came twice */
+	u8 repeats;		/* rises if a hole's packet comes twice, and falls if not */
 	u32 last_psn;
 	u64 last_ns;		/* when it began */
 };
@@ -52,16 +53,31 @@ static inline u64 rove_reorder_deadline(const struct rove_reorder *reorder)
 	return reorder->hole_ns + reorder->wait_ns;
 }
 
+/* Is a hole still being waited for, on a path that is known to deliver some packets late? */
+static inline bool rove_reorder_expects_late(const struct rove_reorder *reorder)
+{
+	return rove_reorder_is_waiting(reorder) && reorder->wait_ns;
+}
+
 /* The packet was not missing after all, which says nothing about the path. */
 static inline void rove_reorder_cancel(struct rove_reorder *reorder)
 {
 	reorder->hole_ns = 0;
 	reorder->reported = false;
+	reorder->inconclusive = false;
+}
+
+/* Nothing is missing, but a packet is to be asked for if the peer is silent for twice the wait. */
+static inline void rove_reorder_await_round_trip(struct rove_reorder *reorder, u64 now_ns)
+{
+	reorder->hole_ns = now_ns + reorder->wait_ns;
+	reorder->inconclusive = true;
 }
 
 /* The hole is being reported, or has ceased to matter. */
 static inline void rove_reorder_give_up(struct rove_reorder *reorder)
 {
+	reorder->inconclusive |= rove_reorder_expects_late(reorder);
 	reorder->reported = reorder->hole_ns;
 }
 

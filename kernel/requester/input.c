@@ -7,6 +7,8 @@
  */
 #include "compat/compiler.h"
 #include "conn/trace.h"
+#include "proto/quirks.h"
+#include "requester/congestion.h"
 #include "requester/input.h"
 #include "requester/retransmit.h"
 #include "requester/wqe.h"
@@ -32,7 +34,7 @@ static void req_ack_wqe(struct rove_requester *req, const struct rove_wqe *wqe, 
 
 	rove_recovery_on_ack(&req->rec, psn);
 	rove_gso_probe_on_ack(&req->sender.gso, psn);
-	rove_req_reset_retries(req);
+	rove_req_on_progress(req);
 	if (completes)
 		rove_req_complete_wqe(req, ROVE_OK);
 	/* The requester had gone back, and the first copies have arrived after all. */
@@ -139,20 +141,15 @@ static enum rove_reason req_place_response(struct rove_requester *req, struct ro
 /* If a repair or a probe was waiting for this response, sees what it has shown. */
 static void req_update_recovery(struct rove_requester *req)
 {
-	if (likely(req->rec.state == ROVE_RECOVERY_OPEN))
-		return;
-	if (rove_recovery_lacks_only_last(&req->rec))
-		rove_req_go_back(req, ROVE_RESEND_NAK);
-	else if (rove_recovery_on_response(&req->rec))
-		rove_req_go_back_after_loss(req);
+	if (unlikely(req->rec.state != ROVE_RECOVERY_OPEN))
+		rove_req_update_recovery(req);
 }
 
-/* Once the gap has been asked for, any opcode may be the answer: rxe's begins with MIDDLE. */
 static noinline void req_on_gap_filled(struct rove_requester *req, const struct rove_packet *pkt,
 				       u32 psn)
 {
-	bool may_be_resent = req->reorder.reported || (pkt->traits & ROVE_IS_FIRST) ||
-			     req->reads.gone_back;
+	bool may_be_resent = (req->reorder.reported || req->rec.probes || req->reads.gone_back) &&
+			     (ROVE_QUIRK_READ_RESUMES_WITH_MIDDLE || (pkt->traits & ROVE_IS_FIRST));
 
 	rove_reorder_on_filled(&req->reorder, psn, may_be_resent, ktime_get_ns());
 	if (psn != req->reorder.last_psn)
@@ -172,6 +169,8 @@ static void req_on_gap_filled_again(struct rove_requester *req, const struct rov
 
 	if (!is_alike || !(pkt->traits & ROVE_IS_FIRST) || req->gap_began_request)
 		rove_reorder_on_duplicate(&req->reorder, psn, is_alike, now_ns);
+	if (req->reorder.wait_ns)
+		rove_req_report_spurious(req, psn, now_ns);
 }
 
 static __always_inline void req_ack_response(struct rove_requester *req)
@@ -242,7 +241,7 @@ static __always_inline void req_rcv_data(struct rove_requester *req, struct rove
 		rove_req_go_back(req, ROVE_RESEND_LOCAL);
 		req->reads.gone_back = true;
 		req->reads.last_ooo_psn = psn;
-		req->awaits_page = true;
+		req->state = ROVE_REQ_PAGE_WAIT;
 		rove_conn_count(req->conn, ROVE_RX_DISCARDED);
 	}
 	if (unlikely(reason))
@@ -367,15 +366,12 @@ static noinline void req_rcv_stale(struct rove_requester *req, const struct rove
 	rove_conn_count(req->conn, ROVE_RX_DISCARDED);
 	if (req->reorder.has_last && psn == req->reorder.last_psn && has_data)
 		req_on_gap_filled_again(req, pkt, psn, now_ns);
-	else if (req_is_ack(pkt) && rove_psn_before(psn, req->rec.acked_psn - 1))
-		rove_recovery_on_late_ack(&req->rec, psn, now_ns);
-	if (has_data ? psn != req->rec.resent_psn : !req_is_ack(pkt))
+	if (has_data ? psn != req->rec.undo.psn : !req_is_ack(pkt))
 		return;
-	/* That is only the second of the two copies that a resumed READ begins with. */
-	if (has_data && req->reads.resumed)
+	if (ROVE_QUIRK_RESUMED_READ_BEGINS_TWICE && has_data && req->reads.resumed)
 		req->reads.resumed = false;
-	else if (rove_recovery_was_needless(&req->rec, psn, now_ns))
-		rove_share_on_loss(&req->share, ROVE_LOSS_UNDONE, now_ns);
+	else if (rove_recovery_was_spurious(&req->rec, psn))
+		rove_req_report_spurious(req, req->rec.undo.psn, now_ns);
 }
 
 static __always_inline void req_rcv_packet(struct rove_requester *req, struct rove_mem *mem,
@@ -528,7 +524,7 @@ bool rove_req_rcv_batch(struct rove_requester *req, struct rove_mem *mem,
 {
 	const struct rove_conn *conn = req->conn;
 	u32 reads = req->reads.outstanding;
-	bool probing = req->rec.probe_ns;
+	bool probing = req->deadlines[ROVE_TIMER_PROBE];
 
 	rove_ooo_note_source(&req->ooo, batch->rx);
 	do {
@@ -543,12 +539,12 @@ bool rove_req_rcv_batch(struct rove_requester *req, struct rove_mem *mem,
 			req_rcv_run(req, mem, batch);
 	} while (rove_conn_can_send(conn) && rove_rx_batch_next(batch, conn, ROVE_IS_RESPONSE));
 	if (unlikely(*marked) && rove_conn_obeys_cnps(conn)) {
-		rove_share_on_mark(&req->share, ktime_get_ns());
-		*marked = !rove_conn_competes(conn) && !rove_share_is_crowded(&req->share);
+		rove_cwnd_on_mark(&req->cwnd, ktime_get_ns());
+		*marked = rove_cc_is_dcqcn(&conn->port->settings.cc);
 	}
 	if (!req_can_sleep_on(req, reads))
 		return true;
 	if (probing && req->rec.loss_ns)
-		rove_req_probe_time(req, ktime_get_ns());
+		rove_req_start_probe_timer(req, ktime_get_ns());
 	return false;
 }

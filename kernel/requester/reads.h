@@ -35,6 +35,7 @@ struct rove_reads {
 	bool has_gaps;		/* what is missing before gaps_end is lost */
 	bool discarded;		/* a response after those gaps could not be placed */
 	bool gone_back;		/* for this gap, so later responses show no new loss */
+	u64 mixed_until_ns;	/* nor does any response before this time */
 };
 
 static inline bool rove_reads_ends_request(const struct rove_reads *reads, u32 psn)
@@ -45,18 +46,6 @@ static inline bool rove_reads_ends_request(const struct rove_reads *reads, u32 p
 static inline bool rove_reads_is_placed(const struct rove_reads *reads, u32 psn)
 {
 	return test_bit(psn % ROVE_MAX_IN_FLIGHT, reads->placed);
-}
-
-/*
- * At most half the window, so that one chunk is on its way while the next is asked for.
- * Otherwise a train or the QP's @turn, unless @requests such chunks could not fill the window.
- */
-static inline u32 rove_reads_new_chunk(u32 cwnd, u32 turn, u32 requests, u32 psns_left)
-{
-	u32 needed = min(2 * cwnd / max(requests, 1U), ROVE_READ_CHUNK_MAX);
-	u32 most = requests > 1 || turn ? cwnd / 2 : cwnd;
-
-	return min3(psns_left, max(most, 1U), max(min_not_zero(turn, ROVE_READ_CHUNK), needed));
 }
 
 /* Return: the PSNs from @psn to the end of its request or, with @gap_only, of the gap. */
@@ -76,13 +65,17 @@ static inline void rove_reads_on_request(struct rove_reads *reads, u32 last_psn)
 	reads->outstanding++;
 }
 
+static inline void rove_reads_forget_gaps(struct rove_reads *reads)
+{
+	reads->has_gaps = false;
+	reads->discarded = false;
+}
+
 /* After next_psn has moved back. Going all the way back fills every gap. */
 static inline void rove_reads_rewind(struct rove_reads *reads, u32 acked_psn, u32 next_psn)
 {
-	if (acked_psn == next_psn) {
-		reads->has_gaps = false;
-		reads->discarded = false;
-	}
+	if (acked_psn == next_psn)
+		rove_reads_forget_gaps(reads);
 	for (reads->outstanding = 0; acked_psn != next_psn; acked_psn++)
 		reads->outstanding += rove_reads_ends_request(reads, acked_psn);
 }

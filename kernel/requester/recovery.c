@@ -2,26 +2,20 @@
 #include <linux/limits.h>
 #include <linux/time64.h>
 
-#include "proto/reorder.h"
+#include "conn/cwnd.h"
 #include "requester/recovery.h"
 
 /* If the packet after a repair is missing too, the next repair is twice as long, up to this. */
 #define MAX_REPAIR_LEN		32U
-/* On a long path, holes count as close if they are within this share of the PSNs in flight. */
-#define CLOSE_SHARE		32
-#define LONG_PATH_NS		(2 * NSEC_PER_MSEC)
+/* Holes count as close if they are within this fraction of the PSNs in flight. */
+#define CLOSE_FRACTION		32
 /* A path that has lost a packet within this time is probed sooner than any other. */
 #define LOSSY_NS		NSEC_PER_SEC
 #define LOSSY_MARGIN_NS		(100 * NSEC_PER_USEC)
-#define CLEAN_MARGIN_NS		(2 * NSEC_PER_MSEC)
 /* The wait doubles up to this, and stays there for some probes, each of which tries a path. */
 #define STEADY_PROBE_NS		(16 * NSEC_PER_MSEC)
 #define STEADY_PROBES		32
 #define MAX_BACKOFF		20
-/* A window this small has too few ACKs to show the skew, which is then guessed for a while. */
-#define BLIND_WINDOW		4
-#define GUESS_NS		NSEC_PER_SEC
-#define MAX_GUESSED_SKEW_NS	(4 * NSEC_PER_MSEC)
 
 void rove_recovery_init(struct rove_recovery *rec, u32 psn)
 {
@@ -42,9 +36,19 @@ void rove_recovery_rewind(struct rove_recovery *rec, u32 psn)
 	/* The first packet gets AckReq, in case the peer has them all and only ACKs were lost. */
 	rec->since_ackreq = ROVE_MAX_IN_FLIGHT;
 	rec->timed_head = rec->timed_tail;
-	rec->state = ROVE_RECOVERY_OPEN;
-	rec->probe_ns = 0;
-	rec->may_be_needless = false;
+	/* In REFILL, ACKs often pass the packets that are being resent. */
+	if (rec->state != ROVE_RECOVERY_REFILL)
+		rec->state = ROVE_RECOVERY_OPEN;
+	rec->undo.is_valid = false;
+}
+
+/* Call after the rewind. */
+void rove_recovery_start_refill(struct rove_recovery *rec)
+{
+	rec->state = ROVE_RECOVERY_REFILL;
+	rec->suspect_end = rec->highest_psn;
+	rec->repair_psn = rec->acked_psn;
+	rec->repair_end = rec->acked_psn;
 }
 
 /* Has the oldest @psns resent, except those from next_psn on, which are going to be anyway. */
@@ -55,12 +59,8 @@ void rove_recovery_start_repair(struct rove_recovery *rec, enum rove_recovery_st
 	rec->repair_psn = rec->acked_psn;
 	rec->repair_end = rec->acked_psn + rec->repair_len;
 	rec->suspect_end = state == ROVE_RECOVERY_PROBE ? rec->ackreq_end : rec->next_psn;
-	rec->probe_ns = 0;
-	/* The last probe was needed after all. */
-	if (rec->may_be_needless && rec->silent_ns)
-		rec->patience_ns -= rec->patience_ns / 4;
-	rove_recovery_watch_resend(rec, state == ROVE_RECOVERY_PROBE ? rec->timer_ns : 0);
-	rec->may_be_needless = rec->repair_len == 1;
+	rec->undo = (struct rove_undo){ rec->acked_psn, rec->repair_len == 1,
+					state == ROVE_RECOVERY_PROBE };
 	/* The timed packets' ACKs now wait for the repair, so they would measure too long. */
 	if (state != ROVE_RECOVERY_PROBE)
 		rec->timed_head = rec->timed_tail;
@@ -79,14 +79,16 @@ void rove_recovery_on_resent(struct rove_recovery *rec, u32 psns, bool ends_repa
 }
 
 /* A sequence NAK for acked_psn, which has @progressed if it acknowledged something new. */
-enum rove_nak_verdict rove_recovery_on_nak(struct rove_recovery *rec, bool progressed)
+enum rove_nak_action rove_recovery_on_nak(struct rove_recovery *rec, bool progressed)
 {
 	bool answers_repair = rec->state == ROVE_RECOVERY_NAK && progressed;
-	u32 close = rec->rtt.min_ns < LONG_PATH_NS ? 0 : rove_recovery_in_flight(rec) / CLOSE_SHARE;
+	u32 close = rove_recovery_in_flight(rec) / CLOSE_FRACTION;
 	u32 distance = rec->acked_psn - rec->repair_end;
 	u32 psns = answers_repair && !distance ? min(2 * rec->repair_len, MAX_REPAIR_LEN) : 1;
 
-	if (answers_repair && rove_recovery_in_repair(rec))
+	if ((answers_repair && rove_recovery_in_repair(rec)) ||
+	    (rec->state == ROVE_RECOVERY_REFILL && progressed &&
+	     rove_psn_before(rec->acked_psn, rec->suspect_end)))
 		return ROVE_NAK_KNOWN;
 	/* Only a peer that keeps later packets can know of a second hole. */
 	if (answers_repair)
@@ -105,33 +107,35 @@ enum rove_nak_verdict rove_recovery_on_nak(struct rove_recovery *rec, bool progr
  * No ACK comes for a round trip while a hole is being repaired. In that time as many
  * packets arrive as the path holds, and the link would idle if none took their place.
  */
-u32 rove_recovery_pipe_in_repair(const struct rove_recovery *rec)
+u32 rove_recovery_pipe_in_repair(const struct rove_recovery *rec, u32 cwnd)
 {
+	const struct rove_rtt *rtt = &rec->rtt;
 	u32 pipe = min(rec->next_psn - rec->arrived_end, rove_recovery_in_flight(rec));
+	u32 bdp = div_u64((u64)cwnd * rtt->min_ns, max3(rtt->smoothed_ns, rtt->min_ns, 1U));
 
-	/* On a short path, more packets would only be in the way of the next repair. */
-	if (rec->rtt.min_ns < LONG_PATH_NS / 4)
-		return rove_recovery_in_flight(rec);
-	return pipe - min(rove_rtt_bdp(&rec->rtt, rec->cwnd), pipe);
+	return pipe - min(bdp, pipe);
 }
 
-/* Call once an ACK or a READ response has been acted on. Return: whether to go back N. */
-bool rove_recovery_on_response(struct rove_recovery *rec)
+/* Call once an ACK or a READ response has been acted on. */
+enum rove_repair_result rove_recovery_on_response(struct rove_recovery *rec)
 {
 	enum rove_recovery_state state = rec->state;
 	bool jumped = rec->acked_psn != rec->repair_end;
 	bool more_lost = rove_psn_before(rec->acked_psn, rec->suspect_end);
 
-	if (state == ROVE_RECOVERY_OPEN || rove_recovery_in_repair(rec))
-		return false;
+	if (state == ROVE_RECOVERY_OPEN || rove_recovery_in_repair(rec) ||
+	    (state == ROVE_RECOVERY_REFILL && more_lost))
+		return ROVE_REPAIR_NOTHING_NEW;
 
 	rec->state = ROVE_RECOVERY_OPEN;
 	if (state == ROVE_RECOVERY_NAK && (jumped || more_lost)) {
 		rec->peer_queues_ooo = jumped;
-		return !jumped;
+		return jumped ? ROVE_REPAIR_NOTHING_NEW : ROVE_REPAIR_GO_BACK;
 	}
+	/* An ACK that passes a probe was only late or lost, which is no sign of congestion. */
 	if (state == ROVE_RECOVERY_READ_GAP || !more_lost)
-		return false;
+		return state == ROVE_RECOVERY_PROBE && !jumped ? ROVE_REPAIR_TAIL_LOSS :
+								 ROVE_REPAIR_NOTHING_NEW;
 
 	if (!jumped) {
 		/* The rest may be lost or only late, so wait for the probe timer once more. */
@@ -143,7 +147,7 @@ bool rove_recovery_on_response(struct rove_recovery *rec)
 		rove_recovery_start_repair(rec, ROVE_RECOVERY_PROBE, 1);
 		rec->suspect_end = suspect_end;
 	}
-	return false;
+	return ROVE_REPAIR_NOTHING_NEW;
 }
 
 /* Return: whether to go back N. If not, a probe is now due to be sent. */
@@ -157,27 +161,13 @@ bool rove_recovery_on_probe_timer(struct rove_recovery *rec)
 	else
 		rove_recovery_start_repair(rec, ROVE_RECOVERY_PROBE, 1);
 	rec->probes = min(rec->probes + 1, STEADY_PROBES + MAX_BACKOFF);
-	rec->probe_ns = 0;
 	return false;
 }
 
-/* If half of the packets take the slower link each way, the mean round trip has the skew once. */
-static noinline u32 recovery_guess_skew_ns(struct rove_recovery *rec, u64 now_ns)
+/* Return: the round trip that the latest ACKs show, if any. Call it soon after them. */
+struct rove_ack rove_recovery_take_sample(struct rove_recovery *rec, u64 now_ns)
 {
-	const struct rove_rtt *rtt = &rec->rtt;
-
-	if (now_ns - rec->reordered_ns >= GUESS_NS)
-		rec->reordered_ns = 0;
-	if (!rec->reordered_ns || rec->cwnd > BLIND_WINDOW || rtt->smoothed_ns < rtt->min_ns)
-		return 0;
-	return min_t(u32, rtt->smoothed_ns - rtt->min_ns, MAX_GUESSED_SKEW_NS);
-}
-
-/* Return: what the latest ACKs show, but for their number. Call it soon after them. */
-struct rove_ack rove_recovery_take_ack(struct rove_recovery *rec, u64 now_ns)
-{
-	struct rove_ack ack = { .skew_ns = rec->skew_ns };
-	const struct rove_timed_packet *earlier = NULL;
+	struct rove_ack ack = {};
 
 	for (; rove_recovery_has_sample(rec); rec->timed_head++) {
 		const struct rove_timed_packet *timed =
@@ -185,16 +175,9 @@ struct rove_ack rove_recovery_take_ack(struct rove_recovery *rec, u64 now_ns)
 
 		ack.rtt_ns = clamp_t(u64, now_ns - timed->sent_ns, 1, U32_MAX);
 		ack.of_resent = timed->is_resent;
-		if (earlier && !earlier->is_resent && !rec->was_probed) {
-			rec->overtaken = *earlier;
-			rec->overtaking_rtt_ns = ack.rtt_ns;
-		}
-		earlier = timed;
 	}
 	if (ack.rtt_ns)
 		rove_rtt_add(&rec->rtt, &ack);
-	if (unlikely(rec->reordered_ns))
-		ack.skew_ns = max(ack.skew_ns, recovery_guess_skew_ns(rec, now_ns));
 	/* So soon, it may be the first copy that has been acknowledged. */
 	if (unlikely(ack.of_resent) && ack.rtt_ns < rec->rtt.smoothed_ns / 2)
 		ack.rtt_ns = 0;
@@ -203,42 +186,26 @@ struct rove_ack rove_recovery_take_ack(struct rove_recovery *rec, u64 now_ns)
 	 * must still learn from it, but congestion control would see a queue.
 	 */
 	if (unlikely(rec->was_probed)) {
+		rec->probed_rtt_ns = rec->rtt.latest_ns;
 		ack.rtt_ns = 0;
 		rec->timed_head = rec->timed_tail;
 	}
-	rec->newly_acked = 0;
-	rec->skew_ns = 0;
 	rec->was_probed = false;
 	return ack;
 }
 
 /*
- * A second answer has come for @psn. If that follows a resend, both copies have arrived.
- * Where round trips vary widely, most probes would be such, and each would count as a loss.
+ * A second answer has come for @psn. If that follows a resend, both copies have arrived. If the
+ * resend was a probe, the probe timeout is raised to the ACK delay that was seen.
  */
-bool rove_recovery_was_needless(struct rove_recovery *rec, u32 psn, u64 now_ns)
+bool rove_recovery_was_spurious(struct rove_recovery *rec, u32 psn)
 {
-	if (!rec->may_be_needless || !rove_psn_within(psn, rec->resent_psn, rec->acked_psn))
+	if (!rec->undo.is_valid || !rove_psn_within(psn, rec->undo.psn, rec->acked_psn))
 		return false;
-	rec->may_be_needless = false;
-	/* An ACK for what was sent after the probe was repeated by the network, much later. */
-	if (rec->silent_ns && rove_psn_before(psn, rec->resent_end))
-		rec->patience_ns = clamp_t(u64, now_ns - rec->silent_ns, rec->patience_ns,
-					   2 * ROVE_MAX_SKEW_NS);
+	rec->undo.is_valid = false;
+	if (rec->undo.was_probe)
+		rec->slow_ack_ns = max(rec->slow_ack_ns, rec->probed_rtt_ns);
 	return true;
-}
-
-/* An ACK has come for @psn, after one for a later packet. So ACKs take links of unequal delay. */
-void rove_recovery_on_late_ack(struct rove_recovery *rec, u32 psn, u64 now_ns)
-{
-	u64 rtt_ns = now_ns - rec->overtaken.sent_ns;
-
-	rec->reordered_ns = now_ns;
-	/* On such a path, the responder may have had a few more by the time that it answered. */
-	if (rec->overtaking_rtt_ns && psn - rec->overtaken.psn < rec->ackreq_every &&
-	    rtt_ns > rec->overtaking_rtt_ns)
-		rec->skew_ns = min_t(u64, rtt_ns - rec->overtaking_rtt_ns, ROVE_MAX_SKEW_NS);
-	rec->overtaking_rtt_ns = 0;
 }
 
 static u64 recovery_backoff_ns(u64 wait_ns, u32 probes)
@@ -251,30 +218,23 @@ static u64 recovery_backoff_ns(u64 wait_ns, u32 probes)
 }
 
 /*
- * Starts the probe timer, unless it is running. It is short, because a needless
- * probe costs one packet and a late one leaves the link idle. @peer_rtt_ns is
- * what other QPs have measured, and @skew_ns how late a response may be.
- * Return: when it expires, or 0 if no RTT is known yet.
+ * Return: the probe timeout. It is short, because a spurious probe costs one packet and a late one
+ * leaves the link idle. @peer_rtt_ns is what other QPs have measured, and @reorder_ns is the
+ * reordering window of the responses.
  */
-u64 rove_recovery_probe_time(struct rove_recovery *rec, u32 peer_rtt_ns, u32 skew_ns, u64 now_ns)
+u64 rove_recovery_probe_timeout(struct rove_recovery *rec, u32 peer_rtt_ns, u32 reorder_ns,
+				u64 now_ns)
 {
 	const struct rove_rtt *rtt = &rec->rtt;
-	u64 wait_ns;
+	u64 wait_ns = rove_answer_time_ns(max3(rtt->smoothed_ns, rtt->latest_ns, peer_rtt_ns));
 
-	if (rec->probe_ns || !(rtt->latest_ns || peer_rtt_ns))
-		return rec->probe_ns;
-
-	if (unlikely(rec->loss_ns) && now_ns >= rec->loss_ns + LOSSY_NS)
+	if (unlikely(rec->loss_ns) && now_ns >= rec->loss_ns + LOSSY_NS) {
 		rec->loss_ns = 0;
-	if (rec->loss_ns && rtt->latest_ns)
-		wait_ns = 2ULL * min(rtt->smoothed_ns, rtt->latest_ns) + LOSSY_MARGIN_NS;
-	else
-		wait_ns = 2ULL * max3(rtt->smoothed_ns, rtt->latest_ns, peer_rtt_ns) +
-			  CLEAN_MARGIN_NS;
-	wait_ns = max_t(u64, wait_ns + 2ULL * skew_ns, rec->patience_ns + rec->patience_ns / 4);
-	if (unlikely(rec->probes))
-		wait_ns = recovery_backoff_ns(wait_ns, rec->probes);
-	rec->timer_ns = now_ns;
-	rec->probe_ns = now_ns + wait_ns;
-	return rec->probe_ns;
+		rec->slow_ack_ns = 0;
+	}
+	if (unlikely(rec->loss_ns) && rtt->latest_ns)
+		wait_ns = min(wait_ns, max(2ULL * min(rtt->smoothed_ns, rtt->latest_ns),
+					   5ULL * rec->slow_ack_ns / 4) + LOSSY_MARGIN_NS);
+	wait_ns += 2ULL * reorder_ns;
+	return unlikely(rec->probes) ? recovery_backoff_ns(wait_ns, rec->probes) : wait_ns;
 }

@@ -12,8 +12,12 @@
  * ACK for it shows what kind of peer this is:
  *
  *	OPEN --sequence NAK--> NAK --ACK jumps past the repair--------> OPEN
- *	                        | `--NAK for the next hole--> NAK
+ *	                        |  |--NAK for the next hole--> NAK
+ *	                        |  `--many holes close together--> REFILL
  *	                        `--ACK for the repair alone--> go back N
+ *
+ * REFILL goes back N too. But this peer NAKs each further hole as the resent packets reach it,
+ * and those NAKs need no answer. The state ends when all that was in flight is acknowledged.
  *
  *	OPEN --gap in a READ response--> READ_GAP --gap is filled-----> OPEN
  *
@@ -37,16 +41,24 @@
 enum rove_recovery_state {
 	ROVE_RECOVERY_OPEN,
 	ROVE_RECOVERY_NAK,
+	ROVE_RECOVERY_REFILL,
 	ROVE_RECOVERY_READ_GAP,
 	ROVE_RECOVERY_PROBE,
 	ROVE_RECOVERY_PROBE_ACKED,
 };
 
-enum rove_nak_verdict {
+enum rove_nak_action {
 	ROVE_NAK_KNOWN,		/* that packet is part of the repair under way */
 	ROVE_NAK_REPAIR,
 	ROVE_NAK_REPAIR_BURST,	/* the third hole or more, each close to the last */
 	ROVE_NAK_GO_BACK,	/* so many that a round trip for each would take too long */
+};
+
+/* What the answer to a repair or a probe has shown. */
+enum rove_repair_result {
+	ROVE_REPAIR_NOTHING_NEW,
+	ROVE_REPAIR_TAIL_LOSS,	/* the packet that was probed had been the last, and was missing */
+	ROVE_REPAIR_GO_BACK,	/* the peer has dropped all that came after the hole */
 };
 
 #define ROVE_TIMED_PACKETS	8
@@ -57,6 +69,13 @@ struct rove_timed_packet {
 	bool is_resent;
 };
 
+/* The latest retransmission of a single packet. A second answer to it shows that it was spurious. */
+struct rove_undo {
+	u32 psn;
+	bool is_valid;
+	bool was_probe;
+};
+
 struct rove_recovery {
 	u32 acked_psn;		/* the oldest that is not acknowledged */
 	u32 next_psn;
@@ -64,23 +83,13 @@ struct rove_recovery {
 	u32 ackreq_end;		/* one past the last packet that had AckReq */
 	u32 since_ackreq;	/* packets sent after that one */
 
-	/* The limits of the present step, from rove_recovery_set_window(). */
-	u32 cwnd;
-	u32 window_end;		/* one past the last PSN that may be sent */
-	u32 ackreq_every;
-	bool may_time;
-
 	/* A ring of the packets that are being timed. Its indices run freely. */
 	struct rove_timed_packet timed[ROVE_TIMED_PACKETS];
 	u32 timed_head;
 	u32 timed_tail;
 	struct rove_rtt rtt;
-	struct rove_timed_packet overtaken;	/* a later one was acknowledged before it, */
-	u32 overtaking_rtt_ns;			/* in this time; or 0 */
-	u32 skew_ns;
-	u64 reordered_ns;	/* when an ACK was last overtaken; 0 once that is long ago */
-	u32 newly_acked;	/* since rove_recovery_take_ack() */
-	bool was_probed;	/* and a probe came before that ACK */
+	u32 newly_acked;	/* packets, which the caller has yet to count */
+	bool was_probed;	/* a probe has been answered since the last sample was taken */
 
 	enum rove_recovery_state state;
 	u32 repair_psn;		/* the next to resend, up to repair_end */
@@ -91,42 +100,30 @@ struct rove_recovery {
 	u8 close_holes;		/* in a row, each close to the one before */
 	bool peer_queues_ooo;	/* the last repair showed that the peer keeps later packets */
 	u8 probes;		/* since the last progress */
-	u64 probe_ns;		/* when the next is due; 0 while the timer is not running */
-	bool may_be_needless;	/* the last repair or probe was of one packet, */
-	u32 resent_psn;		/* this one, */
-	u32 resent_end;		/* when next_psn was this, */
-	u64 silent_ns;		/* after silence since this time; or 0, after a NAK */
-	u64 timer_ns;		/* when the probe timer was last started */
-	u32 patience_ns;	/* answers have been seen to take this long */
-	u64 loss_ns;		/* of the latest loss that was certain; 0 once that is long ago */
+	u64 loss_ns;		/* of the latest loss; 0 once that is long ago */
+	u32 probed_rtt_ns;	/* of the latest packet that was acknowledged after a probe */
+	u32 slow_ack_ns;	/* the longest of those whose probe proved spurious */
+	struct rove_undo undo;
 };
 
 void rove_recovery_init(struct rove_recovery *rec, u32 psn);
 void rove_recovery_rewind(struct rove_recovery *rec, u32 psn);
+void rove_recovery_start_refill(struct rove_recovery *rec);
 void rove_recovery_start_repair(struct rove_recovery *rec, enum rove_recovery_state state,
 				u32 psns);
 void rove_recovery_on_resent(struct rove_recovery *rec, u32 psns, bool ends_repair, u64 now_ns);
-enum rove_nak_verdict rove_recovery_on_nak(struct rove_recovery *rec, bool progressed);
-bool rove_recovery_on_response(struct rove_recovery *rec);
+enum rove_nak_action rove_recovery_on_nak(struct rove_recovery *rec, bool progressed);
+enum rove_repair_result rove_recovery_on_response(struct rove_recovery *rec);
 bool rove_recovery_on_probe_timer(struct rove_recovery *rec);
-struct rove_ack rove_recovery_take_ack(struct rove_recovery *rec, u64 now_ns);
-bool rove_recovery_was_needless(struct rove_recovery *rec, u32 psn, u64 now_ns);
-void rove_recovery_on_late_ack(struct rove_recovery *rec, u32 psn, u64 now_ns);
-u64 rove_recovery_probe_time(struct rove_recovery *rec, u32 peer_rtt_ns, u32 skew_ns, u64 now_ns);
-u32 rove_recovery_pipe_in_repair(const struct rove_recovery *rec);
+struct rove_ack rove_recovery_take_sample(struct rove_recovery *rec, u64 now_ns);
+bool rove_recovery_was_spurious(struct rove_recovery *rec, u32 psn);
+u64 rove_recovery_probe_timeout(struct rove_recovery *rec, u32 peer_rtt_ns, u32 reorder_ns,
+				u64 now_ns);
+u32 rove_recovery_pipe_in_repair(const struct rove_recovery *rec, u32 cwnd);
 
 static inline u32 rove_recovery_in_flight(const struct rove_recovery *rec)
 {
 	return rec->next_psn - rec->acked_psn;
-}
-
-/* The oldest packet is to be resent. @silent_ns is as the field of that name. */
-static inline void rove_recovery_watch_resend(struct rove_recovery *rec, u64 silent_ns)
-{
-	rec->may_be_needless = true;
-	rec->resent_psn = rec->acked_psn;
-	rec->resent_end = rec->next_psn;
-	rec->silent_ns = silent_ns;
 }
 
 /* Is a packet with AckReq in flight? Only then does the peer's silence mean anything. */
@@ -159,43 +156,17 @@ static inline bool rove_recovery_repair_due(const struct rove_recovery *rec)
 }
 
 /* Return: how many packets to take for still being in the network. */
-static inline u32 rove_recovery_pipe(const struct rove_recovery *rec)
+static inline u32 rove_recovery_pipe(const struct rove_recovery *rec, u32 cwnd)
 {
 	if (unlikely(rec->state == ROVE_RECOVERY_NAK) && rec->peer_queues_ooo)
-		return rove_recovery_pipe_in_repair(rec);
+		return rove_recovery_pipe_in_repair(rec, cwnd);
 	return rove_recovery_in_flight(rec);
 }
 
-/* At most @cwnd packets are to be in the network, and @max_span PSNs unacknowledged. */
-static inline void rove_recovery_set_window(struct rove_recovery *rec, u32 cwnd, u32 max_span)
+/* May the peer be dropping all that comes after a hole? */
+static inline bool rove_recovery_may_go_back(const struct rove_recovery *rec)
 {
-	u32 gone = rove_recovery_in_flight(rec) - rove_recovery_pipe(rec);
-
-	rec->cwnd = min(cwnd, max_span);
-	rec->window_end = rec->acked_psn + min(gone + cwnd, max_span);
-	rec->ackreq_every = min(rec->cwnd / 2, rec->loss_ns ? clamp(rec->cwnd / 4, 8U, 64U) : 64U);
-}
-
-static inline bool rove_recovery_may_send(const struct rove_recovery *rec, u32 psns)
-{
-	/* This peer may be dropping all that comes after the hole. */
-	if (unlikely(rec->state == ROVE_RECOVERY_NAK) && !rec->peer_queues_ooo)
-		return false;
-	/* If no ACK is due, nothing would ever open the window, so one packet may exceed it. */
-	return !rove_psn_before(rec->window_end, rec->next_psn + psns) ||
-	       !rove_recovery_ack_due(rec);
-}
-
-/*
- * A responder need not acknowledge a packet without AckReq. So it is set twice in
- * a window, or four times if ACKs may get lost, and on the packet that fills the
- * window if no other in flight has it.
- */
-static inline bool rove_recovery_needs_ackreq(const struct rove_recovery *rec)
-{
-	return rec->since_ackreq + 1 >= rec->ackreq_every ||
-	       (!rove_psn_before(rec->next_psn + 1, rec->window_end) &&
-		!rove_recovery_ack_due(rec));
+	return rec->state == ROVE_RECOVERY_NAK && !rec->peer_queues_ooo;
 }
 
 /* Has a packet that is being timed been acknowledged? */
@@ -214,25 +185,22 @@ static inline void rove_recovery_time(struct rove_recovery *rec, u32 psn, bool i
 }
 
 /* Spreads the timed packets over the window. Behind a hole, an ACK would wait for its repair. */
-static inline bool rove_recovery_should_time(const struct rove_recovery *rec)
+static inline bool rove_recovery_should_time(const struct rove_recovery *rec, u32 cwnd)
 {
 	u32 newest_psn = rec->timed[(rec->timed_tail - 1) % ROVE_TIMED_PACKETS].psn;
 	u32 count = rec->timed_tail - rec->timed_head;
 
-	if (count && (rec->next_psn - newest_psn < rec->cwnd / ROVE_TIMED_PACKETS ||
+	if (count && (rec->next_psn - newest_psn < cwnd / ROVE_TIMED_PACKETS ||
 		      count == ROVE_TIMED_PACKETS))
 		return false;
 	return rec->state == ROVE_RECOVERY_OPEN;
 }
 
 /* The packet at next_psn, which takes @psns, has been sent. */
-static inline void rove_recovery_on_sent(struct rove_recovery *rec, u32 psns, bool ack_request,
-					 u64 now_ns)
+static inline void rove_recovery_on_sent(struct rove_recovery *rec, u32 psns, bool ack_request)
 {
 	bool is_new = rec->next_psn == rec->highest_psn;
 
-	if (ack_request && rec->may_time && rove_recovery_should_time(rec))
-		rove_recovery_time(rec, rec->next_psn, !is_new, now_ns);
 	rec->next_psn += psns;
 	if (is_new)
 		rec->highest_psn = rec->next_psn;
@@ -257,7 +225,6 @@ static inline void rove_recovery_on_ack(struct rove_recovery *rec, u32 psn)
 	if (unlikely(rec->probes))
 		rec->was_probed = true;
 	rec->probes = 0;
-	rec->probe_ns = 0;
 	if (unlikely(rec->state != ROVE_RECOVERY_OPEN) && rove_psn_before(rec->repair_psn, psn))
 		rec->repair_psn = psn;
 }

@@ -9,14 +9,13 @@
 #include "requester/retransmit.h"
 #include "requester/strict.h"
 #include "requester/ud.h"
-#include "requester/window.h"
 #include "requester/wqe.h"
 #include "requester/xmit.h"
 
 /* Lets go of what other QPs could use. */
 static void req_stand_down(struct rove_requester *req)
 {
-	rove_share_leave(&req->share);
+	rove_cwnd_leave(&req->cwnd);
 	rove_ooo_purge(&req->ooo);
 	rove_ooo_purge(&req->last_response);
 }
@@ -36,13 +35,6 @@ static void req_complete_before_delivery(struct rove_requester *req)
 static enum rove_task_status req_build(struct rove_requester *req, struct rove_mem *mem,
 				       struct rove_train *train, struct rove_step *step)
 {
-	if (unlikely(req->awaits_page)) {
-		req->awaits_page = rove_fault_is_busy(&req->fault);
-		if (req->awaits_page) {
-			rove_share_leave(&req->share);
-			return ROVE_TASK_BLOCKED;
-		}
-	}
 	if (req->conn->service == ROVE_SERVICE_UD)
 		return rove_req_build_datagram(req, mem, train, step);
 	return rove_req_build_train(req, mem, train, step);
@@ -71,13 +63,6 @@ static void req_disable_doorbell(struct rove_requester *req)
 	rove_ring_disable_doorbell(&req->sq.ring);
 }
 
-/* Is it waiting for its peer's congestion window, with nothing in flight that could be late? */
-static bool req_awaits_window(const struct rove_requester *req)
-{
-	return unlikely(req->share.in_line || req->share.credit) &&
-	       !rove_recovery_in_flight(&req->rec);
-}
-
 /* Builds one train under the lock, and sends it without. */
 static enum rove_task_status rove_req_xmit(struct rove_task *task, struct rove_step *step)
 {
@@ -99,7 +84,7 @@ static enum rove_task_status rove_req_xmit(struct rove_task *task, struct rove_s
 		status = req_build(req, &mem, &train, step);
 		if (train.packets && unlikely(train.direct) && req->sender.flow.never_lends)
 			req_complete_before_delivery(req);
-		req->no_progress_ns = status == ROVE_TASK_IDLE || req_awaits_window(req) ? 0 :
+		req->no_progress_ns = status == ROVE_TASK_IDLE || rove_req_awaits_cwnd(req) ? 0 :
 				      req->no_progress_ns ?: step->now_ns;
 		if (unlikely(req->strict))
 			rove_strict_arm_timer(req, step);
@@ -154,7 +139,7 @@ struct rove_requester *rove_requester_create(struct rove_conn *conn, const struc
 				       conn->send_cq == conn->recv_cq;
 	rove_ooo_init(&req->ooo, conn->port);
 	rove_ooo_init(&req->last_response, conn->port);
-	req->share.task = &req->task;
+	req->cwnd.conn = conn;
 	conn->req_task = &req->task;
 	return req;
 
@@ -256,7 +241,8 @@ static void req_start(struct rove_requester *req, u32 psn)
 	memset(&req->reads, 0, sizeof(req->reads));
 	req->reorder = (struct rove_reorder){};
 	rove_recovery_init(&req->rec, psn);
-	rove_req_reset_retries(req);
+	req->cut = (struct rove_cut){ .end_psn = psn, .lost_psn = psn };
+	rove_req_on_progress(req);
 }
 
 /* The connection has its new attributes already, and still has its old state. */
@@ -270,7 +256,9 @@ void rove_requester_modify(struct rove_requester *req, const struct ib_qp_attr *
 	rove_fault_forget(&req->fault);
 	if (mask & IB_QP_AV) {
 		rove_sender_connect(&req->sender);
-		rove_req_start_window(req);
+		rove_cwnd_leave(&req->cwnd);
+		req->cwnd.cwnd = &req->conn->peer->cwnd;
+		req->gate.max_span = rove_max_in_flight(req->conn->mtu);
 		req->rec.rtt = (struct rove_rtt){};
 		WRITE_ONCE(req->conn->min_rtt_ns, 0);
 	}
@@ -303,7 +291,7 @@ u64 rove_requester_stalled_ns(const struct rove_requester *req, bool minds_timeo
 {
 	lockdep_assert_held(&req->lock);
 
-	if (req->rnr_probing || (minds_timeouts && req->timeouts))
+	if (rove_req_in_rnr(req) || (minds_timeouts && req->timeouts))
 		return U64_MAX;
 	return req->no_progress_ns ? ktime_get_ns() - req->no_progress_ns : 0;
 }
@@ -312,7 +300,7 @@ bool rove_requester_awaits_window(const struct rove_requester *req)
 {
 	lockdep_assert_held(&req->lock);
 
-	return req_awaits_window(req);
+	return rove_req_awaits_cwnd(req);
 }
 
 /* Return: the index in the send ring of the first request that has not been sent in full. */
@@ -334,13 +322,16 @@ u32 rove_requester_next_psn(const struct rove_requester *req)
 /* The CNP is about this requester's packets, unless only the responder has been sending. */
 void rove_requester_on_cnp(struct rove_requester *req, bool responder_is_idle, u64 now_ns)
 {
+	bool is_reliable = rove_conn_is_reliable(req->conn);
+
 	lockdep_assert_held(&req->lock);
 
 	if (!responder_is_idle && rove_sender_is_idle(&req->sender, now_ns))
 		return;
-	if (!rove_conn_competes(req->conn))
+	if (!is_reliable || rove_cc_is_dcqcn(&req->conn->port->settings.cc))
 		rove_sender_on_cnp(&req->sender, now_ns);
-	rove_share_on_mark(&req->share, now_ns);
+	if (is_reliable)
+		rove_cwnd_on_mark(&req->cwnd, now_ns);
 }
 
 /* For a connected QP. */
@@ -351,6 +342,6 @@ void rove_requester_query(const struct rove_requester *req, struct rove_requeste
 	lockdep_assert_held(&req->lock);
 
 	rove_sender_query(&req->sender, &info->cc);
-	info->cwnd = has_cwnd ? min(rove_share_cwnd(&req->share), rove_req_max_span(req)) : 0;
+	info->cwnd = has_cwnd ? min(rove_cwnd_size(&req->cwnd), req->gate.max_span) : 0;
 	info->rtt_ns = req->rec.rtt.smoothed_ns;
 }

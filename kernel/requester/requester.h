@@ -8,9 +8,11 @@
  *
  *	requester.c	the entry points, and the task's step
  *	xmit.c, ud.c	fill a train with the next packets
+ *	gate.c		whether the QP may send, and how much
+ *	timers.c	its deadlines
  *	input.c		acts on ACKs, NAKs and READ responses
  *	retransmit.c	what is resent after a loss, and what that costs
- *	window.c	how much the peer's window lets this QP send, and what it is told
+ *	congestion.c	what the peer's congestion window is told
  *	wqe.c		fetches, reads and completes work requests
  *	strict.c	holds requests back, and notices buffers that change
  *	recovery.c	the PSNs and the state machine of loss recovery; with reads.h

@@ -13,14 +13,14 @@
  * An ACK for anything new restores both counts of retries.
  */
 #include "conn/trace.h"
+#include "proto/quirks.h"
 #include "proto/timing.h"
+#include "requester/congestion.h"
 #include "requester/retransmit.h"
-#include "requester/window.h"
 #include "requester/wqe.h"
 
 /* A lost packet or two is congestion. More silence than that may be a dead link. */
 #define PROBES_TO_REPATH	3
-#define PROBES_FOR_A_GAP	2
 #define MAX_RNR_BACKOFF_NS	(64 * NSEC_PER_MSEC)
 
 /* A READ is going to be executed again, and the data of later ones must not be older. */
@@ -40,6 +40,7 @@ void rove_req_seek(struct rove_requester *req, u32 psn)
 		if (rove_psn_before(psn, rove_sq_wqe(&req->sq, req->sending)->end_psn))
 			break;
 	rove_recovery_rewind(&req->rec, psn);
+	req->deadlines[ROVE_TIMER_PROBE] = 0;
 	rove_gso_probe_cancel(&req->sender.gso);
 	req_forget_early_responses(req);
 	rove_reads_rewind(&req->reads, req->rec.acked_psn, psn);
@@ -47,7 +48,7 @@ void rove_req_seek(struct rove_requester *req, u32 psn)
 
 static void req_trace_resend(const struct rove_requester *req, u32 psn, u32 end_psn, u32 cause)
 {
-	trace_rove_resend(req->conn->qpn, psn, end_psn - psn, rove_share_cwnd(&req->share), cause);
+	trace_rove_resend(req->conn->qpn, psn, end_psn - psn, rove_cwnd_size(&req->cwnd), cause);
 }
 
 static void req_trace_repair(const struct rove_requester *req, u32 cause)
@@ -59,23 +60,42 @@ static void req_trace_repair(const struct rove_requester *req, u32 cause)
 void rove_req_go_back(struct rove_requester *req, u32 cause)
 {
 	req_trace_resend(req, req->rec.acked_psn, req->rec.next_psn, cause);
+	req->rec.state = ROVE_RECOVERY_OPEN;
 	rove_req_seek(req, req->rec.acked_psn);
-	req->ack_deadline_ns = 0;
+	req->deadlines[ROVE_TIMER_ACK] = 0;
+	/* If responses overtake each other, the old ones and the new are mixed for a while. */
+	if (unlikely(req->reorder.wait_ns))
+		req->reads.mixed_until_ns = ktime_get_ns() + req->rec.rtt.smoothed_ns +
+					    2ULL * req->reorder.wait_ns;
 }
 
 /* After going back for a READ. If its next response then comes twice, nothing was lost. */
 static void req_watch_for_second_response(struct rove_requester *req)
 {
-	rove_recovery_watch_resend(&req->rec, 0);
+	req->rec.undo = (struct rove_undo){ .psn = req->rec.acked_psn, .is_valid = true };
 	req->reads.resumed = req->reads.part_way;
 }
 
-/* Goes back N when the network is to blame and so congestion control must hear of it. */
-void rove_req_go_back_after_loss(struct rove_requester *req)
+/* A repair or a probe is under way, and a response has come. Acts on what that shows. */
+void rove_req_update_recovery(struct rove_requester *req)
 {
-	rove_req_report_loss(req, req->reads.outstanding ? ROVE_LOSS_BURST : ROVE_LOSS_WINDOW,
-			     ktime_get_ns());
-	rove_req_go_back(req, ROVE_RESEND_GO_BACK);
+	struct rove_recovery *rec = &req->rec;
+
+	if (rove_recovery_lacks_only_last(rec)) {
+		rove_req_go_back(req, ROVE_RESEND_NAK);
+		return;
+	}
+	switch (rove_recovery_on_response(rec)) {
+	case ROVE_REPAIR_NOTHING_NEW:
+		break;
+	case ROVE_REPAIR_TAIL_LOSS:
+		rove_req_report_loss(req, rec->undo.psn, ROVE_LOSS_SINGLE, ktime_get_ns());
+		break;
+	case ROVE_REPAIR_GO_BACK:
+		/* The window has heard of the loss from its NAK. */
+		rove_req_go_back(req, ROVE_RESEND_GO_BACK);
+		break;
+	}
 }
 
 /* Return: false if none was left, and the QP has failed. */
@@ -92,7 +112,7 @@ static bool req_use_retry(struct rove_requester *req, enum rove_counter counter)
 		return false;
 	}
 	req->retries_left--;
-	req->ack_deadline_ns = 0;
+	req->deadlines[ROVE_TIMER_ACK] = 0;
 	rove_conn_count(req->conn, counter);
 	return true;
 }
@@ -119,28 +139,32 @@ void rove_req_on_sequence_nak(struct rove_requester *req, bool progressed)
 {
 	/* No responder queues READs or atomics out of order, and going back for one is cheap. */
 	bool lost_a_read = rove_wqe_needs_reply(rove_sq_oldest(&req->sq));
-	enum rove_nak_verdict verdict = ROVE_NAK_REPAIR;
+	enum rove_nak_action action = ROVE_NAK_REPAIR;
 	u64 now_ns = ktime_get_ns();
 
 	/* A repair abandons the RTT measurement, so first see whether this NAK completes it. */
 	rove_req_report_acks(req, now_ns);
-	/* rxe follows an RNR NAK with a sequence NAK, for the packets behind the refused one. */
-	if (req->rnr_probing)
+	if (ROVE_QUIRK_SEQUENCE_NAK_AFTER_RNR && rove_req_in_rnr(req))
 		return;
 	if (!lost_a_read)
-		verdict = rove_recovery_on_nak(&req->rec, progressed);
-	if (verdict == ROVE_NAK_KNOWN || !req_use_retry(req, ROVE_SEQUENCE_NAKS))
+		action = rove_recovery_on_nak(&req->rec, progressed);
+	if (action == ROVE_NAK_KNOWN || !req_use_retry(req, ROVE_SEQUENCE_NAKS))
 		return;
 
-	rove_sender_on_loss(&req->sender, req->rec.acked_psn);
-	rove_req_report_loss(req, verdict == ROVE_NAK_REPAIR ? ROVE_LOSS_SINGLE : ROVE_LOSS_BURST,
-			     now_ns);
-	if (lost_a_read || verdict == ROVE_NAK_GO_BACK)
+	/* No later packet can show the last to be lost. The peer only holds it (conn/ooo.h). */
+	if (req->rec.acked_psn + 1 != req->rec.highest_psn) {
+		rove_sender_on_loss(&req->sender, req->rec.acked_psn);
+		rove_req_report_loss(req, req->rec.acked_psn, action == ROVE_NAK_REPAIR ?
+				     ROVE_LOSS_SINGLE : ROVE_LOSS_BURST, now_ns);
+	}
+	if (lost_a_read || action == ROVE_NAK_GO_BACK)
 		rove_req_go_back(req, ROVE_RESEND_NAK);
 	else
 		req_trace_repair(req, ROVE_RESEND_NAK);
 	if (lost_a_read)
 		req_watch_for_second_response(req);
+	else if (action == ROVE_NAK_GO_BACK)
+		rove_recovery_start_refill(&req->rec);
 }
 
 /*
@@ -153,7 +177,7 @@ static u64 req_rnr_deadline(struct rove_requester *req, u8 timer)
 {
 	u64 now_ns = ktime_get_ns();
 
-	if (!req->rnr_probing)
+	if (!rove_req_in_rnr(req))
 		req->rnr_since_ns = now_ns;
 	if (now_ns - req->rnr_since_ns >= ROVE_LONG_RNR_NS)
 		rove_why(&req->conn->owner, ROVE_ERR_RNR_WAIT,
@@ -173,7 +197,7 @@ void rove_req_on_rnr_nak(struct rove_requester *req, u8 timer)
 
 	lockdep_assert_held(&req->lock);
 
-	if (req->rnr_deadline_ns)
+	if (req->state == ROVE_REQ_RNR_WAIT)
 		return;
 	if (!req->rnr_retries_left) {
 		rove_why(&conn->owner, ROVE_ERR_RNR_RETRIES,
@@ -190,8 +214,9 @@ void rove_req_on_rnr_nak(struct rove_requester *req, u8 timer)
 	/* The peer is alive, so occasional timeouts in a long wait must not add up to a failure. */
 	req->retries_left = conn->retry_count;
 	req->timeouts = 0;
-	req->rnr_deadline_ns = req_rnr_deadline(req, timer);
-	req->rnr_probing = true;
+	req->deadlines[ROVE_TIMER_RNR] = req_rnr_deadline(req, timer);
+	req->state = ROVE_REQ_RNR_WAIT;
+	rove_cwnd_leave(&req->cwnd);
 	rove_req_go_back(req, ROVE_RESEND_RNR);
 }
 
@@ -205,14 +230,15 @@ static void req_read_first_gap(struct rove_requester *req)
 		return;
 	now_ns = ktime_get_ns();
 	rove_req_report_acks(req, now_ns);
-	rove_req_report_loss(req, ROVE_LOSS_SINGLE, now_ns);
+	rove_req_report_loss(req, rec->acked_psn, ROVE_LOSS_SINGLE, now_ns);
 	rove_recovery_start_repair(rec, ROVE_RECOVERY_READ_GAP, 1);
 	req_trace_repair(req, ROVE_RESEND_GAP);
 }
 
 static void req_go_back_for_gap(struct rove_requester *req)
 {
-	rove_req_go_back_after_loss(req);
+	rove_req_report_loss(req, req->rec.acked_psn, ROVE_LOSS_SINGLE, ktime_get_ns());
+	rove_req_go_back(req, ROVE_RESEND_GO_BACK);
 	req->reads.gone_back = true;
 	if (rove_sq_oldest(&req->sq))
 		req_watch_for_second_response(req);
@@ -232,8 +258,8 @@ void rove_req_on_ooo_response(struct rove_requester *req, u32 psn, bool is_data,
 	if (rove_psn_before(psn, reads->last_ooo_psn))
 		reads->gone_back = false;
 	reads->last_ooo_psn = psn;
-	rec->probe_ns = 0;
-	if (!shows_loss || reads->gone_back)
+	req->deadlines[ROVE_TIMER_PROBE] = 0;
+	if (!shows_loss || reads->gone_back || ktime_get_ns() < reads->mixed_until_ns)
 		return;
 
 	if (!reads->placed_count) {
@@ -273,7 +299,7 @@ void rove_req_repair_next_gap(struct rove_requester *req)
 		 !req_oldest_will_be_passed(req))
 		req_read_first_gap(req);
 	else
-		reads->has_gaps = false;
+		rove_reads_forget_gaps(reads);
 }
 
 /* A probe leaves the ACK timer running. */
@@ -283,15 +309,17 @@ void rove_req_on_probe_timer(struct rove_requester *req)
 
 	lockdep_assert_held(&req->lock);
 
+	if (rove_recovery_repair_due(rec))
+		return;
 	rove_conn_count(req->conn, ROVE_PROBES);
 	rove_sender_on_silence(&req->sender, rec->acked_psn);
-	/* Some responders ignore a READ that asks for less than the rest of the first one. */
-	if (rec->state == ROVE_RECOVERY_READ_GAP && rec->probes >= PROBES_FOR_A_GAP) {
+	if (rec->state == ROVE_RECOVERY_READ_GAP && rec->probes >= ROVE_QUIRK_PROBES_FOR_READ_GAP) {
 		req_go_back_for_gap(req);
 		return;
 	}
 	if (rove_recovery_on_probe_timer(rec)) {
-		rove_req_go_back_after_loss(req);
+		rove_req_report_loss(req, rec->acked_psn, ROVE_LOSS_BURST, ktime_get_ns());
+		rove_req_go_back(req, ROVE_RESEND_GO_BACK);
 		return;
 	}
 	req_forget_early_responses(req);
@@ -300,16 +328,24 @@ void rove_req_on_probe_timer(struct rove_requester *req)
 		rove_sender_repath(&req->sender);
 }
 
-void rove_req_on_ack_timeout(struct rove_requester *req)
+void rove_req_on_ack_timeout(struct rove_requester *req, u64 now_ns)
 {
-	u64 now_ns = ktime_get_ns();
+	bool peer_is_silent = rove_cwnd_unacked_ns(&req->cwnd, now_ns) >=
+			      rove_ack_timeout_ns(req->conn->timeout);
 
+	/* It has sent nothing to retry. If its peer may be dead, it sends a packet to find out. */
+	if (req->gate.was_queued) {
+		if (peer_is_silent || rove_cwnd_is_silent(&req->cwnd))
+			req->state = ROVE_REQ_TIMED_OUT;
+		return;
+	}
 	if (!req_use_retry(req, ROVE_ACK_TIMEOUTS))
 		return;
-	if (rove_share_silence_ns(&req->share, now_ns) >= rove_ack_timeout_ns(req->conn->timeout))
-		rove_req_report_loss(req, ROVE_LOSS_TIMEOUT, now_ns);
+	/* An outage is no reason for a window smaller than a new peer's. */
+	if (peer_is_silent && rove_cwnd_size(&req->cwnd) > ROVE_CWND_INITIAL)
+		rove_req_report_loss(req, req->rec.acked_psn, ROVE_LOSS_BURST, now_ns);
 	req->timeouts++;
-	req->forced = true;
+	req->state = ROVE_REQ_TIMED_OUT;
 	rove_sender_on_loss(&req->sender, req->rec.acked_psn);
 	rove_sender_repath(&req->sender);
 	rove_req_go_back(req, ROVE_RESEND_TIMEOUT);
@@ -324,6 +360,6 @@ void rove_req_on_local_drop(struct rove_requester *req, u32 psn)
 		return;
 	req_trace_resend(req, psn, rec->next_psn, ROVE_RESEND_LOCAL);
 	if (rove_conn_is_reliable(req->conn))
-		rove_req_report_loss(req, ROVE_LOSS_BURST, ktime_get_ns());
+		rove_req_report_loss(req, psn, ROVE_LOSS_BURST, ktime_get_ns());
 	rove_req_seek(req, psn);
 }

@@ -14,12 +14,68 @@
 
 #include "conn/ooo.h"
 #include "conn/sender.h"
-#include "conn/share.h"
 #include "mem/access.h"
 #include "object/sq.h"
 #include "proto/reorder.h"
 #include "requester/reads.h"
 #include "requester/recovery.h"
+
+/*
+ * How freely the requester sends. An ACK for anything new leads back to OPEN:
+ *
+ *	any --ACK timeout--> TIMED_OUT
+ *	any --RNR NAK--> RNR_WAIT --its delay has passed--> RNR_RETRY
+ *	any --a READ response needs a page--> PAGE_WAIT --the fault has ended--> OPEN
+ *
+ * Which packets it sends again is a separate matter, with the states of recovery.h.
+ */
+enum rove_req_state {
+	ROVE_REQ_OPEN,
+	ROVE_REQ_TIMED_OUT,	/* one packet at a time, which does not wait for the window */
+	ROVE_REQ_RNR_WAIT,	/* nothing */
+	ROVE_REQ_RNR_RETRY,	/* one packet at a time */
+	ROVE_REQ_PAGE_WAIT,	/* nothing, as asking again would be useless */
+};
+
+/* timers.c has the table of these. */
+enum rove_req_timer {
+	ROVE_TIMER_REORDER,
+	ROVE_TIMER_RNR,
+	ROVE_TIMER_ACK,
+	ROVE_TIMER_SILENCE,
+	ROVE_TIMER_PROBE,
+	ROVE_TIMERS
+};
+
+/* gate.c has the table of these. */
+enum rove_hold {
+	ROVE_HOLD_NONE,
+	ROVE_HOLD_STATE,
+	ROVE_HOLD_SENDER,
+	ROVE_HOLD_PEER,
+	ROVE_HOLD_SPAN,
+	ROVE_HOLD_CWND,
+};
+
+/* The gate's answer to the latest step. */
+struct rove_gate {
+	enum rove_hold hold;
+	u32 granted;		/* PSNs; 0 if the step has not asked, or is held */
+	u32 used;
+	u32 ackreq_every;
+	bool begins_with_ackreq;
+	bool ends_with_ackreq;	/* the last packet that is granted must have AckReq */
+	bool may_time;		/* the window wants a sample of the round trip */
+	bool was_queued;	/* the step before waited for the window with no answer due */
+	u32 max_span;		/* fixed: the most PSNs that this QP can have in flight */
+};
+
+/* The latest cut of the peer's window that this QP has noticed. */
+struct rove_cut {
+	u32 count;		/* of cuts until then */
+	u32 end_psn;		/* the PSNs before this one had been sent by then */
+	u32 lost_psn;		/* whose loss caused the cut; end_psn if that was another QP's */
+};
 
 struct rove_requester {
 	struct rove_conn *conn;
@@ -32,21 +88,13 @@ struct rove_requester {
 	struct rove_sender sender;
 	u32 sending;		/* the WQE that rec.next_psn is in; sq.fetched if there is none */
 	struct rove_recovery rec;
-	bool awaits_page;	/* for a READ response, so asking again is useless */
+	enum rove_req_state state;
+	u64 deadlines[ROVE_TIMERS];
+	struct rove_gate gate;
 
-	struct rove_share share;
-	u32 short_span;		/* the most PSNs in flight on a short path, */
-	u32 long_span;		/* and on any */
-	u32 cuts;		/* of the window, as far as this QP has seen, */
-	u32 cut_psn;		/* and highest_psn at the latest */
-	u32 room_end;		/* one past the last PSN that the peer's window has room for */
-	u32 ackreq_psn;		/* other QPs may be waiting for the ACK of this one */
-	bool wants_room;	/* this step has stopped at room_end */
-	bool forced;		/* the next packet goes whether there is room or not */
-	u32 unreported;		/* packets acknowledged, of which the window has not heard */
-	u32 uncharged;		/* so many of the oldest in flight have gone unanswered too long */
-	u64 uncharge_ns;	/* when all of them will have; 0 until the task starts the timer */
-	u64 force_ns;		/* when to stop waiting in line for a silent peer, or 0 */
+	struct rove_cwnd_user cwnd;
+	struct rove_cut cut;
+	u32 unreported;		/* acknowledged packets of which the window has not heard */
 
 	u64 no_progress_ns;	/* since when it has had work and no ACK for it, or 0 */
 	u8 retries_left;
@@ -54,17 +102,14 @@ struct rove_requester {
 	u8 timeouts;		/* since the last progress */
 	u8 early_nak;		/* a fatal NAK that overtook READ responses, or 0 */
 	u32 early_nak_psn;
-	u64 ack_deadline_ns;	/* 0 until the task starts the ACK timer */
 	u64 gap_retry_ns;	/* before this time, a missing response uses up no further retry */
-	u64 rnr_deadline_ns;	/* send nothing before this time, unless it is 0 */
-	u64 rnr_since_ns;	/* when the RNR NAKs began, if rnr_probing */
-	bool rnr_on_time;	/* the last wait was not backed off */
-	bool rnr_probing;	/* send one packet at a time, until one is accepted */
+	u64 rnr_since_ns;	/* when the RNR NAKs for the oldest request began, or 0 */
+	bool rnr_on_time;	/* the last RNR wait was not backed off */
 	bool drain_event_due;	/* the program has asked for IB_EVENT_SQ_DRAINED */
 
 	struct rove_reorder reorder;
-	u8 gap_opcode;		/* of the packet at reorder.last_psn, */
-	bool gap_began_request;	/* which was the first of a request's responses */
+	u8 gap_opcode;		/* of the response at reorder.last_psn */
+	bool gap_began_request;	/* that response was the first of a READ request's */
 	struct rove_ooo_queue ooo;	/* responses that may just have overtaken others */
 	struct rove_ooo_queue last_response;	/* of the oldest READ, while that has a gap */
 	struct rove_reads reads;
@@ -106,35 +151,40 @@ static inline bool rove_req_holds_oldest(struct rove_requester *req)
 }
 
 /* At the start, and whenever the peer acknowledges something new. */
-static inline void rove_req_reset_retries(struct rove_requester *req)
+static inline void rove_req_on_progress(struct rove_requester *req)
 {
+	req->state = ROVE_REQ_OPEN;
+	memset(req->deadlines, 0, sizeof(req->deadlines));
 	req->retries_left = req->conn->retry_count;
 	req->rnr_retries_left = req->conn->rnr_retry;
-	req->ack_deadline_ns = 0;
-	req->rnr_deadline_ns = 0;
 	req->timeouts = 0;
 	req->no_progress_ns = 0;
-	req->rnr_probing = false;
+	req->rnr_since_ns = 0;
 	req->reads.gone_back = false;
 }
 
-/* Would it make little difference to the window to hear of so many packets later? */
-static inline bool rove_req_acks_can_wait(const struct rove_requester *req, u32 packets)
+/* Has the peer refused the oldest request with an RNR NAK? */
+static inline bool rove_req_in_rnr(const struct rove_requester *req)
 {
-	return packets < ROVE_CWND_SLACK / 2 && req->rec.cwnd >= ROVE_CWND_SLACK &&
-	       !rove_recovery_has_sample(&req->rec) && !req->rec.was_probed;
+	return req->rnr_since_ns;
 }
 
-static inline u32 rove_req_peer_rtt_ns(const struct rove_requester *req)
+static inline bool rove_req_can_retransmit(const struct rove_requester *req)
 {
-	return READ_ONCE(req->share.peer->cc.rtt.smoothed_ns);
+	return req->conn->timeout && req->conn->retry_count;
 }
 
-/* Starts the probe timer, unless it is running. Return: when it expires, or 0. */
-static inline u64 rove_req_probe_time(struct rove_requester *req, u64 now_ns)
+/* Is it waiting for its peer's congestion window, with nothing in flight that could be late? */
+static inline bool rove_req_awaits_cwnd(const struct rove_requester *req)
 {
-	return rove_recovery_probe_time(&req->rec, rove_req_peer_rtt_ns(req), req->reorder.wait_ns,
-					now_ns);
+	return unlikely(req->gate.hold == ROVE_HOLD_CWND) && !rove_recovery_in_flight(&req->rec);
+}
+
+static inline void rove_req_start_probe_timer(struct rove_requester *req, u64 now_ns)
+{
+	req->deadlines[ROVE_TIMER_PROBE] =
+		now_ns + rove_recovery_probe_timeout(&req->rec, rove_cwnd_rtt_ns(&req->cwnd),
+						     req->reorder.wait_ns, now_ns);
 }
 
 #endif /* ROVE_REQUESTER_STATE_H */

@@ -1,20 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * Turns a connected QP's work requests into packets, as far as the congestion
- * window allows, and runs the ACK, probe and RNR timers. A train has either the
- * next packets of the send queue, or those of a repair (see recovery.h).
+ * Turns a connected QP's work requests into packets, as far as the gate allows. A train has
+ * either the next packets of the send queue, or those of a repair (see recovery.h).
  */
 #include "conn/trace.h"
 #include "mem/kinds.h"
-#include "proto/timing.h"
+#include "requester/congestion.h"
+#include "requester/gate.h"
 #include "requester/input.h"
 #include "requester/retransmit.h"
-#include "requester/window.h"
+#include "requester/timers.h"
 #include "requester/wqe.h"
 #include "requester/xmit.h"
-
-/* Later probes wait for the peer's window, as a thousand QPs may be probing. */
-#define FREE_PROBES	2
 
 /* Return: the request that next_psn is in; or NULL, and then *@status says why. */
 static struct rove_wqe *req_current_wqe(struct rove_requester *req, struct rove_mem *mem,
@@ -36,6 +33,23 @@ static struct rove_wqe *req_current_wqe(struct rove_requester *req, struct rove_
 }
 
 /*
+ * Return: the length of the next READ request, if a READ has so many PSNs left to ask for. It is at
+ * most half the window, so that one chunk is on its way while the next is asked for. Otherwise it
+ * is a train or a quantum, unless the QP may have too few requests to use its part of the window.
+ */
+static u32 req_new_chunk(const struct rove_requester *req, u32 psns_left)
+{
+	const struct rove_cwnd_user *user = &req->cwnd;
+	u32 cwnd = rove_cwnd_size(user), requests = max(req->reads.limit, 1U);
+	bool arbitrates = rove_cwnd_arbitrates(user);
+	u32 needed = 2 * (cwnd - min(rove_cwnd_others(user), cwnd)) / requests;
+	u32 usual = arbitrates ? rove_cwnd_quantum(user) : ROVE_READ_CHUNK;
+	u32 most = requests > 1 || arbitrates ? max(cwnd / 2, 1U) : cwnd;
+
+	return min3(psns_left, most, clamp(needed, usual, ROVE_READ_CHUNK_MAX));
+}
+
+/*
  * An adapter sends one request for each READ, and a responder may have been given no more
  * resources than that needs. So chunks may not outnumber the READs that have been posted.
  */
@@ -47,9 +61,7 @@ static void req_limit_reads(struct rove_requester *req, const struct rove_wqe *w
 	/* The highest limit gives the shortest chunks. */
 	reads->limit = req->conn->max_rd_atomic;
 	reads->may_be_split = (reads->may_be_split && reads->outstanding) ||
-			      req->rec.next_psn != wqe->first_psn ||
-			      psns > rove_reads_new_chunk(req->rec.cwnd, req->share.credit,
-							  reads->limit, psns);
+			      req->rec.next_psn != wqe->first_psn || psns > req_new_chunk(req, psns);
 	if (reads->may_be_split)
 		reads->limit = rove_sq_count_reads(&req->sq, reads->limit);
 }
@@ -63,35 +75,29 @@ static u32 req_next_packet_psns(const struct rove_requester *req, const struct r
 		return 1;
 	if (psn != req->rec.highest_psn)
 		return rove_reads_old_chunk(&req->reads, psn, false);
-	return rove_reads_new_chunk(req->rec.cwnd, req->share.credit, req->reads.limit,
-				    wqe->end_psn - psn);
+	return req_new_chunk(req, wqe->end_psn - psn);
 }
 
-static bool req_has_room(struct rove_requester *req)
+/* Must the request wait for earlier READs and atomics? */
+static bool req_awaits_replies(const struct rove_requester *req, const struct rove_wqe *wqe)
 {
-	req->wants_room = !rove_psn_before(req->rec.next_psn, req->room_end);
-	return !req->wants_room;
-}
+	const struct rove_reads *reads = &req->reads;
 
-static bool req_needs_ackreq(const struct rove_requester *req)
-{
-	return req->rec.next_psn == req->ackreq_psn || rove_recovery_needs_ackreq(&req->rec);
-}
-
-static bool req_must_wait(struct rove_requester *req, const struct rove_wqe *wqe, u32 psns)
-{
-	if (req->reads.outstanding) {
-		if ((wqe->wr.flags & ROVE_SEND_FENCE) && req->rec.next_psn == wqe->first_psn)
-			return true;
-		if (rove_wqe_needs_reply(wqe) && req->reads.outstanding >= req->reads.limit)
-			return true;
-		/* The requester is about to go back, so more would only be sent twice. */
-		if (unlikely(req->reads.discarded))
-			return true;
-	}
-	if (req->conn->service == ROVE_SERVICE_UC)
+	if (!reads->outstanding)
 		return false;
-	return !rove_recovery_may_send(&req->rec, psns) || !req_has_room(req);
+	/* After a response was discarded the requester goes back, so more would be sent twice. */
+	return ((wqe->wr.flags & ROVE_SEND_FENCE) && req->rec.next_psn == wqe->first_psn) ||
+	       (rove_wqe_needs_reply(wqe) && reads->outstanding >= reads->limit) ||
+	       unlikely(reads->discarded);
+}
+
+/* Return: whether the step may add a packet that takes @psns. If not, *@status says why. */
+static __always_inline bool req_may_add(struct rove_requester *req, u32 psns, bool is_repair,
+					struct rove_step *step, enum rove_task_status *status)
+{
+	*status = req->gate.granted ? ROVE_TASK_MORE : ROVE_TASK_BLOCKED;
+	return req->gate.granted ? psns <= rove_req_gate_left(req) :
+				   rove_req_gate(req, psns, is_repair, step);
 }
 
 /*
@@ -102,7 +108,8 @@ static bool req_must_wait(struct rove_requester *req, const struct rove_wqe *wqe
 static bool req_can_skip_ackreq(const struct rove_requester *req)
 {
 	return req->rec.next_psn == req->rec.highest_psn && req->rec.state == ROVE_RECOVERY_OPEN &&
-	       !req->sender.dcqcn.rate && !req->strict && rove_sq_data_is_next(&req->sq);
+	       !rove_sender_is_paced(&req->sender) && !req->strict &&
+	       rove_sq_data_is_next(&req->sq);
 }
 
 /*
@@ -133,7 +140,7 @@ static void req_init_data_headers(const struct rove_requester *req, const struct
 		rove_wqe_set_last_headers(wqe, pkt);
 	if (conn->service != ROVE_SERVICE_UC)
 		pkt->ack_request = (last && !(offset && req_can_skip_ackreq(req))) ||
-				   req_needs_ackreq(req);
+				   !rove_req_until_ackreq(req);
 }
 
 static __always_inline void req_init_headers(const struct rove_requester *req,
@@ -169,9 +176,16 @@ static __always_inline void req_init_headers(const struct rove_requester *req,
 static __always_inline void req_advance_psn(struct rove_requester *req, u32 psns, bool ack_request,
 					    u64 now_ns)
 {
-	if (unlikely(req->rec.next_psn != req->rec.highest_psn))
+	struct rove_recovery *rec = &req->rec;
+	bool is_resent = rec->next_psn != rec->highest_psn;
+
+	if (unlikely(is_resent))
 		rove_conn_count(req->conn, ROVE_RESENT_PACKETS);
-	rove_recovery_on_sent(&req->rec, psns, ack_request, now_ns);
+	if (ack_request && req->gate.may_time &&
+	    rove_recovery_should_time(rec, rove_cwnd_size(&req->cwnd)))
+		rove_recovery_time(rec, rec->next_psn, is_resent, now_ns);
+	rove_recovery_on_sent(rec, psns, ack_request);
+	req->gate.used += psns;
 }
 
 /* Completions come in order, so a request with an error waits until it is the oldest. */
@@ -225,19 +239,14 @@ static enum rove_task_status req_execute_local(struct rove_requester *req, struc
 	return ROVE_TASK_MORE;
 }
 
-/* Return: how many of the next packets are new, have room, and need no AckReq. */
+/* Return: how many of the next packets are new, have been granted, and need no AckReq. */
 static u32 req_plain_packets(const struct rove_requester *req)
 {
-	const struct rove_recovery *rec = &req->rec;
-	s32 in_window = min_t(s32, rec->window_end - 1 - rec->next_psn,
-			      rec->ackreq_every - 1 - rec->since_ackreq);
+	u32 left = rove_req_gate_left(req);
 
-	if (rec->next_psn != rec->highest_psn)
+	if (req->rec.next_psn != req->rec.highest_psn || !left)
 		return 0;
-	if (req->conn->service == ROVE_SERVICE_UC)
-		return U32_MAX;
-	return min3((u32)max(in_window, 0), req->room_end - rec->next_psn,
-		    req->ackreq_psn - rec->next_psn);
+	return req->conn->service == ROVE_SERVICE_UC ? left : min(left, rove_req_until_ackreq(req));
 }
 
 /* A fast path, after the first or a middle packet of @wqe. */
@@ -256,6 +265,7 @@ static void req_add_run(struct rove_requester *req, struct rove_mem *mem, struct
 	packets = rove_mem_gather_run(mem, wqe->sges, req_offset_of(req, wqe, psn), packets,
 				      ROVE_ACCESS_LOCAL_READ, train, &run);
 	rove_recovery_on_run(&req->rec, packets);
+	req->gate.used += packets;
 }
 
 static enum rove_task_status req_add_packets(struct rove_requester *req, struct rove_mem *mem,
@@ -278,9 +288,11 @@ static enum rove_task_status req_add_packets(struct rove_requester *req, struct 
 		}
 		if (rove_wqe_needs_reply(wqe))
 			req_limit_reads(req, wqe);
-		psns = req_next_packet_psns(req, wqe);
-		if (req_must_wait(req, wqe, psns))
+		if (req_awaits_replies(req, wqe))
 			return ROVE_TASK_BLOCKED;
+		psns = req_next_packet_psns(req, wqe);
+		if (!req_may_add(req, psns, false, step, &status))
+			return status;
 
 		req_init_headers(req, wqe, psn, psns, &pkt);
 		if (!rove_train_fits(train, &pkt))
@@ -311,9 +323,7 @@ static enum rove_task_status req_add_repair_packets(struct rove_requester *req,
 						    struct rove_step *step)
 {
 	u32 index = req->sq.retired;
-
-	if (req->rec.probes > FREE_PROBES && !req_has_room(req))
-		return ROVE_TASK_BLOCKED;
+	enum rove_task_status status;
 
 	while (rove_recovery_repair_due(&req->rec)) {
 		struct rove_wqe *wqe = rove_sq_wqe(&req->sq, index);
@@ -328,6 +338,8 @@ static enum rove_task_status req_add_repair_packets(struct rove_requester *req,
 		}
 		if (wqe->kind.traits & ROVE_IS_READ)
 			psns = rove_reads_old_chunk(&req->reads, psn, true);
+		if (!req_may_add(req, psns, true, step, &status))
+			return status;
 		req->reads.resumed = req->reads.part_way &&
 				     rove_reads_ends_request(&req->reads, psn + psns - 1);
 		req_init_headers(req, wqe, psn, psns, &pkt);
@@ -345,112 +357,31 @@ static enum rove_task_status req_add_repair_packets(struct rove_requester *req,
 		}
 		rove_recovery_on_resent(&req->rec, psns, rove_wqe_needs_reply(wqe), step->now_ns);
 		rove_conn_count(req->conn, ROVE_RESENT_PACKETS);
+		req->deadlines[ROVE_TIMER_PROBE] = 0;
+		req->gate.used += psns;
 	}
 	return ROVE_TASK_MORE;
-}
-
-static bool req_can_retransmit(const struct rove_requester *req)
-{
-	return req->conn->timeout && req->conn->retry_count;
 }
 
 static enum rove_xmit_kind req_xmit_kind(const struct rove_requester *req)
 {
 	if (req->conn->service == ROVE_SERVICE_UC)
 		return ROVE_XMIT_UNRELIABLE;
-	return req_can_retransmit(req) ? ROVE_XMIT_RELIABLE : ROVE_XMIT_NO_RETRY;
+	return rove_req_can_retransmit(req) ? ROVE_XMIT_RELIABLE : ROVE_XMIT_NO_RETRY;
 }
 
-/* Return: false if this step is to send nothing, and then *@status says why. */
-static bool req_check_timers(struct rove_requester *req, struct rove_mem *mem,
-			     struct rove_step *step, enum rove_task_status *status)
-{
-	if (unlikely(req->ooo.count) && step->now_ns >= rove_reorder_deadline(&req->reorder)) {
-		rove_req_rcv_queued(req, mem);
-		*status = ROVE_TASK_MORE;
-		return false;
-	}
-	if (unlikely(step->now_ns < req->rnr_deadline_ns)) {
-		rove_step_wake_by(step, req->rnr_deadline_ns);
-		*status = ROVE_TASK_BLOCKED;
-		return false;
-	}
-	req->rnr_deadline_ns = 0;
-
-	if (unlikely(req->ack_deadline_ns && step->now_ns >= req->ack_deadline_ns)) {
-		rove_req_on_ack_timeout(req);
-		*status = ROVE_TASK_MORE;
-		return false;
-	}
-	if (unlikely(req->rec.probe_ns && step->now_ns >= req->rec.probe_ns))
-		rove_req_on_probe_timer(req);
-	return true;
-}
-
-static bool req_may_probe(const struct rove_requester *req)
-{
-	return req_can_retransmit(req) && !req->rnr_probing && !rove_recovery_repair_due(&req->rec);
-}
-
-/*
- * The specification allows up to four times the QP's timeout. Each in a row is a
- * quarter longer, up to twice. A queue may be longer still, but is no sign of death.
- */
-static u64 req_ack_timeout_ns(const struct rove_requester *req)
-{
-	u64 timeout_ns = rove_ack_timeout_ns(req->conn->timeout);
-
-	return max(timeout_ns + timeout_ns / 4 * min_t(u32, req->timeouts, 4),
-		   3ULL * max(req->rec.rtt.latest_ns, rove_req_peer_rtt_ns(req)));
-}
-
-/*
- * The ACK timer also runs while this host's own queues take nothing. Otherwise
- * a QP on a link that has stopped would wait for ever, and not fail.
- */
-static void req_arm_timers(struct rove_requester *req, struct rove_step *step)
-{
-	struct rove_recovery *rec = &req->rec;
-	bool ack_due = rove_recovery_ack_due(rec);
-
-	if (ack_due && req_may_probe(req))
-		rove_step_wake_by(step, rove_req_probe_time(req, step->now_ns));
-	else
-		rec->probe_ns = 0;
-
-	if (!ack_due && !(rove_sender_is_stalled(&req->sender) && rove_sq_oldest(&req->sq)))
-		req->ack_deadline_ns = 0;
-	else if (!req->ack_deadline_ns && req->conn->timeout)
-		req->ack_deadline_ns = step->now_ns + req_ack_timeout_ns(req);
-	rove_step_wake_by(step, req->ack_deadline_ns);
-	if (unlikely(req->ooo.count))
-		rove_step_wake_by(step, rove_reorder_deadline(&req->reorder));
-}
-
-/* *@sent gets the number of PSNs that were taken out of the peer's window. */
 static enum rove_task_status req_fill_train(struct rove_requester *req, struct rove_mem *mem,
-					    struct rove_train *train, struct rove_step *step,
-					    u32 *sent)
+					    struct rove_train *train, struct rove_step *step)
 {
-	struct rove_recovery *rec = &req->rec;
-	u32 first_psn = rec->next_psn;
 	enum rove_task_status status;
 
-	if (!rove_sender_open(&req->sender, train, req_xmit_kind(req), step))
-		return ROVE_TASK_BLOCKED;
-	if (rove_conn_is_reliable(req->conn))
-		rove_req_open_window(req, req->sender.dcqcn.rate ? train->max_packets : U32_MAX,
-				     step);
-	if (unlikely(rove_recovery_repair_due(rec))) {
+	rove_sender_open(&req->sender, train, req_xmit_kind(req), step->now_ns);
+	if (unlikely(rove_recovery_repair_due(&req->rec)))
 		status = req_add_repair_packets(req, mem, train, step);
-		*sent = rec->probes > FREE_PROBES ? train->packets : 0;
-		req->uncharged -= min(req->uncharged, *sent);
-	} else {
+	else
 		status = req_add_packets(req, mem, train, step);
-		*sent = rec->next_psn - first_psn;
-	}
 	rove_sender_close(&req->sender, train, step);
-	if (status == ROVE_TASK_MORE || likely(!req_ackreq_is_missing(req)) ||
+	if (status == ROVE_TASK_MORE || likely(!req_ackreq_is_missing(req)) || req->gate.hold ||
 	    !rove_conn_is_reliable(req->conn))
 		return status;
 	rove_req_go_back(req, ROVE_RESEND_LOCAL);
@@ -471,26 +402,27 @@ enum rove_task_status rove_req_build_train(struct rove_requester *req, struct ro
 					   struct rove_train *train, struct rove_step *step)
 {
 	enum rove_task_status status;
-	u32 sent = 0;
 
 	lockdep_assert_held(&req->lock);
 
+	rove_req_reset_gate(req);
 	if (req->conn->service == ROVE_SERVICE_UC) {
 		/* What the host has taken is done. */
 		rove_req_ack_up_to(req, req->rec.next_psn);
-		status = req_fill_train(req, mem, train, step, &sent);
+		status = req_fill_train(req, mem, train, step);
 		return train->packets ? ROVE_TASK_MORE : status;
 	}
 
 	if (req->rec.newly_acked)
 		rove_req_report_acks(req, step->now_ns);
 	if (req_goes_idle(req)) {
-		rove_req_idle_window(req, step->now_ns);
+		rove_cwnd_go_idle(&req->cwnd, step->now_ns);
 		return ROVE_TASK_IDLE;
 	}
-	if (req_check_timers(req, mem, step, &status)) {
-		status = req_fill_train(req, mem, train, step, &sent);
-		req_arm_timers(req, step);
-	}
-	return rove_req_close_window(req, sent, status, step);
+	if (!rove_req_check_timers(req, mem, step->now_ns))
+		return ROVE_TASK_MORE;
+	status = req_fill_train(req, mem, train, step);
+	rove_req_close_gate(req, status, step->now_ns);
+	rove_req_arm_timers(req, step);
+	return status;
 }

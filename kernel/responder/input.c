@@ -8,13 +8,9 @@
  *	later		queued, if conn/ooo.h's rules	one sequence NAK for each hole,
  *			allow it			unless it fills in time
  *	earlier		not executed again		ACK, or the saved reply
- *
- * Executing queued packets moves the expected PSN past what a go-back-N requester
- * is resending, and some lose their place if an ACK overtakes them. So an ACK
- * jumps past such packets only if the one that filled the hole has AckReq, as
- * rove's own repairs do. Otherwise they are acknowledged when they come again.
  */
 #include "compat/compiler.h"
+#include "proto/quirks.h"
 #include "responder/execute.h"
 #include "responder/input.h"
 #include "responder/recvq.h"
@@ -147,14 +143,16 @@ static noinline void resp_on_hole_filled(struct rove_responder *resp, struct rov
 					 const struct rove_packet *pkt, u32 psn)
 {
 	bool was_late = rove_reorder_is_waiting(&resp->reorder);
-	bool is_repair = !was_late && resp_wants_ack(pkt, false);
-	bool wants_ack = resp_wants_ack(pkt, false);
+	bool is_asking = resp_wants_ack(pkt, false);
+	bool is_repair = !was_late && is_asking, wants_ack = is_asking;
 	u32 end_psn = resp->expected_psn;
 	u64 now_ns = ktime_get_ns();
 	bool dequeued;
 
+	/* A resent packet has AckReq. But so has every READ, and one that is in time is just late. */
 	if (resp->reorder.hole_ns)
-		rove_reorder_on_filled(&resp->reorder, psn, pkt->ack_request, now_ns);
+		rove_reorder_on_filled(&resp->reorder, psn, was_late ? is_asking : pkt->ack_request,
+				       now_ns);
 	if (!resp_execute_queued(resp, mem, &wants_ack))
 		return;
 	dequeued = resp->expected_psn != end_psn;
@@ -164,11 +162,16 @@ static noinline void resp_on_hole_filled(struct rove_responder *resp, struct rov
 	}
 	resp->has_gap = !rove_psn_before(resp->furthest_psn, resp->expected_psn);
 	/* The requester may be going back N, and so is going to send the next hole too. */
-	if (!was_late && !is_repair)
+	if (ROVE_QUIRK_ACK_MUST_NOT_OVERTAKE && !was_late && !is_repair)
 		return;
 
-	/* The requester knows of the loss. It sends either the next packet, or this one again. */
-	if (!was_late && resp_waits_to_be_passed(resp)) {
+	/*
+	 * The requester answers this ACK with the next packet, or with the held one if it knows of a
+	 * loss. If it does neither, the held one is asked for after a round trip on the slower path.
+	 */
+	if (resp_waits_to_be_passed(resp)) {
+		if (was_late)
+			rove_reorder_await_round_trip(&resp->reorder, now_ns);
 		rove_resp_queue_ack(resp, ROVE_ACK, resp->expected_psn - 1);
 		return;
 	}
@@ -283,20 +286,17 @@ static bool resp_may_be_going_back(const struct rove_responder *resp, u32 psn)
 /* A pending NAK acknowledges as much, and must not be replaced. */
 static void resp_ack_duplicate(struct rove_responder *resp, const struct rove_packet *pkt, u32 psn)
 {
+	bool going_back = resp_may_be_going_back(resp, psn);
+
 	if (resp->ack.pending && resp->ack.syndrome != ROVE_ACK)
 		return;
-	/*
-	 * rxe stops its timer for good if a message is acknowledged while it is still resending
-	 * it, so no ACK comes unasked in the middle of one. But once it has gone back, it ignores
-	 * every NAK until it has had an ACK. So the first packet after the hole gets its own.
-	 */
 	if (pkt->ack_request ||
-	    ((pkt->traits & ROVE_IS_LAST) && !resp_may_be_going_back(resp, psn)))
+	    ((pkt->traits & ROVE_IS_LAST) && !(ROVE_QUIRK_NO_ACK_WHILE_GOING_BACK && going_back)))
 		rove_resp_queue_ack(resp, ROVE_ACK, resp->expected_psn - 1);
-	else if (psn == resp->filled_psn + 1 && resp_may_be_going_back(resp, psn) &&
+	else if (ROVE_QUIRK_NAK_NEEDS_EARLIER_ACK && going_back && psn == resp->filled_psn + 1 &&
 		 !resp->ack.pending)
 		rove_resp_queue_ack(resp, ROVE_ACK, psn);
-	resp->sender.after_loss = true;
+	rove_sender_on_duplicate(&resp->sender);
 }
 
 static void resp_rcv_duplicate(struct rove_responder *resp, const struct rove_packet *pkt, u32 psn)

@@ -7,6 +7,7 @@
  *	end - used            next                   end
  *	    |  sent, and kept  |  some still pending  |
  */
+#include "proto/quirks.h"
 #include "responder/replies.h"
 
 /* 1.28 ms. The QP's own RNR timer was chosen for the program's pace, and not a page fault's. */
@@ -180,8 +181,8 @@ void rove_replies_on_duplicate(struct rove_responder *resp, const struct rove_pa
 	reply->next_psn = psn;
 	reply->pending = true;
 	reply->is_first = true;
-	/* A go-back-N requester waits for its timeout if the first new response is lost too. */
-	reply->send_twice = reply != &replies->gap && psn != reply->first_psn;
+	reply->send_twice = ROVE_QUIRK_RESUMED_READ_BEGINS_TWICE && !wants_gap &&
+			    psn != reply->first_psn;
 	if (reply->send_twice)
 		replies->short_steps = SHORT_STEPS;
 }

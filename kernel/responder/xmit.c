@@ -167,14 +167,18 @@ static enum resp_on_drop resp_build_replies(struct rove_responder *resp, struct 
 	struct rove_replies *replies = &resp->replies;
 	enum resp_on_drop on_drop = RESP_DROP_FORGET;
 	struct rove_reply *first = &replies->gap;
+	u32 quota;
 
 	if (likely(!first->pending)) {
 		first = rove_reply_at(replies, replies->next);
 		on_drop = first->is_first ? RESP_DROP_RESTART : RESP_DROP_RESUME;
 	}
 	step->now_ns = ktime_get_ns();
-	if (!rove_sender_open(&resp->sender, train, ROVE_XMIT_RELIABLE, step))
+	quota = rove_sender_quota(&resp->sender, step);
+	if (unlikely(!quota))
 		return RESP_DROP_FORGET;
+	rove_sender_open(&resp->sender, train, ROVE_XMIT_RELIABLE, step->now_ns);
+	train->max_packets = min(train->max_packets, quota);
 
 	if (unlikely(first == &replies->gap))
 		resp_add_reply(resp, mem, first, train);
@@ -220,7 +224,7 @@ static void resp_build_ack(struct rove_responder *resp, struct rove_pending_ack 
 	rove_packet_init(&pkt, conn->service | ROVE_OP_ACK, conn->dest_qpn, ack->psn, 0);
 	pkt.syndrome = ack->syndrome;
 	pkt.msn = ack->msn;
-	rove_sender_open(&resp->sender, train, ROVE_XMIT_ACK, step);
+	rove_sender_open(&resp->sender, train, ROVE_XMIT_ACK, 0);
 	rove_train_add(train, &pkt);
 	rove_train_seal(train);
 	rove_sender_close(&resp->sender, train, step);
@@ -231,17 +235,17 @@ static void resp_build_ack(struct rove_responder *resp, struct rove_pending_ack 
 }
 
 /*
- * Replies wait for a page fault, and for their sender unless @now_ns is 0. An ACK
+ * Replies wait for a page fault, and for their sender if @step has asked it for a quota. An ACK
  * alone waits for neither, as it may be the RNR NAK for that very fault.
  */
-static bool resp_can_send(const struct rove_responder *resp, u64 now_ns)
+static bool resp_can_send(const struct rove_responder *resp, struct rove_step *step)
 {
 	if (!rove_replies_pending(&resp->replies))
 		return resp->ack.pending;
 	if (unlikely(resp->early_ack.pending))
 		return true;
 	return !rove_fault_is_busy(&resp->fault) &&
-	       (!now_ns || (now_ns >= resp->sender.next_ns && !resp->sender.room.full_ns));
+	       (!step->now_ns || !rove_sender_must_wait(&resp->sender, step));
 }
 
 /* Call in each step while packets are queued behind a hole. */
@@ -304,15 +308,11 @@ static enum rove_task_status resp_finish_step(struct rove_responder *resp, struc
 		else if (resp_retry_after_fault(resp, step))
 			return ROVE_TASK_MORE;
 	}
-	if (resp_can_send(resp, step->now_ns))
+	if (resp_can_send(resp, step))
 		return ROVE_TASK_MORE;
 	if (unlikely(rove_conn_state(resp->conn) == IB_QPS_ERR))
 		return rove_resp_flush(resp, step);
-	if (!rove_replies_pending(&resp->replies))
-		return ROVE_TASK_IDLE;
-	if (!rove_fault_is_busy(&resp->fault) && !resp->sender.room.full_ns)
-		rove_step_wake_by(step, resp->sender.next_ns);
-	return ROVE_TASK_BLOCKED;
+	return rove_replies_pending(&resp->replies) ? ROVE_TASK_BLOCKED : ROVE_TASK_IDLE;
 }
 
 /* Builds one train under the lock, and sends it without. */
@@ -336,7 +336,7 @@ enum rove_task_status rove_resp_xmit(struct rove_task *task, struct rove_step *s
 		rove_replies_reset(resp);
 
 	has_cnp = unlikely(resp->cnp.marked) && resp_build_cnp(resp, &train, step);
-	if (!has_cnp && resp_can_send(resp, 0)) {
+	if (!has_cnp && resp_can_send(resp, step)) {
 		if (!rove_replies_pending(&resp->replies))
 			resp_build_ack(resp, &resp->ack, &train, step);
 		else if (unlikely(resp->early_ack.pending))

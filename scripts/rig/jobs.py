@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import image, machine, packages
+from . import image, machine, packages, uml
 from .image import NEWEST, OLDEST
 
 # Without KVM, DKMS needs most of an hour on a slow CPU.
@@ -46,7 +46,8 @@ def _prefixed(name: str, emit: Emit) -> Emit:
     return lambda line: emit(f"{name}: {line}")
 
 
-def _pytest(guest: machine.Guest | None, tests: list[str], only: str | None, emit: Emit) -> Tally:
+def _pytest(guest: machine.Guest | uml.Guest | None, tests: list[str], only: str | None,
+            emit: Emit) -> Tally:
     tally: Tally = Counter()
 
     def count(line: str) -> None:
@@ -142,6 +143,11 @@ def _packages(only: str | None, emit: Emit) -> Tally:
         return _pytest(guest, ["tests/system/test_installation.py"], only, emit)
 
 
+def _rack(only: str | None, emit: Emit) -> Tally:
+    guest = uml.Guest(uml.build("rove-crowd"), uml.INFINITE_CPU)
+    return _pytest(guest, ["tests/system/test_rack.py"], only, emit)
+
+
 def _rpm(only: str | None, emit: Emit) -> Tally:
     return _verdict(_run_here(["make", "-s", "rpm"], emit))
 
@@ -149,6 +155,7 @@ def _rpm(only: str | None, emit: Emit) -> Tally:
 GOOGLETEST = Job(_googletest)
 FUZZERS = Job(_fuzzers)
 PAIR = Job(_pair, (NEWEST, OLDEST), whole=True)
+RACK = Job(_rack)
 DEMO = Job(_demo, whole=True)
 DEBS = Job(_packages, (NEWEST,))
 RPMS = Job(_rpm, whole=True)

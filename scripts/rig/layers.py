@@ -58,6 +58,7 @@ LAYERS = {
         f"slow-{NEWEST}": in_guest(NEWEST, home("slow"), folder="newest-pyverbs",
                                    qemu_options=NICS),
         "recipes": in_guest("6.12", home("recipes"), folder="smb-direct"),
+        "rack": jobs.RACK,
     }, usual=False),
     "more-kernels": Layer("what differs between kernels, on the rest of them and on arm64", {
         "arm64": _arm64(f"{NEWEST}-arm64"),
@@ -68,7 +69,7 @@ LAYERS = {
     }, usual=False),
     "debug": Layer("KUnit and the cheaper tests, under KASAN, UBSAN, lockdep and kmemleak", {
         "debug": in_guest("debug", ON_DEBUG_KERNEL, sample="not costly", cpu=CLMUL_CPU),
-    }),
+    }, usual=False),
     NEWEST: Layer("every integration test that asks for no other guest", {
         NEWEST: in_guest(NEWEST, home(), cpu=CLMUL_CPU, applications=False),
     }),
@@ -81,7 +82,7 @@ LAYERS = {
     "kernels": Layer("what differs between kernels, on the oldest and with PREEMPT_RT", {
         OLDEST: _other_kernel(OLDEST),
         "rt": _other_kernel(f"{NEWEST}-rt", "every_kernel and parallel"),
-    }),
+    }, usual=False),
     "counted": Layer("the tests that measure time, by a clock that counts instructions", {
         "counted": in_guest(NEWEST, home("counted"), cpu=CLMUL_CPU, clock="counted",
                             applications=False),

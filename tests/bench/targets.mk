@@ -49,9 +49,7 @@ bench-crc:
 
 bench-congestion:
 	@scripts/deps build guest bench
-	@$(MAKE) -s $(BUILD)/rove-load $(BUILD)/rove-flows $(BUILD)/rove-crowd
-	@tests/bench/congestion/plot $(BUILD)/congestion.png scripts/guest --kernel $(KERNEL) --counted \
-		--timeout 3600 -- tests/bench/congestion/measure $(PARTS)
+	@tests/bench/congestion/run --kernel $(KERNEL) $(PARTS)
 
 cross-arm64:
 	@scripts/deps build cross

@@ -102,13 +102,6 @@ def settings():
 
 
 @pytest.fixture
-def steady_window(hosts, settings):
-    """For tests that need a few requests to leave at once, however slow the emulator is."""
-    for host in hosts:
-        settings(host, congestion_control="dcqcn")
-
-
-@pytest.fixture
 def connect(hosts, endpoint):
     """Makes a connected pair of RC endpoints with the same QP attributes."""
     def make(size=65536, depth=16, version=4, **attributes):

@@ -9,11 +9,12 @@ A router orphans the skbs that it forwards, so no limit on a host's own queue ca
 """
 import contextlib
 import json
+import os
 import subprocess
 import time
 from dataclasses import dataclass
 
-from network import BUILD, Host, sh
+from network import BUILD, Host, execute, sh
 
 PORTS = {
     "ecn": "red limit 300000 min 20000 max 100000 avpkt 1100 burst 45 probability 0.1 ecn",
@@ -46,11 +47,18 @@ class Result:
     seconds: float
     longest_nap: float  # of a thread that sleeps for 10 ms at a time
     small_write: float  # the median
+    slow_small_write: float  # the 99th percentile
+    slowest_small_write: float
+    burst: float  # the median
 
 
-def run(receiver, senders, meanwhile=None, ms=2000, warm=500, **options):
-    """`meanwhile` is a delay in seconds, and a function to call then."""
+def run(receiver, senders, meanwhile=None, small=None, ms=2000, warm=500, **options):
+    """`meanwhile` is a delay in seconds, and a function to call then. `small` is a host, and the
+    microseconds between its small WRITEs.
+    """
     words = [f"{host.spec()},{host.name}" for host in (receiver, *senders)]
+    if small:
+        words += [f"{small[0].spec()},{small[0].name}", f"small={small[1]}"]
     words += [f"{name}={value}" for name, value in dict(options, ms=ms, warm=warm).items()]
     with subprocess.Popen([BUILD / "rove-crowd", *words], stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"started\n"
@@ -63,11 +71,13 @@ def run(receiver, senders, meanwhile=None, ms=2000, warm=500, **options):
         delivered, stalls, failed = zip(*tallies or [(0, 0, 0)])
         return Flows(list(delivered), (ms - warm) / 1000, max(stalls) / 1e6, sum(failed))
     return Result(flows(found["qps"]), flows(found["tcp"]),
-                  *(found[name] / 1e6 for name in ("took_us", "longest_nap_us", "small_write_us")))
+                  *(found[f"{name}_us"] / 1e6 for name in (
+                      "took", "longest_nap", "small_write", "slow_small_write",
+                      "slowest_small_write", "burst")))
 
 
 def _batch(program, namespace, lines):
-    sh("\n".join([f"{program} -n {namespace} -batch - <<END", *lines, "END"]))
+    execute(program, "-n", namespace, "-batch", "-", stdin="".join(f"{line}\n" for line in lines))
 
 
 class Network(contextlib.closing):
@@ -83,16 +93,18 @@ class Network(contextlib.closing):
         self.shaped = set()
         for router in self.routers:
             sh(f"ip netns add {router}; ip netns exec {router} sysctl -q net.ipv4.ip_forward=1"
-               " net.ipv4.fib_multipath_hash_policy=1 net.ipv6.conf.default.disable_ipv6=1")
+               " net.ipv6.conf.default.disable_ipv6=1"
+               + " net.ipv4.fib_multipath_hash_policy=1" * forked)
         for host in self.hosts:
             self._attach(host, self.routers[-1 if host is self.z else 0])
         if forked:
             self._fork()
+        time.sleep(1.1)  # linkwatch may take a second to let a new link send
 
     def _attach(self, host, router):
         host.address = {4: f"10.0.{host.number}.2"}
         gateway, mac, port = f"10.0.{host.number}.1", "02:00:00:00:01:00", f"to_{host.name}"
-        sh(f"ip netns add {host.name}")
+        execute("ip", "netns", "add", host.name)
         _batch("ip", router, [
             f"link add {port} up address {mac} mtu {self.mtu} type veth"
             f" peer name {host.netdev} address {host.mac} mtu {self.mtu} netns {host.name}",
@@ -157,3 +169,6 @@ class Network(contextlib.closing):
     def close(self):
         sh("rmmod rove\n" + "".join(f"ip netns delete {name}\n" for name in
                                     [*self.routers, *(host.name for host in self.hosts)]))
+        # User-Mode Linux has no modprobe to load it for the next device.
+        if module := os.environ.get("ROVE_KO"):
+            execute("insmod", module)

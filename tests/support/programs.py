@@ -59,13 +59,23 @@ def running(host, words):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
+def _is_rpings_exit_race(process, output):
+    """Until rdma-core 59, rping closed its event channel at the end of a run while a thread could
+    still read from it (commit f3ae6534a). It then fails with this message and no other.
+    """
+    complaints = [line for line in output.splitlines()
+                  if not line.startswith("ping data") and "DISCONNECT EVENT" not in line]
+    return "rping" in process.args and complaints == ["rdma_get_cm_event: Bad file descriptor"]
+
+
 def output_of(process, status=0, patience=PATIENCE):
     """Waits for a program, which must end with this status."""
     try:
         output = process.communicate(timeout=patience)[0]
     except subprocess.TimeoutExpired as hang:
         raise AssertionError(f"{process.args} hangs:\n{(hang.output or b'').decode()}") from None
-    assert process.returncode == status, f"{process.args}\n{output}"
+    if not _is_rpings_exit_race(process, output):
+        assert process.returncode == status, f"{process.args} printed {output!r}"
     return output
 
 

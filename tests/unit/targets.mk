@@ -32,7 +32,7 @@ $(FUZZ_VERBS): tests/unit/fuzz/verbs.h $(FUZZ_SOURCES)
 
 $(FUZZ)/packet: $(addprefix kernel/proto/,crc32.c icrc.c packet.c)
 $(FUZZ)/dcqcn: kernel/cc/dcqcn.c
-$(FUZZ)/window: $(addprefix kernel/cc/,algorithms.c dcqcn.c delay.c limit.c loss.c)
+$(FUZZ)/aimd: $(addprefix kernel/cc/,aimd.c algorithms.c dcqcn.c)
 $(FUZZ)/link $(FUZZ)/peer: $(addprefix kernel/,cc/dcqcn.c proto/gso_probe.c proto/packet.c \
 	proto/reorder.c) $(wildcard tests/unit/sim/*.c)
 

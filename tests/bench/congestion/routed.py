@@ -21,7 +21,7 @@ def crowd_row(net, port, flows, mbps=200, op="write", with_tcp=True):
         return f"{used:6.1%} {found.jain():5.2f} {net.dropped():7.2%}"
 
     net.congest(port, mbps)
-    ours = net.run(qps=flows, op=op, small=1)
+    ours = net.run(qps=flows, op=op, small=(net.senders[0], 10000))
     row = (f"{port:8} {flows:5} {mbps:5} {op.upper():5} "
            f"{figures(ours.qps, 1024 if net.mtu == 1500 else 4096, ROCE_OVERHEAD)}"
            f" {ours.small_write * 1000:9.1f} {ours.qps.failed:6}")
@@ -63,11 +63,6 @@ def crowds_spread():
         ("drop64", 256, 400)], senders=16)
 
 
-def fastest():
-    return crowd_table("Until the guest's one CPU is the limit, at MTU 4200", [
-        ("drop300", 8, mbps) for mbps in (1000, 1500, 2000)], mtu=4200)
-
-
 def waiting_row(name, result, messages=0):
     cost = f"{result.seconds * 1e6 / messages:.1f}" if messages else ""
     say(f"{name:28} {cost:>13} {result.longest_nap * 1000:16.1f} {result.qps.failed:7}"
@@ -95,6 +90,17 @@ def waiting():
         good &= waiting_row("for a slow port", net.run(**{**load, "ms": 2000}))
         net.shape("r1", "to_z", "netem loss 100%")
         return good & (not waiting_row("for a dead peer", net.run(**load)))
+
+
+def dead_qps():
+    say("\n500 dead QPs with a WRITE each; a live one's WRITE of 64 KiB, in ms: median  longest")
+    with linked(Host("a", 1), Host("b", 2)) as (a, b):
+        for timeout in 14, 20:
+            result = crowd.run(b, [a], qps=500, size=65536, depth=1, timeout=timeout, die=1,
+                               small=(a, 200), small_size=65536, ms=1500, warm=0)
+            say(f"{f'timeout {timeout}':68} {result.small_write * 1000:6.2f}"
+                f" {result.slowest_small_write * 1000:8.2f}")
+    return True
 
 
 def long_path():
@@ -174,5 +180,5 @@ def rival():
     return not failed
 
 
-PARTS = (waiting, crowds, crowds_reading, crowds_jumbo, crowds_by_speed, crowds_spread, fastest,
+PARTS = (waiting, dead_qps, crowds, crowds_reading, crowds_jumbo, crowds_by_speed, crowds_spread,
          long_path, dead_link, sprayed, rival)

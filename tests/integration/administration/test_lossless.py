@@ -44,7 +44,8 @@ def test_the_template(host):
         "dscp2prio=26,0")
     run(host, "up", "nic", "--lossless")
     assert files("trust", "traffic_class", "rp_enable", "np_enable", "np_cnp_dscp",
-                 "np_cnp_prio") == ["dscp", "106", "255", "255", "48", "6"]
+                 "np_cnp_prio", "congestion_control") == [
+        "dscp", "106", "255", "255", "48", "6", "dcqcn"]
     assert files("dscp2prio")[0].split()[26] == "3"
     assert dcb(host) == ([3, 5], 32, [[26, 3], [48, 6]])
     configfs = "mount -t configfs configfs /sys/kernel/config"
@@ -122,7 +123,10 @@ def test_what_lossless_no_longer_needs_is_given_back(host):
     run(host, "set", "nic", "lossless=on", "dscp=32")
     assert dcb(host) == ([4, 5], 32, [[26, 1], [32, 4], [48, 6]])
     run(host, "set", "nic", "lossless=off")
-    assert (dcb(host), files("traffic_class")) == (UNTOUCHED, ["0"])
+    assert (dcb(host), files("traffic_class", "congestion_control")) == (UNTOUCHED, ["0", "auto"])
+    run(host, "set", "nic", "congestion_control=dcqcn")
+    run(host, "set", "nic", "lossless=off")
+    assert files("congestion_control") == ["dcqcn"], "lossless had not chosen it"
 
 
 def test_the_modes_of_intels_drivers(host):

@@ -37,6 +37,15 @@ def test_a_crowd_that_waits_all_finishes_and_lets_programs_run(waits):
     assert result.longest_nap < result.seconds / 2 + 0.01
 
 
+@pytest.mark.parametrize("timeout", [14, 20])
+def test_dead_qps_do_not_hold_up_a_live_one(timeout):
+    """Each dead QP that had its turn would hold a part of the window for 2 ms."""
+    with linked(Host("a", 1), Host("b", 2)) as (a, b):
+        result = crowd.run(b, [a], qps=500, size=65536, depth=1, timeout=timeout, die=1,
+                           small=(a, 500), small_size=65536, ms=400, warm=0)
+    assert result.slowest_small_write < 0.01
+
+
 class TestOnePort:
     @pytest.mark.parametrize("port, op", [("ecn64", "write"), ("drop64", "write"),
                                           ("drop64", "read")])
@@ -46,17 +55,21 @@ class TestOnePort:
         qps = net.run(qps=128, op=op, size=2048, retries=1, **BRIEFLY).qps
         assert (qps.failed, timeouts()) == (0, 0) and all(qps.delivered)
 
-    @pytest.mark.parametrize("algorithm, overflows", [("auto", False), ("delay", False),
-                                                      ("dcqcn", True)])
-    def test_delay_keeps_a_port_that_does_not_mark_from_overflowing(self, net, settings, algorithm,
-                                                                    overflows):
-        settings(net.senders[0], congestion_control=algorithm)
+    @pytest.mark.parametrize("target, overflows", [("auto", True), (2000, False)])
+    def test_a_delay_target_keeps_a_port_from_overflowing(self, net, settings, target, overflows):
+        settings(net.senders[0], delay_target_us=target)
         net.congest("drop64", 50)
         assert not net.run(qps=8, **BRIEFLY).qps.failed
         assert bool(net.dropped()) == overflows
 
+    def test_a_queue_that_never_drops_fails_no_qp(self, net):
+        net.shape("r1", "to_z", "netem rate 4mbit limit 100000")
+        timeouts = rise(net, "local_ack_timeout_err")
+        result = net.run(qps=4, size=65536, depth=16, small=(net.senders[0], 50000), ms=3000)
+        assert (result.qps.failed, timeouts()) == (0, 0) and result.small_write < 0.15
+
     def test_delay_alone_claims_no_ecn(self, net, settings):
-        settings(net.senders[0], congestion_control="delay", delay_target_us=8000)
+        settings(net.senders[0], congestion_control="delay")
         net.congest("ecn", 50)
         marked = rise(net, "np_ecn_marked_roce_packets")
         assert not net.run(qps=8, **BRIEFLY).qps.failed and not marked()
@@ -70,13 +83,19 @@ class TestOnePort:
         # The specification allows each wait to be four times the timeout.
         assert 1 <= result.seconds / (4 * 4.096e-6 * 2 ** 12) <= 4
 
+    def test_a_long_round_trip_earlier_does_not_delay_that(self, net):
+        net.shape("r1", "to_z", "netem delay 90ms")
+        result = net.run(qps=1, size=64, depth=1, timeout=12, ms=60000, warm=0, meanwhile=(
+            1, lambda: net.shape("r1", "to_z", "netem loss 100%")))
+        # A first wait of at most 4 timeouts, then 1.25, 1.5, 1.75, and four times 2.
+        assert result.qps.failed and result.qps.longest_stall < 0.09 + 18 * 4.096e-6 * 2 ** 12
+
     @pytest.mark.parametrize("cc", ["cubic", "bbr"])
     def test_neither_rove_nor_tcp_starves_the_other(self, net, cc):
-        """Finding the rival can take a second behind so long a queue, so this runs for several."""
         sh("modprobe tcp_bbr")
         net.congest("drop64", 10)
-        both = net.run(qps=1, size=4096, depth=64, tcp=1, cc=cc, ms=6000)
-        assert 1 / 8 < both.qps.mbps() / both.tcp.mbps() < 8
+        both = net.run(qps=1, size=4096, depth=64, tcp=1, cc=cc, ms=4000)
+        assert 1 / 4 < both.qps.mbps() / both.tcp.mbps() < 4
 
     def test_a_slightly_longer_route_is_not_taken_for_a_queue(self, net):
         net.congest("drop300", 30)
@@ -88,7 +107,7 @@ class TestOnePort:
     def test_the_window_grows_to_a_long_path(self, net):
         net.shape("r1", "to_z", "netem delay 100ms limit 10000")
         sent = net.run(qps=1, size=65536, depth=16, timeout=18, ms=1200, warm=1000).qps
-        assert sum(sent.delivered) > 2 * 2 * 256 * 1024, "two round trips of a short path's window"
+        assert sum(sent.delivered) > 2 * 2 * 256 * 1024, "512 packets in each of two round trips"
 
 
 class TestTwoLinks:

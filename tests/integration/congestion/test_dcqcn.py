@@ -15,6 +15,8 @@ PORT_KBPS = 10_000_000
 # The first CNP halves 2 Mb/s, and then nothing changes for a second at a time.
 FROZEN = dict(rp_rate_to_set_on_first_cnp=2, rp_initial_alpha_value=1024, rp_time_reset=1000000,
               rp_dce_tcp_rtt=1000000, rp_byte_reset=0, rp_threshold=31)
+# By default, the peer's window answers a CNP for RC requests, and DCQCN does not.
+FROZEN_FOR_RC = dict(FROZEN, congestion_control="dcqcn")
 
 
 def shown(end):
@@ -74,7 +76,7 @@ def test_our_cnp_is_a_connectx_one_but_for_its_addresses(scripted):
 def test_a_connectx_cnp_slows_a_live_qp(scripted, settings):
     frame = Ether(captured("cx4lx-cnp.pcap")[0])
     a, peer = scripted()
-    settings(a.host, **FROZEN)
+    settings(a.host, **FROZEN_FOR_RC)
     frame.dst, frame["IP"].src, frame["IP"].dst = a.host.mac, peer.host.address[4], a.address
     del frame["IP"].chksum
     raw = bytearray(bytes(frame))
@@ -103,8 +105,9 @@ def test_marks_in_one_interval_share_a_second_cnp(scripted, settings):
     assert peer.next(timeout=1.2) is None
 
 
-def test_a_marked_response_draws_a_cnp_but_an_ack_or_a_cnp_none(scripted):
+def test_a_marked_response_draws_a_cnp_but_an_ack_or_a_cnp_none(scripted, settings):
     a, peer = scripted()
+    settings(a.host, congestion_control="dcqcn")
     a.post(e.IBV_WR_RDMA_WRITE, [], TARGET)
     a.post(e.IBV_WR_RDMA_READ, [a.sge(0, 4)], TARGET)
     peer.drain()
@@ -113,6 +116,19 @@ def test_a_marked_response_draws_a_cnp_but_an_ack_or_a_cnp_none(scripted):
     assert peer.is_quiet()
     peer.send(Op.READ_ONLY, 1, aeth() + b"data", traffic_class=CE)
     peer.expect(CNP, 0)
+
+
+def test_by_default_a_mark_slows_rc_through_the_window_alone(scripted):
+    a, peer = scripted()
+    slow_down(a, peer)
+    assert (shown(a)["window"], shown(a)["rate_kbps"]) == (6, PORT_KBPS)
+
+    a, peer = scripted(version=6)
+    a.post(e.IBV_WR_RDMA_READ, [a.sge(0, 4)], TARGET)
+    peer.expect(Op.READ, 0)
+    peer.send(Op.READ_ONLY, 0, aeth() + b"data", traffic_class=CE)
+    a.completion()
+    assert peer.is_quiet() and shown(a)["window"] == 6
 
 
 def test_each_side_is_switched_by_priority(scripted, settings):
@@ -132,16 +148,17 @@ def test_each_side_is_switched_by_priority(scripted, settings):
 
 def test_only_the_peers_cnp_is_obeyed(scripted, settings):
     a, peer = scripted()
-    settings(a.host, **FROZEN)
+    settings(a.host, **FROZEN_FOR_RC)
     ignored = a.host.counter("rp_cnp_ignored")
     send_cnp(peer, ip={"src": "192.0.2.77"})
     send_cnp(peer, dqpn=0xfffffe)
     wait_for(lambda: a.host.counter("rp_cnp_ignored") == ignored + 2, "the CNPs to count")
     assert (shown(a)["rate_kbps"], shown(a)["alpha"]) == (PORT_KBPS, 0)
+    window = shown(a)["window"]
     slow_down(a, peer)
     state = shown(a)
     assert 1000 <= state["rate_kbps"] <= 2000 and state["alpha"] > 512
-    assert (state["read_rate_kbps"], state["window"]) == (PORT_KBPS, 10)
+    assert (state["read_rate_kbps"], state["window"]) == (PORT_KBPS, window)
 
 
 @pytest.mark.counted
@@ -163,13 +180,13 @@ def test_an_adapters_many_cnps_cut_no_deeper_than_one(lone_host, scripted, setti
         sh(f"tc qdisc delete dev {peer.host.netdev} root")
         return shown(a)["alpha"]
 
-    settings(lone_host[0], **{**FROZEN, "rp_initial_alpha_value": 256})
+    settings(lone_host[0], **{**FROZEN_FOR_RC, "rp_initial_alpha_value": 256})
     assert 0 < alpha_after(200) <= 256 * 992 / 1024 + 32, "as one CNP leaves it"
 
 
 def test_the_rate_recovers(scripted, settings):
     a, peer = scripted()
-    settings(a.host, rp_rate_to_set_on_first_cnp=100)
+    settings(a.host, congestion_control="dcqcn", rp_rate_to_set_on_first_cnp=100)
     slow_down(a, peer)
     wait_for(lambda: shown(a)["rate_kbps"] == PORT_KBPS, "the limit to be lifted")
 
@@ -207,8 +224,9 @@ def test_uc_is_paced(lone_host, endpoint, settings):
 
 
 @pytest.mark.stock_kernel
-def test_rate_changes_and_resends_are_traced(scripted):
+def test_rate_changes_and_resends_are_traced(scripted, settings):
     a, peer = scripted()
+    settings(a.host, congestion_control="dcqcn")
     sh("mkdir -p /run/tracing; mount -t tracefs none /run/tracing\n"
        "echo 1 >/run/tracing/events/rove/enable")
     try:
@@ -220,5 +238,6 @@ def test_rate_changes_and_resends_are_traced(scripted):
         trace = sh("cat /run/tracing/trace")
     finally:
         sh("echo 0 >/run/tracing/events/rove/enable; umount /run/tracing")
-    assert f"rove_resend: qpn={a.qpn} psn=1 psns=1 window=11 reason=nak" in trace
+    assert f"rove_resend: qpn={a.qpn} psn=1 psns=1 window=6 reason=nak" in trace
+    assert f"rove_window: from=::ffff:{a.address} to=" in trace
     assert f"rove_rate: qpn={a.qpn} of=requests rate=1093750000 target=1250000000" in trace

@@ -20,9 +20,10 @@ def red():
     return json.loads(sh("tc -n switch -s -j qdisc show dev to_b"))[-1]
 
 
-@pytest.mark.parametrize("op", ["write", "read"])
-def test_a_marking_switch_closes_the_loop(op):
+@pytest.mark.parametrize("op, algorithm", [("write", "auto"), ("read", "dcqcn")])
+def test_a_marking_switch_closes_the_loop(op, algorithm):
     with linked(Host("a", 1), Host("b", 2), switch=True) as (a, b):
+        (b.sysfs / "congestion_control").write_text(algorithm)
         sh("tc -n switch qdisc add dev to_b root handle 1: tbf rate 2mbit burst 4k limit 1m\n"
            "tc -n switch qdisc add dev to_b parent 1: red limit 300000 min 3000 max 9000"
            " avpkt 1100 burst 4 probability 0.5 bandwidth 2mbit ecn")
@@ -62,7 +63,6 @@ class TestLocalQueue:
         a.completion()
         assert qdisc(a.host)["drops"] == 0
 
-    @pytest.mark.usefixtures("steady_window")
     def test_a_paused_queue_holds_read_responses_back(self, hosts, connect, shape):
         a, b = connect(size=1 << 20, timeout=22, rd_atomic=16)
         b.post(e.IBV_WR_RDMA_READ, [b.sge(0, b.size)], a.target())

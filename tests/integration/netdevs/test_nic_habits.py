@@ -53,7 +53,8 @@ def test_wrong_ids_end_in_single_frames(hosts, connect, ids, first, opcode, send
     set_habits(ip_ids=ids)
     fallbacks = rise(hosts[sender], "train_fallbacks")
     errors = rise(hosts[1 - sender], "rx_icrc_encapsulated")
-    for _ in range(100):
+    # After each loss the window is paced for up to 2,048 packets, in pairs on a link this slow.
+    for _ in range(8 * 2048 // 58):
         transfer(a, b, opcode, 60000)
         if fallbacks():
             break

@@ -91,14 +91,17 @@ def test_a_fence_waits_for_reads(scripted):
     peer.expect(Op.WRITE_ONLY, 1, reth(TARGET, 4) + b"data")
 
 
-def test_the_window_doubles_and_asks_before_it_closes(lone_host, scripted, settings):
-    settings(lone_host[0], congestion_control="dcqcn")
-    a, peer = scripted(size=400 * 256, mtu=e.IBV_MTU_256)
-    post_write(a, 400 * 256)
-    for window in 10, 20, 40, 80, 160:
-        frames = peer.drain()
-        assert len(frames) == window and any(frame.ack_request for frame in frames)
+def test_the_window_begins_at_ten_and_asks_before_it_closes(scripted):
+    """How it grows depends on the round trip, which here is as long as the test takes."""
+    a, peer = scripted(size=100 * 256, mtu=e.IBV_MTU_256)
+    post_write(a, 100 * 256)
+    flights = []
+    while frames := peer.drain():
+        assert any(frame.ack_request for frame in frames)
+        flights.append(len(frames))
         peer.send(Op.ACK, frames[-1].psn, aeth())
+    assert flights[0] == 10 and sum(flights) == 100
+    assert all(later <= 2 * earlier for earlier, later in zip(flights, flights[1:]))
 
 
 @pytest.mark.parametrize("post, opcode, body", [
@@ -126,14 +129,17 @@ def test_a_fatal_nak_that_overtakes_a_response_is_not_lost(scripted):
 
 
 def post_pair(a, second):
-    """A WRITE of two packets, and a request behind it in the same list."""
+    """A WRITE of two packets, and a request behind it in the same list.
+
+    The very first packet to a peer has AckReq in any case, to time the path.
+    """
     post_write(a, 2 * MTU, wr_id=1, next_wr=second)
 
 
 def test_a_message_leaves_the_asking_to_one_that_follows_at_once(scripted):
     a, peer = scripted()
     post_pair(a, a.request(e.IBV_WR_SEND, [a.sge(0, 2 * MTU)], wr_id=2))
-    assert [frame.ack_request for frame in peer.drain()] == [False, False, False, True]
+    assert [frame.ack_request for frame in peer.drain()] == [True, False, False, True]
     peer.send(Op.ACK, 3, aeth())
     assert [a.completion().wr_id for _ in range(2)] == [1, 2]
 
@@ -141,14 +147,15 @@ def test_a_message_leaves_the_asking_to_one_that_follows_at_once(scripted):
 def test_it_does_not_leave_it_to_a_read(scripted):
     a, peer = scripted()
     post_pair(a, a.request(e.IBV_WR_RDMA_READ, [a.sge(0, 8)], TARGET))
-    assert [frame.ack_request for frame in peer.drain()] == [False, True, True]
+    assert [frame.ack_request for frame in peer.drain()] == [True, True, True]
 
 
 def test_it_asks_after_all_if_the_one_that_follows_is_bad(scripted):
     a, peer = scripted()
     post_pair(a, a.request(e.IBV_WR_SEND, [SGE(0, 8, 0)], wr_id=2))
-    assert [(frame.psn, frame.ack_request) for frame in peer.drain()] == [
-        (0, False), (1, False), (0, True), (1, True)]
+    assert [frame.ack_request for frame in peer.drain()] == [True, False]
+    peer.send(Op.ACK, 0, aeth())
+    assert peer.expect(Op.WRITE_LAST, 1).ack_request
     peer.send(Op.ACK, 1, aeth())
     assert [a.completion(status).wr_id
             for status in (e.IBV_WC_SUCCESS, e.IBV_WC_LOC_PROT_ERR)] == [1, 2]

@@ -9,6 +9,7 @@ import pytest
 import pyverbs.enums as e
 from endpoint import MTU
 from network import wait_for
+from network import wait_for
 from scripted import TARGET, at, post_read, post_write, respond
 from wire import NAK_SEQUENCE, RNR, Op, aeth, atomic_eth, reth
 
@@ -56,6 +57,15 @@ def test_silence_is_probed_without_spending_a_retry(scripted, post, opcode):
     assert a.host.counter("roce_adp_retrans") >= probes + 3 and a.state() == e.IBV_QPS_RTS
 
 
+def test_a_loss_in_the_very_first_window_is_probed(scripted):
+    a, peer = scripted(timeout=31)
+    post_write(a, 8)
+    peer.expect(Op.WRITE_ONLY, 0)
+    assert peer.expect(Op.WRITE_ONLY, 0).ack_request
+    peer.send(Op.ACK, 0, aeth())
+    a.completion()
+
+
 def test_naks_share_the_retry_count_which_progress_reloads(scripted):
     a, peer = scripted(retry_cnt=2)
     post_write(a, 8)
@@ -68,23 +78,23 @@ def test_naks_share_the_retry_count_which_progress_reloads(scripted):
     a.completion(e.IBV_WC_RETRY_EXC_ERR)
 
 
-def test_the_timeout_resends_but_not_early(scripted):
+def test_the_timeout_is_not_early(scripted):
     a, peer = scripted(timeout=16)
-    start = time.monotonic()
+    timeouts, start = a.host.counter("local_ack_timeout_err"), time.monotonic()
     post_write(a, 8)
-    peer.expect(Op.WRITE_ONLY, 0)
-    peer.expect(Op.WRITE_ONLY, 0)
+    wait_for(lambda: a.host.counter("local_ack_timeout_err") > timeouts, "the timeout")
     assert time.monotonic() - start >= 4.096e-6 * 2**16
 
 
 def test_seven_retries_are_seven(scripted):
     a, peer = scripted(timeout=12, retry_cnt=7)
     timeouts, start = a.host.counter("local_ack_timeout_err"), time.monotonic()
+    probes = a.host.counter("roce_adp_retrans")
     post_write(a, 64)
     a.completion(e.IBV_WC_RETRY_EXC_ERR)
     assert time.monotonic() - start >= 8 * 4.096e-6 * 2**12
     assert a.host.counter("local_ack_timeout_err") == timeouts + 7
-    assert len(peer.drain()) == 8
+    assert 8 <= len(peer.drain()) <= 8 + a.host.counter("roce_adp_retrans") - probes
 
 
 def test_the_timer_stops_when_nothing_is_awaited(scripted):

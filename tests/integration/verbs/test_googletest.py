@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 from network import BUILD, LINUX, sh
 
-pytestmark = [pytest.mark.every_kernel, pytest.mark.parallel,
-              pytest.mark.usefixtures("steady_window")]
+pytestmark = [pytest.mark.every_kernel, pytest.mark.parallel]
 
 SOURCES = sorted(Path(__file__).parent.glob("*.cpp"))
 CASES = [pytest.param(f"{suite}.{name}", marks=[pytest.mark.slow] if "Huge" in suite else [])

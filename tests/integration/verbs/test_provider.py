@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from network import BUILD, LINUX, gid_of, sh
 
-pytestmark = [pytest.mark.stock_kernel, pytest.mark.usefixtures("steady_window")]
+pytestmark = pytest.mark.stock_kernel
 
 # Between them these call every operation that the provider has.
 CASES = "Extended.*:Shared.*:Windows.*:Datagrams.*:Paging.Prefetch*:Events.AnArmed*"

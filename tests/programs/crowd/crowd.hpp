@@ -19,7 +19,6 @@ struct Host {
 	[[nodiscard]] std::string spec() const { return device + "," + address; }
 };
 
-// Flows take the senders in turn.
 struct Hosts {
 	Host receiver;
 	std::vector<Host> senders;

@@ -32,9 +32,13 @@ It prints "started", and at the end what each flow delivered, as JSON.
   paged=0         1 takes each message from untouched on-demand memory
   timeout=14      the ACK timeout
   retries=7       retry_cnt
-  tcp=0           TCP connections
+  die=0           1 destroys every responder before the start
+  bursts=0        instead, each sends one message at once, so many times, 2 ms apart
+  tcp=0           TCP connections, of the senders in turn from the last
   cc=cubic        their algorithm: cubic, bbr or dctcp
-  small=0         1 times a 64-byte WRITE beside them every 10 ms
+  small=0         times a small WRITE after each pause of so many microseconds,
+                  from the last sender, which then has no other flow
+  small_size=64   its length
   ms=2000         how long it runs
   warm=500        the milliseconds at the start whose deliveries do not count
 )";
@@ -70,6 +74,7 @@ QpLoad parse_load(Options &options)
 	load.depth = options.number("depth", 4, 1, 1024);
 	load.paged = options.number("paged", 0, 0, 1);
 	load.count = options.number("count", load.paged, load.paged, 1000000);
+	load.die = options.number("die", 0, 0, 1);
 	load.receives = options.number("receives", 64, 1, 32768);
 	load.settings.timeout = options.number("timeout", 14, 0, 31);
 	load.settings.retry_count = options.number("retries", 7, 0, 7);
@@ -79,8 +84,8 @@ QpLoad parse_load(Options &options)
 class SmallWriter
 {
 public:
-	explicit SmallWriter(const Hosts &hosts)
-	    : here_{hosts.senders[0].spec()}, there_{hosts.receiver.spec()}
+	SmallWriter(const Host &from, const Host &to, size_t size)
+	    : size_{size}, here_{from.spec()}, there_{to.spec()}
 	{
 		verbs::connect(requester_, responder_);
 	}
@@ -90,7 +95,7 @@ public:
 		ibv_wc wc{};
 
 		verbs::check(ibv_req_notify_cq(cq_.cq.get(), 0), "ibv_req_notify_cq");
-		verbs::check(requester_.post_send(IBV_WR_RDMA_WRITE, 0, source_.sge(0, size),
+		verbs::check(requester_.post_send(IBV_WR_RDMA_WRITE, 0, source_.sge(0, size_),
 						  sink_.target(0)),
 			     "ibv_post_send");
 		cq_.take_event();
@@ -99,20 +104,19 @@ public:
 	}
 
 private:
-	static constexpr size_t size = 64;
-
+	size_t size_;
 	verbs::Device here_;
 	verbs::Device there_;
-	verbs::Memory source_{here_, size};
-	verbs::Memory sink_{there_, size};
+	verbs::Memory source_{here_, size_};
+	verbs::Memory sink_{there_, size_};
 	verbs::Cq cq_{here_, 1};
 	verbs::Cq unused_{there_, 1};
 	verbs::Qp requester_{here_, cq_, 1};
 	verbs::Qp responder_{there_, unused_, 1};
 };
 
-// Return: how long each took, in order of length.
-Durations time_until(const std::atomic<bool> &done, milliseconds pause,
+// Return: how long each took that began after `from`, in order of length.
+Durations time_until(const std::atomic<bool> &done, Clock::time_point from, microseconds pause,
 		     const std::function<void()> &action)
 {
 	Durations taken;
@@ -123,6 +127,8 @@ Durations time_until(const std::atomic<bool> &done, milliseconds pause,
 		const auto start = Clock::now();
 
 		action();
+		if (start < from)
+			taken.clear();
 		taken.push_back(Clock::now() - start);
 	} while (!done);
 	std::ranges::sort(taken);
@@ -140,37 +146,83 @@ void print(const char *name, const std::vector<Tally> &tallies)
 	std::cout << "], ";
 }
 
-void measure(const Hosts &hosts, Options options)
+// Return: how long each took, in order of length.
+Durations run_bursts(Qps &qps, uint64_t count, const Period &period)
+{
+	Durations taken;
+
+	while (taken.size() < count) {
+		std::this_thread::sleep_for(milliseconds{2});
+
+		const auto start = Clock::now();
+
+		qps.run_burst(period);
+		taken.push_back(Clock::now() - start);
+	}
+	std::ranges::sort(taken);
+	return taken;
+}
+
+void print(const char *name, const Durations &sorted, size_t percentile)
+{
+	std::cout << ", \"" << name << "_us\": "
+		  << sorted[std::min(sorted.size() * percentile / 100, sorted.size() - 1)] /
+			     microseconds{1};
+}
+
+void measure(Hosts hosts, Options options)
 {
 	const QpLoad load = parse_load(options);
 	const auto sockets = options.number("tcp", 0, 0, 4096);
 	const auto algorithm = options.choice<std::string>(
 		"cc", "cubic", {{"cubic", "cubic"}, {"bbr", "bbr"}, {"dctcp", "dctcp"}});
-	const bool wants_small = options.number("small", 0, 0, 1);
+	const microseconds small_pause{options.number("small", 0, 0, 1000000)};
+	const auto small_size = options.number("small_size", 64, 1, 1 << 30);
+	const auto bursts = options.number("bursts", 0, 0, 1000);
 	const milliseconds length{options.number("ms", 2000, 1, 3600000)};
 	const milliseconds warm{options.number("warm", 500, 0, length.count())};
 	const rlimit files{1 << 16, 1 << 16};
+	std::unique_ptr<SmallWriter> writer;
 
 	options.refuse_the_rest();
 	verbs::check(setrlimit(RLIMIT_NOFILE, &files) ? errno : 0, "setrlimit");
+	if (small_pause.count()) {
+		if (hosts.senders.size() < 2)
+			throw std::invalid_argument{"small= needs a sender of its own"};
+		writer = std::make_unique<SmallWriter>(hosts.senders.back(), hosts.receiver,
+						       small_size);
+		hosts.senders.pop_back();
+	}
 
 	const auto qps = load.qps ? std::make_unique<Qps>(hosts, load) : nullptr;
-	const auto writer = wants_small ? std::make_unique<SmallWriter>(hosts) : nullptr;
 	TcpFlows tcp{hosts, static_cast<uint32_t>(sockets), algorithm};
+	Durations burst_times(1);
 	std::atomic<bool> done = false;
 
+	// So that its path has been timed, as that of a program that has been running.
+	if (writer)
+		writer->write();
 	std::cout << "started" << std::endl;
 
 	const auto start = Clock::now();
 	const Period period{start + warm, start + length};
-	auto naps = std::async(std::launch::async, time_until, std::cref(done), milliseconds{},
+
+	if (qps && !bursts)
+		qps->post();
+
+	auto naps = std::async(std::launch::async, time_until, std::cref(done), start, microseconds{},
 			       [] { std::this_thread::sleep_for(nap); });
 	auto writes = std::async(std::launch::async, [&] {
-		return writer ? time_until(done, nap, [&] { writer->write(); }) : Durations(1);
+		return writer ? time_until(done, period.warm, small_pause, [&] { writer->write(); }) : Durations(1);
 	});
 	auto of_tcp = std::async(std::launch::async, &TcpFlows::run, &tcp, period);
-	auto of_qps = std::async(std::launch::async,
-				 [&] { return qps ? qps->run(period) : std::vector<Tally>{}; });
+	auto of_qps = std::async(std::launch::async, [&] {
+		if (qps && bursts)
+			burst_times = run_bursts(*qps, bursts, period);
+		else if (qps)
+			qps->run(period);
+		return qps ? qps->tallies() : std::vector<Tally>{};
+	});
 
 	of_qps.wait();
 	of_tcp.wait();
@@ -182,9 +234,13 @@ void measure(const Hosts &hosts, Options options)
 	std::cout << '{';
 	print("qps", of_qps.get());
 	print("tcp", of_tcp.get());
-	std::cout << "\"took_us\": " << took / microseconds{1}
-		  << ", \"longest_nap_us\": " << naps.get().back() / microseconds{1}
-		  << ", \"small_write_us\": " << small[small.size() / 2] / microseconds{1} << "}\n";
+	std::cout << "\"took_us\": " << took / microseconds{1};
+	print("longest_nap", naps.get(), 100);
+	print("small_write", small, 50);
+	print("slow_small_write", small, 99);
+	print("slowest_small_write", small, 100);
+	print("burst", burst_times, 50);
+	std::cout << "}\n";
 }
 
 } // namespace

@@ -51,6 +51,8 @@ Qps::Qps(const Hosts &hosts, const QpLoad &load)
 			 verbs::Qp{local.device, local.cq, load.depth}});
 		verbs::connect(connections_.back().requester, connections_.back().responder,
 			       load.settings);
+		if (load.die)
+			connections_.back().responder.qp.reset();
 	}
 }
 
@@ -109,7 +111,13 @@ bool Qps::poll(const End &end, const Period &period)
 	return count > 0;
 }
 
-std::vector<Tally> Qps::run(const Period &period)
+void Qps::post()
+{
+	for (uint32_t i = 0; i < load_.qps * load_.depth; i++)
+		post_request(i / load_.depth);
+}
+
+void Qps::run(const Period &period)
 {
 	constexpr int clock_check_ms = 10;
 	std::vector<pollfd> fds;
@@ -118,8 +126,6 @@ std::vector<Tally> Qps::run(const Period &period)
 		fds.push_back({end.cq.channel->fd, POLLIN, 0});
 		verbs::check(ibv_req_notify_cq(end.cq.cq.get(), 0), "ibv_req_notify_cq");
 	}
-	for (uint32_t i = 0; i < load_.qps * load_.depth; i++)
-		post_request(i / load_.depth);
 
 	while (running_ && Clock::now() < period.end) {
 		bool busy = false;
@@ -138,5 +144,12 @@ std::vector<Tally> Qps::run(const Period &period)
 	}
 	for (Tally &tally : tallies_)
 		tally.add(0, period);
-	return tallies_;
+}
+
+void Qps::run_burst(const Period &period)
+{
+	load_.count++;
+	running_ = std::ranges::count(tallies_, false, &Tally::failed);
+	post();
+	run(period);
 }

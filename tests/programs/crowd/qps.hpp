@@ -15,6 +15,7 @@ struct QpLoad {
 	uint32_t count = 0; // messages on each, or 0 for no end
 	uint32_t receives = 0;
 	bool paged = false; // each message comes from pages that have not been touched
+	bool die = false;   // the responders are gone before the first request
 	verbs::Settings settings;
 };
 
@@ -23,8 +24,13 @@ class Qps
 public:
 	Qps(const Hosts &hosts, const QpLoad &load);
 
+	// Fills each QP with its first requests.
+	void post();
 	// Until the period ends, or each QP has finished or failed.
-	std::vector<Tally> run(const Period &period);
+	void run(const Period &period);
+	// Each QP that has not failed sends one more message.
+	void run_burst(const Period &period);
+	[[nodiscard]] const std::vector<Tally> &tallies() const { return tallies_; }
 
 private:
 	struct End {

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* The input is settings within their ranges, and CNPs, traffic and pauses in any order. */
 #include "fuzz.h"
-#include "cc/dcqcn.h"
+#include "cc/algorithms.h"
 #include "cc/pacer.h"
 
 #define MAX_PERIOD_US	1000000
-#define MAX_SHARES	64
+#define MAX_FLOWS	64
 
 /* Small values and the two ends are the likeliest. */
 static u32 between(struct input *input, u32 least, u32 most)
@@ -42,11 +42,12 @@ static void change_settings(struct input *input, struct rove_dcqcn_params *param
 
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t len)
 {
-	struct rove_dcqcn_params params = rove_dcqcn_defaults;
-	struct rove_dcqcn_env env = { .params = &params, .now_ns = NSEC_PER_SEC };
+	struct rove_cc_settings settings = { .dcqcn = rove_dcqcn_defaults };
+	struct rove_cc_env env = { .settings = &settings, .now_ns = NSEC_PER_SEC };
 	struct input input = { bytes, len };
 	struct rove_rate_meter meter = {};
-	struct rove_dcqcn cc = {};
+	struct rove_cc cc = {};
+	const struct rove_dcqcn *rp = rove_dcqcn_state(&cc);
 
 	env.port_mbps = between(&input, 1, U32_MAX);
 	while (input.left) {
@@ -54,26 +55,27 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t len)
 
 		env.now_ns += between(&input, 0, U32_MAX);
 		if (event == 0) {
-			change_settings(&input, &params);
-			env.base_rtt_ns = take(&input, 4);
-			env.floor_shares = take(&input, 1) % (MAX_SHARES + 1);
+			change_settings(&input, &settings.dcqcn);
+			env.min_rtt_ns = take(&input, 4);
+			env.flows = take(&input, 1) % (MAX_FLOWS + 1);
 		} else if (event < 8) {
-			rove_dcqcn_on_cnp(&cc, &env, rove_rate_meter_rate(&meter, env.now_ns));
+			env.sent_rate = rove_rate_meter_rate(&meter, env.now_ns);
+			rove_dcqcn_ops.on_mark(&cc, &env);
 			assert(cc.rate);
 		} else {
 			sent = take(&input, 2);
 			rove_rate_meter_add(&meter, env.now_ns, sent);
 			if (cc.rate)
-				rove_dcqcn_advance(&cc, &env);
+				rove_dcqcn_ops.on_send(&cc, &env, 0);
 			if (cc.rate)
-				rove_dcqcn_on_sent(&cc, &env, sent);
+				rove_dcqcn_ops.on_send(&cc, &env, sent);
 		}
 
-		assert(cc.alpha <= ROVE_ALPHA_ONE);
+		assert(rp->alpha <= ROVE_ALPHA_ONE);
 		assert(cc.rate <= ROVE_MAX_MBPS * ROVE_BYTES_PER_MBIT);
-		assert(cc.target <= ROVE_MAX_MBPS * ROVE_BYTES_PER_MBIT);
+		assert(rp->target <= ROVE_MAX_MBPS * ROVE_BYTES_PER_MBIT);
 		/* The lowest rate that can be set. */
-		assert(!cc.rate || cc.rate >= ROVE_BYTES_PER_MBIT / MAX_SHARES);
+		assert(!cc.rate || cc.rate >= ROVE_BYTES_PER_MBIT / MAX_FLOWS);
 	}
 	return 0;
 }

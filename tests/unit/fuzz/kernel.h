@@ -48,6 +48,7 @@ typedef long long s64;
 #define U64_MAX			UINT64_MAX
 #define ETH_ALEN		6
 #define SZ_4K			0x1000
+#define SZ_16K			0x4000
 #define SZ_256K			0x40000
 #define SZ_512K			0x80000
 #define SZ_64M			0x4000000
@@ -83,6 +84,7 @@ typedef long long s64;
 #define clamp(value, low, high)	min(max(value, low), high)
 #define clamp_t(type, value, low, high) clamp((type)(value), (type)(low), (type)(high))
 #define DIV_ROUND_UP(a, b)	(((a) + (b) - 1) / (b))
+#define DIV_ROUND_CLOSEST(a, b)	(((a) + (b) / 2) / (b))
 #define ALIGN(value, unit)	(DIV_ROUND_UP(value, unit) * (unit))
 #define IS_ALIGNED(value, unit)	(!((value) % (unit)))
 #define roundup_pow_of_two(n)	((n) > 1 ? 2U << ilog2((n) - 1) : 1U)
@@ -167,9 +169,15 @@ struct list_head {
 
 #define INIT_LIST_HEAD(head)	(*(head) = (struct list_head){ (head), (head) })
 #define list_empty(head)	((head)->next == (head))
+#define list_entry		container_of
+#define list_is_first(entry, head) ((entry)->prev == (head))
+#define list_last_entry(head, type, member) container_of((head)->prev, type, member)
 #define list_first_entry(head, type, member) container_of((head)->next, type, member)
 #define list_first_entry_or_null(head, type, member) \
 	(list_empty(head) ? NULL : container_of((head)->next, type, member))
+#define list_for_each_entry(entry, head, member)				\
+	for (struct list_head *at = (head)->next;				\
+	     at != (head) && (entry = container_of(at, typeof(*entry), member)); at = at->next)
 #define list_for_each_entry_reverse(entry, head, member)			\
 	for (struct list_head *at = (head)->prev;				\
 	     at != (head) && (entry = container_of(at, typeof(*entry), member)); at = at->prev)
@@ -185,4 +193,14 @@ static inline void list_del(struct list_head *entry)
 {
 	entry->prev->next = entry->next;
 	entry->next->prev = entry->prev;
+}
+
+static inline void list_splice_tail_init(struct list_head *list, struct list_head *head)
+{
+	while (!list_empty(list)) {
+		struct list_head *entry = list->next;
+
+		list_del(entry);
+		list_add_tail(entry, head);
+	}
 }

@@ -2,7 +2,7 @@
 /* The expected values come from the paper's equations in exact arithmetic. */
 #include <kunit/test.h>
 
-#include "cc/dcqcn.h"
+#include "cc/algorithms.h"
 #include "cc/pacer.h"
 
 #define US		NSEC_PER_USEC
@@ -18,34 +18,38 @@ static const struct rove_dcqcn_params paper = {
 };
 
 struct flow {
-	struct rove_dcqcn cc;
-	struct rove_dcqcn_env env;
-	struct rove_dcqcn_params params;
+	struct rove_cc cc;
+	const struct rove_dcqcn *rp;
+	struct rove_cc_env env;
+	struct rove_cc_settings settings;
 };
 
 static void start(struct flow *flow, const struct rove_dcqcn_params *params)
 {
 	*flow = (struct flow){
-		.env = { .params = &flow->params, .now_ns = NSEC_PER_SEC, .port_mbps = 40000 },
-		.params = *params,
+		.rp = rove_dcqcn_state(&flow->cc),
+		.env = { .settings = &flow->settings, .now_ns = NSEC_PER_SEC, .port_mbps = 40000 },
+		.settings.dcqcn = *params,
 	};
 }
 
+/* Return: whether it has cut the rate. */
 static bool cnp(struct flow *flow)
 {
-	return rove_dcqcn_on_cnp(&flow->cc, &flow->env, 0);
+	rove_dcqcn_ops.on_mark(&flow->cc, &flow->env);
+	return flow->rp->cut_ns == flow->env.now_ns;
 }
 
 static void pass(struct flow *flow, u64 ns)
 {
 	flow->env.now_ns += ns;
-	rove_dcqcn_advance(&flow->cc, &flow->env);
+	rove_dcqcn_ops.on_send(&flow->cc, &flow->env, 0);
 }
 
 static void expect_rates(struct kunit *test, const struct flow *flow, u64 rate, u64 target)
 {
 	KUNIT_EXPECT_EQ(test, flow->cc.rate, rate);
-	KUNIT_EXPECT_EQ(test, flow->cc.target, target);
+	KUNIT_EXPECT_EQ(test, flow->rp->target, target);
 }
 
 static bool is_near(u64 value, u64 exact, u64 error)
@@ -68,7 +72,7 @@ static void dcqcn_follows_the_paper_step_by_step(struct kunit *test)
 	expect_rates(test, &flow, 2500000000, 5000000000);
 	cnp(&flow);
 	expect_rates(test, &flow, 1250000000, 2500000000);
-	KUNIT_EXPECT_EQ(test, flow.cc.alpha, ROVE_ALPHA_ONE);
+	KUNIT_EXPECT_EQ(test, flow.rp->alpha, ROVE_ALPHA_ONE);
 
 	for (i = 0; i < ARRAY_SIZE(stages); i++) {
 		u64 before = flow.cc.rate;
@@ -79,11 +83,11 @@ static void dcqcn_follows_the_paper_step_by_step(struct kunit *test)
 		expect_rates(test, &flow, stages[i][0], stages[i][1]);
 	}
 	/* (255/256)^6, and then the cut that this gives. */
-	KUNIT_EXPECT_TRUE(test, is_near(flow.cc.alpha, 1024239, 6));
+	KUNIT_EXPECT_TRUE(test, is_near(flow.rp->alpha, 1024239, 6));
 	cnp(&flow);
 	KUNIT_EXPECT_TRUE(test, is_near(flow.cc.rate, 1272217506, 8000));
-	KUNIT_EXPECT_EQ(test, flow.cc.target, 2486718750ULL);
-	KUNIT_EXPECT_TRUE(test, is_near(flow.cc.alpha, 1024334, 7));
+	KUNIT_EXPECT_EQ(test, flow.rp->target, 2486718750ULL);
+	KUNIT_EXPECT_TRUE(test, is_near(flow.rp->alpha, 1024334, 7));
 }
 
 static void dcqcn_goes_hyper_only_when_both_counts_pass_f(struct kunit *test)
@@ -95,18 +99,18 @@ static void dcqcn_goes_hyper_only_when_both_counts_pass_f(struct kunit *test)
 	cnp(&flow);
 	cnp(&flow);
 	pass(&flow, 7 * PERIOD);
-	KUNIT_EXPECT_EQ(test, flow.cc.target, (20000 + 3 * 40) * MBPS);
+	KUNIT_EXPECT_EQ(test, flow.rp->target, (20000 + 3 * 40) * MBPS);
 
-	rove_dcqcn_on_sent(&flow.cc, &flow.env, TEN_MEGABYTES - 1);
-	KUNIT_EXPECT_EQ(test, flow.cc.byte_stages, 0U);
+	rove_dcqcn_ops.on_send(&flow.cc, &flow.env, TEN_MEGABYTES - 1);
+	KUNIT_EXPECT_EQ(test, flow.rp->byte_stages, 0U);
 	for (i = 0; i < 5; i++)
-		rove_dcqcn_on_sent(&flow.cc, &flow.env, TEN_MEGABYTES);
-	KUNIT_EXPECT_EQ(test, flow.cc.target, (20000 + 8 * 40) * MBPS);
+		rove_dcqcn_ops.on_send(&flow.cc, &flow.env, TEN_MEGABYTES);
+	KUNIT_EXPECT_EQ(test, flow.rp->target, (20000 + 8 * 40) * MBPS);
 
-	rove_dcqcn_on_sent(&flow.cc, &flow.env, 1);
-	KUNIT_EXPECT_EQ(test, flow.cc.target, (20320 + 200) * MBPS);
-	rove_dcqcn_on_sent(&flow.cc, &flow.env, TEN_MEGABYTES);
-	KUNIT_EXPECT_EQ(test, flow.cc.target, (20520 + 2 * 200) * MBPS);
+	rove_dcqcn_ops.on_send(&flow.cc, &flow.env, 1);
+	KUNIT_EXPECT_EQ(test, flow.rp->target, (20320 + 200) * MBPS);
+	rove_dcqcn_ops.on_send(&flow.cc, &flow.env, TEN_MEGABYTES);
+	KUNIT_EXPECT_EQ(test, flow.rp->target, (20520 + 2 * 200) * MBPS);
 }
 
 static void dcqcn_lifts_the_limit_at_the_top_rate(struct kunit *test)
@@ -114,7 +118,7 @@ static void dcqcn_lifts_the_limit_at_the_top_rate(struct kunit *test)
 	struct flow flow;
 
 	start(&flow, &paper);
-	flow.params.max_mbps = 1000;
+	flow.settings.dcqcn.max_mbps = 1000;
 	cnp(&flow);
 	expect_rates(test, &flow, 500 * MBPS, 1000 * MBPS);
 	pass(&flow, 3600 * NSEC_PER_SEC);
@@ -128,11 +132,11 @@ static void dcqcn_alpha_decays_to_zero(struct kunit *test)
 	int i;
 
 	start(&flow, &paper);
-	flow.params.stage_us = USEC_PER_SEC;
+	flow.settings.dcqcn.stage_us = USEC_PER_SEC;
 	cnp(&flow);
 	for (i = 0; i < 4; i++)
 		pass(&flow, 1000 * PERIOD);
-	KUNIT_EXPECT_EQ(test, flow.cc.alpha, 0U);
+	KUNIT_EXPECT_EQ(test, flow.rp->alpha, 0U);
 	KUNIT_EXPECT_EQ(test, flow.cc.rate, 20000 * MBPS);
 }
 
@@ -141,10 +145,10 @@ static void dcqcn_keeps_to_its_floors(struct kunit *test)
 	struct flow flow;
 
 	start(&flow, &paper);
-	flow.params.first_mbps = 100;
-	flow.params.cut_shift = 10;
-	flow.params.min_percent_left = 80;
-	flow.params.min_mbps = 70;
+	flow.settings.dcqcn.first_mbps = 100;
+	flow.settings.dcqcn.cut_shift = 10;
+	flow.settings.dcqcn.min_percent_left = 80;
+	flow.settings.dcqcn.min_mbps = 70;
 	cnp(&flow);
 	expect_rates(test, &flow, 80 * MBPS, 100 * MBPS);
 	cnp(&flow);
@@ -156,9 +160,9 @@ static void dcqcn_may_keep_its_target_through_a_run_of_cuts(struct kunit *test)
 	struct flow flow;
 
 	start(&flow, &paper);
-	flow.params.always_clamp = false;
-	flow.params.clamp_after_timer = true;
-	flow.params.cut_period_us = 4;
+	flow.settings.dcqcn.always_clamp = false;
+	flow.settings.dcqcn.clamp_after_timer = true;
+	flow.settings.dcqcn.cut_period_us = 4;
 	KUNIT_EXPECT_TRUE(test, cnp(&flow));
 	pass(&flow, 4 * US - 1);
 	KUNIT_EXPECT_FALSE(test, cnp(&flow));
@@ -168,7 +172,7 @@ static void dcqcn_may_keep_its_target_through_a_run_of_cuts(struct kunit *test)
 
 	pass(&flow, PERIOD);
 	cnp(&flow);
-	KUNIT_EXPECT_EQ(test, flow.cc.target, 25000 * MBPS);
+	KUNIT_EXPECT_EQ(test, flow.rp->target, 25000 * MBPS);
 }
 
 static void dcqcn_defaults_scale_to_the_rate_achieved(struct kunit *test)
@@ -176,18 +180,31 @@ static void dcqcn_defaults_scale_to_the_rate_achieved(struct kunit *test)
 	struct flow flow;
 
 	start(&flow, &rove_dcqcn_defaults);
-	rove_dcqcn_on_cnp(&flow.cc, &flow.env, 16 * MBPS);
+	flow.env.sent_rate = 16 * MBPS;
+	cnp(&flow);
 	expect_rates(test, &flow, 21 * MBPS, 24 * MBPS);
 
 	start(&flow, &rove_dcqcn_defaults);
-	flow.params.first_mbps = 40;
+	flow.settings.dcqcn.first_mbps = 40;
 	cnp(&flow);
-	KUNIT_EXPECT_EQ(test, flow.cc.period_ns, 100U * PERIOD);
+	KUNIT_EXPECT_EQ(test, flow.rp->period_ns, 100U * PERIOD);
 
 	start(&flow, &rove_dcqcn_defaults);
-	flow.env.base_rtt_ns = 30 * NSEC_PER_MSEC;
-	rove_dcqcn_on_cnp(&flow.cc, &flow.env, 16 * MBPS);
-	KUNIT_EXPECT_EQ(test, flow.cc.period_ns, flow.env.base_rtt_ns);
+	flow.env.min_rtt_ns = 30 * NSEC_PER_MSEC;
+	flow.env.sent_rate = 16 * MBPS;
+	cnp(&flow);
+	KUNIT_EXPECT_EQ(test, flow.rp->period_ns, flow.env.min_rtt_ns);
+}
+
+static void dcqcn_is_not_held_to_a_speed_that_the_netdev_only_reports(struct kunit *test)
+{
+	struct flow flow;
+
+	start(&flow, &rove_dcqcn_defaults);
+	flow.env.port_mbps = 10000;
+	flow.env.sent_rate = 16000 * MBPS;
+	cnp(&flow);
+	expect_rates(test, &flow, 21000 * MBPS, 24000 * MBPS);
 }
 
 /* Return: the rate after 20 ms of CNPs, which come @every_ns. */
@@ -197,7 +214,7 @@ static u64 rate_under_cnps(u64 every_ns)
 	u64 ns;
 
 	start(&flow, &rove_dcqcn_defaults);
-	flow.params.first_mbps = 200;
+	flow.settings.dcqcn.first_mbps = 200;
 	for (ns = 0; ns < 20 * NSEC_PER_MSEC; ns += every_ns) {
 		cnp(&flow);
 		pass(&flow, every_ns);
@@ -220,7 +237,7 @@ static void dcqcn_floor_is_divided_among_a_crowd(struct kunit *test)
 	int i;
 
 	start(&flow, &paper);
-	flow.env.floor_shares = 50;
+	flow.env.flows = 50;
 	for (i = 0; i < 30; i++)
 		cnp(&flow);
 	KUNIT_EXPECT_EQ(test, flow.cc.rate, MBPS / 50);
@@ -239,11 +256,11 @@ static void notifier_sends_one_cnp_an_interval(struct kunit *test)
 
 static void pacer_forgives_a_late_timer_but_not_idleness(struct kunit *test)
 {
-	const u64 rate = NSEC_PER_SEC;
+	const struct rove_cc cc = { .rate = NSEC_PER_SEC, .slack_ns = 50 * US };
 
-	KUNIT_EXPECT_EQ(test, rove_pacer_burst(rate, 5 * US), 5000ULL);
-	KUNIT_EXPECT_EQ(test, rove_pacer_next(10000, 10400, 700, rate, 500), 10700ULL);
-	KUNIT_EXPECT_EQ(test, rove_pacer_next(10000, 90000, 700, rate, 500), 90200ULL);
+	KUNIT_EXPECT_EQ(test, rove_pacer_quota(&cc, 1000), 20U);
+	KUNIT_EXPECT_EQ(test, rove_pacer_next(100000, 140000, 700, &cc), 100700ULL);
+	KUNIT_EXPECT_EQ(test, rove_pacer_next(100000, 900000, 700, &cc), 850700ULL);
 }
 
 static void meter_tells_the_recent_rate_of_a_busy_flow(struct kunit *test)
@@ -268,6 +285,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(dcqcn_keeps_to_its_floors),
 	KUNIT_CASE(dcqcn_may_keep_its_target_through_a_run_of_cuts),
 	KUNIT_CASE(dcqcn_defaults_scale_to_the_rate_achieved),
+	KUNIT_CASE(dcqcn_is_not_held_to_a_speed_that_the_netdev_only_reports),
 	KUNIT_CASE(dcqcn_is_slowed_alike_by_a_peer_that_sends_more_cnps),
 	KUNIT_CASE(dcqcn_floor_is_divided_among_a_crowd),
 	KUNIT_CASE(notifier_sends_one_cnp_an_interval),

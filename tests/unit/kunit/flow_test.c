@@ -1,51 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* How much is sent at once: the window, READ chunks, and the GSO probe. */
+/* How much is sent at once: READ chunks, and the GSO probe. */
 #include <kunit/test.h>
 #include <linux/time64.h>
 
 #include "proto/gso_probe.h"
 #include "requester/reads.h"
-#include "requester/recovery.h"
-
-/* Otherwise a window that is full of packets without AckReq would never open. */
-static void window_admits_one_packet_when_no_answer_is_owed(struct kunit *test)
-{
-	struct rove_recovery rec;
-	int i;
-
-	rove_recovery_init(&rec, 0);
-	rove_recovery_set_window(&rec, ROVE_CWND_INITIAL, ROVE_MAX_IN_FLIGHT);
-	for (i = 0; i < 30; i++)
-		rove_recovery_on_sent(&rec, 1, false, 1);
-	KUNIT_EXPECT_TRUE(test, rove_recovery_may_send(&rec, 1));
-	KUNIT_EXPECT_TRUE(test, rove_recovery_needs_ackreq(&rec));
-	rove_recovery_on_sent(&rec, 1, true, 1);
-	KUNIT_EXPECT_FALSE(test, rove_recovery_may_send(&rec, 1));
-}
-
-/* Sends one packet at @now_ns, whose ACK takes 2 ms. Return: the skew that this shows. */
-static u32 skew_of_a_slow_packet(struct rove_recovery *rec, u32 cwnd, u64 now_ns)
-{
-	rove_recovery_set_window(rec, cwnd, ROVE_MAX_IN_FLIGHT);
-	rove_recovery_on_sent(rec, 1, true, now_ns);
-	rove_recovery_on_ack(rec, rec->next_psn);
-	return rove_recovery_take_ack(rec, now_ns + 2 * NSEC_PER_MSEC).skew_ns;
-}
-
-static void a_small_window_guesses_the_skew_only_after_reordering(struct kunit *test)
-{
-	struct rove_recovery rec;
-
-	rove_recovery_init(&rec, 0);
-	rec.may_time = true;
-	KUNIT_EXPECT_EQ(test, skew_of_a_slow_packet(&rec, 1, 1), 0);
-	rec.rtt.min_ns = NSEC_PER_MSEC / 2;
-	KUNIT_EXPECT_EQ(test, skew_of_a_slow_packet(&rec, 1, 1), 0);
-	rove_recovery_on_late_ack(&rec, 0, 1);
-	KUNIT_EXPECT_EQ(test, skew_of_a_slow_packet(&rec, 1, 1), 3 * NSEC_PER_MSEC / 2);
-	KUNIT_EXPECT_EQ(test, skew_of_a_slow_packet(&rec, 16, 1), 0);
-	KUNIT_EXPECT_EQ(test, skew_of_a_slow_packet(&rec, 1, 2 * NSEC_PER_SEC), 0);
-}
 
 static void reads_remember_chunks_and_skip_what_is_placed(struct kunit *test)
 {
@@ -150,8 +109,6 @@ static void gso_is_retried_ever_less_often(struct kunit *test)
 }
 
 static struct kunit_case cases[] = {
-	KUNIT_CASE(window_admits_one_packet_when_no_answer_is_owed),
-	KUNIT_CASE(a_small_window_guesses_the_skew_only_after_reordering),
 	KUNIT_CASE(reads_remember_chunks_and_skip_what_is_placed),
 	KUNIT_CASE(gso_is_not_proven_by_trains_that_the_stack_cuts),
 	KUNIT_CASE(gso_that_is_proven_can_lose_its_trust),

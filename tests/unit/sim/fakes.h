@@ -12,9 +12,9 @@
 #define ROVE_MEM_KINDS_H
 #define ROVE_NET_EVIDENCE_H
 #define ROVE_NET_INJECT_H
-#define ROVE_NET_ROOM_H
 #define ROVE_NET_RX_H
 #define ROVE_NET_TRAIN_H
+#define ROVE_NET_TSQ_H
 #define ROVE_OBJECT_PD_H
 #define ROVE_OBJECT_PORT_H
 #define ROVE_OBJECT_CQ_H
@@ -32,7 +32,6 @@
 
 extern u64 sim_now_ns;
 #define ktime_get_ns()		sim_now_ns
-#define ktime_get_real_seconds()	div_u64(sim_now_ns, NSEC_PER_SEC)
 
 extern u32 sim_counts[ROVE_COUNTERS];
 #define rove_counters_add(set, counter, amount)	((void)(set), sim_counts[counter] += (amount))
@@ -115,7 +114,7 @@ struct rove_flow {
 	struct sock *sk;
 };
 
-struct rove_room {
+struct rove_tsq {
 	u64 full_ns;
 	u32 limit;
 };
@@ -160,11 +159,11 @@ struct rove_rx_run {
 #define rove_rx_source_port(rx)		((rx)->source_port)
 #define rove_flow_init(...)		do { } while (0)
 #define rove_flow_set_class(...)	do { } while (0)
-#define rove_room_init(...)		do { } while (0)
-#define rove_room_release(...)		do { } while (0)
-#define rove_room_is_ample(...)		true
-#define rove_room_used(...)		0
-#define rove_room_wait(...)		false
+#define rove_tsq_init(...)		do { } while (0)
+#define rove_tsq_release(...)		do { } while (0)
+#define rove_tsq_is_open(...)		true
+#define rove_tsq_used(...)		0
+#define rove_tsq_wait(...)		false
 #define rove_route_reset(...)		do { } while (0)
 #define rove_train_cancel(...)		do { } while (0)
 #define rove_train_close(train, sum)	((void)(train), (void)(sum))

@@ -15,7 +15,6 @@
 #define ACK_TIMEOUT	14	/* 67 ms */
 #define RD_ATOMIC	4
 #define HISTORY		256	/* frames */
-#define DELAY_TARGET_NS	1250000
 
 #define SIM_CHECK(condition) sim_check(condition, #condition)
 
@@ -441,7 +440,7 @@ static bool sim_create_qp(struct sim *sim, enum sim_side side)
 		.access = IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC,
 	};
 	qp->conn.peer = &qp->peer;
-	rove_peer_init(&qp->peer, &sim->port, DELAY_TARGET_NS);
+	rove_cwnd_init(&qp->peer.cwnd, &sim->port, &qp->conn.path);
 	qp->req = rove_requester_create(&qp->conn, &cap, &size);
 	qp->resp = rove_responder_create(&qp->conn, &cap, &size);
 	qp->rings = kvzalloc(size, GFP_KERNEL);
@@ -495,7 +494,7 @@ struct sim_result sim_destroy(struct sim *sim)
 		if (qp->resp)
 			rove_responder_destroy(qp->resp);
 		kvfree(qp->rings);
-		SIM_CHECK(!qp->peer.charged);
+		SIM_CHECK(!qp->peer.cwnd.in_flight);
 	}
 	SIM_CHECK(atomic_read(&sim->port.ooo_bytes) % SZ_1G == 0);
 

@@ -50,7 +50,8 @@ DeviceSetup::DeviceSetup(Transaction &transaction, Names &names, DeviceConfig co
 	config_.expand_presets();
 	if (device_ && config_.number("lossless") == 0U)
 		config_.undo_lossless(read_setting(*device_, "traffic_class").value_or(""),
-				      read_setting(*device_, "cm_traffic_class").value_or(""));
+				      read_setting(*device_, "cm_traffic_class").value_or(""),
+				      read_setting(*device_, "congestion_control").value_or(""));
 	outcome.netdev = netdev_.name;
 	outcome.device = device_ ? device_->name : "";
 }

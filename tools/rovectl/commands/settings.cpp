@@ -234,6 +234,7 @@ void DeviceConfig::expand_presets()
 		if (!find("dscp2prio"))
 			set_default("priority", std::to_string(traffic_class >> 5), where);
 		set_default("dcqcn", "1", where);
+		set_default("congestion_control", "dcqcn", where);
 		set_default("np_cnp_dscp", "48", where);
 		set_default("np_cnp_prio", "6", where);
 		set_default("np_cnp_prio_mode", "0", where);
@@ -248,7 +249,8 @@ void DeviceConfig::expand_presets()
 
 // All else that it sets has that value in a new device too.
 void DeviceConfig::undo_lossless(const std::string &traffic_class,
-				 const std::string &cm_traffic_class)
+				 const std::string &cm_traffic_class,
+				 const std::string &congestion_control)
 {
 	const std::string where = find("lossless")->origin;
 	const auto undo = [&](const char *key, const std::string &value) {
@@ -259,6 +261,8 @@ void DeviceConfig::undo_lossless(const std::string &traffic_class,
 
 	undo("traffic_class", traffic_class);
 	undo("cm_traffic_class", cm_traffic_class);
+	if (congestion_control == "dcqcn" && find("traffic_class") && traffic_class != "0")
+		set_default("congestion_control", "auto", where);
 }
 
 const Setting *DeviceConfig::find(const std::string &key) const

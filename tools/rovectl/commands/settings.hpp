@@ -67,8 +67,9 @@ public:
 	// Adds the settings that "lossless" and "dcqcn" imply, except those that were given
 	// explicitly.
 	void expand_presets();
-	// For "lossless = off": undoes what "on" has done to a device that has these two values.
-	void undo_lossless(const std::string &traffic_class, const std::string &cm_traffic_class);
+	// For "lossless = off": undoes what "on" has done to a device that has these values.
+	void undo_lossless(const std::string &traffic_class, const std::string &cm_traffic_class,
+			   const std::string &congestion_control);
 	const Setting *find(const std::string &key) const;
 	std::optional<unsigned> number(const std::string &key) const;
 

@@ -8,15 +8,15 @@
  *
  * The direction's lock serializes all calls.
  */
-#ifndef ROVE_NET_ROOM_H
-#define ROVE_NET_ROOM_H
+#ifndef ROVE_NET_TSQ_H
+#define ROVE_NET_TSQ_H
 
 #include <net/sock.h>
 
 #include "sched/task.h"
 
 /* Bytes are the skbs' truesize. */
-struct rove_room {
+struct rove_tsq {
 	struct sock *sk;
 	u32 limit;
 	u64 full_ns;		/* since when the task has been waiting, or 0 */
@@ -25,19 +25,19 @@ struct rove_room {
 	wait_queue_entry_t wait;	/* under the lock of the socket's wait queue */
 };
 
-void rove_room_init(struct rove_room *room, struct sock *sk, struct rove_task *task, bool reliable);
-void rove_room_release(struct rove_room *room);
-bool rove_room_wait(struct rove_room *room, struct rove_step *step);
+void rove_tsq_init(struct rove_tsq *tsq, struct sock *sk, struct rove_task *task, bool reliable);
+void rove_tsq_release(struct rove_tsq *tsq);
+bool rove_tsq_wait(struct rove_tsq *tsq, struct rove_step *step);
 
-static inline u32 rove_room_used(const struct rove_room *room)
+static inline u32 rove_tsq_used(const struct rove_tsq *tsq)
 {
-	return sk_wmem_alloc_get(room->sk);
+	return sk_wmem_alloc_get(tsq->sk);
 }
 
-/* If not, rove_room_wait() decides. */
-static inline bool rove_room_is_ample(const struct rove_room *room)
+/* If not, rove_tsq_wait() decides. */
+static inline bool rove_tsq_is_open(const struct rove_tsq *tsq)
 {
-	return !room->full_ns && rove_room_used(room) < room->limit;
+	return !tsq->full_ns && rove_tsq_used(tsq) < tsq->limit;
 }
 
-#endif /* ROVE_NET_ROOM_H */
+#endif /* ROVE_NET_TSQ_H */

@@ -1,0 +1,293 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <linux/ktime.h>
+
+#include "cc/pacer.h"
+#include "conn/conn.h"
+#include "conn/trace.h"
+
+/* As in TCP's TSO autosizing, a paced burst has at least two packets. */
+#define MIN_BURST	2U
+#define MAX_BURST	64U
+
+/* @cwnd is all zeros. */
+void rove_cwnd_init(struct rove_cwnd *cwnd, const struct rove_port *port,
+		    const struct rove_path *path)
+{
+	int i;
+
+	spin_lock_init(&cwnd->lock);
+	for (i = 0; i < ROVE_QUEUES; i++)
+		INIT_LIST_HEAD(&cwnd->queues[i]);
+	rove_cc_start(&cwnd->cc, rove_cc_chosen(&port->settings.cc));
+	cwnd->burst = MAX_BURST;
+	cwnd->port = port;
+	cwnd->path = *path;
+}
+
+/* Return: the QP that is to have the next quantum, or NULL. */
+static struct rove_cwnd_user *cwnd_front(struct rove_cwnd *cwnd)
+{
+	struct list_head *new = &cwnd->queues[ROVE_QUEUE_NEW];
+	struct list_head *busy = &cwnd->queues[ROVE_QUEUE_BUSY];
+
+	return list_first_entry_or_null(list_empty(new) || (cwnd->busy_is_next && !list_empty(busy)) ?
+					busy : new, struct rove_cwnd_user, link);
+}
+
+/* Return: the silent QP that is to send next, or NULL. */
+static struct rove_cwnd_user *cwnd_silent_front(struct rove_cwnd *cwnd)
+{
+	struct list_head *untried = &cwnd->queues[ROVE_QUEUE_UNTRIED];
+
+	if (!list_empty(untried))
+		return list_last_entry(untried, struct rove_cwnd_user, link);
+	return list_first_entry_or_null(&cwnd->queues[ROVE_QUEUE_TRIED], struct rove_cwnd_user,
+					link);
+}
+
+static bool cwnd_has_quantum(const struct rove_cwnd_user *user)
+{
+	return user->cwnd->in_flight + rove_cwnd_quantum(user) <= user->cwnd->cc.cwnd;
+}
+
+/* Takes the window's lock. Return: the silent QP that is next, for cwnd_unlock(). */
+static struct rove_cwnd_user *cwnd_lock(struct rove_cwnd *cwnd)
+{
+	spin_lock(&cwnd->lock);
+	return cwnd_silent_front(cwnd);
+}
+
+/*
+ * Wakes the QPs at the front of the queues if they may have something to do, which includes
+ * starting a timer. @running has just asked, and need not be woken.
+ */
+static void cwnd_unlock(struct rove_cwnd *cwnd, const struct rove_cwnd_user *old_silent,
+			const struct rove_cwnd_user *running)
+{
+	struct rove_cwnd_user *silent = cwnd_silent_front(cwnd), *front = cwnd_front(cwnd);
+
+	if (unlikely(front) && front != running && cwnd_has_quantum(front))
+		rove_task_schedule(front->conn->req_task, false);
+	if (unlikely(silent) && silent != running && silent != old_silent)
+		rove_task_schedule(silent->conn->req_task, false);
+	WRITE_ONCE(cwnd->arbitrates, front || cwnd->cc.rate);
+	spin_unlock(&cwnd->lock);
+}
+
+static void cwnd_set_charge(struct rove_cwnd_user *user, u32 in_flight)
+{
+	u32 charged = user->silent ? 0 : in_flight + user->credit;
+
+	WRITE_ONCE(user->cwnd->in_flight, user->cwnd->in_flight - user->charged + charged);
+	user->charged = charged;
+}
+
+static void cwnd_dequeue(struct rove_cwnd_user *user)
+{
+	if (user->waits)
+		list_del(&user->link);
+	user->waits = false;
+}
+
+/* Return: whether @time_ns has come. If not, the task is woken then. */
+static bool cwnd_is_time(u64 time_ns, struct rove_step *step)
+{
+	if (step->now_ns < time_ns)
+		rove_step_wake_by(step, time_ns);
+	return step->now_ns >= time_ns;
+}
+
+static u32 cwnd_serve(struct rove_cwnd_user *user, struct rove_step *step)
+{
+	struct rove_cwnd *cwnd = user->cwnd;
+
+	if (user != cwnd_front(cwnd) || !cwnd_has_quantum(user) ||
+	    (cwnd->cc.rate && !cwnd_is_time(cwnd->paced_ns, step)))
+		return 0;
+	cwnd->busy_is_next = list_is_first(&user->link, &cwnd->queues[ROVE_QUEUE_NEW]);
+	user->credit = rove_cwnd_quantum(user);
+	return user->credit;
+}
+
+/* Silent QPs send a window in a round trip at first, and then in the time that an answer may take. */
+static u32 cwnd_serve_silent(struct rove_cwnd_user *user, u32 psns, struct rove_step *step)
+{
+	struct rove_cwnd *cwnd = user->cwnd;
+	u32 rtt_ns = cwnd->cc.rtt.smoothed_ns;
+	u64 window_ns = user->tried || !rtt_ns ? rove_answer_time_ns(rtt_ns) : rtt_ns;
+
+	if (user != cwnd_silent_front(cwnd) ||
+	    !cwnd_is_time(cwnd->silent_ns + div_u64(window_ns * psns, cwnd->cc.cwnd), step))
+		return 0;
+	cwnd->silent_ns = step->now_ns;
+	user->tried = true;
+	return 1;
+}
+
+static void cwnd_enqueue(struct rove_cwnd_user *user)
+{
+	enum rove_cwnd_queue queue = user->backlogged ? ROVE_QUEUE_BUSY : ROVE_QUEUE_NEW;
+
+	if (user->silent)
+		queue = user->tried ? ROVE_QUEUE_TRIED : ROVE_QUEUE_UNTRIED;
+	if (!user->waits)
+		list_add_tail(&user->link, &user->cwnd->queues[queue]);
+	user->waits = true;
+	user->backlogged = true;
+}
+
+u32 rove_cwnd_take_slow(struct rove_cwnd_user *user, u32 in_flight, u32 psns,
+			struct rove_step *step)
+{
+	struct rove_cwnd *cwnd = user->cwnd;
+	struct rove_cwnd_user *silent = cwnd_lock(cwnd);
+	u32 granted = 0;
+
+	if (!cwnd->in_flight && cwnd->acked_ns &&
+	    rove_cwnd_unacked_ns(user, step->now_ns) >= ROVE_CWND_IDLE_NS)
+		rove_cc_start(&cwnd->cc, cwnd->cc.ops);
+	cwnd_set_charge(user, in_flight);
+
+	if (!user->waits && !user->silent && !cwnd->arbitrates && cwnd->in_flight < cwnd->cc.cwnd) {
+		granted = cwnd->cc.cwnd - cwnd->in_flight;
+	} else if (user->silent && in_flight >= cwnd->cc.cwnd) {
+		cwnd_dequeue(user);
+	} else {
+		cwnd_enqueue(user);
+		granted = user->silent ? cwnd_serve_silent(user, psns, step) : cwnd_serve(user, step);
+		if (granted)
+			cwnd_dequeue(user);
+		cwnd_set_charge(user, in_flight);
+	}
+	cwnd_unlock(cwnd, silent, user);
+	return granted;
+}
+
+void rove_cwnd_charge_slow(struct rove_cwnd_user *user, u32 in_flight, u32 sent, bool goes_on,
+			   u64 now_ns)
+{
+	struct rove_cwnd *cwnd = user->cwnd;
+	struct rove_cwnd_user *silent;
+
+	/* rove_cwnd_take_slow() has just charged it. */
+	if (user->waits && goes_on)
+		return;
+
+	silent = cwnd_lock(cwnd);
+	/* Repairs and probes do not wait for the pacer, but new packets then wait the longer. */
+	if (unlikely(cwnd->cc.rate) && sent)
+		cwnd->paced_ns = rove_pacer_next(cwnd->paced_ns, now_ns, sent * user->conn->mtu,
+						 &cwnd->cc);
+	user->credit = goes_on ? user->credit - min(sent, user->credit) : 0;
+	cwnd_dequeue(user);
+	cwnd_set_charge(user, in_flight);
+	cwnd_unlock(cwnd, silent, NULL);
+}
+
+/* The requester has stopped, for a while or for good, so others must not wait for its ACKs. */
+void rove_cwnd_leave(struct rove_cwnd_user *user)
+{
+	if (!user->cwnd)
+		return;
+	rove_cwnd_go_idle(user, 0);
+	user->silent = false;
+	user->tried = false;
+}
+
+static struct rove_cc_env cwnd_cc_env(const struct rove_cwnd_user *user, u64 now_ns)
+{
+	return (struct rove_cc_env){
+		.settings = &user->cwnd->port->settings.cc,
+		.now_ns = now_ns,
+		.mtu = user->conn->mtu,
+		.in_flight = user->cwnd->in_flight,
+		.ack_timeout = user->conn->timeout,
+	};
+}
+
+/* The algorithm has been called. Publishes what those who take no lock need of its answer. */
+static void cwnd_on_answer(const struct rove_cwnd_user *user)
+{
+	struct rove_cwnd *cwnd = user->cwnd;
+	u32 burst = MAX_BURST;
+
+	if (unlikely(cwnd->cc.rate))
+		burst = clamp(rove_pacer_quota(&cwnd->cc, user->conn->mtu), MIN_BURST, MAX_BURST);
+	WRITE_ONCE(cwnd->burst, burst);
+	WRITE_ONCE(cwnd->is_paced, cwnd->cc.rate);
+	trace_rove_window(cwnd);
+}
+
+/* A step of the task must follow, which asks for the window again if it needs to. */
+void rove_cwnd_on_ack(struct rove_cwnd_user *user, const struct rove_ack *ack, u64 now_ns)
+{
+	struct rove_cwnd *cwnd = user->cwnd;
+	struct rove_cwnd_user *silent = cwnd_lock(cwnd);
+	struct rove_cc_env env = cwnd_cc_env(user, now_ns);
+	const struct rove_cc_ops *ops = rove_cc_chosen(env.settings);
+
+	if (unlikely(cwnd->cc.ops != ops))
+		rove_cc_start(&cwnd->cc, ops);
+	if (ack->rtt_ns) {
+		rove_rtt_add(&cwnd->cc.rtt, ack);
+		WRITE_ONCE(cwnd->sampled_ns, now_ns);
+	}
+	if (unlikely(user->silent)) {
+		cwnd_dequeue(user);
+		user->silent = false;
+		user->tried = false;
+		env.in_flight += ack->packets;
+	}
+	ops->on_ack(&cwnd->cc, &env, ack->packets);
+	cwnd_on_answer(user);
+	WRITE_ONCE(cwnd->acked_ns, now_ns);
+	cwnd_unlock(cwnd, silent, user);
+}
+
+void rove_cwnd_on_loss(struct rove_cwnd_user *user, enum rove_loss loss, u64 now_ns)
+{
+	struct rove_cwnd *cwnd = user->cwnd;
+	struct rove_cwnd_user *silent = cwnd_lock(cwnd);
+	struct rove_cc_env env = cwnd_cc_env(user, now_ns);
+
+	cwnd->cc.ops->on_loss(&cwnd->cc, &env, loss);
+	cwnd_on_answer(user);
+	cwnd_unlock(cwnd, silent, NULL);
+}
+
+void rove_cwnd_on_mark(struct rove_cwnd_user *user, u64 now_ns)
+{
+	struct rove_cwnd *cwnd = user->cwnd;
+	struct rove_cwnd_user *silent = cwnd_lock(cwnd);
+	struct rove_cc_env env = cwnd_cc_env(user, now_ns);
+
+	cwnd->cc.ops->on_mark(&cwnd->cc, &env);
+	cwnd_on_answer(user);
+	cwnd_unlock(cwnd, silent, NULL);
+}
+
+static void cwnd_silence_queue(struct rove_cwnd *cwnd, enum rove_cwnd_queue queue)
+{
+	struct rove_cwnd_user *user;
+
+	list_for_each_entry(user, &cwnd->queues[queue], link)
+		WRITE_ONCE(user->silent, true);
+	list_splice_tail_init(&cwnd->queues[queue], &cwnd->queues[ROVE_QUEUE_UNTRIED]);
+}
+
+/* The user's packets have gone unanswered for rove_answer_time_ns(). */
+void rove_cwnd_on_silence(struct rove_cwnd_user *user, u64 now_ns)
+{
+	struct rove_cwnd *cwnd = user->cwnd;
+	struct rove_cwnd_user *silent = cwnd_lock(cwnd);
+
+	cwnd_dequeue(user);
+	user->silent = true;
+	user->credit = 0;
+	cwnd_set_charge(user, 0);
+	if (now_ns >= cwnd->acked_ns + rove_answer_time_ns(cwnd->cc.rtt.smoothed_ns)) {
+		cwnd_silence_queue(cwnd, ROVE_QUEUE_BUSY);
+		cwnd_silence_queue(cwnd, ROVE_QUEUE_NEW);
+	}
+	cwnd_unlock(cwnd, silent, NULL);
+}

@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * The congestion window that all reliable QPs to one peer share. It counts their packets in
+ * flight, and the READ responses that they have asked for.
+ *
+ * While the window has space, a QP takes what it needs without a lock. A QP that finds none
+ * joins a queue, and from then on so does every other, until the queues are empty. The QP at
+ * the front is woken when a quantum of packets is free, sends that many, and joins the back.
+ * As in fq_codel, QPs that have been idle have a queue of their own, so that a lone request does
+ * not wait behind a crowd. The two queues are served alternately.
+ *
+ * The QP at the far end may be dead while its host is alive. Its packets have then left the
+ * network, although no ACK says so. So a QP that has waited too long for an answer becomes
+ * silent: it takes no part in the window, and sends single packets until one is answered. If the
+ * peer has answered no QP for that long, all QPs that are waiting become silent at once, or each
+ * dead one would hold up the window in its turn.
+ *
+ * Silent QPs have two queues too. The first packet of each is sent at the window's rate, newest QP
+ * first, which soon finds the live ones. Their later packets are sent far more slowly.
+ *
+ * Every function needs the lock of the requester that owns @user.
+ */
+#ifndef ROVE_CONN_CWND_H
+#define ROVE_CONN_CWND_H
+
+#include <linux/spinlock.h>
+
+#include "object/port.h"
+#include "sched/task.h"
+
+/* After this long without an ACK, the window no longer says what the path can take. */
+#define ROVE_CWND_IDLE_NS	NSEC_PER_SEC
+/* An empty window needs a new sample of the round trip only this often. */
+#define ROVE_IDLE_SAMPLE_NS	(200 * NSEC_PER_USEC)
+
+enum rove_cwnd_queue {
+	ROVE_QUEUE_NEW,
+	ROVE_QUEUE_BUSY,
+	ROVE_QUEUE_UNTRIED,	/* silent QPs that have sent nothing since they became so */
+	ROVE_QUEUE_TRIED,
+	ROVE_QUEUES
+};
+
+struct rove_cwnd {
+	spinlock_t lock;	/* taken with BHs off, after a QP's; guards all that changes */
+	u32 in_flight;		/* the sum of what its users are charged */
+	bool arbitrates;	/* QPs are waiting for the window, or it is paced */
+	bool is_paced;
+	u32 burst;		/* the most packets in a quantum */
+	bool busy_is_next;	/* of the two queues that are served alternately */
+	u64 acked_ns;		/* when the peer last acknowledged something */
+	u64 sampled_ns;		/* when a packet was last timed */
+	u64 paced_ns;		/* when pacing lets the next packet go */
+	u64 silent_ns;		/* when a silent QP last sent */
+	struct list_head queues[ROVE_QUEUES];
+	struct rove_cc cc;
+
+	const struct rove_port *port;
+	struct rove_path path;	/* whose flow label and hop limit mean nothing */
+};
+
+/* One requester's part in the window. */
+struct rove_cwnd_user {
+	struct rove_cwnd *cwnd;
+	const struct rove_conn *conn;
+	u32 charged;		/* its packets in flight, and its credit */
+	u32 credit;		/* what is left of its quantum */
+	bool waits;		/* it is in a queue */
+	bool backlogged;	/* it has had to wait since it was last idle */
+	bool tried;		/* it has sent a packet since it became silent */
+
+	/* Under the window's lock. While the user waits, other QPs may change them. */
+	struct list_head link;
+	bool silent;
+};
+
+void rove_cwnd_init(struct rove_cwnd *cwnd, const struct rove_port *port,
+		    const struct rove_path *path);
+u32 rove_cwnd_take_slow(struct rove_cwnd_user *user, u32 in_flight, u32 psns,
+			struct rove_step *step);
+void rove_cwnd_charge_slow(struct rove_cwnd_user *user, u32 in_flight, u32 sent, bool goes_on,
+			   u64 now_ns);
+void rove_cwnd_leave(struct rove_cwnd_user *user);
+
+void rove_cwnd_on_ack(struct rove_cwnd_user *user, const struct rove_ack *ack, u64 now_ns);
+void rove_cwnd_on_loss(struct rove_cwnd_user *user, enum rove_loss loss, u64 now_ns);
+void rove_cwnd_on_mark(struct rove_cwnd_user *user, u64 now_ns);
+void rove_cwnd_on_silence(struct rove_cwnd_user *user, u64 now_ns);
+
+/* The rest read the window without its lock. Racing CPUs may each overfill it by one train. */
+static inline u32 rove_cwnd_size(const struct rove_cwnd_user *user)
+{
+	return READ_ONCE(user->cwnd->cc.cwnd);
+}
+
+static inline u32 rove_cwnd_cuts(const struct rove_cwnd_user *user)
+{
+	return READ_ONCE(user->cwnd->cc.cuts);
+}
+
+/* Return: the smoothed round trip, or 0 if no QP has timed one. */
+static inline u32 rove_cwnd_rtt_ns(const struct rove_cwnd_user *user)
+{
+	return READ_ONCE(user->cwnd->cc.rtt.smoothed_ns);
+}
+
+/* Return: for how long the peer has acknowledged nothing of any QP's. */
+static inline u64 rove_cwnd_unacked_ns(const struct rove_cwnd_user *user, u64 now_ns)
+{
+	return now_ns - min(READ_ONCE(user->cwnd->acked_ns), now_ns);
+}
+
+/*
+ * Return: how long an answer may take before its absence means something. The margin covers
+ * interrupt moderation and the peer's scheduler. An unknown round trip is taken for half of it.
+ */
+static inline u64 rove_answer_time_ns(u32 rtt_ns)
+{
+	const u64 margin_ns = 2 * NSEC_PER_MSEC;
+
+	return margin_ns + (rtt_ns ? 2ULL * rtt_ns : margin_ns);
+}
+
+/*
+ * Return: how many packets a QP sends when its turn comes. A quarter of the window keeps that
+ * moving, and more than a train would save no work. A paced window needs shorter bursts.
+ */
+static inline u32 rove_cwnd_quantum(const struct rove_cwnd_user *user)
+{
+	return clamp(rove_cwnd_size(user) / 4, 1U, READ_ONCE(user->cwnd->burst));
+}
+
+static inline bool rove_cwnd_is_paced(const struct rove_cwnd_user *user)
+{
+	return READ_ONCE(user->cwnd->is_paced);
+}
+
+static inline bool rove_cwnd_arbitrates(const struct rove_cwnd_user *user)
+{
+	return READ_ONCE(user->cwnd->arbitrates);
+}
+
+/* Is the user neither waiting nor silent, nor in the middle of a quantum? */
+static inline bool rove_cwnd_is_free(const struct rove_cwnd_user *user)
+{
+	return !user->waits && !user->credit && !user->silent;
+}
+
+static inline bool rove_cwnd_is_silent(const struct rove_cwnd_user *user)
+{
+	return READ_ONCE(user->silent);
+}
+
+/* Return: the packets that other QPs have in flight. */
+static inline u32 rove_cwnd_others(const struct rove_cwnd_user *user)
+{
+	return READ_ONCE(user->cwnd->in_flight) - user->charged;
+}
+
+/* Timing every request would cost 2% of a small one. */
+static inline bool rove_cwnd_wants_sample(const struct rove_cwnd_user *user, u64 now_ns)
+{
+	const struct rove_cwnd *cwnd = user->cwnd;
+
+	return READ_ONCE(cwnd->in_flight) || rove_cwnd_size(user) < ROVE_CWND_INITIAL ||
+	       now_ns - READ_ONCE(cwnd->sampled_ns) >= ROVE_IDLE_SAMPLE_NS;
+}
+
+/*
+ * The user has @in_flight packets, and wants to send one that takes @psns of the window.
+ * Return: how many PSNs it may send. It may send that one if this is not 0. Otherwise it is
+ * woken by its own ACK, or from a queue.
+ */
+static inline u32 rove_cwnd_take(struct rove_cwnd_user *user, u32 in_flight, u32 psns,
+				 struct rove_step *step)
+{
+	if (likely(rove_cwnd_is_free(user) && !rove_cwnd_arbitrates(user) &&
+		   rove_cwnd_unacked_ns(user, step->now_ns) < ROVE_CWND_IDLE_NS)) {
+		u32 others = rove_cwnd_others(user), size = rove_cwnd_size(user);
+
+		if (likely(others + in_flight + psns <= size))
+			return size - others - in_flight;
+		if (!others && in_flight)
+			return 0;
+	}
+	return user->credit ?: rove_cwnd_take_slow(user, in_flight, psns, step);
+}
+
+/*
+ * Ends a step, in which the user has @sent so many PSNs of what it took. Unless it @goes_on, it
+ * gives up the rest of its quantum, or its place in a queue.
+ */
+static inline void rove_cwnd_charge(struct rove_cwnd_user *user, u32 in_flight, u32 sent,
+				    bool goes_on, u64 now_ns)
+{
+	if (sent || in_flight != user->charged || !rove_cwnd_is_free(user))
+		rove_cwnd_charge_slow(user, in_flight, sent, goes_on, now_ns);
+}
+
+/* Every request of the user's has completed. */
+static inline void rove_cwnd_go_idle(struct rove_cwnd_user *user, u64 now_ns)
+{
+	user->backlogged = false;
+	rove_cwnd_charge(user, 0, 0, false, now_ns);
+}
+
+#endif /* ROVE_CONN_CWND_H */
