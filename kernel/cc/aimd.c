@@ -14,8 +14,8 @@
  * half a window, so that neither kind of TCP is starved. No constant is a rate, or a time that
  * depends on one.
  *
- * Delay tells whether the path has a queue, which changes three things. An error in that judgment
- * leaves the rules above in force, and so cannot starve the flow.
+ * Delay tells whether the path has a queue, which changes three things. A delay that is taken for
+ * a queue by mistake leaves the rules above in force, and so cannot starve the flow.
  *
  *  - Slow start doubles the window only while there is no queue. After that it approaches a fixed
  *    backlog, as FAST TCP does. So it neither overruns a small buffer by much nor fills a deep one.
@@ -177,10 +177,10 @@ static u32 aimd_growth(struct rove_cc *cc, const struct rove_cc_env *env, u32 ac
 static bool aimd_queue_is_too_long(const struct rove_cc *cc, const struct rove_cc_env *env)
 {
 	u32 target_us = READ_ONCE(env->settings->delay_target_us);
-	u64 target_ns = (u64)target_us * NSEC_PER_USEC;
+	u8 timeout = min_not_zero(env->ack_timeout, LONGEST_ACK_TIMEOUT);
+	u64 target_ns = target_us == ROVE_AUTO ? rove_ack_timeout_ns(timeout) :
+						 (u64)target_us * NSEC_PER_USEC;
 
-	if (target_us == ROVE_AUTO)
-		target_ns = rove_ack_timeout_ns(min_not_zero(env->ack_timeout, LONGEST_ACK_TIMEOUT));
 	return min(cc->rtt.latest_ns, cc->rtt.smoothed_ns) > cc->rtt.min_ns + target_ns;
 }
 
@@ -216,7 +216,7 @@ static void aimd_on_ack(struct rove_cc *cc, const struct rove_cc_env *env, u32 p
 	if (cc->cwnd < max(2 * env->in_flight + 1, ROVE_CWND_INITIAL)) {
 		if (unlikely(aimd_queue_is_too_long(cc, env)))
 			aimd_on_long_queue(cc, env);
-		else if (likely(cc->ops == &rove_aimd_ops) || env->now_ns > aimd->marks_end_ns)
+		else if (likely(env->now_ns > aimd->marks_end_ns) || cc->ops == &rove_aimd_ops)
 			more = div_u64((u64)aimd_growth(cc, env, acked) * acked, aimd->window);
 	}
 	aimd_set_window(cc, env, aimd->window + more);

@@ -39,6 +39,9 @@
 /* Bounds the work of one call. Periods beyond it are caught up with on the next. */
 #define MAX_CATCH_UP		1024
 
+/* sysfs may change a setting at any moment. */
+#define SETTING(env, name)	READ_ONCE((env)->settings->dcqcn.name)
+
 static_assert(sizeof(struct rove_dcqcn) <= sizeof_field(struct rove_cc, priv));
 
 const struct rove_dcqcn_params rove_dcqcn_defaults = {
@@ -62,7 +65,7 @@ const struct rove_dcqcn_params rove_dcqcn_defaults = {
 
 static u64 dcqcn_top_rate(const struct rove_dcqcn *rp, const struct rove_cc_env *env)
 {
-	u32 mbps = READ_ONCE(env->settings->dcqcn.max_mbps) ?: max(env->port_mbps, rp->seen_mbps);
+	u32 mbps = SETTING(env, max_mbps) ?: max(env->port_mbps, rp->seen_mbps);
 
 	return clamp(mbps, 1U, ROVE_MAX_MBPS) * ROVE_BYTES_PER_MBIT;
 }
@@ -108,17 +111,17 @@ static u32 dcqcn_decay(u32 alpha, u32 kept)
 
 static void dcqcn_increase(struct rove_dcqcn *rp, const struct rove_cc_env *env)
 {
-	bool counts_bytes = READ_ONCE(env->settings->dcqcn.stage_64_bytes);
-	u32 fast_stages = READ_ONCE(env->settings->dcqcn.fast_stages);
+	bool counts_bytes = SETTING(env, stage_64_bytes);
+	u32 fast_stages = SETTING(env, fast_stages);
 	u32 most = max(rp->timer_stages, rp->byte_stages);
 	u32 least = counts_bytes ? min(rp->timer_stages, rp->byte_stages) : most;
 	u64 top = dcqcn_top_rate(rp, env);
 
 	if (least > fast_stages)
 		rp->target += min_t(u32, least - fast_stages, U16_MAX) *
-			      dcqcn_hyper_step(rp, READ_ONCE(env->settings->dcqcn.hyper_mbps));
+			      dcqcn_hyper_step(rp, SETTING(env, hyper_mbps));
 	else if (most >= fast_stages)
-		rp->target += dcqcn_additive_step(rp, READ_ONCE(env->settings->dcqcn.additive_mbps));
+		rp->target += dcqcn_additive_step(rp, SETTING(env, additive_mbps));
 	rp->target = min(rp->target, top);
 
 	rp->rate = (rp->rate + rp->target + 1) / 2;
@@ -129,10 +132,10 @@ static void dcqcn_increase(struct rove_dcqcn *rp, const struct rove_cc_env *env)
 /* Brings a flow that has a limit up to the present, which may lift the limit. */
 static void dcqcn_advance(struct rove_dcqcn *rp, const struct rove_cc_env *env)
 {
-	u64 alpha_period = dcqcn_duration_ns(READ_ONCE(env->settings->dcqcn.alpha_period_us),
+	u64 alpha_period = dcqcn_duration_ns(SETTING(env, alpha_period_us),
 					     (u64)rp->period_ns * ALPHA_PERIODS);
-	u64 stage_period = dcqcn_duration_ns(READ_ONCE(env->settings->dcqcn.stage_us), rp->period_ns);
-	u32 kept = READ_ONCE(env->settings->dcqcn.alpha_kept);
+	u64 stage_period = dcqcn_duration_ns(SETTING(env, stage_us), rp->period_ns);
+	u32 kept = SETTING(env, alpha_kept);
 	int i;
 
 	for (i = 0; i < MAX_CATCH_UP && env->now_ns >= rp->alpha_ns + alpha_period; i++) {
@@ -149,7 +152,7 @@ static void dcqcn_advance(struct rove_dcqcn *rp, const struct rove_cc_env *env)
 
 static void dcqcn_count_bytes(struct rove_dcqcn *rp, const struct rove_cc_env *env, u32 bytes)
 {
-	u64 stage = dcqcn_stage_bytes(rp, READ_ONCE(env->settings->dcqcn.stage_64_bytes));
+	u64 stage = dcqcn_stage_bytes(rp, SETTING(env, stage_64_bytes));
 	int i;
 
 	if (!stage)
@@ -164,7 +167,7 @@ static void dcqcn_count_bytes(struct rove_dcqcn *rp, const struct rove_cc_env *e
 
 static void dcqcn_start_limit(struct rove_dcqcn *rp, const struct rove_cc_env *env)
 {
-	u32 mbps = READ_ONCE(env->settings->dcqcn.first_mbps);
+	u32 mbps = SETTING(env, first_mbps);
 
 	/* A virtual netdev may carry far more than the speed that it reports. */
 	if (env->sent_rate > env->port_mbps * ROVE_BYTES_PER_MBIT)
@@ -173,27 +176,27 @@ static void dcqcn_start_limit(struct rove_dcqcn *rp, const struct rove_cc_env *e
 	if (mbps && mbps != ROVE_AUTO)
 		rp->rate = min(rp->rate, mbps * ROVE_BYTES_PER_MBIT);
 	rp->target = rp->rate;
-	rp->alpha = READ_ONCE(env->settings->dcqcn.first_alpha) * ROVE_ALPHA_SETTING_UNIT;
+	rp->alpha = SETTING(env, first_alpha) * ROVE_ALPHA_SETTING_UNIT;
 }
 
 static bool dcqcn_cut_lowers_target(const struct rove_dcqcn *rp, const struct rove_cc_env *env)
 {
-	return READ_ONCE(env->settings->dcqcn.always_clamp) || rp->byte_stages ||
-	       (rp->timer_stages && READ_ONCE(env->settings->dcqcn.clamp_after_timer));
+	return SETTING(env, always_clamp) || rp->byte_stages ||
+	       (rp->timer_stages && SETTING(env, clamp_after_timer));
 }
 
 static void dcqcn_cut(struct rove_dcqcn *rp, const struct rove_cc_env *env)
 {
 	u64 achieved = env->sent_rate;
-	u32 shift = READ_ONCE(env->settings->dcqcn.cut_shift) + ilog2(ROVE_ALPHA_SETTING_UNIT);
-	u64 floor = div_u64(READ_ONCE(env->settings->dcqcn.min_mbps) * ROVE_BYTES_PER_MBIT,
+	u32 shift = SETTING(env, cut_shift) + ilog2(ROVE_ALPHA_SETTING_UNIT);
+	u64 floor = div_u64(SETTING(env, min_mbps) * ROVE_BYTES_PER_MBIT,
 			    env->flows ?: 1);
 
 	/*
 	 * A host seldom sends at its port's speed. Cutting a limit that the flow does
 	 * not reach would not slow it, so start from 1.5 times its measured rate.
 	 */
-	if (achieved && READ_ONCE(env->settings->dcqcn.first_mbps) == ROVE_AUTO &&
+	if (achieved && SETTING(env, first_mbps) == ROVE_AUTO &&
 	    rp->rate > achieved + achieved / 2) {
 		rp->rate = achieved + achieved / 2;
 		rp->target = rp->rate;
@@ -201,7 +204,7 @@ static void dcqcn_cut(struct rove_dcqcn *rp, const struct rove_cc_env *env)
 	if (dcqcn_cut_lowers_target(rp, env))
 		rp->target = rp->rate;
 
-	floor = max(floor, div_u64(rp->rate * READ_ONCE(env->settings->dcqcn.min_percent_left), 100));
+	floor = max(floor, div_u64(rp->rate * SETTING(env, min_percent_left), 100));
 	rp->rate = max(rp->rate - (rp->rate * rp->alpha >> shift), floor);
 	rp->target = max(rp->target, rp->rate);
 }
@@ -234,10 +237,9 @@ static void dcqcn_set_rate(struct rove_cc *cc, const struct rove_dcqcn *rp)
 /* All CNPs of one period count as one, so it does not matter how often the peer sends them. */
 static void dcqcn_on_mark(struct rove_cc *cc, const struct rove_cc_env *env)
 {
-	const struct rove_dcqcn_params *params = &env->settings->dcqcn;
 	struct rove_dcqcn *rp = (struct rove_dcqcn *)cc->priv;
-	u64 pause_ns = dcqcn_duration_ns(READ_ONCE(params->cut_period_us), rp->period_ns);
-	u32 kept = READ_ONCE(params->alpha_kept);
+	u64 pause_ns = dcqcn_duration_ns(SETTING(env, cut_period_us), rp->period_ns);
+	u32 kept = SETTING(env, alpha_kept);
 
 	if (rp->rate)
 		dcqcn_advance(rp, env);

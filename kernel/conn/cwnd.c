@@ -27,11 +27,12 @@ void rove_cwnd_init(struct rove_cwnd *cwnd, const struct rove_port *port,
 /* Return: the QP that is to have the next quantum, or NULL. */
 static struct rove_cwnd_user *cwnd_front(struct rove_cwnd *cwnd)
 {
-	struct list_head *new = &cwnd->queues[ROVE_QUEUE_NEW];
+	struct list_head *queue = &cwnd->queues[ROVE_QUEUE_NEW];
 	struct list_head *busy = &cwnd->queues[ROVE_QUEUE_BUSY];
 
-	return list_first_entry_or_null(list_empty(new) || (cwnd->busy_is_next && !list_empty(busy)) ?
-					busy : new, struct rove_cwnd_user, link);
+	if (list_empty(queue) || (cwnd->busy_is_next && !list_empty(busy)))
+		queue = busy;
+	return list_first_entry_or_null(queue, struct rove_cwnd_user, link);
 }
 
 /* Return: the silent QP that is to send next, or NULL. */
@@ -109,7 +110,7 @@ static u32 cwnd_serve(struct rove_cwnd_user *user, struct rove_step *step)
 	return user->credit;
 }
 
-/* Silent QPs send a window in a round trip at first, and then in the time that an answer may take. */
+/* Untried QPs send a window in a round trip, and tried ones in the time an answer may take. */
 static u32 cwnd_serve_silent(struct rove_cwnd_user *user, u32 psns, struct rove_step *step)
 {
 	struct rove_cwnd *cwnd = user->cwnd;
@@ -154,7 +155,8 @@ u32 rove_cwnd_take_slow(struct rove_cwnd_user *user, u32 in_flight, u32 psns,
 		cwnd_dequeue(user);
 	} else {
 		cwnd_enqueue(user);
-		granted = user->silent ? cwnd_serve_silent(user, psns, step) : cwnd_serve(user, step);
+		granted = user->silent ? cwnd_serve_silent(user, psns, step) :
+					 cwnd_serve(user, step);
 		if (granted)
 			cwnd_dequeue(user);
 		cwnd_set_charge(user, in_flight);

@@ -149,7 +149,7 @@ static bool sender_may_use_gso(struct rove_sender *sender, enum rove_xmit_kind k
 	       rove_gso_allowed(&sender->gso, now_ns);
 }
 
-/* Opens @train for a connected QP. The caller must keep it within the quota, unless it is an ACK. */
+/* Opens @train for a connected QP. The caller keeps it within the quota, unless it is an ACK. */
 void rove_sender_open(struct rove_sender *sender, struct rove_train *train,
 		      enum rove_xmit_kind kind, u64 now_ns)
 {

@@ -62,7 +62,7 @@ static void tsq_sleep(struct rove_tsq *tsq, struct rove_step *step)
 	if (list_empty(&tsq->wait.entry))
 		__add_wait_queue(head, &tsq->wait);
 	spin_unlock_irqrestore(&head->lock, flags);
-	/* Pairs with skwq_has_sleeper(): it sees the entry, or the caller sees that skbs have been freed. */
+	/* Pairs with skwq_has_sleeper(): it sees the entry, or the caller sees the freed skbs. */
 	smp_mb();
 }
 

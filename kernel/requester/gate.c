@@ -50,7 +50,9 @@ static u32 gate_new_packets(struct rove_requester *req, u32 psns, struct rove_st
 	case ROVE_REQ_TIMED_OUT:
 		return in_flight ? gate_hold(req, ROVE_HOLD_STATE) : 1;
 	case ROVE_REQ_RNR_RETRY:
-		return in_flight ? gate_hold(req, ROVE_HOLD_STATE) : !!gate_cwnd(req, 0, psns, step);
+		if (in_flight)
+			return gate_hold(req, ROVE_HOLD_STATE);
+		return min(gate_cwnd(req, 0, psns, step), 1U);
 	default:
 		break;
 	}

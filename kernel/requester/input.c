@@ -182,7 +182,7 @@ static __always_inline void req_ack_response(struct rove_requester *req)
 
 /*
  * Places the READ's last packet, which was held, once all before it has come and a later response
- * has borne it out (conn/ooo.h). Return: whether that has completed the READ.
+ * has confirmed it (conn/ooo.h). Return: whether that has completed the READ.
  */
 static noinline_for_stack bool req_place_last(struct rove_requester *req, struct rove_mem *mem,
 					      struct rove_rx *current_rx)
@@ -263,7 +263,7 @@ static void req_note_furthest(struct rove_requester *req, u32 psn)
 	req->reads.furthest_psn = rove_psn_within(psn, furthest, rec->highest_psn) ? psn : furthest;
 }
 
-/* The response at acked_psn may have come early. @pkt replaces it, or else bears it out. */
+/* The response at acked_psn may have come early. @pkt replaces it, or else confirms it. */
 static noinline void req_pass_early(struct rove_requester *req, struct rove_mem *mem,
 				    struct rove_rx *rx, const struct rove_packet *pkt)
 {

@@ -96,7 +96,7 @@ static inline bool rove_reads_unplace(struct rove_reads *reads, u32 psn)
 
 /*
  * The response at @psn has come. Return: the first PSN after it that has not. This also stops
- * at a response that has come early and alone, until a later one bears it out (conn/ooo.h).
+ * at a response that has come early and alone, until a later one confirms it (conn/ooo.h).
  */
 static inline u32 rove_reads_advance(struct rove_reads *reads, u32 psn, u32 next_psn)
 {

@@ -15,6 +15,7 @@
 /* The wait doubles up to this, and stays there for some probes, each of which tries a path. */
 #define STEADY_PROBE_NS		(16 * NSEC_PER_MSEC)
 #define STEADY_PROBES		32
+#define PROBED_SAMPLES		3
 #define MAX_BACKOFF		20
 
 void rove_recovery_init(struct rove_recovery *rec, u32 psn)
@@ -164,6 +165,21 @@ bool rove_recovery_on_probe_timer(struct rove_recovery *rec)
 	return false;
 }
 
+/*
+ * The ACK may be the probe's, and then the sample includes the probe timeout, which would grow by
+ * feeding on itself (Karn's rule). But if every packet is probed, the timeout is too short.
+ */
+static void recovery_take_probed_sample(struct rove_recovery *rec, const struct rove_ack *ack)
+{
+	rec->was_probed = false;
+	rec->timed_head = rec->timed_tail;
+	rec->probed_rtt_ns = ack->rtt_ns;
+	if (!ack->rtt_ns || (rec->rtt.latest_ns && ++rec->probed_samples < PROBED_SAMPLES))
+		return;
+	rove_rtt_add(&rec->rtt, ack);
+	rec->probed_samples = 0;
+}
+
 /* Return: the round trip that the latest ACKs show, if any. Call it soon after them. */
 struct rove_ack rove_recovery_take_sample(struct rove_recovery *rec, u64 now_ns)
 {
@@ -176,21 +192,17 @@ struct rove_ack rove_recovery_take_sample(struct rove_recovery *rec, u64 now_ns)
 		ack.rtt_ns = clamp_t(u64, now_ns - timed->sent_ns, 1, U32_MAX);
 		ack.of_resent = timed->is_resent;
 	}
-	if (ack.rtt_ns)
+	if (unlikely(rec->was_probed)) {
+		recovery_take_probed_sample(rec, &ack);
+		return (struct rove_ack){};
+	}
+	if (ack.rtt_ns) {
 		rove_rtt_add(&rec->rtt, &ack);
+		rec->probed_samples = 0;
+	}
 	/* So soon, it may be the first copy that has been acknowledged. */
 	if (unlikely(ack.of_resent) && ack.rtt_ns < rec->rtt.smoothed_ns / 2)
 		ack.rtt_ns = 0;
-	/*
-	 * The ACK may be the probe's, and then the sample is too long. The probe timer
-	 * must still learn from it, but congestion control would see a queue.
-	 */
-	if (unlikely(rec->was_probed)) {
-		rec->probed_rtt_ns = rec->rtt.latest_ns;
-		ack.rtt_ns = 0;
-		rec->timed_head = rec->timed_tail;
-	}
-	rec->was_probed = false;
 	return ack;
 }
 

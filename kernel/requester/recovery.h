@@ -69,7 +69,7 @@ struct rove_timed_packet {
 	bool is_resent;
 };
 
-/* The latest retransmission of a single packet. A second answer to it shows that it was spurious. */
+/* The latest retransmission of one packet. A second answer to it shows that it was spurious. */
 struct rove_undo {
 	u32 psn;
 	bool is_valid;
@@ -102,6 +102,7 @@ struct rove_recovery {
 	u8 probes;		/* since the last progress */
 	u64 loss_ns;		/* of the latest loss; 0 once that is long ago */
 	u32 probed_rtt_ns;	/* of the latest packet that was acknowledged after a probe */
+	u8 probed_samples;	/* in a row, which have not been added to rtt */
 	u32 slow_ack_ns;	/* the longest of those whose probe proved spurious */
 	struct rove_undo undo;
 };

@@ -153,6 +153,10 @@ free:
 void rove_requester_stop(struct rove_requester *req)
 {
 	rove_task_stop(&req->task);
+	/* Other QPs may be queued behind it for the window. */
+	spin_lock_bh(&req->lock);
+	rove_cwnd_leave(&req->cwnd);
+	spin_unlock_bh(&req->lock);
 	rove_fault_stop(&req->fault);
 }
 

@@ -276,7 +276,7 @@ void rove_req_on_ooo_response(struct rove_requester *req, u32 psn, bool is_data,
 }
 
 /*
- * The response at acked_psn may have come early, and only wait for a later one to bear it out.
+ * The response at acked_psn may have come early, and only wait for a later one to confirm it.
  * It need not be asked for again if the request for that later one can be sent meanwhile.
  */
 static bool req_oldest_will_be_passed(struct rove_requester *req)

@@ -61,7 +61,8 @@ static void req_limit_reads(struct rove_requester *req, const struct rove_wqe *w
 	/* The highest limit gives the shortest chunks. */
 	reads->limit = req->conn->max_rd_atomic;
 	reads->may_be_split = (reads->may_be_split && reads->outstanding) ||
-			      req->rec.next_psn != wqe->first_psn || psns > req_new_chunk(req, psns);
+			      req->rec.next_psn != wqe->first_psn ||
+			      psns > req_new_chunk(req, psns);
 	if (reads->may_be_split)
 		reads->limit = rove_sq_count_reads(&req->sq, reads->limit);
 }

@@ -100,7 +100,7 @@ static bool resp_wants_ack(const struct rove_packet *pkt, bool earlier_did)
 	return (earlier_did || pkt->ack_request) && !(pkt->traits & ROVE_NEEDS_REPLY);
 }
 
-/* Is the packet at expected_psn held, while no later one has come to bear it out? */
+/* Is the packet at expected_psn held, while no later one has come to confirm it? */
 static bool resp_waits_to_be_passed(struct rove_responder *resp)
 {
 	return resp->ooo.count && rove_ooo_first(&resp->ooo)->psn == resp->expected_psn &&
@@ -149,7 +149,7 @@ static noinline void resp_on_hole_filled(struct rove_responder *resp, struct rov
 	u64 now_ns = ktime_get_ns();
 	bool dequeued;
 
-	/* A resent packet has AckReq. But so has every READ, and one that is in time is just late. */
+	/* A resent packet has AckReq. But so has every READ, and one in time is only late. */
 	if (resp->reorder.hole_ns)
 		rove_reorder_on_filled(&resp->reorder, psn, was_late ? is_asking : pkt->ack_request,
 				       now_ns);
@@ -166,8 +166,8 @@ static noinline void resp_on_hole_filled(struct rove_responder *resp, struct rov
 		return;
 
 	/*
-	 * The requester answers this ACK with the next packet, or with the held one if it knows of a
-	 * loss. If it does neither, the held one is asked for after a round trip on the slower path.
+	 * The requester answers this ACK with the next packet, or with the held one if it knows of
+	 * a loss. If it does neither, the held one is asked for after a slow round trip.
 	 */
 	if (resp_waits_to_be_passed(resp)) {
 		if (was_late)

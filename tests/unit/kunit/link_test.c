@@ -113,8 +113,7 @@ static u32 play_all(struct kunit *test, struct run *run)
 
 	for (seed = 1; seed <= SEEDS; seed++)
 		play(test, run, seed);
-	/* Only a loss before the first round trip has been timed should need one. */
-	KUNIT_EXPECT_LE(test, run->total.timeouts, SEEDS / 2U);
+	KUNIT_EXPECT_EQ_MSG(test, run->total.timeouts, 0U, "probes should repair every loss");
 	return run->total.requests_sent * 100 / (SEEDS * PACKETS);
 }
 
@@ -142,7 +141,7 @@ static void link_to_a_peer_that_queues_nothing_goes_back(struct kunit *test)
 {
 	struct run run = { .faults = { 5, 5, 5 }, .peer_drops_ooo = true };
 
-	KUNIT_EXPECT_GT(test, play_all(test, &run), 130U);
+	KUNIT_EXPECT_GT(test, play_all(test, &run), 115U);
 }
 
 static void link_carries_every_operation_in_trains_through_faults_and_marks(struct kunit *test)
