@@ -157,8 +157,11 @@ static u32 aimd_growth(struct rove_cc *cc, const struct rove_cc_env *env, u32 ac
 {
 	struct aimd *aimd = aimd_of(cc);
 	u32 window = aimd->window;
-	u32 growth = min((window + aimd_sqrt(window)) / GROWTH_DIVISOR, ONE / 2);
+	u32 growth = ONE / 2;
 
+	/* A large window is spared the square root, which cannot matter to it. */
+	if (window < growth * GROWTH_DIVISOR)
+		growth = min((window + aimd_sqrt(window)) / GROWTH_DIVISOR, growth);
 	/* Doubling cannot wait to see whether a queue lasts. */
 	if (aimd->slow_start && aimd->empty_ns != env->now_ns)
 		return max(growth, aimd_slow_start_growth(cc, env));

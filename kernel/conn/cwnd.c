@@ -110,13 +110,14 @@ static u32 cwnd_serve(struct rove_cwnd_user *user, struct rove_step *step)
 	return user->credit;
 }
 
-/* Untried QPs send a window in a round trip, and tried ones in the time an answer may take. */
+/* Silent QPs send a window in a round trip. On a short path that is too often for tried ones. */
 static u32 cwnd_serve_silent(struct rove_cwnd_user *user, u32 psns, struct rove_step *step)
 {
 	struct rove_cwnd *cwnd = user->cwnd;
-	u32 rtt_ns = cwnd->cc.rtt.smoothed_ns;
-	u64 window_ns = user->tried || !rtt_ns ? rove_answer_time_ns(rtt_ns) : rtt_ns;
+	u64 window_ns = cwnd->cc.rtt.smoothed_ns;
 
+	if (user->tried || !window_ns)
+		window_ns = max(window_ns, rove_answer_time_ns(0));
 	if (user != cwnd_silent_front(cwnd) ||
 	    !cwnd_is_time(cwnd->silent_ns + div_u64(window_ns * psns, cwnd->cc.cwnd), step))
 		return 0;

@@ -16,7 +16,7 @@
  * dead one would hold up the window in its turn.
  *
  * Silent QPs have two queues too. The first packet of each is sent at the window's rate, newest QP
- * first, which soon finds the live ones. Their later packets are sent far more slowly.
+ * first, which soon finds the live ones. Their later packets are sent in order, and at a low rate.
  *
  * Every function needs the lock of the requester that owns @user.
  */

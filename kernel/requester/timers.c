@@ -11,7 +11,7 @@
  *	PROBE		an answer is due			the oldest packet is sent again
  *
  * A deadline of 0 is a timer that is not running. An ACK for anything new stops them all, and the
- * step that follows starts those that are still needed.
+ * task starts those that are still needed before it next sleeps.
  */
 #include "proto/timing.h"
 #include "requester/input.h"
@@ -80,23 +80,21 @@ static bool timer_may_probe(const struct rove_requester *req)
 void rove_req_arm_timers(struct rove_requester *req, struct rove_step *step)
 {
 	u64 *deadlines = req->deadlines, now_ns = step->now_ns;
-	bool has_sent = req->gate.used;
 	int timer;
 
 	lockdep_assert_held(&req->lock);
 
 	deadlines[ROVE_TIMER_REORDER] = req->ooo.count ? rove_reorder_deadline(&req->reorder) : 0;
 
-	/* Time that was spent waiting for the window is not the peer's. */
-	if (!timer_awaits_ack(req) || (has_sent && req->gate.was_queued))
+	if (!timer_awaits_ack(req))
 		deadlines[ROVE_TIMER_ACK] = 0;
-	if (!deadlines[ROVE_TIMER_ACK] && req->conn->timeout && timer_awaits_ack(req))
+	else if (!deadlines[ROVE_TIMER_ACK] && req->conn->timeout)
 		deadlines[ROVE_TIMER_ACK] = now_ns + timer_ack_timeout_ns(req);
 	req->gate.was_queued = rove_req_awaits_cwnd(req);
 
 	if (!req->cwnd.charged)
 		deadlines[ROVE_TIMER_SILENCE] = 0;
-	else if (!deadlines[ROVE_TIMER_SILENCE] || has_sent)
+	else if (!deadlines[ROVE_TIMER_SILENCE])
 		deadlines[ROVE_TIMER_SILENCE] =
 			now_ns + rove_answer_time_ns(rove_cwnd_rtt_ns(&req->cwnd));
 

@@ -424,6 +424,9 @@ enum rove_task_status rove_req_build_train(struct rove_requester *req, struct ro
 		return ROVE_TASK_MORE;
 	status = req_fill_train(req, mem, train, step);
 	rove_req_close_gate(req, status, step->now_ns);
-	rove_req_arm_timers(req, step);
+	if (req->gate.used)
+		rove_req_timers_on_sent(req);
+	if (status != ROVE_TASK_MORE)
+		rove_req_arm_timers(req, step);
 	return status;
 }

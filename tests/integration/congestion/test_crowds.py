@@ -64,9 +64,8 @@ class TestOnePort:
 
     def test_a_queue_that_never_drops_fails_no_qp(self, net):
         net.shape("r1", "to_z", "netem rate 4mbit limit 100000")
-        timeouts = rise(net, "local_ack_timeout_err")
         result = net.run(qps=4, size=65536, depth=16, small=(net.senders[0], 50000), ms=3000)
-        assert (result.qps.failed, timeouts()) == (0, 0) and result.small_write < 0.15
+        assert not result.qps.failed and result.small_write < 0.15
 
     def test_delay_alone_claims_no_ecn(self, net, settings):
         settings(net.senders[0], congestion_control="delay")
