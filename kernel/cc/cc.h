@@ -45,6 +45,7 @@ struct rove_rtt {
 struct rove_ack {
 	u32 packets;
 	u32 rtt_ns;		/* or 0, if none of them was timed */
+	bool was_probed;	/* so the sample is too long if the probe was answered */
 	bool of_resent;		/* so the sample is too short if the first copy arrived */
 };
 
@@ -96,11 +97,14 @@ static inline u64 rove_bytes_in(u64 rate, u32 ns)
 	return div_u64(rate * (ns / NSEC_PER_USEC), USEC_PER_SEC);
 }
 
+/* A sample that may be too long still tells that the path is not known to be empty. */
 static inline void rove_rtt_add(struct rove_rtt *rtt, const struct rove_ack *ack)
 {
 	u32 sample = ack->rtt_ns;
 
 	rtt->latest_ns = sample;
+	if (unlikely(ack->was_probed) && rtt->smoothed_ns)
+		return;
 	rtt->smoothed_ns = rtt->smoothed_ns ? rtt->smoothed_ns - rtt->smoothed_ns / 8 + sample / 8 :
 					      sample;
 	if (!ack->of_resent)

@@ -194,7 +194,8 @@ struct rove_ack rove_recovery_take_sample(struct rove_recovery *rec, u64 now_ns)
 	}
 	if (unlikely(rec->was_probed)) {
 		recovery_take_probed_sample(rec, &ack);
-		return (struct rove_ack){};
+		ack.was_probed = true;
+		return ack;
 	}
 	if (ack.rtt_ns) {
 		rove_rtt_add(&rec->rtt, &ack);

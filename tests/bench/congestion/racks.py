@@ -52,8 +52,8 @@ def rivals(rack: Rack) -> None:
 
 
 def alone(rack: Rack) -> None:
-    for name, delay, more, warm in ("a round trip of 400 us", 400, "", 20), (
-            "ACKs in bursts", ROUND_TRIP_US, STALLS, 100):
+    for name, delay, more, warm in (("a round trip of 400 us", 400, "", max(200 // rack.gbps, 20)),
+                                    ("ACKs in bursts", ROUND_TRIP_US, STALLS, 100)):
         rack.delay(rack.senders[0], delay, more)
         load = dict(size=1 << 18, depth=64, warm=warm, ms=warm * 3 // 2)
         ours, theirs = (rack.row("drop12000", **flow, **load).result

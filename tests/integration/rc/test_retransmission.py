@@ -9,7 +9,6 @@ import pytest
 import pyverbs.enums as e
 from endpoint import MTU
 from network import wait_for
-from network import wait_for
 from scripted import TARGET, at, post_read, post_write, respond
 from wire import NAK_SEQUENCE, RNR, Op, aeth, atomic_eth, reth
 
