@@ -210,10 +210,12 @@ void measure(Hosts hosts, Options options)
 	if (qps && !bursts)
 		qps->post();
 
-	auto naps = std::async(std::launch::async, time_until, std::cref(done), start, microseconds{},
-			       [] { std::this_thread::sleep_for(nap); });
+	auto naps = std::async(std::launch::async, time_until, std::cref(done), start,
+			       microseconds{}, [] { std::this_thread::sleep_for(nap); });
 	auto writes = std::async(std::launch::async, [&] {
-		return writer ? time_until(done, period.warm, small_pause, [&] { writer->write(); }) : Durations(1);
+		return writer ? time_until(done, period.warm, small_pause,
+					   [&] { writer->write(); }) :
+				Durations(1);
 	});
 	auto of_tcp = std::async(std::launch::async, &TcpFlows::run, &tcp, period);
 	auto of_qps = std::async(std::launch::async, [&] {
