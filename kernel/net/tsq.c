@@ -72,7 +72,7 @@ static void tsq_adapt(struct rove_tsq *tsq, u64 waited_ns)
 		tsq->limit = max(tsq->limit / 2, tsq_least(tsq));
 	else if (waited_ns < SHORT_WAIT_NS && rove_tsq_used(tsq) <= tsq->limit / 2)
 		tsq->limit = min_t(u32, 2 * tsq->limit,
-				    tsq->reliable ? RELIABLE_MOST : UNRELIABLE_MOST);
+				   tsq->reliable ? RELIABLE_MOST : UNRELIABLE_MOST);
 }
 
 /* Return: whether the QP is at its limit. The task is then woken when skbs have been freed. */

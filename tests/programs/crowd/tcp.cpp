@@ -64,7 +64,8 @@ TcpFlows::TcpFlows(const Hosts &hosts, uint32_t count, const std::string &algori
 	check(listen(listener.fd, 1), "listen");
 	check(getsockname(listener.fd, generic, &length), "getsockname");
 	for (uint32_t i = 0; i < count; i++) {
-		const Host &sender = hosts.senders.rbegin()[i % hosts.senders.size()];
+		const size_t senders = hosts.senders.size();
+		const Host &sender = hosts.senders[senders - 1 - i % senders];
 
 		sockets_.emplace_back(make_socket(sender, algorithm), "socket");
 		check(connect(sockets_.back().fd, generic, length), "connect");
