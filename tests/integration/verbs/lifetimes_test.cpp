@@ -141,15 +141,17 @@ TEST_F(Lifetimes, ClosingTheDeviceEndsItsQpsAndMrs)
 TEST_F(Lifetimes, AFailedPageFaultIsForgottenAtAReset)
 {
 	const verbs::Memory memory{b.device, size, verbs::all_access | IBV_ACCESS_ON_DEMAND};
-	const auto reconnect = [&](uint8_t rnr_retry) {
+	const auto reconnect = [&](uint8_t retries) {
 		for (const verbs::Qp *qp : {&a.qp, &b.qp}) {
 			qp->to_state(IBV_QPS_RESET);
 			qp->to_init();
 		}
-		verbs::connect(a.qp, b.qp, {.timeout = 20, .rnr_retry = rnr_retry});
+		verbs::connect(a.qp, b.qp,
+			       {.timeout = 20, .retry_count = retries, .rnr_retry = retries});
 	};
 
-	// With no retry, the request that would have been told of the failure never comes.
+	// With no retry of either kind, no second copy of the request comes to be told of the
+	// failure, not even as a probe.
 	reconnect(0);
 	ASSERT_EQ(mprotect(memory.bytes.data(), size, PROT_NONE), 0);
 	ASSERT_EQ(run(IBV_WR_RDMA_WRITE, memory.target(0), 8), IBV_WC_RNR_RETRY_EXC_ERR);
