@@ -43,7 +43,7 @@ $(NATIVE)/crc32_clmul.o: kernel/proto/crc32_clmul.S | $(NATIVE_HEADERS)
 	$(NATIVE_CC)
 
 $(BUILD)/rove-load: $(call objects_in,tests/programs/load) $(SUPPORT) $(NATIVE_CRC)
-	$(CXX) $(LDFLAGS) -o $@ $^ -libverbs -lrdmacm
+	$(CXX) $(LDFLAGS) -o $@ $^ -libverbs -lrdmacm -pthread
 
 $(BUILD)/rove-flows: $(call objects_in,tests/programs/flows) $(SUPPORT) \
 		$(BUILD)/tests/programs/load/load.o

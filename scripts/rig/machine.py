@@ -63,6 +63,7 @@ class Guest:
     clock: str = "wall"  # or "parallel", or "counted"
     applications: Path | None = None  # a further layer of its root
     memory_mib: int = 2048
+    counted_cpus: int = 1  # which take turns, and share one clock
     qemu_options: tuple[str, ...] = ()
 
     def __str__(self) -> str:
@@ -72,7 +73,7 @@ class Guest:
 
     def _accelerator(self) -> list[str]:
         if self.clock == "counted":
-            return ["-accel", "tcg", "-icount", "shift=0,sleep=off", "-smp", "1"]
+            return ["-accel", "tcg", "-icount", "shift=0,sleep=off", "-smp", str(self.counted_cpus)]
         if not self.image.arm64_root and _kvm_works(self.image.vmlinuz, self.cpu):
             return ["-accel", "kvm", "-smp", "2"]
         threads = "multi" if self.clock == "parallel" else "single"

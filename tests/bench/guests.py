@@ -36,7 +36,8 @@ def count(kernel: str, shared: Path, plan: Mapping[str, Sequence[Load]], work: i
     """Runs each driver's loads in turn, in one boot and in counted time."""
     (shared / "plan.json").write_text(json.dumps(
         {"loads": plan, "work": work, "runs": runs}, default=dataclasses.asdict))
-    guest = machine.Guest(image.build(kernel), clock="counted",
+    cpus = max(load.threads for loads in plan.values() for load in loads)
+    guest = machine.Guest(image.build(kernel), clock="counted", counted_cpus=cpus,
                           qemu_options=("-plugin", plugin) if plugin else ())
     run(guest, shared, ["tests/bench/counted-guest", *(["symbols"] if plugin else [])])
     found = json.loads((shared / "costs.json").read_text())

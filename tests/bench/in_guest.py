@@ -19,9 +19,26 @@ def bytes_sent(*hosts: Host) -> int:
                for host in hosts)
 
 
+def more_addresses(a: Host, b: Host, count: int) -> list[str]:
+    """Gives them to b, with routes over the link as for its first."""
+    addresses = [f"192.0.2.{100 + number}" for number in range(count)]
+    for address in addresses:
+        if address not in sh(f"ip address show dev {b.netdev}"):
+            sh(f"""ip address add {address}/24 dev {b.netdev}
+                   ip neighbour add {address} lladdr {b.mac} dev {a.netdev}
+                   ip route add {address} dev {a.netdev} table {100 + a.number}
+                   ip rule add pref 10 iif lo to {address} table {100 + a.number}""")
+        if b.driver:
+            b.gid_index(address)
+    return addresses
+
+
 def costs(driver: str, a: Host, b: Host, load: Load, work: int, runs: int) -> list[float]:
     """Nanoseconds an operation, in each run."""
     ends = [f"{host.device if host.driver else driver},{host.address[4]}" for host in (a, b)]
+    if load.peers > 1:
+        ends[1] = "+".join(ends[1].replace(b.address[4], address)
+                           for address in more_addresses(a, b, load.peers))
     if load.to_self:
         ends = 2 * ["tcp,127.0.0.1" if driver == "tcp" else ends[0]]
     if driver == "bare":
@@ -30,7 +47,7 @@ def costs(driver: str, a: Host, b: Host, load: Load, work: int, runs: int) -> li
     result = json.loads(subprocess.check_output([
         str(BUILD / "rove-load"), *ends, f"op={load.op}", f"size={load.size}", f"qps={load.qps}",
         f"depth={load.depth}", f"signal={load.signal}", f"count={load.count(work)}",
-        f"runs={runs}", f"type={load.type}"]))
+        f"runs={runs}", f"type={load.type}", f"threads={load.threads}"]))
     crossed = bytes_sent(a, b) - before >= runs * result["operations"] * load.size
     if not (crossed or driver == "bare" or load.to_self):
         sys.exit(f"{driver} bypassed the link")

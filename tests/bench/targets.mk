@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 # The benchmarks. The top Makefile includes this.
 
-.PHONY: bench bench-speed bench-native bench-sweep bench-profile bench-wall bench-crc \
-	bench-congestion cross-arm64
+.PHONY: bench bench-speed bench-native bench-sweep bench-profile bench-sharing bench-wall \
+	bench-crc bench-congestion cross-arm64
 
 help::
 	@echo 'make bench [KERNEL=6.12|7.3]            every benchmark in counted time but the sweep'
@@ -10,6 +10,7 @@ help::
 	@echo 'make bench-native [LOADS=list]          compare with rxe and TCP, on this CPU'
 	@echo 'make bench-sweep [KERNEL=6.12|7.3]      compare with rxe over sizes, MTUs and QPs'
 	@echo 'make bench-profile [LOADS=list]         count instructions by function'
+	@echo 'make bench-sharing [LOADS=list]         count the cache lines that move between 8 CPUs'
 	@echo 'make bench-wall [LINK=veth|virtio]      compare with rxe under perftest, in wall time'
 	@echo 'make bench-crc                          time copy and CRC on this CPU, beside ISA-L'
 	@echo 'make bench-congestion [PARTS=list]      just the benchmarks of congestion and loss'
@@ -36,6 +37,11 @@ bench-profile:
 	@$(MAKE) -s $(BUILD)/rove-load $(BUILD)/instruction-counter.so
 	@tests/bench/profile --kernel $(KERNEL) $(LOADS)
 
+bench-sharing:
+	@scripts/deps build guest
+	@$(MAKE) -s $(BUILD)/rove-load $(BUILD)/line-counter.so
+	@tests/bench/sharing --kernel $(KERNEL) $(LOADS)
+
 bench-wall:
 	@scripts/deps build guest
 	@tests/bench/wall --kernel $(KERNEL) $(or $(LINK),veth)
@@ -55,7 +61,8 @@ cross-arm64:
 	@scripts/deps build cross
 	@kernel=$$(scripts/cache/kernel 7.3-arm64) && $(MAKE) -s module KDIR=$$kernel/build W=1 KCFLAGS=-Werror
 
-$(BUILD)/instruction-counter.so: tests/bench/counter/plugin.cpp tests/programs/load/marks.hpp
+$(BUILD)/%-counter.so: tests/bench/plugins/%-counter.cpp tests/bench/plugins/plugin.hpp \
+		tests/programs/load/marks.hpp
 	$(CXX) $(ROVE_CXXFLAGS) -Itests $(CPPFLAGS) $(CXXFLAGS) -fPIC -shared $(LDFLAGS) -o $@ $<
 
 $(BUILD)/crc-bench: $(BUILD)/tests/bench/crc_bench.o $(NATIVE_CRC)

@@ -43,3 +43,12 @@ def wired(a, b, queues=1, mtu=1500):
             yield a, b
     finally:
         sh("rmmod rove_wire_nic")
+
+
+def moderate(receiver, sender, microseconds):
+    """Has a veth receive as a NIC does: through NAPI, with an interrupt at most this often."""
+    sender.split_trains()
+    folder = f"/sys/class/net/{receiver.netdev}"
+    receiver.sh(f"""ethtool -K {receiver.netdev} gro on
+                    echo {microseconds * 1000} >{folder}/gro_flush_timeout
+                    echo {2 * bool(microseconds)} >{folder}/napi_defer_hard_irqs""")

@@ -8,6 +8,8 @@
 
 #include <poll.h>
 
+#include "marks.hpp"
+
 namespace
 {
 
@@ -162,6 +164,8 @@ void Load::post_requests(uint32_t qp)
 				     remote_.memory.target(adds ? offset_of(qp, 0) : offset),
 				     signal ? IBV_SEND_SIGNALED : 0),
 			     "ibv_post_send");
+		if (work_.takes_turns)
+			end_turn();
 	}
 }
 
@@ -243,7 +247,7 @@ void Load::take_completions()
 {
 	const bool received = work_.opcode == IBV_WR_SEND && poll(remote_);
 
-	if (!poll(local_) && !received)
+	if (!poll(local_) && !received && !work_.spins)
 		sleep();
 }
 

@@ -17,6 +17,9 @@ struct Workload {
 	// Otherwise only a message's two ends are renewed and checked as it passes, which costs
 	// next to nothing, and verify_buffers() checks the rest.
 	bool check_every_byte = false;
+	bool spins = false;
+	// After each post, lets an emulator that has one thread for all its CPUs run the next.
+	bool takes_turns = false;
 	verbs::Settings settings;
 	std::function<void(const verbs::Qp &, const verbs::Qp &, const verbs::Settings &)> connect =
 		verbs::connect;
@@ -27,12 +30,13 @@ struct Workload {
 // No two words are alike, within a message or between messages.
 void fill_distinctly(std::span<uint8_t> bytes, uint64_t seed);
 
-class Load
+// Each of several threads has one, and they should share no cache line.
+class alignas(64) Load
 {
 public:
 	Load(const verbs::Device &requester, const verbs::Device &responder, const Workload &work);
 
-	// Completes this many more messages on each QP. It sleeps, and never spins.
+	// Completes this many more messages on each QP.
 	void run(uint64_t messages);
 	// Keeps every QP busy while `wanted`, which is told how many messages have completed.
 	void run_while(const std::function<bool(uint64_t)> &wanted);

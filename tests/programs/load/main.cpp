@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <chrono>
+#include <future>
 #include <iostream>
 #include <map>
 #include <optional>
@@ -7,6 +8,8 @@
 #include <string_view>
 #include <thread>
 #include <vector>
+
+#include <sched.h>
 
 #include "bare_load.hpp"
 #include "iwarp.hpp"
@@ -23,14 +26,18 @@ constexpr std::string_view usage = R"(usage: rove-load REQUESTER RESPONDER [NAME
 Runs a load between two RDMA devices of this host, each given as DEVICE,ADDRESS.
 It checks the data, and prints the time that an operation took, as JSON.
 For comparison, both may be tcp,ADDRESS; or bare, for nothing but the copies and
-CRCs of packets of mtu=4096 bytes.
+CRCs of packets of mtu=4096 bytes. RESPONDER may be several joined by "+", which
+the threads are given in turn.
 
   op=write        write, read, send or add (which is always 8 bytes)
   type=rc         rc; or for SENDs on a link that loses none, uc or ud
   size=65536      bytes in a message
   count=1000      messages on each QP, after a tenth as many to warm up
   runs=1          how often to time that many
-  qps=1           connections
+  threads=1       each has its own connections, CQs and memory; with more than
+                  one, each is pinned to the CPU of its number
+  wait=sleep      sleep, or spin on the CQs
+  qps=1           connections in each thread
   depth=32        requests outstanding on each
   signal=1        signal every so many requests
   check=ends      ends: both ends of each message, and all bytes afterwards
@@ -60,6 +67,7 @@ Workload read_workload(Options &options)
 	work.signal_every = options.number("signal", work.signal_every, 1, work.depth);
 	work.check_every_byte =
 		options.choice<bool>("check", "ends", {{"ends", false}, {"all", true}});
+	work.spins = options.choice<bool>("wait", "sleep", {{"sleep", false}, {"spin", true}});
 	work.settings.timeout = options.number("timeout", work.settings.timeout, 0, 31);
 	work.settings.psn = options.number("psn", work.settings.psn, 0, 0xffffff);
 	return work;
@@ -69,21 +77,46 @@ struct Timing {
 	uint64_t count;
 	uint64_t qps;
 	uint64_t runs;
+	uint64_t threads;
 	std::chrono::milliseconds settling{0}; // before the buffers are checked
 };
 
-template <typename AnyLoad> void time(AnyLoad &load, const Timing &timing)
+void pin_to(size_t cpu)
 {
-	const uint64_t operations = timing.count * timing.qps;
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(cpu, &cpus);
+	verbs::check(sched_setaffinity(0, sizeof(cpus), &cpus) ? errno : 0, "sched_setaffinity");
+}
+
+template <typename AnyLoad> void run_all(std::deque<AnyLoad> &loads, uint64_t count)
+{
+	std::vector<std::future<void>> threads;
+
+	if (loads.size() == 1)
+		return loads.front().run(count);
+	for (size_t cpu = 0; cpu < loads.size(); cpu++)
+		threads.push_back(std::async(std::launch::async, [&loads, cpu, count] {
+			pin_to(cpu);
+			loads[cpu].run(count);
+		}));
+	for (auto &thread : threads)
+		thread.get();
+}
+
+template <typename AnyLoad> void time(std::deque<AnyLoad> &loads, const Timing &timing)
+{
+	const uint64_t operations = timing.count * timing.qps * loads.size();
 	std::ostringstream each;
 	uint64_t sum = 0;
 
-	load.run(timing.count / 10);
+	run_all(loads, timing.count / 10);
 	for (uint64_t run = 0; run < timing.runs; run++) {
 		const auto start = std::chrono::steady_clock::now();
 
 		mark<Mark::start>();
-		load.run(timing.count);
+		run_all(loads, timing.count);
 		mark<Mark::stop>();
 
 		const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - start;
@@ -92,28 +125,44 @@ template <typename AnyLoad> void time(AnyLoad &load, const Timing &timing)
 		sum += elapsed.count();
 	}
 	std::this_thread::sleep_for(timing.settling);
-	load.verify_buffers();
+	for (const AnyLoad &load : loads)
+		load.verify_buffers();
 	std::cout << R"({"operations": )" << operations << R"(, "ns_per_operation": )"
 		  << sum / (timing.runs * operations) << R"(, "runs": [)" << each.str() << "]}\n";
 }
 
-void time_verbs(const verbs::Device &requester, const verbs::Device &responder, Workload work,
-		Timing timing)
+std::vector<std::string> split_at_plus(const std::string &text)
 {
+	std::istringstream stream{text};
+	std::vector<std::string> parts;
+
+	for (std::string part; std::getline(stream, part, '+');)
+		parts.push_back(part);
+	if (parts.empty())
+		throw std::invalid_argument{"a responder is needed"};
+	return parts;
+}
+
+void time_verbs(const verbs::Device &requester, const std::vector<std::string> &specs,
+		Workload work, Timing timing)
+{
+	const std::deque<verbs::Device> responders(specs.begin(), specs.end());
 	std::deque<verbs::Cq> fillers;
-	std::optional<Load> load;
+	std::deque<Load> loads;
 	std::optional<IwarpConnector> connector;
 
 	if (requester.context->device->transport_type == IBV_TRANSPORT_IWARP) {
 		// siw's provider takes a queue at mmap() offset 0x90000 for an error. These cover
 		// it.
 		fillers.emplace_back(requester, 1 << 15);
-		fillers.emplace_back(responder, 1 << 15);
+		fillers.emplace_back(responders.front(), 1 << 15);
 		work.connect = std::bind_front(&IwarpConnector::connect, &connector.emplace());
 		work.writes_complete_early = work.opcode == IBV_WR_RDMA_WRITE;
 		timing.settling = std::chrono::milliseconds{100};
 	}
-	time(load.emplace(requester, responder, work), timing);
+	for (size_t i = 0; i < timing.threads; i++)
+		loads.emplace_back(requester, responders[i % responders.size()], work);
+	time(loads, timing);
 }
 
 void measure(const std::vector<std::string> &arguments)
@@ -123,24 +172,32 @@ void measure(const std::vector<std::string> &arguments)
 
 	constexpr std::string_view tcp = "tcp,";
 	const std::string &requester = arguments[0];
-	const std::string &responder = arguments[1];
+	const std::vector<std::string> responders = split_at_plus(arguments[1]);
 	Options options{std::span{arguments}.subspan(2)};
-	const Workload work = read_workload(options);
+	Workload work = read_workload(options);
 	const Timing timing{options.number("count", 1000, 1, 1ULL << 40), work.qps,
-			    options.number("runs", 1, 1, 1000)};
+			    options.number("runs", 1, 1, 1000),
+			    options.number("threads", 1, 1, CPU_SETSIZE)};
 	const size_t path_mtu = requester == "bare" ? options.number("mtu", 4096, 256, 4096) : 0;
 
 	options.refuse_the_rest();
-	if (requester == "bare" && responder == "bare") {
-		BareLoad load{work, path_mtu};
+	work.takes_turns = timing.threads > 1;
+	if (requester == "bare" && responders.front() == "bare") {
+		std::deque<BareLoad> loads;
 
-		time(load, timing);
-	} else if (requester.starts_with(tcp) && responder.starts_with(tcp)) {
-		TcpLoad load{requester.substr(tcp.size()), responder.substr(tcp.size()), work};
+		while (loads.size() < timing.threads)
+			loads.emplace_back(work, path_mtu);
+		time(loads, timing);
+	} else if (requester.starts_with(tcp) && responders.front().starts_with(tcp)) {
+		std::deque<TcpLoad> loads;
 
-		time(load, timing);
+		for (size_t i = 0; i < timing.threads; i++)
+			loads.emplace_back(requester.substr(tcp.size()),
+					   responders[i % responders.size()].substr(tcp.size()),
+					   work);
+		time(loads, timing);
 	} else {
-		time_verbs(verbs::Device{requester}, verbs::Device{responder}, work, timing);
+		time_verbs(verbs::Device{requester}, responders, work, timing);
 	}
 }
 

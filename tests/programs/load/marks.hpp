@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// Two instructions that do nothing, but tell the emulator's counter what to count.
+// Instructions that do nothing, but tell the emulator what to count, and when to change CPUs.
 #pragma once
 
 #include <cstdint>
@@ -13,5 +13,12 @@ template <Mark value> void mark()
 {
 #ifdef __x86_64__
 	asm volatile("nopl %c0(%%rax)" : : "i"(static_cast<uint32_t>(value)) : "memory");
+#endif
+}
+
+inline void end_turn()
+{
+#ifdef __x86_64__
+	__builtin_ia32_pause();
 #endif
 }

@@ -10,6 +10,8 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "marks.hpp"
+
 namespace
 {
 
@@ -72,7 +74,7 @@ TcpLoad::Connection::Connection(const std::string &from, const Socket &listener,
 }
 
 TcpLoad::TcpLoad(const std::string &sender, const std::string &receiver, const Workload &work)
-    : size_{work.size}
+    : size_{work.size}, takes_turns_{work.takes_turns}
 {
 	const Socket listener{socket(AF_INET, SOCK_STREAM, 0)};
 
@@ -95,6 +97,8 @@ bool TcpLoad::transfer(Connection &c) const
 			      "send");
 
 		c.sent += sent;
+		if (takes_turns_)
+			end_turn();
 		if (sent < rest)
 			break;
 	}

@@ -42,6 +42,7 @@ private:
 	void sleep() const;
 
 	size_t size_;
+	bool takes_turns_;
 	uint64_t goal_ = 0; // bytes on each connection
 	std::deque<Connection> connections_;
 };
