@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <linux/cpumask.h>
 #include <linux/ktime.h>
 
 #include "cc/pacer.h"
@@ -53,6 +54,7 @@ static bool cwnd_has_quantum(const struct rove_cwnd_user *user)
 
 /* Takes the window's lock. Return: the silent QP that is next, for cwnd_unlock(). */
 static struct rove_cwnd_user *cwnd_lock(struct rove_cwnd *cwnd)
+	__acquires(&cwnd->lock)
 {
 	spin_lock(&cwnd->lock);
 	return cwnd_silent_front(cwnd);
@@ -64,6 +66,7 @@ static struct rove_cwnd_user *cwnd_lock(struct rove_cwnd *cwnd)
  */
 static void cwnd_unlock(struct rove_cwnd *cwnd, const struct rove_cwnd_user *old_silent,
 			const struct rove_cwnd_user *running)
+	__releases(&cwnd->lock)
 {
 	struct rove_cwnd_user *silent = cwnd_silent_front(cwnd), *front = cwnd_front(cwnd);
 
@@ -75,12 +78,26 @@ static void cwnd_unlock(struct rove_cwnd *cwnd, const struct rove_cwnd_user *old
 	spin_unlock(&cwnd->lock);
 }
 
+/* This ends the user's lease, if it has one. */
 static void cwnd_set_charge(struct rove_cwnd_user *user, u32 in_flight)
 {
 	u32 charged = user->silent ? 0 : in_flight + user->credit;
 
 	WRITE_ONCE(user->cwnd->in_flight, user->cwnd->in_flight - user->charged + charged);
 	user->charged = charged;
+	user->cwnd->leases -= !!user->lease_ends_ns;
+	user->lease_ends_ns = 0;
+}
+
+static void cwnd_offer_lease(struct rove_cwnd_user *user, u64 now_ns)
+{
+	struct rove_cwnd *cwnd = user->cwnd;
+
+	if (cwnd->arbitrates || !rove_cwnd_is_free(user) || cwnd->leases >= num_online_cpus() ||
+	    cwnd->in_flight > cwnd->cc.cwnd - cwnd->cc.cwnd / 4)
+		return;
+	cwnd->leases++;
+	user->lease_ends_ns = now_ns + ROVE_LEASE_NS;
 }
 
 static void cwnd_dequeue(struct rove_cwnd_user *user)
@@ -184,6 +201,8 @@ void rove_cwnd_charge_slow(struct rove_cwnd_user *user, u32 in_flight, u32 sent,
 	user->credit = goes_on ? user->credit - min(sent, user->credit) : 0;
 	cwnd_dequeue(user);
 	cwnd_set_charge(user, in_flight);
+	if (sent)
+		cwnd_offer_lease(user, now_ns);
 	cwnd_unlock(cwnd, silent, NULL);
 }
 
@@ -192,15 +211,22 @@ void rove_cwnd_leave(struct rove_cwnd_user *user)
 {
 	if (!user->cwnd)
 		return;
-	rove_cwnd_go_idle(user, 0);
+	rove_cwnd_charge_slow(user, 0, 0, false, 0);
+	user->backlogged = false;
 	user->silent = false;
 	user->tried = false;
 }
 
-static struct rove_cc_env cwnd_cc_env(const struct rove_cwnd_user *user, u64 now_ns)
+/* Call before the algorithm hears of any event, as the settings may have chosen another. */
+static struct rove_cc_env cwnd_prepare_cc(const struct rove_cwnd_user *user, u64 now_ns)
 {
+	const struct rove_cc_settings *settings = &user->cwnd->port->settings.cc;
+	const struct rove_cc_ops *ops = rove_cc_chosen(settings);
+
+	if (unlikely(user->cwnd->cc.ops != ops))
+		rove_cc_start(&user->cwnd->cc, ops);
 	return (struct rove_cc_env){
-		.settings = &user->cwnd->port->settings.cc,
+		.settings = settings,
 		.now_ns = now_ns,
 		.mtu = user->conn->mtu,
 		.in_flight = user->cwnd->in_flight,
@@ -221,37 +247,55 @@ static void cwnd_on_answer(const struct rove_cwnd_user *user)
 	trace_rove_window(cwnd);
 }
 
-/* A step of the task must follow, which asks for the window again if it needs to. */
-void rove_cwnd_on_ack(struct rove_cwnd_user *user, const struct rove_ack *ack, u64 now_ns)
+/*
+ * A window that is less than half full does not grow. It needs the ACKs of a lease only to learn
+ * that the round trip has changed, and now and then that the peer is alive.
+ */
+static bool cwnd_needs_ack(const struct rove_cwnd_user *user, const struct rove_ack *ack,
+			   u64 now_ns)
+{
+	s64 rtt_change_ns = (s64)ack->rtt_ns - rove_cwnd_rtt_ns(user);
+
+	return !rove_cwnd_has_lease(user, now_ns) ||
+	       rove_cwnd_size(user) <= 2 * READ_ONCE(user->cwnd->in_flight) ||
+	       (ack->rtt_ns && abs(rtt_change_ns) > ROVE_LEASE_NS / 2) ||
+	       rove_cwnd_unacked_ns(user, now_ns) >= ROVE_CWND_IDLE_NS / 4;
+}
+
+static void cwnd_add_ack(struct rove_cwnd_user *user, const struct rove_ack *ack, u64 now_ns)
 {
 	struct rove_cwnd *cwnd = user->cwnd;
 	struct rove_cwnd_user *silent = cwnd_lock(cwnd);
-	struct rove_cc_env env = cwnd_cc_env(user, now_ns);
-	const struct rove_cc_ops *ops = rove_cc_chosen(env.settings);
+	struct rove_cc_env env = cwnd_prepare_cc(user, now_ns);
 
-	if (unlikely(cwnd->cc.ops != ops))
-		rove_cc_start(&cwnd->cc, ops);
-	if (ack->rtt_ns) {
+	if (ack->rtt_ns)
 		rove_rtt_add(&cwnd->cc.rtt, ack);
-		WRITE_ONCE(cwnd->sampled_ns, now_ns);
-	}
 	if (unlikely(user->silent)) {
 		cwnd_dequeue(user);
 		user->silent = false;
 		user->tried = false;
 		env.in_flight += ack->packets;
 	}
-	ops->on_ack(&cwnd->cc, &env, ack->packets);
+	cwnd->cc.ops->on_ack(&cwnd->cc, &env, ack->packets);
 	cwnd_on_answer(user);
 	WRITE_ONCE(cwnd->acked_ns, now_ns);
 	cwnd_unlock(cwnd, silent, user);
+}
+
+/* A step of the task must follow, which asks for the window again if it needs to. */
+void rove_cwnd_on_ack(struct rove_cwnd_user *user, const struct rove_ack *ack, u64 now_ns)
+{
+	if (ack->rtt_ns)
+		user->sampled_ns = now_ns;
+	if (cwnd_needs_ack(user, ack, now_ns))
+		cwnd_add_ack(user, ack, now_ns);
 }
 
 void rove_cwnd_on_loss(struct rove_cwnd_user *user, enum rove_loss loss, u64 now_ns)
 {
 	struct rove_cwnd *cwnd = user->cwnd;
 	struct rove_cwnd_user *silent = cwnd_lock(cwnd);
-	struct rove_cc_env env = cwnd_cc_env(user, now_ns);
+	struct rove_cc_env env = cwnd_prepare_cc(user, now_ns);
 
 	cwnd->cc.ops->on_loss(&cwnd->cc, &env, loss);
 	cwnd_on_answer(user);
@@ -262,7 +306,7 @@ void rove_cwnd_on_mark(struct rove_cwnd_user *user, u64 now_ns)
 {
 	struct rove_cwnd *cwnd = user->cwnd;
 	struct rove_cwnd_user *silent = cwnd_lock(cwnd);
-	struct rove_cc_env env = cwnd_cc_env(user, now_ns);
+	struct rove_cc_env env = cwnd_prepare_cc(user, now_ns);
 
 	cwnd->cc.ops->on_mark(&cwnd->cc, &env);
 	cwnd_on_answer(user);

@@ -9,6 +9,12 @@
  * As in fq_codel, QPs that have been idle have a queue of their own, so that a lone request does
  * not wait behind a crowd. The two queues are served alternately.
  *
+ * QPs on different CPUs should not all write to the window for each message. So while nobody is
+ * waiting and a quarter of the window is free, a QP can have a lease: it stays charged for the most
+ * that it has had in flight, and need not say how much of that it is using. The lease ends when
+ * the QP pauses, or at its next step once the window is contended. There is at most one lease for
+ * each CPU, because the window grows to cover them.
+ *
  * The QP at the far end may be dead while its host is alive. Its packets have then left the
  * network, although no ACK says so. So a QP that has waited too long for an answer becomes
  * silent: it takes no part in the window, and sends single packets until one is answered. If the
@@ -30,7 +36,9 @@
 
 /* After this long without an ACK, the window no longer says what the path can take. */
 #define ROVE_CWND_IDLE_NS	NSEC_PER_SEC
-/* An empty window needs a new sample of the round trip only this often. */
+/* A lease lasts for this long after the QP has last sent. */
+#define ROVE_LEASE_NS		(2 * NSEC_PER_MSEC)
+/* A QP with nothing in flight needs a new sample of the round trip only this often. */
 #define ROVE_IDLE_SAMPLE_NS	(200 * NSEC_PER_USEC)
 
 enum rove_cwnd_queue {
@@ -44,12 +52,12 @@ enum rove_cwnd_queue {
 struct rove_cwnd {
 	spinlock_t lock;	/* taken with BHs off, after a QP's; guards all that changes */
 	u32 in_flight;		/* the sum of what its users are charged */
+	u32 leases;
 	bool arbitrates;	/* QPs are waiting for the window, or it is paced */
 	bool is_paced;
 	u32 burst;		/* the most packets in a quantum */
 	bool busy_is_next;	/* of the two queues that are served alternately */
 	u64 acked_ns;		/* when the peer last acknowledged something */
-	u64 sampled_ns;		/* when a packet was last timed */
 	u64 paced_ns;		/* when pacing lets the next packet go */
 	u64 silent_ns;		/* when a silent QP last sent */
 	struct list_head queues[ROVE_QUEUES];
@@ -63,8 +71,10 @@ struct rove_cwnd {
 struct rove_cwnd_user {
 	struct rove_cwnd *cwnd;
 	const struct rove_conn *conn;
-	u32 charged;		/* its packets in flight, and its credit */
+	u32 charged;		/* its packets in flight, and its credit; or its lease */
 	u32 credit;		/* what is left of its quantum */
+	u64 lease_ends_ns;	/* 0 if it has no lease */
+	u64 sampled_ns;		/* when one of its packets was last timed */
 	bool waits;		/* it is in a queue */
 	bool backlogged;	/* it has had to wait since it was last idle */
 	bool tried;		/* it has sent a packet since it became silent */
@@ -157,13 +167,18 @@ static inline u32 rove_cwnd_others(const struct rove_cwnd_user *user)
 	return READ_ONCE(user->cwnd->in_flight) - user->charged;
 }
 
-/* Timing every request would cost 2% of a small one. */
-static inline bool rove_cwnd_wants_sample(const struct rove_cwnd_user *user, u64 now_ns)
+static inline bool rove_cwnd_has_lease(const struct rove_cwnd_user *user, u64 now_ns)
 {
-	const struct rove_cwnd *cwnd = user->cwnd;
+	return now_ns < user->lease_ends_ns && !rove_cwnd_arbitrates(user);
+}
 
-	return READ_ONCE(cwnd->in_flight) || rove_cwnd_size(user) < ROVE_CWND_INITIAL ||
-	       now_ns - READ_ONCE(cwnd->sampled_ns) >= ROVE_IDLE_SAMPLE_NS;
+/* Timing every request would cost 2% of a small one. The user has @in_flight packets. */
+static inline bool rove_cwnd_wants_sample(const struct rove_cwnd_user *user, u32 in_flight,
+					  u64 now_ns)
+{
+	return in_flight || (!user->lease_ends_ns && READ_ONCE(user->cwnd->in_flight)) ||
+	       rove_cwnd_size(user) < ROVE_CWND_INITIAL ||
+	       now_ns - user->sampled_ns >= ROVE_IDLE_SAMPLE_NS;
 }
 
 /*
@@ -191,17 +206,23 @@ static inline u32 rove_cwnd_take(struct rove_cwnd_user *user, u32 in_flight, u32
  * gives up the rest of its quantum, or its place in a queue.
  */
 static inline void rove_cwnd_charge(struct rove_cwnd_user *user, u32 in_flight, u32 sent,
-				    bool goes_on, u64 now_ns)
+				    bool goes_on, struct rove_step *step)
 {
-	if (sent || in_flight != user->charged || !rove_cwnd_is_free(user))
-		rove_cwnd_charge_slow(user, in_flight, sent, goes_on, now_ns);
+	if (rove_cwnd_has_lease(user, step->now_ns) && in_flight <= user->charged) {
+		if (sent)
+			user->lease_ends_ns = step->now_ns + ROVE_LEASE_NS;
+	} else if (sent || in_flight != user->charged || user->lease_ends_ns ||
+		   !rove_cwnd_is_free(user)) {
+		rove_cwnd_charge_slow(user, in_flight, sent, goes_on, step->now_ns);
+	}
+	rove_step_wake_by(step, user->lease_ends_ns);
 }
 
 /* Every request of the user's has completed. */
-static inline void rove_cwnd_go_idle(struct rove_cwnd_user *user, u64 now_ns)
+static inline void rove_cwnd_go_idle(struct rove_cwnd_user *user, struct rove_step *step)
 {
 	user->backlogged = false;
-	rove_cwnd_charge(user, 0, 0, false, now_ns);
+	rove_cwnd_charge(user, 0, 0, false, step);
 }
 
 #endif /* ROVE_CONN_CWND_H */

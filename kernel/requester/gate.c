@@ -110,19 +110,21 @@ u32 rove_req_gate(struct rove_requester *req, u32 psns, bool is_repair, struct r
 	gate->ends_with_ackreq = quota < granted || !rove_cwnd_is_free(&req->cwnd) ||
 				 rove_cwnd_others(&req->cwnd);
 	gate->ackreq_every = gate_ackreq_every(req);
-	gate->may_time = rove_cwnd_wants_sample(&req->cwnd, step->now_ns) ||
-			 !req->rec.rtt.latest_ns;
+	gate->may_time = !req->rec.rtt.latest_ns ||
+			 rove_cwnd_wants_sample(&req->cwnd, rove_recovery_in_flight(&req->rec),
+						step->now_ns);
 	return gate->granted = min(granted, quota);
 }
 
 /* Ends a reliable QP's step, and charges what it now has in flight to the peer's window. */
-void rove_req_close_gate(struct rove_requester *req, enum rove_task_status status, u64 now_ns)
+void rove_req_close_gate(struct rove_requester *req, enum rove_task_status status,
+			 struct rove_step *step)
 {
 	bool goes_on = req->cwnd.waits ? req->gate.hold == ROVE_HOLD_CWND :
 					 status == ROVE_TASK_MORE;
 
 	if (status == ROVE_TASK_IDLE && !rove_sq_oldest(&req->sq))
-		rove_cwnd_go_idle(&req->cwnd, now_ns);
+		rove_cwnd_go_idle(&req->cwnd, step);
 	else
-		rove_cwnd_charge(&req->cwnd, gate_pipe(req), req->gate.used, goes_on, now_ns);
+		rove_cwnd_charge(&req->cwnd, gate_pipe(req), req->gate.used, goes_on, step);
 }

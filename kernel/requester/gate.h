@@ -6,7 +6,8 @@
 #include "requester/state.h"
 
 u32 rove_req_gate(struct rove_requester *req, u32 psns, bool is_repair, struct rove_step *step);
-void rove_req_close_gate(struct rove_requester *req, enum rove_task_status status, u64 now_ns);
+void rove_req_close_gate(struct rove_requester *req, enum rove_task_status status,
+			 struct rove_step *step);
 
 /* Call at the start of each step. */
 static inline void rove_req_reset_gate(struct rove_requester *req)

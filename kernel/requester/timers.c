@@ -92,7 +92,7 @@ void rove_req_arm_timers(struct rove_requester *req, struct rove_step *step)
 		deadlines[ROVE_TIMER_ACK] = now_ns + timer_ack_timeout_ns(req);
 	req->gate.was_queued = rove_req_awaits_cwnd(req);
 
-	if (!req->cwnd.charged)
+	if (!req->cwnd.charged || !rove_recovery_in_flight(&req->rec))
 		deadlines[ROVE_TIMER_SILENCE] = 0;
 	else if (!deadlines[ROVE_TIMER_SILENCE])
 		deadlines[ROVE_TIMER_SILENCE] =

@@ -389,7 +389,7 @@ static enum rove_task_status req_fill_train(struct rove_requester *req, struct r
 	return ROVE_TASK_MORE;
 }
 
-/* A fast path for the step after the last ACK, which has nothing to send and no timer to run. */
+/* A fast path for the step after the last ACK, which has nothing to send and no deadline. */
 static bool req_goes_idle(struct rove_requester *req)
 {
 	struct rove_sq *sq = &req->sq;
@@ -417,13 +417,13 @@ enum rove_task_status rove_req_build_train(struct rove_requester *req, struct ro
 	if (req->rec.newly_acked)
 		rove_req_report_acks(req, step->now_ns);
 	if (req_goes_idle(req)) {
-		rove_cwnd_go_idle(&req->cwnd, step->now_ns);
+		rove_cwnd_go_idle(&req->cwnd, step);
 		return ROVE_TASK_IDLE;
 	}
 	if (!rove_req_check_timers(req, mem, step->now_ns))
 		return ROVE_TASK_MORE;
 	status = req_fill_train(req, mem, train, step);
-	rove_req_close_gate(req, status, step->now_ns);
+	rove_req_close_gate(req, status, step);
 	if (req->gate.used)
 		rove_req_timers_on_sent(req);
 	if (status != ROVE_TASK_MORE)

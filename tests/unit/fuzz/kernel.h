@@ -125,6 +125,7 @@ typedef int atomic_t;
 #define local_bh_disable()
 #define local_bh_enable()
 #define barrier()
+#define num_online_cpus()		1
 #define smp_mb()
 #define smp_load_acquire(from)		(*(from))
 #define smp_store_release(to, value)	(*(to) = (value))

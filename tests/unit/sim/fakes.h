@@ -51,6 +51,7 @@ static inline enum rove_reason rove_why(const struct rove_owner *owner, enum rov
 
 #define rove_rules_in_use(...)		false
 #define rove_cq_overrun(...)		do { } while (0)
+#define rove_cq_invite_busy_poll(...)	do { } while (0)
 #define rove_cq_capacity(...)		0
 
 enum { ROVE_INJECT_FAIL, ROVE_INJECT_RNR, ROVE_INJECT_CQ_OVERRUN };
