@@ -145,6 +145,9 @@ static bool sender_may_use_gso(struct rove_sender *sender, enum rove_xmit_kind k
 
 	if (setting != ROVE_SEGMENTATION_AUTO)
 		return setting == ROVE_SEGMENTATION_ON;
+	if (unlikely(now_ns < READ_ONCE(sender->conn->peer->no_trains_until_ns)) &&
+	    sender->gso.proven < ROVE_GSO_NIC_SIZE)
+		return false;
 	return kind != ROVE_XMIT_NO_RETRY && !sender->after_loss &&
 	       rove_gso_allowed(&sender->gso, now_ns);
 }
@@ -232,6 +235,10 @@ bool rove_sender_on_local_drop(struct rove_sender *sender)
 
 static void sender_on_fallback(struct rove_sender *sender)
 {
+	u64 *until_ns = &sender->conn->peer->no_trains_until_ns;
+
+	/* Of two QPs that race here, either pause will do. */
+	WRITE_ONCE(*until_ns, max(READ_ONCE(*until_ns), sender->gso.retry_ns));
 	rove_conn_count(sender->conn, ROVE_TRAIN_FALLBACKS);
 	rove_evidence_set(&sender->flow.path, 0);
 }

@@ -5,10 +5,9 @@
 
 #include "net/evidence.h"
 #include "net/train.h"
+#include "proto/gso_probe.h"
 
 #define LIFETIME_SECONDS	60
-/* Drivers leave smaller trains for the stack to cut, so they say nothing of the NIC. */
-#define LEAST_PACKETS		3
 
 #define ENTRY_HASH		GENMASK_ULL(63, 32)
 #define ENTRY_SECOND		GENMASK_ULL(31, 8)
@@ -42,7 +41,7 @@ static u32 evidence_from_rc(const struct rove_path *path)
 	u32 packets = FIELD_GET(ENTRY_PACKETS, entry);
 
 	return FIELD_GET(ENTRY_HASH, entry) == hash && age < LIFETIME_SECONDS &&
-	       packets >= LEAST_PACKETS ? packets : 1;
+	       packets >= ROVE_GSO_NIC_SIZE ? packets : 1;
 }
 
 /* Is the peer a rove device on @ndev? */

@@ -6,8 +6,6 @@
 
 #define STRIKES_UNPROVEN	3
 #define STRIKES_PROVEN		8
-/* The smallest train that every NIC cuts by itself. */
-#define NIC_SIZE		3U
 
 void rove_gso_probe_watch(struct rove_gso_probe *probe, u32 first_psn, u32 last_psn, u32 size)
 {
@@ -37,7 +35,7 @@ static void gso_probe_strike(struct rove_gso_probe *probe, u32 psn)
 		probe->strikes = 0;
 	if (!probe->strikes || psn != probe->lost_psn)
 		probe->strikes++;
-	probe->clearing_size = min_t(u32, probe->size, max(from_first + 1, NIC_SIZE));
+	probe->clearing_size = min_t(u32, probe->size, max(from_first + 1, ROVE_GSO_NIC_SIZE));
 	probe->lost_psn = psn;
 	probe->from_first = from_first;
 	probe->from_end = from_end;

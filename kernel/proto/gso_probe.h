@@ -18,6 +18,9 @@
 
 #include "proto/psn.h"
 
+/* The smallest train that every NIC cuts by itself. Drivers leave smaller ones to the stack. */
+#define ROVE_GSO_NIC_SIZE	3U
+
 /* All zeros is a path on which no train has been tried. */
 struct rove_gso_probe {
 	/* The watched train. Its size is 0 if there is none. */

@@ -2,7 +2,7 @@
 """The habits of real NICs, acted out by tests/programs/modules/wire_nic.c."""
 import pytest
 import pyverbs.enums as e
-from network import Host, run_load
+from network import Host, run_load, wait_for
 from nics import FIXED_IDS, PARTLY_FIXED_IDS, RIGHT_IDS, get_habit, set_habits, wired
 from programs import next_port, run_pair
 
@@ -61,6 +61,18 @@ def test_wrong_ids_end_in_single_frames(hosts, connect, ids, first, opcode, send
     before = errors()
     transfer(a, b, opcode, 60000)
     assert fallbacks() and errors() == before > 0
+
+
+def test_a_new_qp_does_not_try_trains_that_another_has_found_to_fail(hosts, connect):
+    (a, b), (new_a, new_b) = connect(), connect()
+    set_habits(ip_ids=FIXED_IDS)
+    fallbacks = rise(hosts[0], "train_fallbacks")
+    # The third pause is of 64 seconds.
+    wait_for(lambda: transfer(a, b, e.IBV_WR_RDMA_WRITE, 60000) or fallbacks() >= 3,
+             "three fallbacks", timeout=120)
+    trains, errors = rise(hosts[0], "tx_trains"), rise(hosts[1], "rx_icrc_encapsulated")
+    transfer(new_a, new_b, e.IBV_WR_RDMA_WRITE, 60000)
+    assert not trains() and not errors()
 
 
 def test_a_wrong_qp_number_is_not_blamed_on_trains(hosts, endpoint):
