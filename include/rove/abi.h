@@ -15,7 +15,7 @@
  * A provider works only with a module of the same version, so raise it with any change to this
  * file. All of rove's versions are clear of the small numbers that other drivers have.
  */
-#define ROVE_ABI_VERSION	101
+#define ROVE_ABI_VERSION	102
 #define ROVE_ABI_LOWEST		100
 /* "rove" in ASCII, far beyond enum rdma_driver_id. */
 #define ROVE_DRIVER_ID		0x726f7665
@@ -27,6 +27,15 @@ enum rove_qp_method {
 
 enum rove_doorbell_attr {
 	ROVE_ATTR_DOORBELL_QP = 0x1000,
+};
+
+/* A driver method of UVERBS_OBJECT_CQ, which does once the work that the CQ is waiting for. */
+enum rove_cq_method {
+	ROVE_METHOD_CQ_BUSY_POLL = 0x1000,
+};
+
+enum rove_busy_poll_attr {
+	ROVE_ATTR_BUSY_POLL_CQ = 0x1000,
 };
 
 /* A driver method of UVERBS_OBJECT_DEVICE, which adds a sentence to the kernel's journal. */
@@ -79,14 +88,15 @@ enum rove_cq_arm {
 	ROVE_ARM_NEXT		= 1 << 1,
 };
 
-/* Indices run free; entry i is in slot i % depth. One cache line a field. */
+/* Indices run free; entry i is in slot i % depth. Each side has its own cache lines. */
 struct rove_ring_control {
 	__u32 tail;		/* the producer writes it */
 	__u32 reserved0[15];
 	__u32 head;		/* the consumer writes it */
 	__u32 reserved1[15];
 	__u32 flags;		/* enum rove_ring_flag; the kernel writes it */
-	__u32 reserved2[15];
+	__u32 busy_poll;	/* the kernel sets it while ROVE_METHOD_CQ_BUSY_POLL may help */
+	__u32 reserved2[14];
 	__u32 arm;		/* enum rove_cq_arm; consumer sets, kernel clears */
 	__u32 reserved3[15];
 };

@@ -10,4 +10,8 @@
 #define system_dfl_wq	system_unbound_wq
 #endif
 
+#ifndef HAVE_WQ_PERCPU
+#define WQ_PERCPU	0
+#endif
+
 #endif /* ROVE_COMPAT_WORKQUEUE_H */

@@ -48,6 +48,10 @@ static u32 conn_traits_of(const struct rove_cqe *cqe)
 bool rove_conn_complete(struct rove_conn *conn, struct rove_cq *cq, struct rove_cqe *cqe,
 			bool solicited)
 {
+	u32 napi_id = READ_ONCE(conn->napi_id);
+
+	if (napi_id && rove_conn_may_busy_poll(conn))
+		rove_cq_invite_busy_poll(cq, napi_id);
 	cqe->qp_cookie = conn->cookie;
 	cqe->qpn = conn->qpn;
 	if (rove_rules_in_use(&conn->port->rules) &&

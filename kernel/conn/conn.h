@@ -55,6 +55,7 @@ struct rove_conn {
 	unsigned long events;		/* a bit for each type that event_work is to report */
 	struct work_struct event_work;
 	u32 min_rtt_ns;		/* the requester writes it, and both read it without a lock */
+	u32 napi_id;		/* of the NIC's queue of the latest packet, or 0; no lock */
 
 	/* Either lock allows the step to ERR or SQE; any other change takes both. */
 	enum ib_qp_state state;
@@ -158,6 +159,11 @@ static inline bool rove_conn_obeys_cnps(const struct rove_conn *conn)
 	const struct rove_settings *settings = &conn->port->settings;
 
 	return rove_class_obeys_cnps(settings, rove_class_of(settings, &conn->path));
+}
+
+static inline bool rove_conn_may_busy_poll(const struct rove_conn *conn)
+{
+	return conn->is_user && READ_ONCE(conn->port->settings.busy_poll);
 }
 
 /* Call under RCU or with BHs off. */

@@ -190,6 +190,7 @@ static struct setting settings[] = {
 	CHOICE(congestion_control, cc.choice, cc_names),
 	OR_AUTO(delay_target_us, cc.delay_target_us, 10, MAX_PERIOD_US),
 	CHOICE(repath, repath, off_on_names),
+	CHOICE(busy_poll, busy_poll, off_on_names),
 
 	CHOICE(strict, strict, off_on_names),
 	NUMBER(strict_seed, strict_seed, 0, S32_MAX),

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <net/busy_poll.h>
+
 #include "compat/hrtimer.h"
 #include "object/cq.h"
+#include "sched/engine.h"
 
 static void cq_send_event(struct rove_cq *cq)
 {
@@ -46,6 +49,7 @@ int rove_cq_resize(struct rove_cq *cq, u32 entries)
 	if (!cq->ring.flags && cq->tail - head <= min(entries, cq->ring.layout.depth)) {
 		rove_ring_move(&next->ring, &cq->ring, head, cq->tail);
 		WRITE_ONCE(next->ring.control->arm, READ_ONCE(cq->ring.control->arm));
+		WRITE_ONCE(next->ring.control->busy_poll, cq->wants_busy_poll);
 		rove_next_ring_switch(next, &cq->buf, &cq->ring);
 		WRITE_ONCE(cq->capacity, cq->strict ? entries : cq->ring.layout.depth);
 		err = 0;
@@ -130,6 +134,30 @@ bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqe, bool solicited)
 	}
 	spin_unlock(&cq->push_lock);
 	return pushed;
+}
+
+void rove_cq_set_busy_poll(struct rove_cq *cq, bool wanted)
+{
+	spin_lock_bh(&cq->push_lock);
+	WRITE_ONCE(cq->wants_busy_poll, wanted);
+	WRITE_ONCE(cq->ring.control->busy_poll, wanted);
+	spin_unlock_bh(&cq->push_lock);
+}
+
+/*
+ * The calling process is spinning on the empty CQ, so it may as well do the work that it is waiting
+ * for, as with SO_BUSY_POLL. Interrupts and timers still come, so nothing depends on its calls.
+ */
+void rove_cq_busy_poll(struct rove_cq *cq, bool allowed)
+{
+	u32 napi_id = READ_ONCE(cq->napi_id);
+
+	if (!allowed || (!rove_engine_help() && !napi_id))
+		rove_cq_set_busy_poll(cq, false);
+#ifdef CONFIG_NET_RX_BUSY_POLL
+	else if (napi_id)
+		napi_busy_loop(napi_id, NULL, NULL, false, BUSY_POLL_BUDGET);
+#endif
 }
 
 /* Return: 1; or if the queue is empty, 0, or -EOVERFLOW once it has overrun. */

@@ -12,6 +12,7 @@ struct rove_cq {
 	struct ib_cq ibcq;
 	struct rove_user *user;
 	bool timestamps;
+	u32 napi_id;	/* of the NIC's queue that brought the latest completion, or 0; no lock */
 
 	/* Taken with BHs off. Guards all below, and serializes the handlers. */
 	spinlock_t push_lock;
@@ -20,6 +21,7 @@ struct rove_cq {
 	u32 tail;
 	u32 capacity;	/* the ring's depth or, if strict, what was asked for */
 	bool strict;
+	bool wants_busy_poll;	/* the true value of control->busy_poll; read without the lock */
 	/* Moderation: an event waits for this many completions, but no longer than this. */
 	u16 event_count;
 	u16 event_period_us;
@@ -49,6 +51,20 @@ int rove_cq_resize(struct rove_cq *cq, u32 entries);
 void rove_cq_moderate(struct rove_cq *cq, u16 count, u16 period_us);
 void rove_cq_release(struct rove_cq *cq);
 bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqe, bool solicited);
+void rove_cq_set_busy_poll(struct rove_cq *cq, bool wanted);
+void rove_cq_busy_poll(struct rove_cq *cq, bool allowed);
+
+/*
+ * A program that spins on this CQ could poll the NIC's queue @napi_id or, if that is 0, run
+ * a task that has been left to an engine. Call with BHs off.
+ */
+static inline void rove_cq_invite_busy_poll(struct rove_cq *cq, u32 napi_id)
+{
+	if (napi_id)
+		WRITE_ONCE(cq->napi_id, napi_id);
+	if (!READ_ONCE(cq->wants_busy_poll))
+		rove_cq_set_busy_poll(cq, true);
+}
 
 /* The consumer's side, for kernel clients. The ring is then out of user space's reach. */
 int rove_cq_pop(struct rove_cq *cq, struct rove_cqe *cqe);

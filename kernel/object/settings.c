@@ -8,6 +8,7 @@ void rove_settings_init(struct rove_settings *settings)
 	*settings = (struct rove_settings){
 		.segmentation = ROVE_SEGMENTATION_AUTO,
 		.repath = true,
+		.busy_poll = true,
 		.trust = ROVE_TRUST_DSCP,
 		.rp_priorities = GENMASK(ROVE_PRIORITIES - 1, 0),
 		.np_priorities = GENMASK(ROVE_PRIORITIES - 1, 0),

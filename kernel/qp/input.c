@@ -4,6 +4,8 @@
  * requests to its responder, and CNPs to both. Everything here runs in the receive
  * softirq, under RCU. Each qp_rcv_*() returns whether the QP accepted the packet.
  */
+#include <net/busy_poll.h>
+
 #include "net/mcast.h"
 #include "qp/qp.h"
 
@@ -75,7 +77,11 @@ static bool qp_rcv_cnp(struct rove_qp *qp, const struct rove_rx *rx)
 static bool qp_rcv_unicast(struct rove_qp *qp, struct rove_rx_batch *batch)
 {
 	const struct rove_packet *pkt = batch->pkt;
+	u32 napi_id = skb_napi_id(batch->rx->skb);
 
+	/* A lower value is the sender's CPU, as the packet has come by no NIC. */
+	if (napi_id >= MIN_NAPI_ID && napi_id != READ_ONCE(qp->conn.napi_id))
+		WRITE_ONCE(qp->conn.napi_id, napi_id);
 	if (unlikely(pkt->opcode == ROVE_OPCODE_CNP))
 		return qp_rcv_cnp(qp, batch->rx);
 	if (unlikely(qp->conn.service != (pkt->opcode & ROVE_SERVICE_MASK)))

@@ -86,6 +86,9 @@ static enum rove_task_status rove_req_xmit(struct rove_task *task, struct rove_s
 			req_complete_before_delivery(req);
 		req->no_progress_ns = status == ROVE_TASK_IDLE || rove_req_awaits_cwnd(req) ? 0 :
 				      req->no_progress_ns ?: step->now_ns;
+		if (unlikely(rove_task_is_spent(task, step)) && train.packets &&
+		    rove_conn_may_busy_poll(req->conn))
+			rove_cq_invite_busy_poll(req->conn->send_cq, 0);
 		if (unlikely(req->strict))
 			rove_strict_arm_timer(req, step);
 		if (unlikely(req->drain_event_due) && !rove_sq_oldest(&req->sq)) {

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * Two things run an engine's jobs:
+ * Three things run an engine's jobs:
  *
  *	a soft hrtimer	comes at once, whatever the CPU is doing, but may take
  *			only a quarter of its time
- *	a worker	does the rest, as the kernel's scheduler allows, on any CPU
+ *	a worker	does the rest, as the kernel's scheduler allows
+ *	a program	that is spinning on its CQ, and so has nothing better to do
  *
  * So a program that spins on its CQ cannot stop the jobs, even at real-time
  * priority, and no number of jobs can stop a program. A quarter leaves room for
@@ -13,9 +14,9 @@
 #include <linux/percpu.h>
 #include <linux/sched.h>
 #include <linux/sched/rt.h>
-#include <linux/workqueue.h>
 
 #include "compat/hrtimer.h"
+#include "compat/workqueue.h"
 #include "sched/engine.h"
 
 #define TIMER_SHARE	4
@@ -25,20 +26,30 @@
 #define SLICE_NS	(200 * NSEC_PER_USEC)
 #define YIELD_NS	2000
 
+enum engine_worker_kind {
+	WORKER_HOME,	/* stays on its CPU, whose caches hold the QPs and their data */
+	WORKER_AWAY,	/* runs on any CPU, as a real-time task may keep the engine's own */
+	WORKER_URGENT,	/* runs one slice on any CPU, ahead of ordinary programs */
+	WORKER_KINDS
+};
+
+struct engine_worker {
+	struct work_struct work;
+	struct rove_engine *engine;
+	enum engine_worker_kind kind;
+};
+
 struct rove_engine {
 	raw_spinlock_t lock;	/* taken with IRQs off; guards the jobs and their number */
 	struct list_head jobs;
 	u32 length;
 	u64 rested_ns;		/* from this time on, the timer is within its share again */
 	struct hrtimer timer;
-	struct work_struct urgent_work;
-	struct work_struct bulk_work;
+	struct engine_worker workers[WORKER_KINDS];
 };
 
 static DEFINE_PER_CPU(struct rove_engine, engines);
-/* A kernel client's request must not wait for programs, and bulk must not starve them. */
-static struct workqueue_struct *urgent_wq;
-static struct workqueue_struct *bulk_wq;
+static struct workqueue_struct *workqueues[WORKER_KINDS];
 
 /* Another CPU's would do too, so the caller may be preemptible. */
 struct rove_engine *rove_engine_here(void)
@@ -107,6 +118,11 @@ static u64 engine_rest_ns(const struct rove_engine *engine, u64 now_ns)
 	return max(READ_ONCE(engine->rested_ns), allowed_ns) - allowed_ns;
 }
 
+static void engine_wake_worker(struct rove_engine *engine, enum engine_worker_kind kind)
+{
+	queue_work(workqueues[kind], &engine->workers[kind].work);
+}
+
 void rove_engine_kick(struct rove_engine *engine, bool urgent)
 {
 	u64 rest_ns = engine_rest_ns(engine, ktime_get_ns());
@@ -118,9 +134,11 @@ void rove_engine_kick(struct rove_engine *engine, bool urgent)
 	if (!rest_ns && !rt_prio(current->prio))
 		return;
 	if (urgent)
-		queue_work(urgent_wq, &engine->urgent_work);
+		engine_wake_worker(engine, WORKER_URGENT);
+	else if (IS_ENABLED(CONFIG_PREEMPT_RT) || rt_prio(current->prio))
+		engine_wake_worker(engine, WORKER_AWAY);
 	else
-		queue_work(bulk_wq, &engine->bulk_work);
+		engine_wake_worker(engine, WORKER_HOME);
 }
 
 /* Two CPUs may poll one engine at once. Then the time of one slice may go uncounted. */
@@ -144,49 +162,73 @@ static enum hrtimer_restart engine_timer_fn(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-static void engine_work(struct rove_engine *engine)
+/* The timer and the worker stay pending, for whatever is left. Return: whether there were jobs. */
+bool rove_engine_help(void)
 {
+	struct rove_engine *engine = rove_engine_here();
+
+	if (!READ_ONCE(engine->length))
+		return false;
+	local_bh_disable();
+	engine_run_slice(engine, ktime_get_ns());
+	local_bh_enable();
+	return true;
+}
+
+/* Only the first slice is urgent, so that a kernel client's bulk does not starve programs. */
+static void engine_work(struct work_struct *work)
+{
+	struct engine_worker *worker = container_of(work, struct engine_worker, work);
+	struct rove_engine *engine = worker->engine;
+
 	local_bh_disable();
 	engine_run_slice(engine, ktime_get_ns());
 	local_bh_enable();
 	if (READ_ONCE(engine->length))
-		queue_work(bulk_wq, &engine->bulk_work);
+		engine_wake_worker(engine, worker->kind == WORKER_HOME ? WORKER_HOME : WORKER_AWAY);
 }
 
-static void engine_urgent_work(struct work_struct *work)
+static void engine_init(struct rove_engine *engine)
 {
-	engine_work(container_of(work, struct rove_engine, urgent_work));
+	int kind;
+
+	raw_spin_lock_init(&engine->lock);
+	INIT_LIST_HEAD(&engine->jobs);
+	hrtimer_setup(&engine->timer, engine_timer_fn, CLOCK_MONOTONIC,
+		      HRTIMER_MODE_REL_PINNED_SOFT);
+	for (kind = 0; kind < WORKER_KINDS; kind++) {
+		INIT_WORK(&engine->workers[kind].work, engine_work);
+		engine->workers[kind].engine = engine;
+		engine->workers[kind].kind = kind;
+	}
 }
 
-static void engine_bulk_work(struct work_struct *work)
+/* The urgent worker can wake another, so its workqueue is drained first. */
+static void engine_destroy_workqueues(void)
 {
-	engine_work(container_of(work, struct rove_engine, bulk_work));
+	int kind;
+
+	for (kind = WORKER_URGENT; kind >= 0; kind--)
+		if (workqueues[kind])
+			destroy_workqueue(workqueues[kind]);
 }
 
 int rove_engines_init(void)
 {
 	int cpu;
 
-	for_each_possible_cpu(cpu) {
-		struct rove_engine *engine = per_cpu_ptr(&engines, cpu);
+	for_each_possible_cpu(cpu)
+		engine_init(per_cpu_ptr(&engines, cpu));
 
-		raw_spin_lock_init(&engine->lock);
-		INIT_LIST_HEAD(&engine->jobs);
-		hrtimer_setup(&engine->timer, engine_timer_fn, CLOCK_MONOTONIC,
-			      HRTIMER_MODE_REL_PINNED_SOFT);
-		INIT_WORK(&engine->urgent_work, engine_urgent_work);
-		INIT_WORK(&engine->bulk_work, engine_bulk_work);
-	}
-
-	urgent_wq = alloc_workqueue("rove", WQ_HIGHPRI | WQ_MEM_RECLAIM | WQ_UNBOUND, 0);
-	if (!urgent_wq)
-		return -ENOMEM;
-	bulk_wq = alloc_workqueue("rove_bulk", WQ_MEM_RECLAIM | WQ_UNBOUND, 0);
-	if (!bulk_wq) {
-		destroy_workqueue(urgent_wq);
-		return -ENOMEM;
-	}
-	return 0;
+	workqueues[WORKER_HOME] =
+		alloc_workqueue("rove_home", WQ_MEM_RECLAIM | WQ_PERCPU | WQ_CPU_INTENSIVE, 0);
+	workqueues[WORKER_AWAY] = alloc_workqueue("rove_away", WQ_MEM_RECLAIM | WQ_UNBOUND, 0);
+	workqueues[WORKER_URGENT] =
+		alloc_workqueue("rove", WQ_MEM_RECLAIM | WQ_UNBOUND | WQ_HIGHPRI, 0);
+	if (workqueues[WORKER_HOME] && workqueues[WORKER_AWAY] && workqueues[WORKER_URGENT])
+		return 0;
+	engine_destroy_workqueues();
+	return -ENOMEM;
 }
 
 /* Call once every QP has been destroyed. An empty engine starts neither a timer nor a worker. */
@@ -198,6 +240,5 @@ void rove_engines_exit(void)
 	synchronize_rcu();
 	for_each_possible_cpu(cpu)
 		hrtimer_cancel(&per_cpu(engines, cpu).timer);
-	destroy_workqueue(urgent_wq);
-	destroy_workqueue(bulk_wq);
+	engine_destroy_workqueues();
 }

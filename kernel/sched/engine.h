@@ -28,6 +28,9 @@ void rove_engine_kick(struct rove_engine *engine, bool urgent);
 /* Call from a timer's softirq. */
 void rove_engine_poll(struct rove_engine *engine);
 
+/* Call in process context. */
+bool rove_engine_help(void);
+
 int rove_engines_init(void);
 void rove_engines_exit(void);
 

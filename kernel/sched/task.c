@@ -14,7 +14,6 @@
 #include "compat/timer.h"
 #include "sched/task.h"
 
-#define BUDGET		SZ_256K
 /*
  * A longer wait goes on the kernel's timer wheel, which is coarse but costs the
  * same however many wait. So there are only ever as many hrtimers in a CPU's tree
@@ -66,7 +65,7 @@ static bool task_take_steps(struct rove_task *task, struct rove_engine *engine)
 	struct rove_step step;
 
 	do {
-		if (task->spent >= BUDGET) {
+		if (task->spent >= ROVE_TASK_BUDGET) {
 			task->yielded = true;
 			engine = engine ?: rove_engine_here();
 			if (task_enqueue(task, engine))

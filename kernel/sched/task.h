@@ -18,6 +18,9 @@
 
 #include "sched/engine.h"
 
+/* In bytes. A task that has spent this much yields, and an engine resumes it. */
+#define ROVE_TASK_BUDGET	SZ_256K
+
 enum rove_task_status {
 	ROVE_TASK_IDLE,		/* everything has been sent */
 	ROVE_TASK_BLOCKED,	/* the rest waits for a packet, a time or a change of state */
@@ -56,6 +59,12 @@ void rove_task_stop(struct rove_task *task);
 static inline void rove_step_wake_by(struct rove_step *step, u64 time_ns)
 {
 	step->wake_ns = min_not_zero(step->wake_ns, time_ns);
+}
+
+/* For the step that is running. Is it the last before the task yields? */
+static inline bool rove_task_is_spent(const struct rove_task *task, const struct rove_step *step)
+{
+	return task->spent + step->cost >= ROVE_TASK_BUDGET;
 }
 
 /* However small a packet or a completion is, it costs as much as 1 KiB. */

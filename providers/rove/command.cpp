@@ -46,4 +46,12 @@ int ring_doorbell(const ibv_qp &qp)
 	return method.call(qp.context);
 }
 
+int busy_poll(const ibv_cq &cq)
+{
+	Method method{UVERBS_OBJECT_CQ, ROVE_METHOD_CQ_BUSY_POLL};
+
+	method.add_handle(ROVE_ATTR_BUSY_POLL_CQ, cq.handle);
+	return method.call(cq.context);
+}
+
 } // namespace rove

@@ -73,4 +73,7 @@ int destroy_command(const ibv_context *context, uint32_t opcode, Input core_in,
 // Tells the kernel to look at the QP's rings. It is needed only while ROVE_RING_DOORBELL is set.
 int ring_doorbell(const ibv_qp &qp);
 
+// Has the kernel poll the NIC and run queued work for a moment, in the caller's time.
+int busy_poll(const ibv_cq &cq);
+
 } // namespace rove

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "completion_queue.hpp"
 
+#include <algorithm>
+
 namespace rove
 {
 namespace
@@ -44,15 +46,25 @@ uint8_t service_level_of(const rove_cqe &cqe)
 	return cqe.flags & ROVE_CQE_IPV4 ? 2 : 0;
 }
 
+// A poll that does not count ends the series.
+void CompletionQueue::count_empty_poll(bool counts)
+{
+	const uint32_t before = empty_polls_.load(std::memory_order_relaxed);
+
+	empty_polls_.store(counts ? std::min(before + 1, spinning) : 0, std::memory_order_relaxed);
+}
+
 int CompletionQueue::pop_cqe(rove_cqe &cqe)
 {
 	// Read the flags before the tail. The kernel publishes its last completion before it sets
 	// an error flag, so all completions are returned before the error is.
 	const uint32_t flags = ring_.flags();
 	const uint32_t head = ring_.head().load(std::memory_order_relaxed);
-
 	// The acquire pairs with the kernel's release of the tail in rove_ring_publish().
-	if (head == ring_.tail().load(std::memory_order_acquire)) {
+	const bool is_empty = head == ring_.tail().load(std::memory_order_acquire);
+
+	count_empty_poll(is_empty && ring_.wants_busy_poll());
+	if (is_empty) {
 		if (flags & ROVE_RING_DEAD)
 			return EIO;
 		return flags & ROVE_RING_OVERRUN ? EOVERFLOW : ENOENT;
@@ -87,6 +99,7 @@ int CompletionQueue::arm(bool solicited_only)
 {
 	const std::lock_guard guard{lock_};
 
+	count_empty_poll(false);
 	ring_.arm().fetch_or(solicited_only ? ROVE_ARM_SOLICITED : ROVE_ARM_NEXT,
 			     std::memory_order_relaxed);
 	// Pairs with the kernel's full barrier between publishing a completion and reading `arm`.

@@ -35,8 +35,20 @@ public:
 	// Drops the completions of a QP that the kernel has reset or destroyed.
 	void purge(const WorkQueues &queues);
 
+	// Whether the program keeps polling in vain, while the kernel has work that it could do.
+	[[nodiscard]] bool should_busy_poll() const
+	{
+		return empty_polls_.load(std::memory_order_relaxed) == spinning;
+	}
+
 private:
+	// A program that sleeps arms the CQ before it has found it empty so many times in a row.
+	static constexpr uint32_t spinning = 8;
+
+	void count_empty_poll(bool counts);
+
 	Ring ring_;
+	std::atomic<uint32_t> empty_polls_ = 0; // written under lock_
 	Spinlock lock_; // guards ring_, its head, and the slots from there to the tail
 };
 

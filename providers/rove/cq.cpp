@@ -133,7 +133,11 @@ int destroy_cq(ibv_cq *cq)
 
 int poll_cq(ibv_cq *cq, int max, ibv_wc *wcs)
 {
-	return object_of<Cq>(cq).queue.poll(max, wcs);
+	CompletionQueue &queue = object_of<Cq>(cq).queue;
+
+	if (queue.should_busy_poll())
+		busy_poll(*cq);
+	return queue.poll(max, wcs);
 }
 
 int req_notify_cq(ibv_cq *cq, int solicited_only)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // Polling an extended CQ. Its lock is held from a successful ibv_start_poll() to ibv_end_poll().
+#include "command.hpp"
 #include "cq.hpp"
 #include "owned.hpp"
 
@@ -28,6 +29,8 @@ int start_poll(ibv_cq_ex *cq, ibv_poll_cq_attr *attr)
 {
 	if (attr && attr->comp_mask)
 		return EINVAL;
+	if (object_of<Cq>(cq).queue.should_busy_poll())
+		busy_poll(object_of<Cq>(cq).verbs);
 	object_of<Cq>(cq).queue.lock().lock();
 
 	const int error = next_poll(cq);

@@ -28,11 +28,13 @@ struct Release {
 
 template <typename T> using Owned = std::unique_ptr<T, Release>;
 
-// Returns a null pointer, with errno set, if there is no memory.
+// Returns a null pointer, with errno set, if there is no memory. An object has whole cache lines,
+// so that threads with queues of their own do not contend for any.
 template <typename T> Owned<T> make_owned()
 {
-	static_assert(alignof(T) <= alignof(std::max_align_t));
-	void *memory = std::calloc(1, sizeof(T));
+	constexpr size_t line = 64;
+	static_assert(alignof(T) <= line);
+	void *memory = std::aligned_alloc(line, (sizeof(T) + line - 1) / line * line);
 
 	return Owned<T>{memory ? std::construct_at(static_cast<T *>(memory)) : nullptr};
 }

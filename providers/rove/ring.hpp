@@ -49,6 +49,11 @@ public:
 		return std::atomic_ref{control_->flags}.load(std::memory_order_acquire);
 	}
 
+	[[nodiscard]] bool wants_busy_poll() const
+	{
+		return std::atomic_ref{control_->busy_poll}.load(std::memory_order_relaxed);
+	}
+
 private:
 	rove_ring_control *control_ = nullptr;
 	std::byte *slots_ = nullptr;

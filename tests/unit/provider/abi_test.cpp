@@ -19,6 +19,7 @@ TEST(Abi, FieldsKeepTheirPlaces)
 {
 	EXPECT_EQ(offsetof(rove_ring_control, head), 64U);
 	EXPECT_EQ(offsetof(rove_ring_control, flags), 128U);
+	EXPECT_EQ(offsetof(rove_ring_control, busy_poll), 132U);
 	EXPECT_EQ(offsetof(rove_ring_control, arm), 192U);
 	EXPECT_EQ(offsetof(rove_send_wqe, imm_data), 12U);
 	EXPECT_EQ(offsetof(rove_send_wqe, remote.swap), 40U);

@@ -20,6 +20,7 @@ inline constexpr std::array device_files{
 	"congestion_control",
 	"delay_target_us",
 	"repath",
+	"busy_poll",
 	"strict",
 	"strict_seed",
 	"np_enable",
