@@ -2,7 +2,7 @@
 """The habits of real NICs, acted out by tests/programs/modules/wire_nic.c."""
 import pytest
 import pyverbs.enums as e
-from network import Host, run_load, wait_for
+from network import Host, run_load
 from nics import FIXED_IDS, PARTLY_FIXED_IDS, RIGHT_IDS, get_habit, set_habits, wired
 from programs import next_port, run_pair
 
@@ -42,6 +42,18 @@ def test_right_ids_keep_their_trains(hosts, op):
     assert not any(count() for count in counts)
 
 
+def transfer_until_fallback(a, b, opcode, sender):
+    """After each of up to eight losses, the window is paced for up to 2,048 packets. On a slow
+    CPU its trains are then too short for the NIC to spoil, so this needs counted time."""
+    fallbacks = rise(sender, "train_fallbacks")
+    for _ in range(8 * 2048 // 58):
+        transfer(a, b, opcode, 60000)
+        if fallbacks():
+            return
+    pytest.fail("the sender still uses trains")
+
+
+@pytest.mark.counted
 @pytest.mark.parametrize("ids", [FIXED_IDS, PARTLY_FIXED_IDS], ids=["fixed", "partly_fixed"])
 @pytest.mark.parametrize("first", [1500, 60000], ids=["after_a_pair", "after_it_has_worked"])
 @pytest.mark.parametrize("opcode, sender", [(e.IBV_WR_RDMA_WRITE, 0), (e.IBV_WR_RDMA_READ, 1)],
@@ -51,27 +63,20 @@ def test_wrong_ids_end_in_single_frames(hosts, connect, ids, first, opcode, send
     set_habits(ip_ids=RIGHT_IDS)
     transfer(a, b, opcode, first)
     set_habits(ip_ids=ids)
-    fallbacks = rise(hosts[sender], "train_fallbacks")
     errors = rise(hosts[1 - sender], "rx_icrc_encapsulated")
-    # After each loss the window is paced for up to 2,048 packets, in pairs on a link this slow.
-    for _ in range(8 * 2048 // 58):
-        transfer(a, b, opcode, 60000)
-        if fallbacks():
-            break
+    transfer_until_fallback(a, b, opcode, hosts[sender])
     before = errors()
     transfer(a, b, opcode, 60000)
-    assert fallbacks() and errors() == before > 0
+    assert errors() == before > 0
 
 
+@pytest.mark.counted
 def test_a_new_qp_does_not_try_trains_that_another_has_found_to_fail(hosts, connect):
-    (a, b), (new_a, new_b) = connect(), connect()
+    old, new = connect(), connect()
     set_habits(ip_ids=FIXED_IDS)
-    fallbacks = rise(hosts[0], "train_fallbacks")
-    # The third pause is of 64 seconds.
-    wait_for(lambda: transfer(a, b, e.IBV_WR_RDMA_WRITE, 60000) or fallbacks() >= 3,
-             "three fallbacks", timeout=120)
+    transfer_until_fallback(*old, e.IBV_WR_RDMA_WRITE, hosts[0])
     trains, errors = rise(hosts[0], "tx_trains"), rise(hosts[1], "rx_icrc_encapsulated")
-    transfer(new_a, new_b, e.IBV_WR_RDMA_WRITE, 60000)
+    transfer(*new, e.IBV_WR_RDMA_WRITE, 60000)
     assert not trains() and not errors()
 
 
