@@ -122,6 +122,8 @@ typedef int atomic_t;
 #define spin_lock_bh			spin_lock
 #define spin_unlock_bh			spin_unlock
 #define lockdep_assert_held(lock)	assert(*(lock))
+#define __acquires(lock)
+#define __releases(lock)
 #define local_bh_disable()
 #define local_bh_enable()
 #define barrier()
