@@ -131,7 +131,7 @@ static u32 cwnd_serve(struct rove_cwnd_user *user, struct rove_step *step)
 static u32 cwnd_serve_silent(struct rove_cwnd_user *user, u32 psns, struct rove_step *step)
 {
 	struct rove_cwnd *cwnd = user->cwnd;
-	u64 window_ns = cwnd->cc.rtt.smoothed_ns;
+	u64 window_ns = rove_cwnd_rtt_ns(user);
 
 	if (user->tried || !window_ns)
 		window_ns = max(window_ns, rove_answer_time_ns(0));
@@ -332,7 +332,7 @@ void rove_cwnd_on_silence(struct rove_cwnd_user *user, u64 now_ns)
 	user->silent = true;
 	user->credit = 0;
 	cwnd_set_charge(user, 0);
-	if (now_ns >= cwnd->acked_ns + rove_answer_time_ns(cwnd->cc.rtt.smoothed_ns)) {
+	if (now_ns >= cwnd->acked_ns + rove_answer_time_ns(rove_cwnd_rtt_ns(user))) {
 		cwnd_silence_queue(cwnd, ROVE_QUEUE_BUSY);
 		cwnd_silence_queue(cwnd, ROVE_QUEUE_NEW);
 	}

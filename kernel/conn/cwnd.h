@@ -108,10 +108,15 @@ static inline u32 rove_cwnd_cuts(const struct rove_cwnd_user *user)
 	return READ_ONCE(user->cwnd->cc.cuts);
 }
 
-/* Return: the smoothed round trip, or 0 if no QP has timed one. */
+/*
+ * Return: the round trip to expect, or 0 if no QP has timed one. When a queue builds up quickly,
+ * every packet is probed before its ACK comes, and then only the latest sample shows the queue.
+ */
 static inline u32 rove_cwnd_rtt_ns(const struct rove_cwnd_user *user)
 {
-	return READ_ONCE(user->cwnd->cc.rtt.smoothed_ns);
+	const struct rove_rtt *rtt = &user->cwnd->cc.rtt;
+
+	return max(READ_ONCE(rtt->smoothed_ns), READ_ONCE(rtt->latest_ns));
 }
 
 /* Return: for how long the peer has acknowledged nothing of any QP's. */

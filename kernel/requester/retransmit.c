@@ -333,9 +333,13 @@ void rove_req_on_ack_timeout(struct rove_requester *req, u64 now_ns)
 	bool peer_is_silent = rove_cwnd_unacked_ns(&req->cwnd, now_ns) >=
 			      rove_ack_timeout_ns(req->conn->timeout);
 
-	/* It has sent nothing to retry. If its peer may be dead, it sends a packet to find out. */
+	/*
+	 * It has sent nothing to retry. If its peer may be dead, it sends a packet to find out.
+	 * While the host answers, a QP that has had no turn yet keeps waiting, as a crowd would
+	 * otherwise overrun a slow port all at once.
+	 */
 	if (req->gate.was_queued) {
-		if (peer_is_silent || rove_cwnd_is_silent(&req->cwnd))
+		if (peer_is_silent || req->cwnd.tried)
 			req->state = ROVE_REQ_TIMED_OUT;
 		return;
 	}

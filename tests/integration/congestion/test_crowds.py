@@ -55,6 +55,14 @@ class TestOnePort:
         qps = net.run(qps=128, op=op, size=2048, retries=1, **BRIEFLY).qps
         assert (qps.failed, timeouts()) == (0, 0) and all(qps.delivered)
 
+    @pytest.mark.parametrize("algorithm, port, mbps", [("dcqcn", "ecn64", 20),
+                                                       ("auto", "drop300", 10)])
+    def test_a_sudden_queue_is_not_taken_for_dead_qps(self, net, settings, algorithm, port, mbps):
+        """The first round trip is a thousandth of the next, and each QP waits for seconds."""
+        settings(net.senders[0], congestion_control=algorithm)
+        net.congest(port, mbps)
+        assert not net.run(qps=1000, size=4096, depth=1, ms=1500, warm=0).qps.failed
+
     @pytest.mark.parametrize("target, overflows", [("auto", True), (2000, False)])
     def test_a_delay_target_keeps_a_port_from_overflowing(self, net, settings, target, overflows):
         settings(net.senders[0], delay_target_us=target)
