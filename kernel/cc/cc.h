@@ -97,16 +97,18 @@ static inline u64 rove_bytes_in(u64 rate, u32 ns)
 	return div_u64(rate * (ns / NSEC_PER_USEC), USEC_PER_SEC);
 }
 
-/* A sample that may be too long still tells that the path is not known to be empty. */
+/*
+ * A sample that may be too long still tells that the path is not known to be empty.
+ * conn/cwnd.h reads latest_ns and smoothed_ns with no lock.
+ */
 static inline void rove_rtt_add(struct rove_rtt *rtt, const struct rove_ack *ack)
 {
-	u32 sample = ack->rtt_ns;
+	u32 sample = ack->rtt_ns, mean = rtt->smoothed_ns;
 
-	rtt->latest_ns = sample;
-	if (unlikely(ack->was_probed) && rtt->smoothed_ns)
+	WRITE_ONCE(rtt->latest_ns, sample);
+	if (unlikely(ack->was_probed) && mean)
 		return;
-	rtt->smoothed_ns = rtt->smoothed_ns ? rtt->smoothed_ns - rtt->smoothed_ns / 8 + sample / 8 :
-					      sample;
+	WRITE_ONCE(rtt->smoothed_ns, mean ? mean - mean / 8 + sample / 8 : sample);
 	if (!ack->of_resent)
 		rtt->min_ns = min_not_zero(rtt->min_ns, sample);
 }

@@ -108,15 +108,19 @@ static inline u32 rove_cwnd_cuts(const struct rove_cwnd_user *user)
 	return READ_ONCE(user->cwnd->cc.cuts);
 }
 
+/* Return: the mean of the round trips that no probe can have lengthened, or 0 if there is none. */
+static inline u32 rove_cwnd_srtt_ns(const struct rove_cwnd_user *user)
+{
+	return READ_ONCE(user->cwnd->cc.rtt.smoothed_ns);
+}
+
 /*
  * Return: the round trip to expect, or 0 if no QP has timed one. When a queue builds up quickly,
  * every packet is probed before its ACK comes, and then only the latest sample shows the queue.
  */
 static inline u32 rove_cwnd_rtt_ns(const struct rove_cwnd_user *user)
 {
-	const struct rove_rtt *rtt = &user->cwnd->cc.rtt;
-
-	return max(READ_ONCE(rtt->smoothed_ns), READ_ONCE(rtt->latest_ns));
+	return max(rove_cwnd_srtt_ns(user), READ_ONCE(user->cwnd->cc.rtt.latest_ns));
 }
 
 /* Return: for how long the peer has acknowledged nothing of any QP's. */
