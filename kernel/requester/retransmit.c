@@ -324,7 +324,7 @@ void rove_req_on_probe_timer(struct rove_requester *req)
 	}
 	req_forget_early_responses(req);
 	req_trace_repair(req, ROVE_RESEND_PROBE);
-	if (rec->probes >= PROBES_TO_REPATH)
+	if (rec->probes >= PROBES_TO_REPATH || req->timeouts)
 		rove_sender_repath(&req->sender);
 }
 

@@ -180,18 +180,4 @@ static inline bool rove_req_awaits_cwnd(const struct rove_requester *req)
 	return unlikely(req->gate.hold == ROVE_HOLD_CWND) && !rove_recovery_in_flight(&req->rec);
 }
 
-/*
- * The peer's latest sample may include a probe timeout, which would grow by feeding on itself. So
- * only a QP that has no sample of its own goes by that one.
- */
-static inline void rove_req_start_probe_timer(struct rove_requester *req, u64 now_ns)
-{
-	u32 peer_rtt_ns = req->rec.rtt.latest_ns ? rove_cwnd_srtt_ns(&req->cwnd) :
-						   rove_cwnd_rtt_ns(&req->cwnd);
-
-	req->deadlines[ROVE_TIMER_PROBE] =
-		now_ns + rove_recovery_probe_timeout(&req->rec, peer_rtt_ns, req->reorder.wait_ns,
-						     now_ns);
-}
-
 #endif /* ROVE_REQUESTER_STATE_H */
