@@ -26,6 +26,7 @@ void rove_req_report_acks(struct rove_requester *req, u64 now_ns)
 /*
  * The packet at @psn is lost. NAKs show holes one at a time, so one overflow of a queue may take
  * many round trips to report. As in NewReno, all losses from before a cut count as one.
+ * If go-back-N has sent the packet again since the cut, that has overflowed the queue once more.
  */
 void rove_req_report_loss(struct rove_requester *req, u32 psn, enum rove_loss loss, u64 now_ns)
 {
@@ -33,7 +34,7 @@ void rove_req_report_loss(struct rove_requester *req, u32 psn, enum rove_loss lo
 
 	req->rec.loss_ns = now_ns;
 	rove_req_note_cuts(req);
-	if (rove_psn_within(cut->end_psn - 1, psn, req->rec.highest_psn))
+	if (!cut->went_back && rove_psn_within(cut->end_psn - 1, psn, req->rec.highest_psn))
 		loss = ROVE_LOSS_OLD;
 	rove_cwnd_on_loss(&req->cwnd, loss, now_ns);
 	if (loss == ROVE_LOSS_OLD || cut->count == rove_cwnd_cuts(&req->cwnd))

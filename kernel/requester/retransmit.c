@@ -61,6 +61,7 @@ void rove_req_go_back(struct rove_requester *req, u32 cause)
 {
 	req_trace_resend(req, req->rec.acked_psn, req->rec.next_psn, cause);
 	req->rec.state = ROVE_RECOVERY_OPEN;
+	req->cut.went_back = true;
 	rove_req_seek(req, req->rec.acked_psn);
 	req->deadlines[ROVE_TIMER_ACK] = 0;
 	/* If responses overtake each other, the old ones and the new are mixed for a while. */

@@ -75,6 +75,7 @@ struct rove_cut {
 	u32 count;		/* of cuts until then */
 	u32 end_psn;		/* the PSNs before this one had been sent by then */
 	u32 lost_psn;		/* whose loss caused the cut; end_psn if that was another QP's */
+	bool went_back;		/* since then, so all that is in flight has been sent after it */
 };
 
 struct rove_requester {
