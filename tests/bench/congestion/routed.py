@@ -116,9 +116,11 @@ def long_path():
                 for port in "to_z", "to_h1_":
                     net.shape("r1", port, f"netem delay {ms / 2}ms rate 1gbit loss {loss}%"
                                           f" limit {45 * ms}")
-                ours = [net.run(qps=1, op=op, size=1 << 18, depth=64, ms=2500).qps
+                # What is left of slow start would decide a run of fewer round trips.
+                length = dict(ms=250 * ms, warm=50 * ms)
+                ours = [net.run(qps=1, op=op, size=1 << 18, depth=64, **length).qps
                         for op in ("write", "read")]
-                theirs = [net.run(tcp=1, cc=cc, ms=2500).tcp for cc in ("cubic", "bbr")]
+                theirs = [net.run(tcp=1, cc=cc, **length).tcp for cc in ("cubic", "bbr")]
                 say(f"{f'{ms} ms, {loss}% loss':30}"
                     + "".join(f"{each.mbps():7.0f}" for each in ours + theirs))
                 failed += sum(each.failed for each in ours)
