@@ -67,16 +67,20 @@ def link(driver: str) -> Iterator[tuple[Host, Host]]:
             sh("rdma link delete siw_a; rdma link delete siw_b")
 
 
-def adjust(hosts: tuple[Host, Host], mtu: int, offloads: bool) -> None:
+def adjust(hosts: tuple[Host, Host], mtu: int, offloads: bool, single_frames: bool) -> None:
     state = "on" if offloads else "off"
     sh("".join(f"ip link set {host.netdev} mtu {mtu}\n"
-               f"ethtool -K {host.netdev} tso {state} gso {state} tx-udp-segmentation {state}\n"
-               for host in hosts))
+               f"ethtool -K {host.netdev} tso {state} gso {state} tx-udp-segmentation {state}"
+               f" gro {'on' if single_frames else 'off'}\n" for host in hosts))
+    for host in hosts:
+        if host.driver == "rove":
+            host.set_segmentation("off" if single_frames else "auto")
 
 
 def time_loads(driver: str, hosts: tuple[Host, Host], loads: list[Load], work: int,
                runs: Callable[[Load], int]) -> Iterator[tuple[Load, list[float]]]:
-    for setting, group in itertools.groupby(loads, lambda load: (load.mtu, load.offloads)):
+    for setting, group in itertools.groupby(
+            loads, lambda load: (load.mtu, load.offloads, load.single_frames)):
         adjust(hosts, *setting)
         for load in group:
             yield load, costs(driver, *hosts, load, work, runs(load))

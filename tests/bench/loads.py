@@ -24,6 +24,7 @@ class Load:
     depth: int = 32  # requests outstanding on each QP
     signal: int = 1
     offloads: bool = True
+    single_frames: bool = False  # sent as an adapter sends them, and received through GRO
     type: str = "rc"
     to_self: bool = False  # both QPs are on one device, or TCP takes lo
     threads: int = 1  # each on a CPU of its own, with these QPs
@@ -39,7 +40,8 @@ class Load:
             "one at a time" if self.depth == 1 else "",
             f"every {self.signal}th signalled" if self.signal > 1 else "",
             f"MTU {self.mtu}" if self.mtu != 9000 else "",
-            "" if self.offloads else "offloads off"]))
+            "" if self.offloads else "offloads off",
+            "single frames" if self.single_frames else ""]))
 
     @property
     def path_mtu(self) -> int:
@@ -67,6 +69,7 @@ HEADLINE = {
 
 # These are only for rove-load.
 MORE = {
+    "single-frames": Load("write", 64 * KIB, mtu=1500, offloads=False, single_frames=True),
     "uc": Load("send", 64 * KIB, type="uc"),
     "small-uc": Load("send", 64, depth=128, signal=16, type="uc"),
     "ud": Load("send", 4 * KIB, depth=128, signal=16, type="ud"),
