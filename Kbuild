@@ -26,7 +26,8 @@ rove-y := kernel/main.o kernel/compat/ops.o \
 	$(addprefix kernel/mem/, access.o dmabuf.o explain.o fault.o kernel.o key.o pinned.o run.o \
 		window.o) \
 	$(addprefix kernel/net/, direct.o endpoint.o evidence.o frame.o gid.o inject.o loopback.o \
-		mcast.o next_hop.o pages.o routing.o routing_input.o rx.o train.o tsq.o v1.o) \
+		mcast.o merge.o next_hop.o pages.o routing.o routing_input.o rx.o train.o tsq.o \
+		v1.o) \
 	$(addprefix kernel/object/, ah.o counters.o cq.o journal.o path.o pd.o port.o reason.o \
 		ring_buf.o rq.o rules.o settings.o sq.o srq.o table.o user.o) \
 	$(addprefix kernel/sched/, doorbell.o engine.o task.o) \
@@ -47,7 +48,8 @@ endif
 
 # Modules that only the guest tests load.
 ifeq ($(ROVE_TEST_MODULES),y)
-obj-m += rove_warn.o rove_wire_nic.o $(if $(CONFIG_DCB),rove_dcb_nic.o)
+obj-m += rove_adapter.o rove_warn.o rove_wire_nic.o $(if $(CONFIG_DCB),rove_dcb_nic.o)
+rove_adapter-y := tests/programs/modules/adapter.o
 rove_dcb_nic-y := tests/programs/modules/dcb_nic.o
 rove_wire_nic-y := tests/programs/modules/wire_nic.o
 rove_warn-y := tests/programs/modules/warn.o
@@ -75,5 +77,5 @@ quiet_cmd_gather = GEN     $@
 $(obj)/$(probed): $(addprefix $(obj)/,$(answers)) FORCE
 	$(call if_changed,gather)
 
-$(addprefix $(obj)/, $(rove-y) $(rove_wire_nic-y)): | $(obj)/$(probed)
+$(addprefix $(obj)/, $(rove-y) $(rove_adapter-y) $(rove_wire_nic-y)): | $(obj)/$(probed)
 targets += $(answers) $(probed)

@@ -120,20 +120,19 @@ static enum rove_segmentation sender_segmentation(const struct rove_sender *send
 	return READ_ONCE(sender->conn->port->settings.segmentation);
 }
 
-static enum rove_segmentation sender_segmentation_now(const struct rove_sender *sender)
+/* A rule for a fault acts on one packet at a time, and RoCEv1 has no trains. */
+static bool sender_sends_singly(const struct rove_sender *sender)
 {
-	if (unlikely(sender->flow.path.local.is_v1) ||
-	    rove_rules_in_use(&sender->conn->port->rules))
-		return ROVE_SEGMENTATION_OFF;
-	return sender_segmentation(sender);
+	return unlikely(sender->flow.path.local.is_v1) ||
+	       rove_rules_in_use(&sender->conn->port->rules);
 }
 
 /* For UC and UD, whose flow has its path. Return: how many packets a train may have. */
 u32 rove_sender_unreliable_quota(const struct rove_sender *sender, u32 packet_len)
 {
-	enum rove_segmentation setting = sender_segmentation_now(sender);
+	enum rove_segmentation setting = sender_segmentation(sender);
 
-	if (setting == ROVE_SEGMENTATION_OFF)
+	if (setting == ROVE_SEGMENTATION_OFF || sender_sends_singly(sender))
 		return 1;
 	return rove_evidence_quota(&sender->flow.path, setting == ROVE_SEGMENTATION_ON,
 				   sender->tsq.limit / (packet_len + FRAMING_LEN));
@@ -141,15 +140,14 @@ u32 rove_sender_unreliable_quota(const struct rove_sender *sender, u32 packet_le
 
 static bool sender_may_use_gso(struct rove_sender *sender, enum rove_xmit_kind kind, u64 now_ns)
 {
-	enum rove_segmentation setting = sender_segmentation_now(sender);
+	enum rove_segmentation setting = sender_segmentation(sender);
 
 	if (setting != ROVE_SEGMENTATION_AUTO)
 		return setting == ROVE_SEGMENTATION_ON;
 	if (unlikely(now_ns < READ_ONCE(sender->conn->peer->no_trains_until_ns)) &&
 	    sender->gso.proven < ROVE_GSO_NIC_SIZE)
 		return false;
-	return kind != ROVE_XMIT_NO_RETRY && !sender->after_loss &&
-	       rove_gso_allowed(&sender->gso, now_ns);
+	return kind != ROVE_XMIT_NO_RETRY && rove_gso_allowed(&sender->gso, now_ns);
 }
 
 /* Opens @train for a connected QP. The caller keeps it within the quota, unless it is an ACK. */
@@ -158,12 +156,15 @@ void rove_sender_open(struct rove_sender *sender, struct rove_train *train,
 {
 	const struct rove_conn *conn = sender->conn;
 	struct rove_class class;
+	bool as_frames = false;
 	u32 packets = 1;
 
-	if (kind == ROVE_XMIT_UNRELIABLE)
+	if (kind == ROVE_XMIT_UNRELIABLE) {
 		packets = rove_sender_unreliable_quota(sender, conn->mtu);
-	else if (kind != ROVE_XMIT_ACK && sender_may_use_gso(sender, kind, now_ns))
+	} else if (kind != ROVE_XMIT_ACK && !sender->after_loss && !sender_sends_singly(sender)) {
 		packets = ROVE_TRAIN_MAX_PACKETS;
+		as_frames = !sender_may_use_gso(sender, kind, now_ns);
+	}
 	if (unlikely(conn->path.local.is_v1))
 		class = rove_class_of(&conn->port->settings, &conn->path);
 	else
@@ -171,6 +172,7 @@ void rove_sender_open(struct rove_sender *sender, struct rove_train *train,
 	rove_flow_set_class(&sender->flow, class.traffic_class);
 	rove_train_open(train, &sender->flow, rove_conn_counters(conn), class, packets);
 	train->charged = kind != ROVE_XMIT_ACK;
+	train->as_frames = as_frames;
 	if (kind == ROVE_XMIT_UNRELIABLE)
 		train->next_hop = ROVE_NEXT_HOP_AWAIT;
 	else if (unlikely(sender->after_loss))
@@ -200,7 +202,7 @@ void rove_sender_close(struct rove_sender *sender, struct rove_train *train, str
 {
 	u32 bytes = train->bytes + train->packets * FRAMING_LEN;
 
-	if (train->packets > 1)
+	if (train->packets > 1 && !train->as_frames)
 		sender_watch_train(sender, train, step->now_ns);
 	rove_train_close(train, rove_sender_needs_checksum(sender));
 	rove_step_charge(step, train->packets, train->bytes);

@@ -6,7 +6,7 @@
  *  - DCQCN's rate, once this direction has been sent a CNP;
  *  - this host's own queues, while they hold too many of the QP's skbs, or drop them.
  *
- * The GSO probe decides whether those packets may share a train.
+ * The GSO probe decides whether their train goes down the stack whole, or frame by frame.
  *
  * The requester and the responder have one sender each, under their own lock. They may use its
  * flow and tell its GSO probe of ACKs, but only the functions here touch the other fields.

@@ -13,6 +13,7 @@
 
 #include "compat/udp_tunnel.h"
 #include "net/endpoint.h"
+#include "net/merge.h"
 #include "net/rx.h"
 
 struct rove_endpoint {
@@ -28,13 +29,16 @@ static DEFINE_MUTEX(endpoints_lock);	/* guards the list and all of each endpoint
 
 static int rove_udp_encap_rcv(struct sock *sk, struct sk_buff *skb)
 {
-	rove_rx_deliver(skb, sock_net(sk));
+	rove_merge_rcv(skb, sock_net(sk));
 	return 0;
 }
 
 static int rove_v1_rcv(struct sk_buff *skb, struct net_device *ndev, struct packet_type *type,
 		       struct net_device *first_ndev)
 {
+	const struct rove_gid *gid;
+	struct in6_addr remote;
+
 	skb = skb_share_check(skb, GFP_ATOMIC);
 	if (!skb)
 		return NET_RX_DROP;
@@ -43,7 +47,9 @@ static int rove_v1_rcv(struct sk_buff *skb, struct net_device *ndev, struct pack
 		kfree_skb(skb);
 		return NET_RX_DROP;
 	}
-	rove_rx_deliver(skb, dev_net(ndev));
+	gid = rove_rx_admit(skb, dev_net(ndev), &remote);
+	if (gid)
+		rove_rx_deliver(skb, gid, &remote, false);
 	return NET_RX_SUCCESS;
 }
 
@@ -121,7 +127,7 @@ static unsigned int rove_nf_local_in(void *priv, struct sk_buff *skb,
 			       state->pf == NFPROTO_IPV4 ? AF_INET : AF_INET6))
 		return NF_DROP;
 
-	rove_rx_deliver(skb, state->net);
+	rove_merge_rcv(skb, state->net);
 	return NF_STOLEN;
 }
 
@@ -282,11 +288,17 @@ static struct pernet_operations namespace_ops = {
 
 int rove_endpoints_init(void)
 {
-	int err = register_pernet_subsys(&namespace_ops);
+	int err = rove_merge_init();
 
-	if (!err)
-		dev_add_pack(&v1_packet_type);
-	return err;
+	if (err)
+		return err;
+	err = register_pernet_subsys(&namespace_ops);
+	if (err) {
+		rove_merge_exit();
+		return err;
+	}
+	dev_add_pack(&v1_packet_type);
+	return 0;
 }
 
 void rove_endpoints_exit(void)
@@ -295,5 +307,6 @@ void rove_endpoints_exit(void)
 	unregister_pernet_subsys(&namespace_ops);
 	/* Removing a hook does not wait for the packets that are in it. */
 	synchronize_net();
+	rove_merge_exit();
 	rove_route_input_exit();
 }

@@ -286,6 +286,63 @@ struct sk_buff *rove_frame_alloc(struct rove_flow *flow, struct rove_class class
 	return skb;
 }
 
+/* Gives @skb references to the @len bytes at @offset in @train's fragments. */
+static void frame_share_frags(struct sk_buff *skb, const struct sk_buff *train, u32 offset, u32 len)
+{
+	const skb_frag_t *frag = skb_shinfo(train)->frags;
+	u32 piece, count = 0;
+
+	while (offset >= skb_frag_size(frag))
+		offset -= skb_frag_size(frag++);
+	skb_len_add(skb, len);
+	for (; len; len -= piece, offset = 0, frag++) {
+		piece = min(len, skb_frag_size(frag) - offset);
+		get_page(skb_frag_page(frag));
+		skb_fill_page_desc(skb, count++, skb_frag_page(frag), skb_frag_off(frag) + offset,
+				   piece);
+	}
+}
+
+/**
+ * rove_frame_cut() - make a frame of one packet of a train
+ * @train: has not been finished
+ * @index: the number of packets before that one
+ * @offset: the number of their bytes
+ * @len: its length, from BTH to ICRC
+ *
+ * The stack's segmentation would give the frame a UDP checksum, and costs twice as much.
+ *
+ * Return: an skb that is to be finished, or NULL.
+ */
+struct sk_buff *rove_frame_cut(const struct sk_buff *train, u32 index, u32 offset, u32 len)
+{
+	u32 linear_len = len <= ROVE_FRAME_LINEAR_MAX ? len : 0;
+	u32 headers_len = rove_frame_bth_offset(train);
+	struct sk_buff *skb = frame_alloc_skb(skb_headroom(train) + headers_len + linear_len);
+
+	if (unlikely(!skb))
+		return NULL;
+	skb_reserve(skb, skb_headroom(train));
+	skb_reset_network_header(skb);
+	skb_set_transport_header(skb, skb_transport_offset(train));
+	__skb_put_data(skb, train->data, headers_len);
+	if (rove_frame_is_ipv4(skb))
+		be16_add_cpu(&ip_hdr(skb)->id, index);
+	if (linear_len)
+		skb_copy_bits(train, headers_len + offset, __skb_put(skb, len), len);
+	else
+		frame_share_frags(skb, train, offset, len);
+
+	skb_dst_copy(skb, train);
+	skb_copy_hash(skb, train);
+	skb->dev = train->dev;
+	skb->priority = train->priority;
+#ifdef CONFIG_XPS
+	skb->sender_cpu = train->sender_cpu;
+#endif
+	return skb;
+}
+
 static void frame_offload_checksum(struct sk_buff *skb, u32 udp_len)
 {
 	const struct ipv6hdr *ipv6 = ipv6_hdr(skb);

@@ -21,6 +21,9 @@
 #include "net/v1.h"
 #include "proto/icrc.h"
 
+/* A packet up to this size goes in the head of its skb, and needs no page. */
+#define ROVE_FRAME_LINEAR_MAX	256
+
 /* What one stream of packets keeps from train to train. Its owner serializes its use. */
 struct rove_flow {
 	struct rove_path path;
@@ -47,6 +50,7 @@ void rove_flow_repath(struct rove_flow *flow);
 struct sk_buff *rove_frame_alloc(struct rove_flow *flow, struct rove_class class, u32 segment_len,
 				 u32 linear_len, struct net **net);
 bool rove_frame_reroute(struct sk_buff *skb, const struct rove_path *path, struct net **net);
+struct sk_buff *rove_frame_cut(const struct sk_buff *train, u32 index, u32 offset, u32 len);
 void rove_frame_finish(struct sk_buff *skb, u32 packets, u32 segment_len, bool checksum);
 int rove_frame_xmit(struct net *net, struct sk_buff *skb);
 

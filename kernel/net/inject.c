@@ -147,7 +147,7 @@ bool rove_inject_send(struct rove_train *train)
 	     held_add(train, wait_us, false)) ||
 	    (rove_rules_fire(owner, ROVE_INJECT_REORDER, opcode, &wait_us) &&
 	     held_add(train, wait_us, true))) {
-		rove_train_count_sent(train);
+		rove_train_count_sent(train, 1, train->bytes);
 		return true;
 	}
 

@@ -63,6 +63,33 @@ bool rove_rx_consume_pieces(struct rove_rx *rx, u32 offset, u32 len, void *dst)
 	return true;
 }
 
+/* The packets usually begin in the head or, if that has only IP and UDP, in the first fragment. */
+static __always_inline void rx_begin_skb(struct rove_rx *rx, struct sk_buff *skb)
+{
+	const skb_frag_t *frag = skb_shinfo(skb)->frags;
+
+	rx->skb = skb;
+	rx->len = skb->len;
+	rx->segment_len = skb->len;
+	rx->next = rove_frame_bth_offset(skb);
+	rx->index = -1;
+	rx->block = skb->data;
+	rx->block_start = 0;
+	rx->block_end = skb_headlen(skb);
+	if (rx->block_end <= rx->next && skb_shinfo(skb)->nr_frags && skb_frag_address_safe(frag)) {
+		rx->block = skb_frag_address(frag);
+		rx->block_start = rx->block_end;
+		rx->block_end += skb_frag_size(frag);
+	}
+	skb_prepare_seq_read(skb, 0, skb->len, &rx->seq);
+}
+
+void rove_rx_next_frame(struct rove_rx *rx)
+{
+	skb_abort_seq_read(&rx->seq);
+	rx_begin_skb(rx, rx->skb->next);
+}
+
 static u16 rx_ip_id(const struct rove_rx *rx)
 {
 	return rove_frame_ip_id(rx->skb) + rx->index * rx->ip_id_step;
@@ -120,9 +147,10 @@ static enum rove_counter rx_check_packet(struct rove_rx *rx, u32 start, struct r
 	return ROVE_RX_ICRC_ERRORS;
 }
 
-static noinline void rx_refuse(const struct rove_rx *rx, enum rove_counter counter)
+static noinline void rx_refuse(const struct rove_gid *gid, const struct in6_addr *remote,
+			       enum rove_counter counter, u32 wire_len)
 {
-	const struct rove_owner nobody = { .port = rx->gid->port, .peer = &rx->remote };
+	const struct rove_owner nobody = { .port = gid->port, .peer = remote };
 
 	rove_count(nobody.port, counter);
 	if (counter == ROVE_RX_MALFORMED)
@@ -130,23 +158,25 @@ static noinline void rx_refuse(const struct rove_rx *rx, enum rove_counter count
 			 "a packet from {peer} has a length, version, opcode or IP option that RoCE does not allow");
 	else
 		rove_why(&nobody, ROVE_ERR_ICRC,
-			 "a packet of %u bytes from {peer} has a wrong ICRC", rx->wire_len);
+			 "a packet of %u bytes from {peer} has a wrong ICRC", wire_len);
 }
 
 /* Finds the next good packet, and counts the others. Return: false at the end. */
 bool rove_rx_find_next(struct rove_rx *rx, struct rove_packet *pkt)
 {
-	while (rx->next < rx->len) {
+	u32 wire_len;
+
+	while ((wire_len = rove_rx_next_len(rx))) {
 		u32 start = rx->next;
 		enum rove_counter result;
 
-		rx->wire_len = min(rx->segment_len, rx->len - start);
-		rx->next += rx->wire_len;
+		rx->wire_len = wire_len;
+		rx->next += wire_len;
 		rx->index++;
 		result = rx_check_packet(rx, start, pkt);
 		if (likely(result == ROVE_RX_PACKETS))
 			return true;
-		rx_refuse(rx, result);
+		rx_refuse(rx->gid, &rx->remote, result, wire_len);
 	}
 	return false;
 }
@@ -158,7 +188,7 @@ static __always_inline const u8 *rx_peek_at_run(struct rove_rx *rx, const struct
 	u32 wanted = rx->pieces ? ROVE_BTH_LEN : rove_run_wire_len(run->mtu), len = wanted;
 	const u8 *packet;
 
-	if (rx->len - rx->next < rove_run_wire_len(run->mtu))
+	if (!rove_rx_may_have_run(rx, run->mtu))
 		return NULL;
 	packet = likely(rove_rx_in_block(rx, rx->next, len)) ? rove_rx_at(rx, rx->next) :
 							       rx_bytes_at(rx, rx->next, &len);
@@ -227,6 +257,9 @@ bool rove_rx_take_from_run(struct rove_rx *rx, struct rove_rx_run *run,
 	if (!packet)
 		return false;
 	ack_request = bth[2] & ROVE_BTH_ACK_REQUEST;
+	/* It begins an skb, and so has an IP header of its own. */
+	if (rx->index == U32_MAX)
+		rove_run_set_ip_id(&run->next, rove_frame_ip_id(rx->skb));
 	if (unlikely(rx->pieces)) {
 		rx->payload = rx->next + ROVE_BTH_LEN;
 		rove_rx_read(rx, to->first, to->first_len);
@@ -264,64 +297,58 @@ void rove_rx_grh(const struct rove_rx *rx, union rdma_network_hdr *grh)
 	rove_frame_grh(rx->skb, rx->wire_len, rx_ip_id(rx), grh);
 }
 
-/* The packets usually begin in the head or, if that has only IP and UDP, in the first fragment. */
-static void rx_find_first_block(struct rove_rx *rx, const struct sk_buff *skb)
+/*
+ * @skb has passed the checks of IP and UDP. Call under RCU with BHs off.
+ * Return: the GID that it is for; or NULL, and then it has been dropped.
+ */
+const struct rove_gid *rove_rx_admit(struct sk_buff *skb, struct net *net, struct in6_addr *remote)
 {
-	const skb_frag_t *frag = skb_shinfo(skb)->frags;
+	const struct rove_gid *gid = rove_frame_find_gid(skb, net, remote);
 
-	rx->block = skb->data;
-	rx->block_start = 0;
-	rx->block_end = skb_headlen(skb);
-	if (rx->block_end <= rx->next && skb_shinfo(skb)->nr_frags && skb_frag_address_safe(frag)) {
-		rx->block = skb_frag_address(frag);
-		rx->block_start = rx->block_end;
-		rx->block_end += skb_frag_size(frag);
-	}
-}
-
-static void rx_run_handler(struct rove_rx *rx, struct sk_buff *skb)
-{
-	rx->skb = skb;
-	rx->len = skb->len;
-	rx->pieces = NULL;
-	rx->segment_len = skb->len;
-	if (skb_is_gso(skb) && skb_shinfo(skb)->gso_size < skb->len - rx->next) {
-		rx->segment_len = skb_shinfo(skb)->gso_size;
-		rove_count(rx->gid->port, ROVE_RX_TRAINS);
-	}
-	rx->index = -1;
-	rx->ip_id_step = 1;
-	rx_find_first_block(rx, skb);
-	rx->crc = (struct rove_crc32){};
-	rove_frame_init_icrc(skb, &rx->headers);
-
-	skb_prepare_seq_read(skb, 0, skb->len, &rx->seq);
-	rx_handler(rx);
-	rove_rx_end_fpu(rx);
-	skb_abort_seq_read(&rx->seq);
-}
-
-/* Consumes @skb, which has passed the checks of IP and UDP. Call under RCU with BHs off. */
-void rove_rx_deliver(struct sk_buff *skb, struct net *net)
-{
-	struct rove_rx rx __uninitialized;
-
-	rx.gid = rove_frame_find_gid(skb, net, &rx.remote);
 	/* A group's device need not have RoCEv1. */
-	if (unlikely(!rx.gid || (rove_frame_is_v1(skb) && !rx.gid->port->has_v1))) {
+	if (unlikely(!gid || (rove_frame_is_v1(skb) && !gid->port->has_v1))) {
 		rx_stray_handler(skb);
 		kfree_skb_reason(skb, SKB_DROP_REASON_NO_SOCKET);
-		return;
+		return NULL;
+	}
+	skb_mark_not_on_list(skb);
+	if (unlikely(!rove_frame_is_plain(skb) || rove_frame_bth_offset(skb) >= skb->len))
+		rx_refuse(gid, remote, ROVE_RX_MALFORMED, 0);
+	else if (rove_rules_hold_port_down(&gid->port->rules))
+		rove_count(gid->port, ROVE_INJECTED_DROPS);
+	else
+		return gid;
+	napi_consume_skb(skb, 1);
+	return NULL;
+}
+
+/* Consumes a train or a list of frames, which have been admitted. Call under RCU with BHs off. */
+void rove_rx_deliver(struct sk_buff *skb, const struct rove_gid *gid, const struct in6_addr *remote,
+		     bool is_behind)
+{
+	struct rove_rx rx __uninitialized;
+	struct sk_buff *next;
+
+	rx.gid = gid;
+	rx.remote = *remote;
+	rx.is_behind = is_behind;
+	rx.pieces = NULL;
+	rx.ip_id_step = 1;
+	rx.crc = (struct rove_crc32){};
+	rove_frame_init_icrc(skb, &rx.headers);
+	rx_begin_skb(&rx, skb);
+	if (skb_is_gso(skb) && skb_shinfo(skb)->gso_size < skb->len - rx.next) {
+		rx.segment_len = skb_shinfo(skb)->gso_size;
+		rove_count(gid->port, ROVE_RX_TRAINS);
 	}
 
-	rx.next = rove_frame_bth_offset(skb);
-	if (unlikely(!rove_frame_is_plain(skb) || rx.next >= skb->len))
-		rx_refuse(&rx, ROVE_RX_MALFORMED);
-	else if (rove_rules_hold_port_down(&rx.gid->port->rules))
-		rove_count(rx.gid->port, ROVE_INJECTED_DROPS);
-	else
-		rx_run_handler(&rx, skb);
-	napi_consume_skb(skb, 1);
+	rx_handler(&rx);
+	rove_rx_end_fpu(&rx);
+	skb_abort_seq_read(&rx.seq);
+	skb_list_walk_safe(skb, skb, next) {
+		skb_mark_not_on_list(skb);
+		napi_consume_skb(skb, 1);
+	}
 }
 
 /* For a direct train, of @len bytes in @pieces. @skb has its IP header, and is not consumed. */
@@ -332,6 +359,7 @@ void rove_rx_deliver_direct(struct sk_buff *skb, const struct rove_gid *gid,
 
 	rx.gid = gid;
 	rove_frame_source(skb, &rx.remote);
+	rx.is_behind = false;
 	rx.skb = skb;
 	rx.len = len;
 	rx.pieces = pieces;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Reads the packets of a received skb one by one, without splitting the skb. The
- * handler gets each that is well formed and has the right ICRC from rove_rx_next(),
- * and then copies its payload with rove_rx_read().
+ * Reads the packets of a received train one by one, without splitting its skb; or those of a list
+ * of single frames (net/merge.c). The handler gets each packet that is well formed and has the
+ * right ICRC from rove_rx_next(), and then copies its payload with rove_rx_read().
  */
 #ifndef ROVE_NET_RX_H
 #define ROVE_NET_RX_H
@@ -18,8 +18,9 @@ struct rove_rx {
 	/* For the handler: the packets' destination and source. */
 	const struct rove_gid *gid;
 	struct in6_addr remote;
+	bool is_behind;		/* this CPU is not keeping up with the NIC */
 
-	struct sk_buff *skb;
+	struct sk_buff *skb;	/* the current one of the list */
 	u32 len;
 	const struct kvec *pieces;	/* of a direct train, in place of the skb's data; or NULL */
 	const struct kvec *piece;	/* the one after the block */
@@ -53,16 +54,19 @@ struct rove_rx_run {
 	u32 ack_psn;		/* the last that had AckReq */
 };
 
-/* Called under RCU with BHs off, for every skb that is addressed to a GID. */
+/* Called under RCU with BHs off, for every train or list that is addressed to a GID. */
 typedef void rove_rx_handler(struct rove_rx *rx);
 /* The same for any other, which is then dropped. */
 typedef void rove_rx_stray_handler(const struct sk_buff *skb);
 
 void rove_rx_set_handlers(rove_rx_handler *handler, rove_rx_stray_handler *stray_handler);
-void rove_rx_deliver(struct sk_buff *skb, struct net *net);
+const struct rove_gid *rove_rx_admit(struct sk_buff *skb, struct net *net, struct in6_addr *remote);
+void rove_rx_deliver(struct sk_buff *skb, const struct rove_gid *gid, const struct in6_addr *remote,
+		     bool is_behind);
 void rove_rx_deliver_direct(struct sk_buff *skb, const struct rove_gid *gid,
 			    const struct kvec *pieces, u32 len, u32 segment_len);
 
+void rove_rx_next_frame(struct rove_rx *rx);
 bool rove_rx_find_next(struct rove_rx *rx, struct rove_packet *pkt);
 bool rove_rx_consume_pieces(struct rove_rx *rx, u32 offset, u32 len, void *dst);
 void rove_rx_grh(const struct rove_rx *rx, union rdma_network_hdr *grh);
@@ -72,16 +76,23 @@ bool rove_rx_take_from_run(struct rove_rx *rx, struct rove_rx_run *run,
 			   const struct rove_payload *to);
 void rove_rx_end_run(struct rove_rx *rx, struct rove_rx_run *run);
 
+/* Return: the length of the next packet, or 0. The current one can no longer be read. */
+static inline u32 rove_rx_next_len(struct rove_rx *rx)
+{
+	if (rx->next == rx->len && rx->skb->next)
+		rove_rx_next_frame(rx);
+	return min(rx->segment_len, rx->len - rx->next);
+}
+
 static inline bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt)
 {
-	return rx->next < rx->len && rove_rx_find_next(rx, pkt);
+	return rove_rx_next_len(rx) && rove_rx_find_next(rx, pkt);
 }
 
 /* Has the next packet the length of one in a run? */
-static inline bool rove_rx_may_have_run(const struct rove_rx *rx, u32 mtu)
+static inline bool rove_rx_may_have_run(struct rove_rx *rx, u32 mtu)
 {
-	return rx->next < rx->len &&
-	       min(rx->segment_len, rx->len - rx->next) == rove_run_wire_len(mtu);
+	return rove_rx_next_len(rx) == rove_run_wire_len(mtu);
 }
 
 static inline bool rove_rx_in_block(const struct rove_rx *rx, u32 offset, u32 len)

@@ -2,9 +2,8 @@
 #include "net/next_hop.h"
 #include "net/pages.h"
 #include "net/train.h"
+#include "proto/psn.h"
 
-/* A first packet up to this size goes in the skb's head, and needs no page. */
-#define LINEAR_MAX	256
 /* Fewer bytes are cheaper to copy than to list. */
 #define LEAST_BORROWED	256
 
@@ -18,6 +17,7 @@ void rove_train_open(struct rove_train *train, struct rove_flow *flow,
 	train->flow = flow;
 	train->class = class;
 	train->charged = false;
+	train->as_frames = false;
 	train->next_hop = ROVE_NEXT_HOP_TRUST;
 	train->packets = 0;
 	train->max_packets = max_packets;
@@ -31,7 +31,7 @@ void rove_train_open(struct rove_train *train, struct rove_flow *flow,
 
 static noinline void train_start_skb(struct rove_train *train)
 {
-	u32 linear_len = train->wire_len <= LINEAR_MAX ? train->wire_len : 0;
+	u32 linear_len = train->wire_len <= ROVE_FRAME_LINEAR_MAX ? train->wire_len : 0;
 
 	train->skb = rove_frame_alloc(train->flow, train->class, train->segment_len, linear_len,
 				      &train->net);
@@ -42,10 +42,14 @@ static noinline void train_start_skb(struct rove_train *train)
 	if (unlikely(rove_frame_is_for_lo(train->skb)))
 		train->direct = rove_direct_create(train->flow, train->skb, train->net,
 						   train->max_packets);
-	if (unlikely(train->direct))
-		train->direct->unlisted = train->room;
-	else
+	if (likely(!train->direct)) {
 		rove_frame_init_icrc(train->skb, &train->headers);
+		return;
+	}
+	train->direct->unlisted = train->room;
+	/* A direct train is never cut. */
+	if (train->as_frames)
+		train->max_packets = 1;
 }
 
 static bool train_drop_skb(struct rove_train *train)
@@ -146,6 +150,7 @@ void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
 	if (!train->packets) {
 		train->segment_len = train->wire_len;
 		train->first_psn = pkt->psn;
+		train->begins_message = pkt->traits & ROVE_IS_FIRST;
 		train_start_skb(train);
 	}
 	train->last_psn = pkt->psn;
@@ -272,7 +277,16 @@ void rove_train_cancel(struct rove_train *train)
 		train_drop_skb(train);
 }
 
-/* A single packet has a UDP checksum only if @checksum. */
+/* @skb has so many of the train's @packets. */
+static __always_inline void train_finish(const struct rove_train *train, struct sk_buff *skb,
+					 u32 packets)
+{
+	rove_frame_finish(skb, packets, train->segment_len, train->checksum);
+	if (train->charged)
+		skb_set_owner_w(skb, train->flow->sk);
+}
+
+/* A single frame has a UDP checksum only if @checksum. */
 void rove_train_close(struct rove_train *train, bool checksum)
 {
 	rove_crc32_end_fpu(&train->crc);
@@ -285,44 +299,85 @@ void rove_train_close(struct rove_train *train, bool checksum)
 		return;
 	}
 
-	rove_frame_finish(train->skb, train->packets, train->segment_len, checksum);
-	if (train->charged)
-		skb_set_owner_w(train->skb, train->flow->sk);
+	train->checksum = checksum;
+	if (train->packets == 1)
+		train->as_frames = false;
+	if (!train->as_frames)
+		train_finish(train, train->skb, train->packets);
 }
 
 /*
- * No lock is held, so the flow may be changing, but for its owner.
- * Return: false if this host has no room for the train just now, and has dropped it.
+ * Consumes @skb, which has so many of the train's @packets and @bytes, or is NULL if they are lost.
+ * Return: false if a full queue has dropped it.
+ */
+static __always_inline bool train_xmit(struct rove_train *train, struct sk_buff *skb, u32 packets,
+				       u32 bytes)
+{
+	int result = likely(skb) ? rove_frame_xmit(train->net, skb) : -ENOMEM;
+
+	if (likely(!net_xmit_eval(result))) {
+		rove_train_count_sent(train, packets, bytes);
+		return true;
+	}
+	rove_counters_add(train->counters, ROVE_TX_LOCAL_DROPS, packets);
+	if (result == NET_XMIT_DROP || result == -ENOBUFS)
+		return false;
+	if (skb)
+		rove_why(train->flow->owner, ROVE_ERR_HOST_DROP,
+			 "this host's %s has dropped a packet, with error %d",
+			 result == -EPERM ? "firewall" : "IP stack", -result);
+	return true;
+}
+
+/* The packet at @offset has been dropped, and those after it are not going to be sent. */
+static void train_note_drop(struct rove_train *train, u32 offset)
+{
+	__be32 bth[ROVE_BTH_LEN / sizeof(__be32)];
+
+	skb_copy_bits(train->skb, rove_frame_bth_offset(train->skb) + offset, bth, sizeof(bth));
+	train->begins_message = rove_opcode_traits(ntohl(bth[0]) >> 24) & ROVE_IS_FIRST;
+	train->first_psn = rove_psn_widen(ntohl(bth[2]) & ROVE_PSN_MASK, train->first_psn);
+}
+
+static noinline bool train_xmit_as_frames(struct rove_train *train)
+{
+	u32 index, offset = 0;
+	bool sent = true;
+
+	for (index = 0; sent && index < train->packets; index++, offset += train->segment_len) {
+		u32 len = min(train->segment_len, train->bytes - offset);
+		struct sk_buff *skb = rove_frame_cut(train->skb, index, offset, len);
+
+		if (likely(skb))
+			train_finish(train, skb, 1);
+		sent = train_xmit(train, skb, 1, len);
+		if (unlikely(!sent))
+			train_note_drop(train, offset);
+	}
+	napi_consume_skb(train->skb, 1);
+	return sent;
+}
+
+/*
+ * No lock is held, so the flow may be changing, but for its owner and its socket.
+ * Return: false if this host has no room just now, and has dropped the train from first_psn on.
  */
 bool rove_train_send(struct rove_train *train)
 {
-	int result = -ENOMEM;
-
 	if (!train->packets)
 		return true;
 	if (unlikely(train->direct)) {
-		rove_train_count_sent(train);
+		rove_train_count_sent(train, train->packets, train->bytes);
 		rove_direct_deliver(train->direct, train->skb, train->bytes, train->segment_len);
 		return true;
 	}
+	if (unlikely(train->as_frames) && train->skb)
+		return train_xmit_as_frames(train);
 
 	if (unlikely(train->next_hop) && train->skb && skb_dst(train->skb) &&
 	    rove_next_hop_is_due(train->skb) && train->next_hop == ROVE_NEXT_HOP_AWAIT) {
 		consume_skb(train->skb);
 		return false;
 	}
-	if (likely(train->skb))
-		result = rove_frame_xmit(train->net, train->skb);
-	if (unlikely(net_xmit_eval(result))) {
-		rove_counters_add(train->counters, ROVE_TX_LOCAL_DROPS, train->packets);
-		if (result == NET_XMIT_DROP || result == -ENOBUFS)
-			return false;
-		if (train->skb)
-			rove_why(train->flow->owner, ROVE_ERR_HOST_DROP,
-				 "this host's %s has dropped a packet, with error %d",
-				 result == -EPERM ? "firewall" : "IP stack", -result);
-		return true;
-	}
-	rove_train_count_sent(train);
-	return true;
+	return train_xmit(train, train->skb, train->packets, train->bytes);
 }

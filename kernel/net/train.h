@@ -3,6 +3,7 @@
  * A train is several whole RoCE packets, back to back in one UDP GSO skb, so that
  * they cross the network stack together. The NIC or the stack cuts it into frames.
  * Each packet has the ICRC for the IP header that segmentation is going to give it.
+ * For a peer that such frames do not reach, rove cuts the train itself as it sends it.
  *
  *	rove_train_open()
  *	while rove_train_fits():
@@ -37,13 +38,18 @@ struct rove_train {
 	struct rove_flow *flow;
 	struct rove_class class;
 	bool charged;		/* to its flow's socket */
+	bool as_frames;		/* rove is to cut it */
+	bool checksum;		/* a single frame is to have a UDP checksum */
 	u8 next_hop;		/* enum rove_next_hop */
 	u32 packets;
 	u32 max_packets;
 	u32 bytes;		/* of sealed packets, from BTH to ICRC */
 	u32 segment_len;	/* of the first packet; only the last may be shorter */
-	u32 first_psn;
 	u32 last_psn;
+
+	/* Of the first packet or, once rove_train_send() has failed, the first that it dropped. */
+	u32 first_psn;
+	bool begins_message;
 
 	/* Valid once a packet is added. skb is NULL if the train is lost. */
 	struct sk_buff *skb;
@@ -73,11 +79,12 @@ void rove_train_cancel(struct rove_train *train);
 void rove_train_close(struct rove_train *train, bool checksum);
 bool rove_train_send(struct rove_train *train);
 
-static inline void rove_train_count_sent(const struct rove_train *train)
+/* So many of its @packets and @bytes have left in one skb. */
+static inline void rove_train_count_sent(const struct rove_train *train, u32 packets, u32 bytes)
 {
-	rove_counters_add(train->counters, ROVE_TX_PACKETS, train->packets);
-	rove_counters_add(train->counters, ROVE_TX_BYTES, train->bytes);
-	if (train->packets > 1)
+	rove_counters_add(train->counters, ROVE_TX_PACKETS, packets);
+	rove_counters_add(train->counters, ROVE_TX_BYTES, bytes);
+	if (packets > 1)
 		rove_counters_add(train->counters, ROVE_TX_TRAINS, 1);
 }
 

@@ -60,7 +60,7 @@ void rove_cq_busy_poll(struct rove_cq *cq, bool allowed);
  */
 static inline void rove_cq_invite_busy_poll(struct rove_cq *cq, u32 napi_id)
 {
-	if (napi_id)
+	if (napi_id && napi_id != READ_ONCE(cq->napi_id))
 		WRITE_ONCE(cq->napi_id, napi_id);
 	if (!READ_ONCE(cq->wants_busy_poll))
 		rove_cq_set_busy_poll(cq, true);

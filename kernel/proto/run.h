@@ -65,6 +65,16 @@ static inline void rove_run_start_icrc(struct rove_run *run, struct rove_crc32 *
 	run->ip_id_counts = id_counts && headers->is_ipv4;
 }
 
+/* Any change of the ID is a sum of terms that each flip its lowest bits. */
+static inline void rove_run_set_ip_id(struct rove_run *run, u16 ip_id)
+{
+	u32 flips = run->ip_id_counts ? run->ip_id ^ ip_id : 0;
+
+	for (flips ^= flips >> 1; flips; flips &= flips - 1)
+		run->crc ^= rove_run_terms.ip_id[__ffs(flips)];
+	run->ip_id = ip_id;
+}
+
 /* Adding one flips the bits up to the lowest that is then set, or all of them. */
 static __always_inline void rove_run_next(struct rove_run *run)
 {

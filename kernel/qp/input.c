@@ -11,10 +11,16 @@
 
 #define PKEY_FULL_MEMBER	0x8000
 
-/* GRO merges only packets of one traffic class, so CE is on all of an skb's or on none. */
+/*
+ * Only packets of one traffic class are merged, so CE is on all of them or on none. A host that
+ * is behind marks them as a switch would.
+ */
 static bool rx_is_marked(const struct rove_rx *rx)
 {
-	return INET_ECN_is_ce(rove_rx_traffic_class(rx));
+	u8 traffic_class = rove_rx_traffic_class(rx);
+
+	return INET_ECN_is_ce(traffic_class) ||
+	       (unlikely(rx->is_behind) && !INET_ECN_is_not_ect(traffic_class));
 }
 
 static bool qp_rcv_responses(struct rove_qp *qp, struct rove_rx_batch *batch)
@@ -74,14 +80,22 @@ static bool qp_rcv_cnp(struct rove_qp *qp, const struct rove_rx *rx)
 	return accepted;
 }
 
+/* For busy polling. The path is read with no lock, as a wrong queue only makes that useless. */
+static void qp_note_nic_queue(struct rove_conn *conn, const struct rove_rx *rx)
+{
+	u32 napi_id = skb_napi_id(rx->skb);
+
+	/* A lower value is the sender's CPU, as the packet has come by no NIC. */
+	if (napi_id >= MIN_NAPI_ID && napi_id != READ_ONCE(conn->napi_id) &&
+	    (conn->service == ROVE_SERVICE_UD || data_race(rove_conn_is_peer(conn, rx))))
+		WRITE_ONCE(conn->napi_id, napi_id);
+}
+
 static bool qp_rcv_unicast(struct rove_qp *qp, struct rove_rx_batch *batch)
 {
 	const struct rove_packet *pkt = batch->pkt;
-	u32 napi_id = skb_napi_id(batch->rx->skb);
 
-	/* A lower value is the sender's CPU, as the packet has come by no NIC. */
-	if (napi_id >= MIN_NAPI_ID && napi_id != READ_ONCE(qp->conn.napi_id))
-		WRITE_ONCE(qp->conn.napi_id, napi_id);
+	qp_note_nic_queue(&qp->conn, batch->rx);
 	if (unlikely(pkt->opcode == ROVE_OPCODE_CNP))
 		return qp_rcv_cnp(qp, batch->rx);
 	if (unlikely(qp->conn.service != (pkt->opcode & ROVE_SERVICE_MASK)))
@@ -120,7 +134,7 @@ static void rx_count_batch(const struct rove_rx_batch *batch,
 {
 	rove_counters_add(counters, ROVE_RX_PACKETS, batch->packets);
 	rove_counters_add(counters, ROVE_RX_BYTES, batch->bytes);
-	if (unlikely(rx_is_marked(batch->rx)))
+	if (unlikely(INET_ECN_is_ce(rove_rx_traffic_class(batch->rx))))
 		rove_counters_add(counters, ROVE_RX_MARKED, batch->packets);
 }
 
@@ -165,7 +179,7 @@ static void rx_deliver_batch(struct rove_rx_batch *batch)
 		rove_qp_put(qp);
 }
 
-/* Takes all the packets of one skb. */
+/* Takes all the packets of a train, or of a list of frames. */
 void rove_qp_rcv(struct rove_rx *rx)
 {
 	struct rove_packet pkt;

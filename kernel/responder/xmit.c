@@ -14,13 +14,6 @@
 /* In a short step, a train counts this many times against the task's budget. */
 #define SHORT_STEP_COST	4
 
-/* What to do if a queue of this host drops the train. */
-enum resp_on_drop {
-	RESP_DROP_FORGET,	/* the requester is going to ask again */
-	RESP_DROP_RESUME,	/* send it again, from the middle of a response */
-	RESP_DROP_RESTART,	/* the same, but its first packet begins a response */
-};
-
 /* Return: whether the CNP's time has come, and it is now the whole of @train. */
 static bool resp_build_cnp(struct rove_responder *resp, struct rove_train *train,
 			   struct rove_step *step)
@@ -161,27 +154,23 @@ static bool resp_add_reply(struct rove_responder *resp, struct rove_mem *mem,
 	return true;
 }
 
-static enum resp_on_drop resp_build_replies(struct rove_responder *resp, struct rove_mem *mem,
-					    struct rove_train *train, struct rove_step *step)
+/* Return: whether to send the train again if this host drops it. If not, the peer asks again. */
+static bool resp_build_replies(struct rove_responder *resp, struct rove_mem *mem,
+			       struct rove_train *train, struct rove_step *step)
 {
 	struct rove_replies *replies = &resp->replies;
-	enum resp_on_drop on_drop = RESP_DROP_FORGET;
-	struct rove_reply *first = &replies->gap;
+	bool fills_gap = replies->gap.pending;
 	u32 quota;
 
-	if (likely(!first->pending)) {
-		first = rove_reply_at(replies, replies->next);
-		on_drop = first->is_first ? RESP_DROP_RESTART : RESP_DROP_RESUME;
-	}
 	step->now_ns = ktime_get_ns();
 	quota = rove_sender_quota(&resp->sender, step);
 	if (unlikely(!quota))
-		return RESP_DROP_FORGET;
+		return false;
 	rove_sender_open(&resp->sender, train, ROVE_XMIT_RELIABLE, step->now_ns);
 	train->max_packets = min(train->max_packets, quota);
 
-	if (unlikely(first == &replies->gap))
-		resp_add_reply(resp, mem, first, train);
+	if (unlikely(fills_gap))
+		resp_add_reply(resp, mem, &replies->gap, train);
 	else
 		while (replies->next != replies->end &&
 		       resp_add_reply(resp, mem, rove_reply_at(replies, replies->next), train))
@@ -196,7 +185,7 @@ static enum resp_on_drop resp_build_replies(struct rove_responder *resp, struct 
 		replies->short_steps--;
 		step->cost *= SHORT_STEP_COST;
 	}
-	return on_drop;
+	return !fills_gap;
 }
 
 /* The QP fails only with its fatal NAK, so that the responses before that are still sent. */
@@ -319,11 +308,10 @@ static enum rove_task_status resp_finish_step(struct rove_responder *resp, struc
 enum rove_task_status rove_resp_xmit(struct rove_task *task, struct rove_step *step)
 {
 	struct rove_responder *resp = container_of(task, struct rove_responder, task);
-	enum resp_on_drop on_drop = RESP_DROP_FORGET;
 	struct rove_train train __uninitialized;
 	struct rove_mem mem = rove_resp_mem(resp);
 	enum rove_task_status status;
-	bool has_cnp, sent;
+	bool has_cnp, sent, resends = false;
 
 	train.packets = 0;
 	spin_lock(&resp->lock);
@@ -342,19 +330,19 @@ enum rove_task_status rove_resp_xmit(struct rove_task *task, struct rove_step *s
 		else if (unlikely(resp->early_ack.pending))
 			resp_build_ack(resp, &resp->early_ack, &train, step);
 		else
-			on_drop = resp_build_replies(resp, &mem, &train, step);
+			resends = resp_build_replies(resp, &mem, &train, step);
 	}
 	status = resp_finish_step(resp, step);
 	spin_unlock(&resp->lock);
 
 	sent = rove_train_send_or_inject(&train, resp->conn->port);
 	rove_mem_done(&mem);
-	if (likely(sent) || on_drop == RESP_DROP_FORGET)
+	if (likely(sent) || !resends)
 		return status;
 
 	spin_lock(&resp->lock);
 	rove_sender_on_local_drop(&resp->sender);
-	rove_replies_on_local_drop(resp, train.first_psn, on_drop == RESP_DROP_RESTART);
+	rove_replies_on_local_drop(resp, train.first_psn, train.begins_message);
 	spin_unlock(&resp->lock);
 	return ROVE_TASK_MORE;
 }

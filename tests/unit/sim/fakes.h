@@ -125,6 +125,8 @@ enum { ROVE_NEXT_HOP_ASK, ROVE_NEXT_HOP_AWAIT };
 struct rove_train {
 	bool direct;
 	bool charged;
+	bool as_frames;
+	bool begins_message;
 	u8 next_hop;
 	u32 packets;
 	u32 max_packets;
