@@ -9,6 +9,8 @@
 /* As in TCP's TSO autosizing, a paced burst has at least two packets. */
 #define MIN_BURST	2U
 #define MAX_BURST	64U
+/* A smaller change of the round trip is within the margin of rove_answer_time_ns(). */
+#define RTT_CHANGE_NS	NSEC_PER_MSEC
 
 /* @cwnd is all zeros. */
 void rove_cwnd_init(struct rove_cwnd *cwnd, const struct rove_port *port,
@@ -258,7 +260,7 @@ static bool cwnd_needs_ack(const struct rove_cwnd_user *user, const struct rove_
 
 	return !rove_cwnd_has_lease(user, now_ns) ||
 	       rove_cwnd_size(user) <= 2 * READ_ONCE(user->cwnd->in_flight) ||
-	       (ack->rtt_ns && abs(rtt_change_ns) > ROVE_LEASE_NS / 2) ||
+	       (ack->rtt_ns && abs(rtt_change_ns) > RTT_CHANGE_NS) ||
 	       rove_cwnd_unacked_ns(user, now_ns) >= ROVE_CWND_IDLE_NS / 4;
 }
 

@@ -18,7 +18,8 @@ void rove_sender_init(struct rove_sender *sender, const struct rove_conn *conn,
 		      struct rove_task *task, bool of_responder)
 {
 	sender->conn = conn;
-	rove_flow_init(&sender->flow, conn->sk, &conn->owner, of_responder);
+	rove_flow_init(&sender->flow, conn->sk, &conn->owner,
+		       conn->send_cq ? conn->send_cq->comp_vector : 0, of_responder);
 	rove_tsq_init(&sender->tsq, conn->sk, task, rove_conn_is_reliable(conn));
 	sender->of_responder = of_responder;
 }

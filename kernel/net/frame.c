@@ -61,12 +61,13 @@ struct sock *rove_frame_sock_create(void)
 /*
  * @flow is all zeros. XPS picks a transmit queue by the sender's CPU. But that changes, and
  * packets in two queues would overtake each other; and one thread may drive every QP.
- * So flows are dealt to the CPUs in turn, and each keeps to its CPU's queue.
+ * So each flow keeps to the queue of one CPU, which its CQ's @comp_vector numbers. Programs that do
+ * not care ask for vector 0, so those flows are dealt to the CPUs in turn.
  */
 void rove_flow_init(struct rove_flow *flow, struct sock *sk, const struct rove_owner *owner,
-		    bool is_reply)
+		    u32 comp_vector, bool is_reply)
 {
-	unsigned int turn = atomic_inc_return(&owner->port->flows[is_reply]);
+	u32 turn = comp_vector ?: atomic_inc_return(&owner->port->flows[is_reply]);
 
 	flow->sk = sk;
 	flow->owner = owner;

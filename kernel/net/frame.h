@@ -44,7 +44,7 @@ struct sock *rove_frame_sock_create(void);
 
 /* Sending. */
 void rove_flow_init(struct rove_flow *flow, struct sock *sk, const struct rove_owner *owner,
-		    bool is_reply);
+		    u32 comp_vector, bool is_reply);
 void rove_flow_set_port(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn);
 void rove_flow_repath(struct rove_flow *flow);
 struct sk_buff *rove_frame_alloc(struct rove_flow *flow, struct rove_class class, u32 segment_len,

@@ -12,6 +12,7 @@ struct rove_cq {
 	struct ib_cq ibcq;
 	struct rove_user *user;
 	bool timestamps;
+	u32 comp_vector;
 	u32 napi_id;	/* of the NIC's queue that brought the latest completion, or 0; no lock */
 
 	/* Taken with BHs off. Guards all below, and serializes the handlers. */

@@ -264,26 +264,25 @@ static bool resp_select_xrc_srq(struct rove_responder *resp, struct rove_mem *me
 	return true;
 }
 
-/* Return: how many middle packets of the present message have been placed. */
+/*
+ * Call just after a packet of the same message has been executed with @mem, whose PD is thus right.
+ * Return: how many middle packets have been placed.
+ */
 u32 rove_resp_execute_run(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
 			  struct rove_rx_run *run)
 {
-	const struct rove_conn *conn = resp->conn;
+	u32 packets, shift = __ffs(resp->conn->mtu);
 	struct rove_sge *target = &resp->write;
 	struct rove_recv *recv = resp->recv;
-	u32 packets = 0, shift = __ffs(conn->mtu);
 
 	lockdep_assert_held(&resp->lock);
 
-	mem->pd = conn->pd;
-	if (resp->message == ROVE_IS_WRITE && (conn->access & IB_ACCESS_REMOTE_WRITE)) {
+	if (resp->message == ROVE_IS_WRITE) {
 		packets = rove_mem_scatter_run(mem, target, 0, (target->length - 1) >> shift,
 					       IB_ACCESS_REMOTE_WRITE, rx, run);
 		target->addr += packets << shift;
 		target->length -= packets << shift;
-	} else if (resp->message == ROVE_IS_SEND && resp->has_recv && !recv->error) {
-		if (conn->srq)
-			mem->pd = conn->srq->pd;
+	} else {
 		packets = rove_mem_scatter_run(mem, recv->sges, recv->filled,
 					       (recv->capacity - recv->filled) >> shift,
 					       IB_ACCESS_LOCAL_WRITE, rx, run);

@@ -162,6 +162,13 @@ static enum hrtimer_restart engine_timer_fn(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
+static void engine_run_slice_in_process(struct rove_engine *engine)
+{
+	local_bh_disable();
+	engine_run_slice(engine, ktime_get_ns());
+	local_bh_enable();
+}
+
 /* The timer and the worker stay pending, for whatever is left. Return: whether there were jobs. */
 bool rove_engine_help(void)
 {
@@ -169,9 +176,7 @@ bool rove_engine_help(void)
 
 	if (!READ_ONCE(engine->length))
 		return false;
-	local_bh_disable();
-	engine_run_slice(engine, ktime_get_ns());
-	local_bh_enable();
+	engine_run_slice_in_process(engine);
 	return true;
 }
 
@@ -181,9 +186,7 @@ static void engine_work(struct work_struct *work)
 	struct engine_worker *worker = container_of(work, struct engine_worker, work);
 	struct rove_engine *engine = worker->engine;
 
-	local_bh_disable();
-	engine_run_slice(engine, ktime_get_ns());
-	local_bh_enable();
+	engine_run_slice_in_process(engine);
 	if (READ_ONCE(engine->length))
 		engine_wake_worker(engine, worker->kind == WORKER_HOME ? WORKER_HOME : WORKER_AWAY);
 }

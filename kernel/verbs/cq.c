@@ -36,6 +36,7 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		return err;
 	}
 	cq->timestamps = attr->flags;
+	cq->comp_vector = attr->comp_vector;
 	ibcq->cqe = cq->capacity;
 
 	err = rove_udata_write_queue(udata, cq->buf, &cq->ring);

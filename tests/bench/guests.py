@@ -2,6 +2,7 @@
 """Boots the guests that benchmarks run in, each with a folder that it shares with this machine."""
 import dataclasses
 import json
+import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,12 @@ TIMEOUT = 3600
 class Costs:
     linux: str
     ns: dict[str, dict[Load, float]]  # for an operation, by driver and load
+
+
+def empty_folder(name: str) -> Path:
+    shutil.rmtree(RESULTS / name, ignore_errors=True)
+    (RESULTS / name).mkdir(parents=True)
+    return RESULTS / name
 
 
 def run(guest: machine.Guest, shared: Path, command: Sequence[str]) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from loads import Load
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
-from network import BUILD, MODULES, Host, linked, sh  # noqa: E402
+from network import BUILD, IS_PARALLEL, MODULES, Host, linked, sh  # noqa: E402
 
 
 def bytes_sent(*hosts: Host) -> int:
@@ -47,7 +47,9 @@ def costs(driver: str, a: Host, b: Host, load: Load, work: int, runs: int) -> li
     result = json.loads(subprocess.check_output([
         str(BUILD / "rove-load"), *ends, f"op={load.op}", f"size={load.size}", f"qps={load.qps}",
         f"depth={load.depth}", f"signal={load.signal}", f"count={load.count(work)}",
-        f"runs={runs}", f"type={load.type}", f"threads={load.threads}"]))
+        f"runs={runs}", f"type={load.type}", f"threads={load.threads}", f"share={load.share}",
+        f"wait={'spin' if load.spins else 'sleep'}",
+        f"turns={int(load.threads > 1 and not IS_PARALLEL)}"]))
     crossed = bytes_sent(a, b) - before >= runs * result["operations"] * load.size
     if not (crossed or driver == "bare" or load.to_self):
         sys.exit(f"{driver} bypassed the link")

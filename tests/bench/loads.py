@@ -29,6 +29,8 @@ class Load:
     to_self: bool = False  # both QPs are on one device, or TCP takes lo
     threads: int = 1  # each on a CPU of its own, with these QPs
     peers: int = 1  # addresses of the responder, which the threads take in turn
+    share: str = "nothing"  # or "cq" or "srq", between the threads
+    spins: bool = False
 
     def __str__(self) -> str:
         return ", ".join(filter(None, [
@@ -37,6 +39,8 @@ class Load:
             "to the same device" if self.to_self else "",
             f"{self.qps} QPs" if self.qps > 1 else "",
             f"to {self.peers} peers" if self.peers > 1 else "",
+            f"one {self.share.upper()}" if self.share != "nothing" else "",
+            "spinning" if self.spins else "",
             "one at a time" if self.depth == 1 else "",
             f"every {self.signal}th signalled" if self.signal > 1 else "",
             f"MTU {self.mtu}" if self.mtu != 9000 else "",

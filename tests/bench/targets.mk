@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 # The benchmarks. The top Makefile includes this.
 
-.PHONY: bench bench-speed bench-native bench-sweep bench-profile bench-sharing bench-wall \
-	bench-crc bench-congestion cross-arm64
+.PHONY: bench bench-speed bench-native bench-sweep bench-profile bench-sharing bench-scaling \
+	bench-wall bench-crc bench-congestion cross-arm64
 
 help::
 	@echo 'make bench [KERNEL=6.12|7.3]            every benchmark in counted time but the sweep'
@@ -11,6 +11,7 @@ help::
 	@echo 'make bench-sweep [KERNEL=6.12|7.3]      compare with rxe over sizes, MTUs and QPs'
 	@echo 'make bench-profile [LOADS=list]         count instructions by function'
 	@echo 'make bench-sharing [LOADS=list]         count the cache lines that move between 8 CPUs'
+	@echo 'make bench-scaling                      compare two threads with one, in wall time'
 	@echo 'make bench-wall [LINK=veth|virtio]      compare with rxe under perftest, in wall time'
 	@echo 'make bench-crc                          time copy and CRC on this CPU, beside ISA-L'
 	@echo 'make bench-congestion [PARTS=list]      just the benchmarks of congestion and loss'
@@ -41,6 +42,11 @@ bench-sharing:
 	@scripts/deps build guest
 	@$(MAKE) -s $(BUILD)/rove-load $(BUILD)/line-counter.so
 	@tests/bench/sharing --kernel $(KERNEL) $(LOADS)
+
+bench-scaling:
+	@scripts/deps build guest
+	@$(MAKE) -s $(BUILD)/rove-load
+	@scripts/guest --kernel $(KERNEL) --parallel --timeout 3600 -- tests/bench/scaling-guest
 
 bench-wall:
 	@scripts/deps build guest

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""A rove device that tests/programs/modules/adapter.c streams WRITEs to. It needs counted time."""
+"""A rove device that tests/programs/modules/adapter.c streams WRITEs to, in counted time."""
 import contextlib
 import os
 import time

@@ -36,13 +36,14 @@ def with_sges(sges, make):
 
 
 class Endpoint:
-    def __init__(self, host, qp_type=e.IBV_QPT_RC, size=65536, depth=16, version=4, address=None):
+    def __init__(self, host, qp_type=e.IBV_QPT_RC, size=65536, depth=16, version=4, address=None,
+                 comp_vector=0):
         self.host, self.qp_type, self.size = host, qp_type, size
         self.address = address or host.address[version]
         self.gid_index = host.gid_index(self.address)
         self.context = Context(name=host.device)
         self.pd = PD(self.context)
-        self.cq = CQ(self.context, 2 * depth)
+        self.cq = CQ(self.context, 2 * depth, None, None, comp_vector)
         self.mr = MR(self.pd, size, ALL_ACCESS)
         self.mr.write(random.randbytes(size), size)
         cap = QPCap(depth, depth, max_send_sge=32, max_recv_sge=32, max_inline_data=512)

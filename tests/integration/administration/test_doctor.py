@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Causes each fault that rovectl doctor looks for and, where it can, applies the doctor's fix."""
+import adapter
 import pytest
 import pyverbs.enums as e
-from network import Host, add_second_nic, linked, routed, sh, wait_for
+from network import Host, add_second_nic, linked, routed, run_load, sh, wait_for
 from programs import running, wait_while_running
 from tool import AS_NOBODY, ask, bare_hosts, run
 
@@ -53,7 +54,7 @@ def test_a_healthy_host_is_not_blamed_for_another_namespace(hosts):
     assert {each["device"] for each in findings} == {None, "rove_a"}
     assert {each["check"] for each in findings} == {
         "module", "memlock", "port", "permissions", "provider", "link", "mtu", "address", "rival",
-        "counters", "route", "path-mtu"}
+        "counters", "route", "path-mtu", "tuning"}
     assert "fix: ip link set sick up" in run(b, "doctor", status=1)
 
 
@@ -134,6 +135,37 @@ def test_link_address_and_mtu(hosts):
     fix_for(a, "warning", "address", "link-local")
     b.sh("ip link set b0 down")
     fix_for(a, "fault", "link", "no carrier")
+
+
+def advice(host):
+    return [each["cause"] for each in assert_healthy(host) if each["check"] == "tuning"]
+
+
+def test_tuning_of_the_host(hosts):
+    a, b = hosts
+    a.split_trains()
+    a.sh("nft 'add table inet t; add chain inet t c { type filter hook input priority 0; };"
+         " add rule inet t c ct state established accept'")
+    run_load(a, b, size=8, count=1)
+    for cause in "larger MTU", "leaves that to the CPU", "connection tracking":
+        a.sh(fix_for(a, "ok", "tuning", cause))
+    assert advice(a) == ["connection tracking looks up each of rove's packets"], "until it expires"
+    tracked = a.sh("cat /proc/sys/net/netfilter/nf_conntrack_count")
+    run_load(a, b, size=8, count=1)
+    assert a.sh("cat /proc/sys/net/netfilter/nf_conntrack_count") == tracked
+
+    two_nodes = """mount -t tmpfs none /sys/devices/system/node; mount -t tmpfs none /sys/class/net
+        mkdir -p /sys/devices/system/node/node1 /sys/class/net/a0/device
+        echo 1 >/sys/class/net/a0/device/numa_node"""
+    assert "--cpunodebind=1" in fix_for(a, "ok", "tuning", "NUMA node 1", before=two_nodes)
+
+
+def test_tuning_of_a_nic():
+    with adapter.receiver() as end:
+        sh("ethtool -K b0 gro off")
+        for cause in "GRO off", "one receive queue", "by up to 50 us":
+            sh(fix_for(end.host, "ok", "tuning", cause))
+        assert advice(end.host) == []
 
 
 def test_a_vlan_that_loses_the_priority(hosts):

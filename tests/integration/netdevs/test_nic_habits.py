@@ -2,6 +2,7 @@
 """The habits of real NICs, acted out by tests/programs/modules/wire_nic.c."""
 import pytest
 import pyverbs.enums as e
+from endpoint import QKEY
 from network import Host, run_load
 from nics import FIXED_IDS, PARTLY_FIXED_IDS, RIGHT_IDS, get_habit, set_habits, wired
 from programs import next_port, run_pair
@@ -112,6 +113,17 @@ def test_qps_of_one_thread_use_every_queue_and_each_keeps_to_one(hosts):
         return [int(count) for count in get_habit("queue_skbs").split(",")[:4]]
     assert sum(map(bool, used(1)[1:])) <= 1, "the first has the ACKs"
     assert min(used(48)) >= 20
+
+
+def test_a_completion_vector_chooses_the_cpu_whose_queue_is_used(hosts, endpoint):
+    for queue, cpus in enumerate([1, 2, 0, 0]):
+        hosts[0].sh(f"echo {cpus} >/sys/class/net/a0/queues/tx-{queue}/xps_cpus")
+    set_habits(queue_skbs="0,0,0,0")
+    for _ in range(4):
+        a = endpoint(hosts[0], e.IBV_QPT_UD, comp_vector=1).start_datagrams()
+        a.post(e.IBV_WR_SEND, [a.sge(0, 8)], (a.ah(hosts[1].address[4]), 1000, QKEY))
+        a.completion()
+    assert get_habit("queue_skbs").startswith("0,4,0,0")
 
 
 @pytest.mark.parametrize("op", ["write", "read"])

@@ -15,6 +15,7 @@
 #include "iwarp.hpp"
 #include "load.hpp"
 #include "marks.hpp"
+#include "shared_load.hpp"
 #include "support/options.hpp"
 #include "tcp_load.hpp"
 
@@ -36,7 +37,10 @@ the threads are given in turn.
   runs=1          how often to time that many
   threads=1       each has its own connections, CQs and memory; with more than
                   one, each is pinned to the CPU of its number
+  share=nothing   nothing; or cq or srq, which all threads then share for
+                  SENDs of unchecked data, and spin on
   wait=sleep      sleep, or spin on the CQs
+  turns=0         1: after each post, let an emulator run its next CPU
   qps=1           connections in each thread
   depth=32        requests outstanding on each
   signal=1        signal every so many requests
@@ -165,6 +169,17 @@ void time_verbs(const verbs::Device &requester, const std::vector<std::string> &
 	time(loads, timing);
 }
 
+void time_shared(const verbs::Device &requester, const verbs::Device &responder,
+		 const Workload &work, const Timing &timing, Shared shared)
+{
+	const SharedQueues queues{requester, responder, work, timing.threads};
+	std::deque<SharedLoad> loads;
+
+	while (loads.size() < timing.threads)
+		loads.emplace_back(requester, responder, work, shared, queues);
+	time(loads, timing);
+}
+
 void measure(const std::vector<std::string> &arguments)
 {
 	if (arguments.size() < 2)
@@ -179,9 +194,12 @@ void measure(const std::vector<std::string> &arguments)
 			    options.number("runs", 1, 1, 1000),
 			    options.number("threads", 1, 1, CPU_SETSIZE)};
 	const size_t path_mtu = requester == "bare" ? options.number("mtu", 4096, 256, 4096) : 0;
+	const auto shared = options.choice<Shared>(
+		"share", "nothing",
+		{{"nothing", Shared::nothing}, {"cq", Shared::cq}, {"srq", Shared::srq}});
 
+	work.takes_turns = options.number("turns", 0, 0, 1);
 	options.refuse_the_rest();
-	work.takes_turns = timing.threads > 1;
 	if (requester == "bare" && responders.front() == "bare") {
 		std::deque<BareLoad> loads;
 
@@ -196,6 +214,9 @@ void measure(const std::vector<std::string> &arguments)
 					   responders[i % responders.size()].substr(tcp.size()),
 					   work);
 		time(loads, timing);
+	} else if (shared != Shared::nothing) {
+		time_shared(verbs::Device{requester}, verbs::Device{responders.front()}, work,
+			    timing, shared);
 	} else {
 		time_verbs(verbs::Device{requester}, responders, work, timing);
 	}

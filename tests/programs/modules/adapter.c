@@ -6,6 +6,7 @@
  */
 #include <linux/crc32.h>
 #include <linux/etherdevice.h>
+#include <linux/ethtool.h>
 #include <linux/module.h>
 #include <linux/udp.h>
 #include <net/inet_ecn.h>
@@ -238,6 +239,56 @@ static const struct net_device_ops netdev_ops = {
 	.ndo_set_mac_address = eth_mac_addr,
 };
 
+/* It tells ethtool of four receive queues and of settings that do nothing, for the doctor. */
+static u32 rx_usecs = 50;
+
+static void get_channels(struct net_device *dev, struct ethtool_channels *channels)
+{
+	channels->combined_count = 4;
+}
+
+static int get_coalesce(struct net_device *dev, struct ethtool_coalesce *coalesce,
+			struct kernel_ethtool_coalesce *more, struct netlink_ext_ack *extack)
+{
+	coalesce->rx_coalesce_usecs = rx_usecs;
+	return 0;
+}
+
+static int set_coalesce(struct net_device *dev, struct ethtool_coalesce *coalesce,
+			struct kernel_ethtool_coalesce *more, struct netlink_ext_ack *extack)
+{
+	rx_usecs = coalesce->rx_coalesce_usecs;
+	return 0;
+}
+
+#ifdef HAVE_RXFH_FIELDS
+static u32 hash_fields = RXH_IP_SRC | RXH_IP_DST;
+
+static int get_rxfh_fields(struct net_device *dev, struct ethtool_rxfh_fields *fields)
+{
+	fields->data = hash_fields;
+	return 0;
+}
+
+static int set_rxfh_fields(struct net_device *dev, const struct ethtool_rxfh_fields *fields,
+			   struct netlink_ext_ack *extack)
+{
+	hash_fields = fields->data;
+	return 0;
+}
+#endif
+
+static const struct ethtool_ops ethtool_ops = {
+	.supported_coalesce_params = ETHTOOL_COALESCE_RX_USECS,
+	.get_channels = get_channels,
+	.get_coalesce = get_coalesce,
+	.set_coalesce = set_coalesce,
+#ifdef HAVE_RXFH_FIELDS
+	.get_rxfh_fields = get_rxfh_fields,
+	.set_rxfh_fields = set_rxfh_fields,
+#endif
+};
+
 static int __init adapter_init(void)
 {
 	int err;
@@ -247,6 +298,7 @@ static int __init adapter_init(void)
 		return -ENOMEM;
 	eth_hw_addr_random(ndev);
 	ndev->netdev_ops = &netdev_ops;
+	ndev->ethtool_ops = &ethtool_ops;
 	hrtimer_setup(&interrupt, adapter_interrupt, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 	netif_napi_add(ndev, &napi, adapter_poll);
 	err = register_netdev(ndev);

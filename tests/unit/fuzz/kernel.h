@@ -70,6 +70,7 @@ typedef long long s64;
 #define BIT_ULL(number)		(1ULL << (number))
 #define GENMASK(high, low)	((2UL << (high)) - BIT(low))
 #define __ffs			__builtin_ctzl
+#define abs			llabs
 #define ilog2(value)		(63 - __builtin_clzll(value))
 #define FIELD_GET(mask, word)	(((word) & (mask)) >> __ffs(mask))
 #define FIELD_PREP(mask, value)	(((unsigned long)(value) << __ffs(mask)) & (mask))

@@ -104,6 +104,8 @@ static void play(struct kunit *test, struct run *run, u32 seed)
 	run->total.timeouts += result.timeouts;
 	run->total.replayed += result.replayed;
 	run->total.cnps += result.cnps;
+	run->total.sent_in_runs += result.sent_in_runs;
+	run->total.placed_in_runs += result.placed_in_runs;
 }
 
 /* Return: the packets sent, in percent of those needed. */
@@ -139,9 +141,10 @@ static void link_with_every_fault_delivers_once_and_in_order(struct kunit *test)
 
 static void link_to_a_peer_that_queues_nothing_goes_back(struct kunit *test)
 {
-	struct run run = { .faults = { 5, 5, 5 }, .peer_drops_ooo = true };
+	struct run dropping = { .faults = { 5, 5, 5 }, .peer_drops_ooo = true };
+	struct run queueing = { .faults = dropping.faults };
 
-	KUNIT_EXPECT_GT(test, play_all(test, &run), 115U);
+	KUNIT_EXPECT_GT(test, play_all(test, &dropping), play_all(test, &queueing));
 }
 
 static void link_carries_every_operation_in_trains_through_faults_and_marks(struct kunit *test)
@@ -150,6 +153,15 @@ static void link_carries_every_operation_in_trains_through_faults_and_marks(stru
 
 	play_all(test, &run);
 	KUNIT_EXPECT_GT(test, run.total.cnps, 0U);
+}
+
+static void link_with_some_loss_carries_many_packets_in_runs(struct kunit *test)
+{
+	struct run run = { .faults.loss = 1, .every_operation = true };
+
+	play_all(test, &run);
+	KUNIT_EXPECT_GT(test, run.total.sent_in_runs, SEEDS * PACKETS / 10);
+	KUNIT_EXPECT_GT(test, run.total.placed_in_runs, SEEDS * PACKETS / 10);
 }
 
 static void link_that_replays_an_earlier_connection_delivers_none_of_it(struct kunit *test)
@@ -167,6 +179,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(link_with_every_fault_delivers_once_and_in_order),
 	KUNIT_CASE(link_to_a_peer_that_queues_nothing_goes_back),
 	KUNIT_CASE(link_carries_every_operation_in_trains_through_faults_and_marks),
+	KUNIT_CASE(link_with_some_loss_carries_many_packets_in_runs),
 	KUNIT_CASE(link_that_replays_an_earlier_connection_delivers_none_of_it),
 	{}
 };

@@ -148,6 +148,9 @@ struct rove_rx {
 	__be16 source_port;
 	u32 wire_len;
 	const u8 *payload;
+	const struct sim_frame **frames;
+	u32 count;
+	u32 next;
 };
 
 struct rove_rx_run {
@@ -173,9 +176,7 @@ struct rove_rx_run {
 #define rove_train_send_or_inject(...)	true
 #define rove_evidence_set(...)		do { } while (0)
 #define rove_evidence_quota(...)	1
-#define rove_rx_may_have_run(...)	false
 #define rove_rx_rewind(...)		do { } while (0)
-#define rove_rx_next(...)		false
 #define rove_rx_end_fpu(...)		do { } while (0)
 #define rove_rx_traffic_class(...)	INET_ECN_CE
 
@@ -191,6 +192,12 @@ bool rove_train_fits(const struct rove_train *train, const struct rove_packet *p
 void rove_train_add(struct rove_train *train, const struct rove_packet *pkt);
 void rove_train_append(struct rove_train *train, const void *data, u32 len);
 void rove_train_seal(struct rove_train *train);
+bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt);
+
+static inline bool rove_rx_may_have_run(const struct rove_rx *rx, u32 mtu)
+{
+	return rx->next < rx->count && rx->frames[rx->next]->wire_len == rove_run_wire_len(mtu);
+}
 
 static inline void rove_rx_read(struct rove_rx *rx, void *dst, u32 len)
 {
@@ -224,21 +231,10 @@ struct rove_mem {
 #define rove_mem_done(...)		do { } while (0)
 #define rove_mem_check_key(...)		ROVE_ERR_KEY_ACCESS
 
-/* Each packet travels alone, so there are no runs. */
-static inline u32 rove_mem_gather_run(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
-				      u32 packets, u32 access, struct rove_train *train,
-				      struct rove_run *run)
-{
-	return 0;
-}
-
-static inline u32 rove_mem_scatter_run(struct rove_mem *mem, const struct rove_sge *sges,
-				       u32 offset, u32 packets, u32 access, struct rove_rx *rx,
-				       struct rove_rx_run *run)
-{
-	return 0;
-}
-
+u32 rove_mem_gather_run(struct rove_mem *mem, const struct rove_sge *sges, u32 offset, u32 packets,
+			u32 access, struct rove_train *train, struct rove_run *run);
+u32 rove_mem_scatter_run(struct rove_mem *mem, const struct rove_sge *sges, u32 offset, u32 packets,
+			 u32 access, struct rove_rx *rx, struct rove_rx_run *run);
 enum rove_reason rove_mem_check(struct rove_mem *mem, const struct rove_sge *sges, u32 len,
 				u32 access);
 enum rove_reason rove_mem_gather(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,

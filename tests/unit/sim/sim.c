@@ -166,7 +166,7 @@ void rove_train_open(struct rove_train *train, struct rove_flow *flow,
 	train->frame.source_port = flow->source_port;
 	train->direct = false;
 	train->packets = 0;
-	train->max_packets = max_packets;
+	train->max_packets = the_sim->config.trains ? max_packets : 1;
 	train->bytes = 0;
 }
 
@@ -251,37 +251,77 @@ static bool sim_is_early(struct sim *sim, const struct rove_packet *pkt)
 	       ahead < rove_psn_count(oldest->length, SIM_MTU) && ahead > oldest->in_order;
 }
 
-static void sim_deliver(struct sim *sim, const struct sim_frame *frame)
+bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt)
 {
-	static const struct rove_gid gid;
-	struct rove_rx rx = {
-		.gid = &gid, .source_port = frame->source_port, .payload = frame->payload,
-	};
-	struct sim_qp *qp = &sim->qps[frame->to];
-	bool marked = frame->marked;
-	struct rove_packet pkt;
-	struct rove_rx_batch batch = { .rx = &rx, .pkt = &pkt };
+	while (rx->next < rx->count) {
+		const struct sim_frame *frame = rx->frames[rx->next++];
 
-	if (!rove_packet_parse(&pkt, frame->header, frame->wire_len)) {
-		SIM_CHECK(sim->forged);
-		return;
+		rx->payload = frame->payload;
+		rx->wire_len = frame->wire_len;
+		if (rove_packet_parse(pkt, frame->header, frame->wire_len))
+			return true;
+		SIM_CHECK(the_sim->forged);
 	}
-	if (frame->connection != sim->connection) {
-		if (!sim_is_early(sim, &pkt))
+	return false;
+}
+
+static void sim_deliver_batch(struct sim *sim, const struct sim_frame *first,
+			      struct rove_rx_batch *batch)
+{
+	struct sim_qp *qp = &sim->qps[first->to];
+	bool marked = first->marked;
+
+	if (first->connection != sim->connection) {
+		if (!sim_is_early(sim, batch->pkt))
 			return;
 		sim->result.replayed++;
 	}
 
-	if (pkt.opcode == ROVE_OPCODE_CNP) {
+	if (batch->pkt->opcode == ROVE_OPCODE_CNP) {
 		sim->result.cnps++;
 		sim_lock(qp);
 		rove_requester_on_cnp(qp->req, !rove_responder_on_cnp(qp->resp, sim_now_ns),
 				      sim_now_ns);
 		sim_unlock(qp);
-	} else if (!(pkt.traits & ROVE_IS_RESPONSE)) {
-		rove_responder_rcv(qp->resp, &batch, marked);
+	} else if (!(batch->pkt->traits & ROVE_IS_RESPONSE)) {
+		rove_responder_rcv(qp->resp, batch, marked);
 	} else {
-		rove_requester_rcv(qp->req, &batch, &marked);
+		rove_requester_rcv(qp->req, batch, &marked);
+	}
+}
+
+/* An old frame comes alone, as sim_is_early() must see the state that it meets. */
+static bool sim_merges(const struct sim *sim, const struct sim_frame *first,
+		       const struct sim_frame *frame)
+{
+	return frame && frame->due_ns <= sim_now_ns && frame->to == first->to &&
+	       frame->marked == first->marked && frame->source_port == first->source_port &&
+	       frame->connection == sim->connection && first->connection == sim->connection;
+}
+
+/* Delivers the link's @first frame, and those that would be merged with it. */
+static void sim_deliver(struct sim *sim, struct sim_frame *first)
+{
+	static const struct rove_gid gid;
+	const struct sim_frame *frames[ROVE_TRAIN_MAX_PACKETS];
+	struct rove_rx rx = { .gid = &gid, .source_port = first->source_port, .frames = frames };
+	struct sim_frame *frame = first;
+	struct rove_packet pkt;
+	bool more;
+
+	/* Only tasks send, so no frame is used again before this returns. */
+	do {
+		list_del(&frame->link);
+		list_add_tail(&frame->link, &sim->unused);
+		rx.frames[rx.count++] = frame;
+		frame = sim_first_frame(&sim->link);
+	} while (rx.count < ARRAY_SIZE(frames) && sim_merges(sim, first, frame));
+
+	for (more = rove_rx_next(&rx, &pkt); more;) {
+		struct rove_rx_batch batch = { .rx = &rx, .pkt = &pkt };
+
+		sim_deliver_batch(sim, first, &batch);
+		more = batch.ended ? batch.has_next : rove_rx_next(&rx, &pkt);
 	}
 }
 
@@ -362,6 +402,50 @@ enum rove_reason rove_mem_scatter(struct rove_mem *mem, const struct rove_sge *s
 	else
 		sim_place_response(sim_wr_at(addr), offset, len);
 	return ROVE_OK;
+}
+
+u32 rove_mem_gather_run(struct rove_mem *mem, const struct rove_sge *sges, u32 offset, u32 packets,
+			u32 access, struct rove_train *train, struct rove_run *run)
+{
+	struct rove_packet pkt;
+	u32 done;
+
+	if (!train->packets || train->segment_len != rove_run_wire_len(run->mtu))
+		return 0;
+	rove_packet_parse(&pkt, run->bth, train->segment_len);
+	for (done = 0; done < packets && rove_train_fits(train, &pkt); done++) {
+		pkt.psn = run->psn + done;
+		rove_train_add(train, &pkt);
+		SIM_CHECK(!rove_mem_gather(mem, sges, offset + done * run->mtu, run->mtu, access,
+					   train));
+		rove_train_seal(train);
+	}
+	the_sim->result.sent_in_runs += done;
+	return done;
+}
+
+u32 rove_mem_scatter_run(struct rove_mem *mem, const struct rove_sge *sges, u32 offset, u32 packets,
+			 u32 access, struct rove_rx *rx, struct rove_rx_run *run)
+{
+	u32 done, mtu = run->next.mtu, psn = run->next.psn;
+
+	run->wants_ack = false;
+	for (done = 0; done < packets && rove_rx_may_have_run(rx, mtu); done++, psn++) {
+		const __be32 *bth = rx->frames[rx->next]->header;
+
+		rx->payload = rx->frames[rx->next]->payload;
+		if (bth[0] != run->next.bth[0] || bth[1] != run->next.bth[1] ||
+		    ((ntohl(bth[2]) ^ psn) & ROVE_PSN_MASK) ||
+		    rove_mem_scatter(mem, sges, offset + done * mtu, mtu, access, rx))
+			break;
+		if (bth[2] & ROVE_BTH_ACK_REQUEST) {
+			run->wants_ack = true;
+			run->ack_psn = psn;
+		}
+		rx->next++;
+	}
+	the_sim->result.placed_in_runs += done;
+	return done;
 }
 
 enum rove_reason rove_mem_atomic(struct rove_mem *mem, const struct rove_packet *pkt, u64 *value)
@@ -465,8 +549,6 @@ struct sim *sim_create(const struct sim_config *config)
 	INIT_LIST_HEAD(&sim->link);
 	INIT_LIST_HEAD(&sim->unused);
 	rove_settings_init(&sim->port.settings);
-	sim->port.settings.segmentation = config->trains ? ROVE_SEGMENTATION_AUTO :
-							   ROVE_SEGMENTATION_OFF;
 	sim->port.speed_mbps = 10000;
 	/* A port that has used up its memory for them queues no packets. */
 	atomic_set(&sim->port.ooo_bytes, config->peer_queues_ooo ? 0 : SZ_1G);
@@ -606,11 +688,8 @@ bool sim_step(struct sim *sim)
 	sim_now_ns = max(sim_now_ns + SIM_TICK_NS, next_ns);
 
 	local_bh_disable();
-	while ((frame = sim_first_frame(&sim->link)) && frame->due_ns <= sim_now_ns) {
-		list_del(&frame->link);
+	while ((frame = sim_first_frame(&sim->link)) && frame->due_ns <= sim_now_ns)
 		sim_deliver(sim, frame);
-		list_add_tail(&frame->link, &sim->unused);
-	}
 	sim_step_tasks(sim);
 	local_bh_enable();
 	return true;

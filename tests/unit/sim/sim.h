@@ -43,6 +43,8 @@ struct sim_result {
 	u32 requests_sent;	/* packets */
 	u32 timeouts;
 	u32 cnps;
+	u32 sent_in_runs;	/* packets */
+	u32 placed_in_runs;
 	u32 replayed;		/* packets that were delivered */
 };
 

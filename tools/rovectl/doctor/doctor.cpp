@@ -15,6 +15,7 @@
 #include "commands/why.hpp"
 #include "doctor/ip_stack.hpp"
 #include "doctor/path.hpp"
+#include "doctor/tuning.hpp"
 #include "host/modules.hpp"
 #include "host/obstacles.hpp"
 
@@ -367,6 +368,8 @@ void Doctor::check_devices()
 		check_address(device, netdev);
 		check_exposure(device);
 		for (const Finding &finding : diagnose_ip_stack(device, netdevs))
+			findings.push_back(finding);
+		for (const Finding &finding : diagnose_tuning(device, netdevs))
 			findings.push_back(finding);
 		if (netdev.kind == "vlan")
 			check_priority(device, netdev);

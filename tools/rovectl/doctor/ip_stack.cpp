@@ -5,6 +5,8 @@
 
 #include <net/if_arp.h>
 
+#include "host/ethtool.hpp"
+
 namespace rovectl
 {
 namespace
@@ -125,7 +127,7 @@ std::optional<Finding> reverse_path_fault(const Device &device, const Gid &gid, 
 Findings diagnose_ip_stack(const Device &device, const Netdevs &netdevs)
 {
 	const Netdev &netdev = netdevs.get(device.netdev);
-	const NicDriver driver = driver_of(netdev);
+	const NicSettings nic(netdev);
 	Findings findings;
 
 	if (const auto fault = first_gid_fault(device, netdev, netdevs))
@@ -139,7 +141,7 @@ Findings diagnose_ip_stack(const Device &device, const Netdevs &netdevs)
 			{Finding::warning, "offloads", device.name,
 			 "in a VRF, GRO does not find rove's socket, and merges no trains",
 			 "sysctl -w net.ipv4.udp_l3mdev_accept=1"});
-	if (driver.name == "vmxnet3" && driver.has_lro)
+	if (nic.driver == "vmxnet3" && nic.has_lro)
 		findings.push_back({Finding::warning, "offloads", device.name,
 				    "vmxnet3 skips GRO while LRO is on, and so merges no trains",
 				    "ethtool -K " + quote(netdev.name) + " lro off"});

@@ -4,6 +4,7 @@
 #include <linux/dcbnl.h>
 #include <linux/rtnetlink.h>
 
+#include "host/ethtool.hpp"
 #include "host/netlink.hpp"
 
 namespace rovectl
@@ -130,7 +131,7 @@ Error explain_refusal(const Error &error, const Nic &nic, const Netdevs &netdevs
 {
 	const Netdev &netdev = netdevs.get(nic.name);
 	const Netdev *master = netdevs.find(netdev.master);
-	const std::string name = quote(nic.name), driver = driver_of(netdev).name;
+	const std::string name = quote(nic.name), driver = NicSettings(netdev).driver;
 	const std::string stop = "ethtool --set-priv-flags " + name;
 	const std::string i40e = stop + " disable-fw-lldp on", ice = stop + " fw-lldp-agent off";
 

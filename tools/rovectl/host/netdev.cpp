@@ -4,11 +4,8 @@
 #include <algorithm>
 
 #include <arpa/inet.h>
-#include <linux/ethtool.h>
 #include <linux/if.h>
 #include <linux/rtnetlink.h>
-#include <linux/sockios.h>
-#include <sys/ioctl.h>
 
 #include "host/netlink.hpp"
 
@@ -47,6 +44,7 @@ Netdev parse_link(const Attribute &message)
 	netdev.master = link[IFLA_MASTER].as<int>();
 	netdev.type = header.ifi_type;
 	netdev.mtu = link[IFLA_MTU].as<uint32_t>();
+	netdev.max_mtu = link[IFLA_MAX_MTU].as<uint32_t>();
 	netdev.is_up = header.ifi_flags & IFF_UP;
 	netdev.has_carrier = header.ifi_flags & IFF_LOWER_UP;
 	return netdev;
@@ -245,22 +243,6 @@ std::optional<Route> route_from(const Address &source, const Address &peer, int 
 	} catch (const Error &) {
 		return std::nullopt;
 	}
-}
-
-NicDriver driver_of(const Netdev &netdev)
-{
-	const Descriptor any(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-	ethtool_value flags{ETHTOOL_GFLAGS, 0};
-	ethtool_drvinfo info{};
-	ifreq request{};
-
-	info.cmd = ETHTOOL_GDRVINFO;
-	netdev.name.copy(request.ifr_name, IFNAMSIZ - 1);
-	for (void *command : std::array<void *, 2>{&info, &flags}) {
-		request.ifr_data = command;
-		ioctl(any.get(), SIOCETHTOOL, &request);
-	}
-	return {info.driver, (flags.data & ETH_FLAG_LRO) != 0};
 }
 
 void set_pcp(const Netdev &vlan, unsigned priority, unsigned pcp)

@@ -40,6 +40,7 @@ struct Netdev {
 	int master = 0;
 	unsigned type = 0; // ARPHRD_*
 	unsigned mtu = 0;
+	unsigned max_mtu = 0;
 	bool is_up = false;
 	bool has_carrier = false;
 	std::array<uint8_t, 8> pcp{};	// a VLAN's egress map from priority to PCP
@@ -72,12 +73,6 @@ Route route_to(const Address &peer, int netdev);
 // is 0. Returns nothing if the routing tables have none.
 std::optional<Route> route_from(const Address &source, const Address &peer, int netdev);
 
-struct NicDriver {
-	std::string name; // empty if unknown
-	bool has_lro = false;
-};
-
-NicDriver driver_of(const Netdev &netdev);
 void set_pcp(const Netdev &vlan, unsigned priority, unsigned pcp);
 // The kernel's number for this network namespace, which it does not reuse before the next boot.
 uint64_t namespace_cookie();

@@ -1,0 +1,8 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* Linux 6.17; for the tests' netdev */
+#include <linux/ethtool.h>
+
+static __maybe_unused void probe(struct ethtool_ops *ops)
+{
+	ops->get_rxfh_fields = NULL;
+}
