@@ -23,13 +23,13 @@ rove-y := kernel/main.o kernel/compat/ops.o \
 		retransmit.o strict.o timers.o ud.o wqe.o xmit.o) \
 	$(addprefix kernel/responder/, execute.o input.o recvq.o replies.o responder.o ud.o xmit.o) \
 	$(addprefix kernel/conn/, conn.o cwnd.o event.o ooo.o peer.o sender.o trace.o) \
-	$(addprefix kernel/mem/, access.o dmabuf.o explain.o fault.o kernel.o key.o pinned.o run.o \
-		window.o) \
+	$(addprefix kernel/mem/, access.o dmabuf.o explain.o fault.o kernel.o key.o pinned.o window.o) \
 	$(addprefix kernel/net/, direct.o endpoint.o evidence.o frame.o gid.o inject.o loopback.o \
 		mcast.o merge.o next_hop.o pages.o routing.o routing_input.o rx.o train.o tsq.o \
 		v1.o) \
-	$(addprefix kernel/object/, ah.o counters.o cq.o journal.o path.o pd.o port.o reason.o \
-		ring_buf.o rq.o rules.o settings.o sq.o srq.o table.o user.o) \
+	$(addprefix kernel/object/, ah.o counters.o cq.o path.o pd.o port.o ring_buf.o rq.o \
+		settings.o sq.o srq.o table.o user.o) \
+	$(addprefix kernel/diag/, journal.o reason.o rules.o) \
 	$(addprefix kernel/sched/, doorbell.o engine.o task.o) \
 	$(addprefix kernel/cc/, aimd.o algorithms.o dcqcn.o) \
 	$(addprefix kernel/proto/, crc32.o gso_probe.o icrc.o packet.o reorder.o run.o)

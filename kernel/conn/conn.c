@@ -44,20 +44,22 @@ static u32 conn_traits_of(const struct rove_cqe *cqe)
 	}
 }
 
-/* Return: false if the CQ has overrun, which fails the QP. */
-bool rove_conn_complete(struct rove_conn *conn, struct rove_cq *cq, struct rove_cqe *cqe,
-			bool solicited)
+/* While there are rules for faults, @count is 1. Return: false if the CQ has overrun. */
+bool rove_conn_complete(struct rove_conn *conn, struct rove_cq *cq, struct rove_cqe *cqes,
+			u32 count, bool solicited)
 {
-	u32 napi_id = READ_ONCE(conn->napi_id);
+	u32 i, napi_id = READ_ONCE(conn->napi_id);
 
 	if (napi_id && rove_conn_may_busy_poll(conn))
 		rove_cq_invite_busy_poll(cq, napi_id);
-	cqe->qp_cookie = conn->cookie;
-	cqe->qpn = conn->qpn;
+	for (i = 0; i < count; i++) {
+		cqes[i].qp_cookie = conn->cookie;
+		cqes[i].qpn = conn->qpn;
+	}
 	if (rove_rules_in_use(&conn->port->rules) &&
-	    rove_injects(&conn->owner, ROVE_INJECT_CQ_OVERRUN, conn_traits_of(cqe), NULL))
+	    rove_injects(&conn->owner, ROVE_INJECT_CQ_OVERRUN, conn_traits_of(cqes), NULL))
 		rove_cq_overrun(cq);
-	if (likely(rove_cq_push(cq, cqe, solicited)))
+	if (likely(rove_cq_push(cq, cqes, count, solicited)))
 		return true;
 	rove_why(&conn->owner, ROVE_ERR_CQ_OVERRUN,
 		 "a completion has found its CQ of %u entries full", rove_cq_capacity(cq));

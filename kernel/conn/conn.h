@@ -16,8 +16,9 @@
 #include "net/rx.h"
 #include "object/cq.h"
 #include "object/pd.h"
-#include "object/reason.h"
+#include "diag/reason.h"
 #include "object/srq.h"
+#include "proto/run.h"
 #include "sched/task.h"
 
 #define ROVE_GSI_QPN		1
@@ -80,8 +81,8 @@ void rove_conn_init_events(struct rove_conn *conn);
 void rove_conn_stop_events(struct rove_conn *conn);
 
 /* Call these with either lock held. */
-bool rove_conn_complete(struct rove_conn *conn, struct rove_cq *cq, struct rove_cqe *cqe,
-			bool solicited);
+bool rove_conn_complete(struct rove_conn *conn, struct rove_cq *cq, struct rove_cqe *cqes,
+			u32 count, bool solicited);
 void rove_conn_event(struct rove_conn *conn, enum ib_event_type type);
 bool rove_conn_fail(struct rove_conn *conn, enum rove_reason reason);
 void rove_conn_fail_sq(struct rove_conn *conn, enum rove_reason reason);
@@ -197,6 +198,8 @@ static inline bool rove_rx_batch_next(struct rove_rx_batch *batch, const struct 
 {
 	const struct rove_packet *pkt = batch->pkt;
 
+	batch->packets += batch->rx->run.packets;
+	batch->bytes += batch->rx->run.packets * rove_run_wire_len(conn->mtu);
 	batch->has_next = rove_rx_next(batch->rx, batch->pkt);
 	batch->ended = !batch->has_next || pkt->dest_qpn != conn->qpn ||
 		       pkt->pkey != ROVE_DEFAULT_PKEY ||
@@ -207,13 +210,6 @@ static inline bool rove_rx_batch_next(struct rove_rx_batch *batch, const struct 
 	batch->packets++;
 	batch->bytes += batch->rx->wire_len;
 	return true;
-}
-
-/* A run of so many @packets has been taken. */
-static inline void rove_rx_batch_add_run(struct rove_rx_batch *batch, u32 packets, u32 mtu)
-{
-	batch->packets += packets;
-	batch->bytes += packets * rove_run_wire_len(mtu);
 }
 
 #endif /* ROVE_CONN_CONN_H */

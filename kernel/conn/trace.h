@@ -88,7 +88,7 @@ TRACE_EVENT(rove_resend,
 				       { ROVE_RESEND_RNR, "rnr" },
 				       { ROVE_RESEND_LOCAL, "local" })));
 
-/* A QP has moved to ERR or SQE by itself. The reasons are those of object/reason.c. */
+/* A QP has moved to ERR or SQE by itself. The reasons are those of diag/reason.c. */
 TRACE_EVENT(rove_qp_error,
 	    TP_PROTO(u32 qpn, const char *reason),
 	    TP_ARGS(qpn, reason),

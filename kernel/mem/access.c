@@ -4,7 +4,7 @@
 #include "mem/access.h"
 
 /* Does something with @len contiguous bytes, which @left more follow. */
-typedef enum rove_reason mem_action(void *bytes, u32 len, u32 left, void *arg);
+typedef enum rove_reason mem_action(struct rove_mem *mem, void *bytes, u32 len, u32 left, void *arg);
 
 static enum rove_reason mem_check_range(struct rove_mem *mem, const struct rove_sge *range,
 					u32 access)
@@ -45,141 +45,134 @@ enum rove_reason rove_mem_check_key(struct rove_mem *mem, u32 key, u32 access)
 	return reason ? rove_mem_explain(mem, &empty, access, reason) : ROVE_OK;
 }
 
-/* Acts on as much of the start of @piece as is contiguous, and cuts its length to that. */
-static __always_inline enum rove_reason mem_use_piece(const struct rove_mem *mem,
-						      struct rove_key *key, struct rove_sge *piece,
-						      u32 left, u32 access, mem_action *action,
-						      void *arg)
+/* Return: the address of the bytes at @offset in the key, with *@len cut to what is contiguous. */
+static __always_inline void *mem_map_piece(struct rove_key *key, u64 offset, u32 *len, bool write)
 {
-	enum rove_reason reason = rove_key_check(key, piece, access, mem->qpn);
+	void *const *page;
+	u32 contiguous;
 	void *bytes;
 
-	if (unlikely(reason))
-		return reason;
-	bytes = key->ops->map(key, piece->addr - key->iova, &piece->length,
-			      access & ROVE_ACCESS_WRITES);
-	if (unlikely(!bytes))
-		return ROVE_ERR_PAGE_FAULT;
-	return action(bytes, piece->length, left - piece->length, arg);
+	if (unlikely(!key->pages))
+		return key->ops->map(key, offset, len, write);
+	offset += key->first_page_offset;
+	page = &key->pages[offset >> PAGE_SHIFT];
+	bytes = *page + offset_in_page(offset);
+	for (contiguous = PAGE_SIZE - offset_in_page(offset);
+	     contiguous < *len && page[1] == page[0] + PAGE_SIZE; page++)
+		contiguous += PAGE_SIZE;
+	*len = min(*len, contiguous);
+	return bytes;
 }
 
-/* Calls @action for each contiguous piece of the @left bytes at @offset in a list. */
-static __always_inline enum rove_reason mem_walk(struct rove_mem *mem, const struct rove_sge *sge,
-						 u32 offset, u32 left, u32 access,
-						 mem_action *action, void *arg)
+/* Calls @action for each contiguous piece of @range, and takes that from @range and *@left. */
+static __always_inline enum rove_reason mem_walk_range(struct rove_mem *mem, struct rove_sge *range,
+						       u32 *left, u32 access, mem_action *action,
+						       void *arg)
 {
-	while (left) {
-		enum rove_reason reason;
-		struct rove_sge piece;
-		struct rove_key *key;
+	struct rove_key *key = rove_mem_find_key(mem, range->key);
+	enum rove_reason reason;
 
-		while (offset >= sge->length)
-			offset -= sge++->length;
-		piece = (struct rove_sge){
-			sge->addr + offset, min(left, sge->length - offset), sge->key
-		};
-		key = rove_mem_find_key(mem, sge->key);
-		if (unlikely(!key))
-			return rove_mem_explain(mem, &piece, access, ROVE_ERR_NO_KEY);
+	if (unlikely(!key))
+		return ROVE_ERR_NO_KEY;
+	if (unlikely(!key->immutable))
+		read_lock(&key->lock);
+	reason = rove_key_check(key, range, access, mem->qpn);
+	while (likely(!reason) && range->length) {
+		u32 len = range->length;
+		void *bytes = mem_map_piece(key, range->addr - key->iova, &len,
+				      access & ROVE_ACCESS_WRITES);
 
-		if (likely(key->immutable)) {
-			reason = mem_use_piece(mem, key, &piece, left, access, action, arg);
-		} else {
-			read_lock(&key->lock);
-			reason = mem_use_piece(mem, key, &piece, left, access, action, arg);
-			read_unlock(&key->lock);
+		if (unlikely(!bytes)) {
+			reason = ROVE_ERR_PAGE_FAULT;
+			break;
 		}
-		if (unlikely(reason == ROVE_ERR_PAGE_FAULT)) {
-			piece.length = sge->length - offset;
-			reason = rove_fault_raise(mem->fault, mem->pd, &piece,
-						  access & ROVE_ACCESS_WRITES);
-		}
+		reason = action(mem, bytes, len, *left - len, arg);
 		if (unlikely(reason))
-			return rove_mem_explain(mem, &piece, access, reason);
-		offset += piece.length;
-		left -= piece.length;
+			break;
+		*left -= len;
+		range->addr += len;
+		range->length -= len;
 	}
-	return ROVE_OK;
+	if (unlikely(!key->immutable))
+		read_unlock(&key->lock);
+	return reason;
+}
+
+/* @rest is what is left of the SGE after @range. */
+static noinline enum rove_reason mem_fail(struct rove_mem *mem, struct rove_sge range, u32 rest,
+					  u32 access, enum rove_reason reason)
+{
+	if (reason == ROVE_ERR_PAGE_FAULT) {
+		range.length += rest;
+		reason = rove_fault_raise(mem->fault, mem->pd, &range, access & ROVE_ACCESS_WRITES);
+	}
+	return rove_mem_explain(mem, &range, access, reason);
 }
 
 /*
- * The fast path. Most packets lie in the first SGE, and in contiguous pages of
- * a pinned MR. Return: their address, or NULL if the list must be walked.
+ * Calls @action for each contiguous piece of the @len bytes at @offset in a list, and of up to @more
+ * after them. A failure within those only ends the walk: their packet will then meet it by itself.
  */
-static __always_inline void *mem_map_whole(struct rove_mem *mem, const struct rove_sge *sge,
-					   u32 offset, u32 len, u32 access)
+static __always_inline enum rove_reason mem_walk(struct rove_mem *mem, const struct rove_sge *sge,
+						 u32 offset, u32 len, u32 more, u32 access,
+						 mem_action *action, void *arg)
 {
-	const struct rove_key *key;
-	struct rove_sge range;
-	void *const *page;
-	u64 at;
+	u32 left = len + more;
 
-	if (unlikely(len - 1 >= PAGE_SIZE || (u64)offset + len > sge->length))
-		return NULL;
-	key = rove_mem_find_key(mem, sge->key);
-	range = (struct rove_sge){ sge->addr + offset, len, sge->key };
-	if (unlikely(!key || !key->pages || rove_key_check(key, &range, access, mem->qpn)))
-		return NULL;
+	while (left) {
+		enum rove_reason reason;
+		struct rove_sge range;
 
-	at = range.addr - key->iova + key->first_page_offset;
-	page = &key->pages[at >> PAGE_SHIFT];
-	if (offset_in_page(at) + len > PAGE_SIZE && page[1] != page[0] + PAGE_SIZE)
-		return NULL;
-	return page[0] + offset_in_page(at);
-}
-
-/* Adds as much of @sge as is pinned. Not a CRC, as the caller may be using the FPU. */
-void rove_mem_sum(struct rove_mem *mem, const struct rove_sge *sge, struct rove_sum *sum)
-{
-	const void *bytes;
-	u32 offset, len;
-
-	for (offset = 0; offset < sge->length; offset += len) {
-		len = min_t(u32, sge->length - offset,
-			    PAGE_SIZE - offset_in_page(sge->addr + offset));
-		bytes = mem_map_whole(mem, sge, offset, len, ROVE_ACCESS_LOCAL_READ);
-		if (!bytes)
-			return;
-		sum->hash = jhash(bytes, len, sum->hash);
-		sum->bytes += len;
+		while (offset >= sge->length)
+			offset -= sge++->length;
+		range = (struct rove_sge){
+			sge->addr + offset, min(left, sge->length - offset), sge->key
+		};
+		reason = mem_walk_range(mem, &range, &left, access, action, arg);
+		offset = range.addr - sge->addr;
+		if (likely(!reason))
+			continue;
+		if (!more)
+			return mem_fail(mem, range, sge->length - offset - range.length, access,
+					reason);
+		left -= min(left, more);
+		more = 0;
 	}
-}
-
-struct gather_request {
-	const struct rove_mem *mem;
-	struct rove_train *train;
-};
-
-static enum rove_reason mem_gather_piece(void *bytes, u32 len, u32 left, void *arg)
-{
-	const struct gather_request *request = arg;
-
-	if (request->mem->key->immutable)
-		rove_train_lend(request->train, bytes, len);
-	else
-		rove_train_append(request->train, bytes, len);
 	return ROVE_OK;
 }
 
-static noinline enum rove_reason mem_gather_slow(struct rove_mem *mem, const struct rove_sge *sges,
-						 u32 offset, u32 len, u32 access,
-						 struct rove_train *train)
+/* Not a CRC, as the caller may be using the FPU. */
+static enum rove_reason mem_sum_piece(struct rove_mem *mem, void *bytes, u32 len, u32 left,
+				      void *arg)
 {
-	struct gather_request request = { mem, train };
+	struct rove_sum *sum = arg;
 
-	return mem_walk(mem, sges, offset, len, access, mem_gather_piece, &request);
+	sum->hash = jhash(bytes, len, sum->hash);
+	sum->bytes += len;
+	return ROVE_OK;
 }
 
-/* Appends to the packet that @train is building. Send that before rove_mem_done(). */
+/* Adds @sge, if it is pinned. */
+void rove_mem_sum(struct rove_mem *mem, const struct rove_sge *sge, struct rove_sum *sum)
+{
+	const struct rove_key *key = sge->length ? rove_mem_find_key(mem, sge->key) : NULL;
+
+	if (key && key->pages)
+		mem_walk(mem, sge, 0, 0, sge->length, ROVE_ACCESS_LOCAL_READ, mem_sum_piece, sum);
+}
+
+static __always_inline enum rove_reason mem_gather_piece(struct rove_mem *mem, void *bytes, u32 len,
+							 u32 left, void *train)
+{
+	rove_train_append(train, bytes, len, mem->key->immutable);
+	return ROVE_OK;
+}
+
+/* Fills the packet that @train is building, and its run. Send that before rove_mem_done(). */
 enum rove_reason rove_mem_gather(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
 				 u32 len, u32 access, struct rove_train *train)
 {
-	const void *bytes = mem_map_whole(mem, sges, offset, len, access);
-
-	if (unlikely(!bytes))
-		return mem_gather_slow(mem, sges, offset, len, access, train);
-	rove_train_lend(train, bytes, len);
-	return ROVE_OK;
+	return mem_walk(mem, sges, offset, len, train->run_bytes, access, mem_gather_piece, train);
 }
 
 /*
@@ -236,35 +229,35 @@ static __always_inline void mem_place_in_order(struct rove_rx *rx, void *dst, u3
 	WRITE_ONCE(*(unsigned long *)(dst + len), last);
 }
 
-static enum rove_reason mem_scatter_piece(void *bytes, u32 len, u32 left, void *rx)
+/* A run of several packets does not end its message. */
+static __always_inline enum rove_reason mem_scatter_piece(struct rove_mem *mem, void *bytes,
+							  u32 len, u32 left, void *arg)
 {
-	if (left)
+	struct rove_rx *rx = arg;
+
+	if (rx->run.bytes)
+		rove_rx_read_run(rx, bytes, len);
+	else if (left)
 		rove_rx_read(rx, bytes, len);
 	else
 		mem_place_in_order(rx, bytes, len);
 	return ROVE_OK;
 }
 
-static noinline enum rove_reason mem_scatter_slow(struct rove_mem *mem, const struct rove_sge *sges,
-						  u32 offset, u32 len, u32 access,
-						  struct rove_rx *rx)
-{
-	return mem_walk(mem, sges, offset, len, access, mem_scatter_piece, rx);
-}
-
-/* Places the next @len bytes of the payload of the packet that @rx is at. */
+/* Places the @len bytes of payload of the packet that @rx is at, and its run. */
 enum rove_reason rove_mem_scatter(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
 				  u32 len, u32 access, struct rove_rx *rx)
 {
-	void *bytes = mem_map_whole(mem, sges, offset, len, access);
+	enum rove_reason reason = mem_walk(mem, sges, offset, len, rx->run.bytes, access,
+					   mem_scatter_piece, rx);
 
-	if (unlikely(!bytes))
-		return mem_scatter_slow(mem, sges, offset, len, access, rx);
-	mem_place_in_order(rx, bytes, len);
-	return ROVE_OK;
+	if (rx->run.bytes)
+		rove_rx_end_run(rx);
+	return reason;
 }
 
-static enum rove_reason mem_touch_piece(void *bytes, u32 len, u32 left, void *arg)
+static enum rove_reason mem_touch_piece(struct rove_mem *mem, void *bytes, u32 len, u32 left,
+					void *arg)
 {
 	return ROVE_OK;
 }
@@ -273,10 +266,11 @@ static enum rove_reason mem_touch_piece(void *bytes, u32 len, u32 left, void *ar
 enum rove_reason rove_mem_touch(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
 				u32 len)
 {
-	return mem_walk(mem, sges, offset, len, IB_ACCESS_LOCAL_WRITE, mem_touch_piece, NULL);
+	return mem_walk(mem, sges, offset, len, 0, IB_ACCESS_LOCAL_WRITE, mem_touch_piece, NULL);
 }
 
-static enum rove_reason mem_store_piece(void *bytes, u32 len, u32 left, void *data_end)
+static enum rove_reason mem_store_piece(struct rove_mem *mem, void *bytes, u32 len, u32 left,
+					void *data_end)
 {
 	memcpy(bytes, data_end - left - len, len);
 	return ROVE_OK;
@@ -286,7 +280,7 @@ static enum rove_reason mem_store_piece(void *bytes, u32 len, u32 left, void *da
 enum rove_reason rove_mem_store(struct rove_mem *mem, const struct rove_sge *sges, const void *data,
 				u32 len)
 {
-	return mem_walk(mem, sges, 0, len, IB_ACCESS_LOCAL_WRITE, mem_store_piece,
+	return mem_walk(mem, sges, 0, len, 0, IB_ACCESS_LOCAL_WRITE, mem_store_piece,
 			(void *)data + len);
 }
 
@@ -295,7 +289,8 @@ struct atomic_request {
 	u64 *value;
 };
 
-static enum rove_reason mem_atomic_piece(void *bytes, u32 len, u32 left, void *arg)
+static enum rove_reason mem_atomic_piece(struct rove_mem *mem, void *bytes, u32 len, u32 left,
+					 void *arg)
 {
 	const struct atomic_request *request = arg;
 	const struct rove_packet *pkt = request->pkt;
@@ -322,5 +317,5 @@ enum rove_reason rove_mem_atomic(struct rove_mem *mem, const struct rove_packet 
 	struct rove_sge word = { pkt->addr, sizeof(*value), pkt->rkey };
 	struct atomic_request request = { pkt, value };
 
-	return mem_walk(mem, &word, 0, word.length, access, mem_atomic_piece, &request);
+	return mem_walk(mem, &word, 0, word.length, 0, access, mem_atomic_piece, &request);
 }

@@ -73,10 +73,4 @@ enum rove_reason rove_mem_store(struct rove_mem *mem, const struct rove_sge *sge
 				u32 len);
 enum rove_reason rove_mem_atomic(struct rove_mem *mem, const struct rove_packet *pkt, u64 *value);
 
-/* run.c */
-u32 rove_mem_gather_run(struct rove_mem *mem, const struct rove_sge *sges, u32 offset, u32 packets,
-			u32 access, struct rove_train *train, struct rove_run *run);
-u32 rove_mem_scatter_run(struct rove_mem *mem, const struct rove_sge *sges, u32 offset, u32 packets,
-			 u32 access, struct rove_rx *rx, struct rove_rx_run *run);
-
 #endif /* ROVE_MEM_ACCESS_H */

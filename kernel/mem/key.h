@@ -21,7 +21,7 @@
 
 #include "object/pd.h"
 #include "object/port.h"
-#include "object/reason.h"
+#include "diag/reason.h"
 #include "object/usecnt.h"
 
 #define ROVE_KEY_TAG_BITS	8

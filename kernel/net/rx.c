@@ -170,6 +170,7 @@ bool rove_rx_find_next(struct rove_rx *rx, struct rove_packet *pkt)
 		u32 start = rx->next;
 		enum rove_counter result;
 
+		rove_rx_clear_run(rx);
 		rx->wire_len = wire_len;
 		rx->next += wire_len;
 		rx->index++;
@@ -181,115 +182,148 @@ bool rove_rx_find_next(struct rove_rx *rx, struct rove_packet *pkt)
 	return false;
 }
 
-/* Return: the next packet, if it belongs to @run and is in one piece; *@bth gets a copy. */
-static __always_inline const u8 *rx_peek_at_run(struct rove_rx *rx, const struct rove_run *run,
-						__be32 *bth)
+/* Return: the packet of a single frame, if it has @len bytes and they are in one piece. */
+static const u8 *rx_packet_of_frame(const struct sk_buff *skb, u32 len)
 {
-	u32 wanted = rx->pieces ? ROVE_BTH_LEN : rove_run_wire_len(run->mtu), len = wanted;
+	const skb_frag_t *frag = skb_shinfo(skb)->frags;
+	u32 offset = rove_frame_bth_offset(skb);
+
+	if (skb->len - offset != len)
+		return NULL;
+	if (!skb_is_nonlinear(skb))
+		return skb->data + offset;
+	return skb_shinfo(skb)->nr_frags && skb_frag_size(frag) == len &&
+	       skb_headlen(skb) == offset ? skb_frag_address_safe(frag) : NULL;
+}
+
+/* Return: the next packet, if it has the length of one in the run and is in one piece. */
+static __always_inline const u8 *rx_peek(struct rove_rx *rx)
+{
+	u32 wire_len = rove_run_wire_len(rx->run.template.mtu);
+	u32 wanted = unlikely(rx->pieces) ? ROVE_BTH_LEN : wire_len, len = wanted;
+	const struct sk_buff *frame = rx->skb->next;
 	const u8 *packet;
 
-	if (!rove_rx_may_have_run(rx, run->mtu))
-		return NULL;
-	packet = likely(rove_rx_in_block(rx, rx->next, len)) ? rove_rx_at(rx, rx->next) :
-							       rx_bytes_at(rx, rx->next, &len);
-	if (unlikely(len != wanted))
-		return NULL;
-	memcpy(bth, packet, ROVE_BTH_LEN);
-	return bth[0] == run->bth[0] && (bth[1] & ~ROVE_BTH_VARIANT) == run->bth[1] &&
-	       (bth[2] & ~ROVE_BTH_ACK_REQUEST) == run->bth[2] ? packet : NULL;
-}
-
-/* Call only if rove_rx_may_have_run(). Return: whether the next begins run->next. */
-bool rove_rx_begin_run(struct rove_rx *rx, struct rove_rx_run *run)
-{
-	__be32 bth[ARRAY_SIZE(run->next.bth)];
-
-	/* Peers differ in MigReq, but each keeps to one value. */
-	run->next.bth[0] &= rx->headers.transport[0] | ~ROVE_BTH_MIGRATED;
-	if (!rx_peek_at_run(rx, &run->next, bth))
-		return false;
-	run->checked = NULL;
-	run->wants_ack = false;
-	run->next.crc = 0;
-	run->next.ip_id_counts = false;
-	if (likely(!rx->pieces))
-		rove_run_start_icrc(&run->next, &rx->crc, &rx->headers,
-				    rx_ip_id(rx) + rx->ip_id_step, rx->ip_id_step);
-	return true;
-}
-
-/* For a WRITE, places the payload that was checked before, whether or not this one is good. */
-static __always_inline bool rx_check_in_run(struct rove_rx *rx, struct rove_rx_run *run,
-					    const u8 *payload, bool ack_request,
-					    const struct rove_payload *to)
-{
-	u32 mtu = run->next.mtu, first_len = (run->is_write ? &run->to : to)->first_len;
-	bool is_good;
-	__le32 icrc;
-
-	rx->crc.value = run->next.crc ^ (ack_request ? rove_run_terms.ack_request : 0);
-	if (!run->is_write) {
-		rove_crc32_copy(&rx->crc, to->first, payload, first_len);
-		if (first_len != mtu)
-			rove_crc32_copy(&rx->crc, to->second, payload + first_len, mtu - first_len);
-	} else if (!run->checked) {
-		rove_crc32_update(&rx->crc, payload, mtu);
-	} else {
-		rove_crc32_beside(&rx->crc, payload, first_len, run->to.first, run->checked);
-		if (first_len != mtu)
-			rove_crc32_beside(&rx->crc, payload + first_len, mtu - first_len,
-					  run->to.second, run->checked + first_len);
+	if (rx->next == rx->len && frame) {
+		rove_run_set_ip_id(&rx->run.template, rove_frame_ip_id(frame));
+		return rx_packet_of_frame(frame, wire_len);
 	}
-	memcpy(&icrc, payload + mtu, sizeof(icrc));
-	is_good = icrc == rove_icrc_finish(rx->crc.value);
-	run->checked = is_good && run->is_write ? payload : NULL;
-	return is_good;
+	if (min(rx->segment_len, rx->len - rx->next) != wire_len)
+		return NULL;
+	if (likely(rove_rx_in_block(rx, rx->next, len)))
+		return rove_rx_at(rx, rx->next);
+	packet = rx_bytes_at(rx, rx->next, &len);
+	return len == wanted ? packet : NULL;
 }
 
-/* Has the next packet placed at @to. Return: false if it is left for rove_rx_next(). */
-bool rove_rx_take_from_run(struct rove_rx *rx, struct rove_rx_run *run,
-			   const struct rove_payload *to)
+/* Sees whether the next packet fits the template, and if so begins its ICRC. */
+static __always_inline void rx_look_ahead(struct rove_rx *rx)
 {
-	__be32 bth[ARRAY_SIZE(run->next.bth)];
-	const u8 *packet = rx_peek_at_run(rx, &run->next, bth);
-	bool ack_request;
+	struct rove_rx_run *run = &rx->run;
+	const __be32 *wanted = run->template.bth;
+	__be32 bth[ARRAY_SIZE(run->template.bth)];
+	const u8 *packet = run->packets * run->template.mtu < run->bytes ? rx_peek(rx) : NULL;
 
+	run->placed = 0;
+	run->ahead = NULL;
 	if (!packet)
-		return false;
-	ack_request = bth[2] & ROVE_BTH_ACK_REQUEST;
-	/* It begins an skb, and so has an IP header of its own. */
-	if (rx->index == U32_MAX)
-		rove_run_set_ip_id(&run->next, rove_frame_ip_id(rx->skb));
-	if (unlikely(rx->pieces)) {
-		rx->payload = rx->next + ROVE_BTH_LEN;
-		rove_rx_read(rx, to->first, to->first_len);
-		if (to->first_len != run->next.mtu)
-			rove_rx_read(rx, to->second, run->next.mtu - to->first_len);
-	} else if (!rx_check_in_run(rx, run, packet + ROVE_BTH_LEN, ack_request, to)) {
-		return false;
-	}
+		return;
+	memcpy(bth, packet, sizeof(bth));
+	if (bth[0] != wanted[0] || (bth[1] & ~ROVE_BTH_VARIANT) != wanted[1] ||
+	    (bth[2] & ~ROVE_BTH_ACK_REQUEST) != wanted[2])
+		return;
+	run->ahead = packet + ROVE_BTH_LEN;
+	run->ahead_wants_ack = bth[2] & ROVE_BTH_ACK_REQUEST;
+	rx->crc.value = run->template.crc ^ (run->ahead_wants_ack ? rove_run_terms.ack_request : 0);
+}
 
-	run->to = *to;
-	if (ack_request) {
-		run->wants_ack = true;
-		run->ack_psn = run->next.psn;
+void rove_rx_begin_run(struct rove_rx *rx, const struct rove_packet *pkt, u32 most)
+{
+	struct rove_run *template = &rx->run.template;
+	u32 mtu = pkt->payload_len;
+
+	rove_run_init(template, rx->headers.transport, mtu);
+	/* Each MIDDLE opcode comes just after its FIRST. */
+	if (pkt->traits & ROVE_IS_FIRST)
+		be32_add_cpu(&template->bth[0], 1 << 24);
+	template->ip_id_counts = false;
+	if (likely(!rx->pieces)) {
+		template->ip_id = rx_ip_id(rx);
+		template->ip_id_counts = rx->ip_id_step && rx->headers.is_ipv4;
+		memcpy(rx->headers.transport, template->bth, ROVE_BTH_LEN);
+		rove_icrc_start(&rx->crc, &rx->headers, ROVE_BTH_LEN, rove_run_wire_len(mtu),
+				template->ip_id);
 	}
-	rove_run_next(&run->next);
-	rx->next += rove_run_wire_len(run->next.mtu);
+	template->crc = rx->crc.value;
+	rove_run_next(template);
+
+	rx->run.payload = rove_rx_take(rx, mtu);
+	rx->run.bytes = mtu * min_t(u32, most, rx->skb->next ? NAPI_POLL_WEIGHT :
+				    (rx->len - rx->next) / rove_run_wire_len(mtu));
+	rx_look_ahead(rx);
+	if (rx->run.ahead)
+		return;
+	rx->run.bytes = 0;
+	rove_rx_rewind(rx, pkt);
+}
+
+/* Makes the packet ahead the current one. Return: false if there is none, or it is damaged. */
+static __always_inline bool rx_continue_run(struct rove_rx *rx)
+{
+	struct rove_rx_run *run = &rx->run;
+	__le32 icrc = rove_icrc_finish(rx->crc.value);
+
+	if (!run->ahead ||
+	    (likely(!rx->pieces) && memcmp(run->ahead + run->template.mtu, &icrc, sizeof(icrc))))
+		return false;
+	rx->wire_len = rove_rx_next_len(rx);
+	rx->payload = rx->next + ROVE_BTH_LEN;
+	rx->next += rx->wire_len;
 	rx->index++;
+
+	run->packets++;
+	run->wants_ack |= run->ahead_wants_ack;
+	run->payload = likely(!rx->pieces) ? run->ahead : NULL;
+	rove_run_next(&run->template);
+	rx_look_ahead(rx);
 	return true;
 }
 
-void rove_rx_end_run(struct rove_rx *rx, struct rove_rx_run *run)
+/* As rove_rx_read(), but goes on into the run, and stops at its end. */
+void rove_rx_read_run(struct rove_rx *rx, void *dst, u32 len)
 {
-	u32 first_len = run->to.first_len;
+	struct rove_rx_run *run = &rx->run;
+	u32 done, piece;
 
-	if (!run->checked)
+	for (done = 0; done < len; done += piece, run->placed += piece) {
+		const u8 *unchecked;
+
+		if (run->placed == run->template.mtu && !rx_continue_run(rx))
+			break;
+		piece = min(len - done, run->template.mtu - run->placed);
+		unchecked = run->ahead && likely(!rx->pieces) ? run->ahead + run->placed : NULL;
+		if (likely(run->payload && unchecked)) {
+			rove_crc32_beside(&rx->crc, unchecked, piece, dst + done,
+					  run->payload + run->placed);
+			continue;
+		}
+		if (run->payload)
+			rove_crc32_move(&rx->crc, dst + done, run->payload + run->placed, piece);
+		else
+			rove_rx_read(rx, dst + done, piece);
+		if (unchecked)
+			rove_crc32_update(&rx->crc, unchecked, piece);
+	}
+}
+
+/* A packet that has been placed only in part is left for rove_rx_next(). */
+void rove_rx_end_run(struct rove_rx *rx)
+{
+	if (!rx->run.packets || rx->run.placed == rx->run.template.mtu)
 		return;
-	rove_crc32_move(&rx->crc, run->to.first, run->checked, first_len);
-	if (first_len != run->next.mtu)
-		rove_crc32_move(&rx->crc, run->to.second, run->checked + first_len,
-				run->next.mtu - first_len);
+	rx->run.packets--;
+	rx->next -= rx->wire_len;
+	rx->index--;
 }
 
 void rove_rx_grh(const struct rove_rx *rx, union rdma_network_hdr *grh)
@@ -360,11 +394,11 @@ void rove_rx_deliver_direct(struct sk_buff *skb, const struct rove_gid *gid,
 	rx.gid = gid;
 	rove_frame_source(skb, &rx.remote);
 	rx.is_behind = false;
-	rx.skb = skb;
 	rx.len = len;
 	rx.pieces = pieces;
 	rx.piece = pieces + 1;
 	rove_rx_replay(&rx, pieces->iov_base, pieces->iov_len);
+	rx.skb = skb;
 	rx.segment_len = segment_len;
 	rx.next = 0;
 	rx.index = -1;

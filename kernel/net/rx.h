@@ -13,6 +13,22 @@
 #include "net/frame.h"
 #include "proto/run.h"
 
+/*
+ * The packets that follow the current one in its run (proto/run.h). No byte of a damaged packet may
+ * show, and yet one pass should do. So each is checked while the one before it is being placed.
+ */
+struct rove_rx_run {
+	u32 bytes;		/* of payload that they may have in all; 0 if there are none */
+	u32 packets;		/* that have been taken */
+	bool wants_ack;		/* one of them has AckReq */
+
+	u32 placed;		/* bytes of the latest packet's payload, */
+	const u8 *payload;	/* which is here, unless it is in pieces */
+	const u8 *ahead;	/* the payload of the packet after that, if it is part of the run */
+	bool ahead_wants_ack;
+	struct rove_run template;	/* of that packet */
+};
+
 /* On the stack of the receive softirq. Offsets count from skb->data. */
 struct rove_rx {
 	/* For the handler: the packets' destination and source. */
@@ -36,22 +52,9 @@ struct rove_rx {
 	u32 payload;		/* where its unread payload begins */
 	u16 ip_id_step;		/* from one packet to the next: 1 or 0 */
 
+	struct rove_rx_run run;
 	struct rove_icrc_headers headers;
 	struct rove_crc32 crc;
-};
-
-/*
- * A run is checked and placed in one pass. The buffer of a SEND or a READ is undefined until
- * it completes, so each packet is copied as it is checked. No byte of a damaged WRITE may
- * show, so each of those is copied while the next is checked.
- */
-struct rove_rx_run {
-	struct rove_run next;
-	bool is_write;
-	const u8 *checked;	/* a payload that has yet to be placed, or NULL */
-	struct rove_payload to;
-	bool wants_ack;
-	u32 ack_psn;		/* the last that had AckReq */
 };
 
 /* Called under RCU with BHs off, for every train or list that is addressed to a GID. */
@@ -71,10 +74,26 @@ bool rove_rx_find_next(struct rove_rx *rx, struct rove_packet *pkt);
 bool rove_rx_consume_pieces(struct rove_rx *rx, u32 offset, u32 len, void *dst);
 void rove_rx_grh(const struct rove_rx *rx, union rdma_network_hdr *grh);
 
-bool rove_rx_begin_run(struct rove_rx *rx, struct rove_rx_run *run);
-bool rove_rx_take_from_run(struct rove_rx *rx, struct rove_rx_run *run,
-			   const struct rove_payload *to);
-void rove_rx_end_run(struct rove_rx *rx, struct rove_rx_run *run);
+void rove_rx_begin_run(struct rove_rx *rx, const struct rove_packet *pkt, u32 most);
+void rove_rx_read_run(struct rove_rx *rx, void *dst, u32 len);
+void rove_rx_end_run(struct rove_rx *rx);
+
+static inline void rove_rx_clear_run(struct rove_rx *rx)
+{
+	rx->run.bytes = 0;
+	rx->run.packets = 0;
+	rx->run.wants_ack = false;
+}
+
+/*
+ * The current packet, @pkt, has a full MTU and does not end its message. Lets up to @most
+ * MIDDLE packets that come next be placed with it.
+ */
+static inline void rove_rx_allow_run(struct rove_rx *rx, const struct rove_packet *pkt, u32 most)
+{
+	if (most && rx->skb && (rx->next < rx->len || rx->skb->next))
+		rove_rx_begin_run(rx, pkt, most);
+}
 
 /* Return: the length of the next packet, or 0. The current one can no longer be read. */
 static inline u32 rove_rx_next_len(struct rove_rx *rx)
@@ -87,12 +106,6 @@ static inline u32 rove_rx_next_len(struct rove_rx *rx)
 static inline bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt)
 {
 	return rove_rx_next_len(rx) && rove_rx_find_next(rx, pkt);
-}
-
-/* Has the next packet the length of one in a run? */
-static inline bool rove_rx_may_have_run(struct rove_rx *rx, u32 mtu)
-{
-	return rove_rx_next_len(rx) == rove_run_wire_len(mtu);
 }
 
 static inline bool rove_rx_in_block(const struct rove_rx *rx, u32 offset, u32 len)
@@ -132,6 +145,8 @@ static inline void rove_rx_read(struct rove_rx *rx, void *dst, u32 len)
 /* Sets @rx up to read a payload that was copied earlier. It can be used for nothing else. */
 static inline void rove_rx_replay(struct rove_rx *rx, const u8 *payload, u32 len)
 {
+	rove_rx_clear_run(rx);
+	rx->skb = NULL;
 	rx->block = payload;
 	rx->block_start = 0;
 	rx->block_end = len;

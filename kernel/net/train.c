@@ -147,6 +147,8 @@ void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
 
 	train->pad_len = rove_pad_len(pkt->payload_len);
 	train->wire_len = rove_packet_wire_len(pkt);
+	train->payload_left = pkt->payload_len;
+	train->run_bytes = 0;
 	if (!train->packets) {
 		train->segment_len = train->wire_len;
 		train->first_psn = pkt->psn;
@@ -169,105 +171,80 @@ void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
 				train->flow->ip_id);
 }
 
-/* Adds to the payload, until it has the length that the packet stated. */
-void rove_train_append(struct rove_train *train, const void *data, u32 len)
+/* The packet that has been added is a MIDDLE one without AckReq. Lets up to @most more follow it. */
+void rove_train_allow_run(struct rove_train *train, u32 most)
 {
-	if (likely(len && len <= train->room_len && !train->direct))
-		rove_crc32_copy(&train->crc, train_put(train, len), data, len);
-	else
-		train_copy_slow(train, data, len, true);
-}
+	u32 mtu = train->payload_left;
 
-/* The same, for bytes that stay where they are until the train has been sent. */
-void rove_train_lend(struct rove_train *train, const void *data, u32 len)
-{
-	struct rove_direct *direct = train->direct;
-
-	if (likely(!direct) || len < LEAST_BORROWED || direct->count >= direct->may_borrow) {
-		rove_train_append(train, data, len);
+	if (unlikely(!train->skb) || train->wire_len != rove_run_wire_len(mtu) ||
+	    train->wire_len != train->segment_len)
 		return;
-	}
-	rove_direct_list(direct, train->room, train->room);
-	rove_direct_add(direct, data, len);
+	train->run_bytes = mtu * min3(most, train->max_packets - train->packets - 1,
+				      (ROVE_TRAIN_MAX_BYTES - train->bytes) / train->wire_len - 1);
+	rove_run_init(&train->run, train->headers.transport, mtu);
+	train->run.crc = train->crc.value;
+	train->run.ip_id = train->flow->ip_id;
+	train->run.ip_id_counts = !train->direct && train->headers.is_ipv4;
 }
 
-void rove_train_seal(struct rove_train *train)
+static __always_inline void train_end_packet(struct rove_train *train)
 {
-	static const u8 padding[3];
-	__le32 icrc;
+	__le32 icrc = rove_icrc_finish(train->crc.value);
 
-	if (train->pad_len)
-		rove_train_append(train, padding, train->pad_len);
-	icrc = rove_icrc_finish(train->crc.value);
 	train_copy(train, &icrc, sizeof(icrc));
-
 	train->flow->ip_id++;
 	train->bytes += train->wire_len;
 	train->packets++;
-	if (train->wire_len < train->segment_len)
-		train->max_packets = train->packets;
 }
 
-/* Call only if rove_train_room_for_run(). */
-void rove_train_begin_run(struct rove_train *train, struct rove_run *run)
+static __always_inline void train_continue_run(struct rove_train *train)
 {
-	train->wire_len = train->segment_len;
-	run->crc = 0;
-	run->ip_id_counts = false;
-	if (likely(!train->direct))
-		rove_run_start_icrc(run, &train->crc, &train->headers, train->flow->ip_id, true);
-}
+	struct rove_run *run = &train->run;
 
-static noinline void train_add_directly(struct rove_train *train, const struct rove_run *run,
-					const struct rove_payload *payload, bool may_lend)
-{
-	memcpy(train_put(train, ROVE_BTH_LEN), run->bth, ROVE_BTH_LEN);
-	if (!may_lend)
-		train->direct->may_borrow = 0;
-	rove_train_lend(train, payload->first, payload->first_len);
-	if (payload->first_len != run->mtu)
-		rove_train_lend(train, payload->second, run->mtu - payload->first_len);
-	memset(train_put(train, ROVE_ICRC_LEN), 0, ROVE_ICRC_LEN);
-}
-
-/* Adds a whole packet. Return: false if it would not be in one piece. */
-bool rove_train_add_to_run(struct rove_train *train, struct rove_run *run,
-			   const struct rove_payload *payload, bool may_lend)
-{
-	u32 first_len = payload->first_len;
-	__le32 icrc;
-	u8 *to;
-
-	if (unlikely(train->room_len < train->wire_len) &&
-	    (!train_make_room(train) || train->room_len < train->wire_len))
-		return false;
-	if (unlikely(train->direct)) {
-		train_add_directly(train, run, payload, may_lend);
-		rove_run_next(run);
-		return true;
-	}
-
-	to = memcpy(train_put(train, train->wire_len), run->bth, ROVE_BTH_LEN) + ROVE_BTH_LEN;
-	train->crc.value = run->crc;
+	train_end_packet(train);
+	if (unlikely(train->room_len < train->wire_len))
+		train_make_room(train);
 	rove_run_next(run);
-	rove_crc32_copy(&train->crc, to, payload->first, first_len);
-	if (first_len != run->mtu)
-		rove_crc32_copy(&train->crc, to + first_len, payload->second, run->mtu - first_len);
-	icrc = rove_icrc_finish(train->crc.value);
-	memcpy(to + run->mtu, &icrc, sizeof(icrc));
-	return true;
+	train_copy(train, run->bth, ROVE_BTH_LEN);
+	train->crc.value = run->crc;
+	train->payload_left = run->mtu;
+	train->last_psn++;
 }
 
-void rove_train_end_run(struct rove_train *train, u32 packets)
+static __always_inline void train_add_payload(struct rove_train *train, const void *data, u32 len,
+					      bool may_lend)
 {
-	train->flow->ip_id += packets;
-	train->last_psn += packets;
-	train->bytes += packets * train->segment_len;
-	train->packets += packets;
+	struct rove_direct *direct = train->direct;
+
+	if (likely(!direct && len <= train->room_len)) {
+		rove_crc32_copy(&train->crc, train_put(train, len), data, len);
+	} else if (direct && may_lend && len >= LEAST_BORROWED &&
+		   direct->count < direct->may_borrow) {
+		rove_direct_list(direct, train->room, train->room);
+		rove_direct_add(direct, data, len);
+	} else {
+		train_copy_slow(train, data, len, true);
+	}
 }
 
-/* Removes the packet that is being built. No other may be added after that. */
-void rove_train_cancel(struct rove_train *train)
+/*
+ * Adds to the payload that the packet stated, and then to that of its run. If @may_lend, the bytes
+ * stay where they are until the train has been sent.
+ */
+void rove_train_append(struct rove_train *train, const void *data, u32 len, bool may_lend)
+{
+	u32 piece;
+
+	for (; len; data += piece, len -= piece) {
+		if (!train->payload_left)
+			train_continue_run(train);
+		piece = min(len, train->payload_left);
+		train->payload_left -= piece;
+		train_add_payload(train, data, piece, may_lend);
+	}
+}
+
+static noinline void train_remove_packet(struct rove_train *train)
 {
 	struct sk_buff *skb = train->skb;
 
@@ -275,6 +252,24 @@ void rove_train_cancel(struct rove_train *train)
 	if (skb && (!train->packets ||
 		    (!train->direct && pskb_trim(skb, rove_frame_bth_offset(skb) + train->bytes))))
 		train_drop_skb(train);
+	train->max_packets = train->packets;
+	train->last_psn--;
+}
+
+/* Ends the run. A packet that lacks part of its payload is removed, and no other may follow. */
+void rove_train_seal(struct rove_train *train)
+{
+	static const u8 padding[3];
+
+	if (unlikely(train->payload_left)) {
+		train_remove_packet(train);
+		return;
+	}
+	if (train->pad_len)
+		train_add_payload(train, padding, train->pad_len, false);
+	train_end_packet(train);
+	if (train->wire_len < train->segment_len)
+		train->max_packets = train->packets;
 }
 
 /* @skb has so many of the train's @packets. */

@@ -7,8 +7,8 @@
  *
  *	rove_train_open()
  *	while rove_train_fits():
- *		rove_train_add(), rove_train_append()..., rove_train_seal()
- *		or rove_train_begin_run(), rove_train_add_to_run()..., rove_train_end_run()
+ *		rove_train_add(), perhaps rove_train_allow_run()
+ *		rove_train_append()..., rove_train_seal()
  *	rove_train_close()
  *	rove_train_send(), with no lock held
  *
@@ -57,6 +57,9 @@ struct rove_train {
 	struct rove_direct *direct;	/* unless it goes through the stack */
 	u32 wire_len;		/* of the packet being built */
 	u32 pad_len;
+	u32 payload_left;
+	u32 run_bytes;		/* so many more may follow its payload, in packets like it */
+	struct rove_run run;
 	u8 *room;		/* where the next room_len bytes go */
 	u32 room_len;
 	struct page_frag *page;	/* that the room is in; not yet a fragment of the skb */
@@ -68,14 +71,9 @@ void rove_train_open(struct rove_train *train, struct rove_flow *flow,
 		     struct rove_counters __percpu *counters, struct rove_class class,
 		     u32 max_packets);
 void rove_train_add(struct rove_train *train, const struct rove_packet *pkt);
-void rove_train_append(struct rove_train *train, const void *data, u32 len);
-void rove_train_lend(struct rove_train *train, const void *data, u32 len);
+void rove_train_allow_run(struct rove_train *train, u32 most);
+void rove_train_append(struct rove_train *train, const void *data, u32 len, bool may_lend);
 void rove_train_seal(struct rove_train *train);
-void rove_train_begin_run(struct rove_train *train, struct rove_run *run);
-bool rove_train_add_to_run(struct rove_train *train, struct rove_run *run,
-			   const struct rove_payload *payload, bool may_lend);
-void rove_train_end_run(struct rove_train *train, u32 packets);
-void rove_train_cancel(struct rove_train *train);
 void rove_train_close(struct rove_train *train, bool checksum);
 bool rove_train_send(struct rove_train *train);
 
@@ -98,15 +96,6 @@ static inline bool rove_train_fits(const struct rove_train *train, const struct 
 	wire_len = rove_packet_wire_len(pkt);
 	return train->packets < train->max_packets && wire_len <= train->segment_len &&
 	       train->bytes + wire_len <= ROVE_TRAIN_MAX_BYTES;
-}
-
-/* Return: how many packets of a run can follow those that it has. */
-static inline u32 rove_train_room_for_run(const struct rove_train *train, u32 mtu)
-{
-	if (!train->packets || !train->skb || train->segment_len != rove_run_wire_len(mtu))
-		return 0;
-	return min(train->max_packets - train->packets,
-		   (ROVE_TRAIN_MAX_BYTES - train->bytes) / train->segment_len);
 }
 
 #endif /* ROVE_NET_TRAIN_H */

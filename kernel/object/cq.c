@@ -76,7 +76,7 @@ void rove_cq_release(struct rove_cq *cq)
 	rove_ring_buf_destroy(cq->buf);
 }
 
-static void cq_notify(struct rove_cq *cq, bool solicited)
+static void cq_notify(struct rove_cq *cq, u32 count, bool solicited)
 {
 	u32 wanted = ROVE_ARM_NEXT | (solicited ? ROVE_ARM_SOLICITED : 0);
 
@@ -85,9 +85,10 @@ static void cq_notify(struct rove_cq *cq, bool solicited)
 	if (!(READ_ONCE(cq->ring.control->arm) & wanted))
 		return;
 
-	if (!cq->event_period_us || ++cq->unreported >= cq->event_count)
+	cq->unreported += count;
+	if (!cq->event_period_us || cq->unreported >= cq->event_count)
 		cq_send_event(cq);
-	else if (cq->unreported == 1)
+	else if (cq->unreported == count)
 		hrtimer_start(&cq->timer, cq->event_period_us * NSEC_PER_USEC,
 			      HRTIMER_MODE_REL_SOFT);
 }
@@ -114,26 +115,31 @@ void rove_cq_overrun(struct rove_cq *cq)
 	spin_unlock(&cq->push_lock);
 }
 
-/* Call with BHs off. Return: false if the CQ has overrun, now or before. */
-bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqe, bool solicited)
+/*
+ * Adds @count completions, of which any is @solicited, for one lock and one barrier. Call with BHs
+ * off. Return: false if the CQ has overrun, now or before.
+ */
+bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqes, u32 count, bool solicited)
 {
 	struct rove_ring *ring = &cq->ring;
-	bool pushed;
+	u32 head, pushed = 0;
 
 	spin_lock(&cq->push_lock);
-	if (cq->timestamps)
-		cqe->timestamp_ns = ktime_get_ns();
-	if (unlikely(cq->tail - rove_ring_head(ring) >= cq->capacity) && !ring->flags)
-		cq_overrun(cq);
-
-	pushed = !ring->flags;
-	if (likely(pushed)) {
-		*(struct rove_cqe *)rove_ring_slot(ring, cq->tail) = *cqe;
-		rove_ring_publish(ring, ++cq->tail);
-		cq_notify(cq, solicited || cqe->status != IB_WC_SUCCESS);
+	head = rove_ring_head(ring);
+	for (; pushed < count && likely(!ring->flags && cq->tail - head < cq->capacity); pushed++) {
+		if (cq->timestamps)
+			cqes[pushed].timestamp_ns = ktime_get_ns();
+		solicited |= cqes[pushed].status != IB_WC_SUCCESS;
+		*(struct rove_cqe *)rove_ring_slot(ring, cq->tail++) = cqes[pushed];
 	}
+	if (likely(pushed)) {
+		rove_ring_publish(ring, cq->tail);
+		cq_notify(cq, pushed, solicited);
+	}
+	if (unlikely(pushed < count) && !ring->flags)
+		cq_overrun(cq);
 	spin_unlock(&cq->push_lock);
-	return pushed;
+	return pushed == count;
 }
 
 void rove_cq_set_busy_poll(struct rove_cq *cq, bool wanted)

@@ -26,7 +26,7 @@ struct rove_cq {
 	/* Moderation: an event waits for this many completions, but no longer than this. */
 	u16 event_count;
 	u16 event_period_us;
-	u16 unreported;	/* completions whose event is waiting */
+	u32 unreported;	/* completions whose event is waiting */
 	struct hrtimer timer;
 
 	/* Taken with IRQs off, by kernel consumers only. Guards the shared head. */
@@ -51,7 +51,7 @@ int rove_cq_init(struct rove_cq *cq, struct ib_ucontext *ucontext, u32 entries);
 int rove_cq_resize(struct rove_cq *cq, u32 entries);
 void rove_cq_moderate(struct rove_cq *cq, u16 count, u16 period_us);
 void rove_cq_release(struct rove_cq *cq);
-bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqe, bool solicited);
+bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqes, u32 count, bool solicited);
 void rove_cq_set_busy_poll(struct rove_cq *cq, bool wanted);
 void rove_cq_busy_poll(struct rove_cq *cq, bool allowed);
 

@@ -7,7 +7,7 @@
 
 #include "object/counters.h"
 #include "object/limits.h"
-#include "object/rules.h"
+#include "diag/rules.h"
 #include "object/settings.h"
 #include "object/table.h"
 #include "object/user.h"

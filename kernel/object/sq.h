@@ -5,7 +5,7 @@
 
 #include <rdma/ib_verbs.h>
 
-#include "object/reason.h"
+#include "diag/reason.h"
 #include "object/ring.h"
 
 /* What a work request's opcode implies. */

@@ -1,18 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * A run is a series of MIDDLE packets of one message. Their headers differ only in the PSN,
- * the IP ID and AckReq, so they are built or checked against one template. A CRC is linear,
- * so the ICRC's register after one packet's headers follows from that of the one before.
+ * The transport sends and executes runs. A run is any one packet, and the MIDDLE packets of the same
+ * message that follow it, of which there may be none. Their payloads are one range of memory.
+ *
+ * The headers of those that follow differ only in the PSN, the IP ID and AckReq, so they are built
+ * or checked against one template. A CRC is linear, so the ICRC's register after one packet's
+ * headers follows from that of the one before.
  */
 #ifndef ROVE_PROTO_RUN_H
 #define ROVE_PROTO_RUN_H
 
 #include "proto/icrc.h"
 
-#define ROVE_BTH_MIGRATED	cpu_to_be32(BIT(22))
 #define ROVE_BTH_ACK_REQUEST	cpu_to_be32(BIT(31))
 
-/* All of it describes the next packet, without AckReq. */
+/* All of it describes one packet, without AckReq. */
 struct rove_run {
 	__be32 bth[ROVE_BTH_LEN / sizeof(__be32)];
 	u32 psn;
@@ -20,13 +22,6 @@ struct rove_run {
 	u32 crc;
 	u16 ip_id;
 	bool ip_id_counts;
-};
-
-/* One packet's payload in registered memory, where it may cross into another page. */
-struct rove_payload {
-	u8 *first;
-	u8 *second;
-	u32 first_len;
 };
 
 /* What a change in the headers does to the register. The arrays go by the highest bit to flip. */
@@ -45,24 +40,14 @@ static inline u32 rove_run_wire_len(u32 mtu)
 	return ROVE_BTH_LEN + mtu + ROVE_ICRC_LEN;
 }
 
-/* @opcode is that of a MIDDLE packet with no header but the BTH. */
-static inline void rove_run_init(struct rove_run *run, u8 opcode, u32 dest_qpn, u32 psn, u32 mtu)
+/* The caller supplies the ICRC's register and the IP ID. */
+static inline void rove_run_init(struct rove_run *run, const __be32 *bth, u32 mtu)
 {
-	run->bth[0] = cpu_to_be32(opcode << 24 | ROVE_DEFAULT_PKEY) | ROVE_BTH_MIGRATED;
-	run->bth[1] = cpu_to_be32(dest_qpn & ROVE_QPN_MASK);
-	run->bth[2] = cpu_to_be32(psn & GENMASK(23, 0));
-	run->psn = psn;
+	run->bth[0] = bth[0];
+	run->bth[1] = bth[1] & ~ROVE_BTH_VARIANT;
+	run->bth[2] = bth[2] & ~ROVE_BTH_ACK_REQUEST;
+	run->psn = be32_to_cpu(run->bth[2]);
 	run->mtu = mtu;
-}
-
-static inline void rove_run_start_icrc(struct rove_run *run, struct rove_crc32 *crc,
-				       struct rove_icrc_headers *headers, u16 ip_id, bool id_counts)
-{
-	memcpy(headers->transport, run->bth, sizeof(run->bth));
-	rove_icrc_start(crc, headers, ROVE_BTH_LEN, rove_run_wire_len(run->mtu), ip_id);
-	run->crc = crc->value;
-	run->ip_id = ip_id;
-	run->ip_id_counts = id_counts && headers->is_ipv4;
 }
 
 /* Any change of the ID is a sum of terms that each flip its lowest bits. */

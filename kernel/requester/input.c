@@ -112,6 +112,24 @@ static bool req_response_fits(const struct rove_requester *req, const struct rov
 	       ((pkt->traits & ROVE_IS_LAST) || !rove_reads_ends_request(&req->reads, psn));
 }
 
+/* Is no response missing, held or placed early, and has nothing been asked for again? */
+static bool req_is_in_sequence(const struct rove_requester *req)
+{
+	return req->rec.state == ROVE_RECOVERY_OPEN && req->rec.next_psn == req->rec.highest_psn &&
+	       !req->reorder.hole_ns && !req->ooo.count && !req->last_response.count &&
+	       !req->reads.placed_count && !req->reads.has_gaps && !req->early_nak;
+}
+
+static enum rove_reason req_place_run(struct rove_requester *req, struct rove_mem *mem,
+				      struct rove_rx *rx, const struct rove_packet *pkt, u32 psn,
+				      u32 offset)
+{
+	if (!(pkt->traits & ROVE_IS_LAST) && psn == req->rec.acked_psn && req_is_in_sequence(req))
+		rove_rx_allow_run(rx, pkt, rove_reads_middle_after(&req->reads, psn));
+	return rove_mem_scatter(mem, rove_sq_oldest(&req->sq)->sges, offset, pkt->payload_len,
+				IB_ACCESS_LOCAL_WRITE, rx);
+}
+
 /*
  * Places a READ response or an atomic's result, for @psn of the oldest request.
  * Any failure but a page fault fails the QP.
@@ -132,8 +150,7 @@ static enum rove_reason req_place_response(struct rove_requester *req, struct ro
 	else if (pkt->traits & ROVE_IS_ATOMIC)
 		reason = rove_mem_store(mem, wqe->sges, &pkt->original, sizeof(u64));
 	else
-		reason = rove_mem_scatter(mem, wqe->sges, offset, pkt->payload_len,
-					  IB_ACCESS_LOCAL_WRITE, rx);
+		reason = req_place_run(req, mem, rx, pkt, psn, offset);
 	if (unlikely(reason && reason != ROVE_ERR_PAGE_FAULT))
 		rove_req_fail_wqe(req, reason);
 	return reason;
@@ -174,11 +191,12 @@ static void req_on_gap_filled_again(struct rove_requester *req, const struct rov
 		rove_req_report_spurious(req, psn, now_ns);
 }
 
-static __always_inline void req_ack_response(struct rove_requester *req)
+/* The response at acked_psn has been placed, with so many @more in its run. */
+static __always_inline void req_ack_response(struct rove_requester *req, u32 more)
 {
 	u32 psn = rove_reads_advance(&req->reads, req->rec.acked_psn, req->rec.next_psn);
 
-	req_ack_wqe(req, rove_sq_oldest(&req->sq), psn);
+	req_ack_wqe(req, rove_sq_oldest(&req->sq), psn + more);
 }
 
 /*
@@ -207,7 +225,7 @@ static noinline_for_stack bool req_place_last(struct rove_requester *req, struct
 	rove_rx_end_fpu(&rx);
 	rove_ooo_free(&req->last_response, last);
 	if (placed)
-		req_ack_response(req);
+		req_ack_response(req, 0);
 	return placed;
 }
 
@@ -222,7 +240,7 @@ static __always_inline void req_after_progress(struct rove_requester *req)
 static __always_inline void req_accept_response(struct rove_requester *req, struct rove_mem *mem,
 						struct rove_rx *rx)
 {
-	req_ack_response(req);
+	req_ack_response(req, rx->run.packets);
 	if (unlikely(req->last_response.count)) {
 		req_place_last(req, mem, rx);
 		if (!rove_conn_can_send(req->conn))
@@ -427,32 +445,6 @@ static __always_inline void req_rcv_packet(struct rove_requester *req, struct ro
 	}
 }
 
-/* A fast path, for the middle responses to the oldest READ while nothing is missing. */
-static noinline void req_rcv_run(struct rove_requester *req, struct rove_mem *mem,
-				 struct rove_rx_batch *batch)
-{
-	const struct rove_wqe *wqe = rove_sq_oldest(&req->sq);
-	const struct rove_conn *conn = req->conn;
-	u32 psn = req->rec.acked_psn, packets = 0;
-	struct rove_rx_run run __uninitialized;
-
-	if (!rove_conn_can_send(conn) || !req->reads.part_way || req->reads.placed_count ||
-	    req->reads.has_gaps || req->reorder.hole_ns || req->ooo.count || req->early_nak ||
-	    req->rec.state != ROVE_RECOVERY_OPEN || req->rec.next_psn != req->rec.highest_psn)
-		return;
-	while (packets < ROVE_TRAIN_MAX_PACKETS &&
-	       !rove_reads_ends_request(&req->reads, psn + packets))
-		packets++;
-
-	rove_run_init(&run.next, conn->service | ROVE_OP_READ_MIDDLE, conn->qpn, psn, conn->mtu);
-	packets = rove_mem_scatter_run(mem, wqe->sges, (psn - wqe->first_psn) * conn->mtu, packets,
-				       IB_ACCESS_LOCAL_WRITE, batch->rx, &run);
-	if (!packets)
-		return;
-	rove_rx_batch_add_run(batch, packets, conn->mtu);
-	req_ack_wqe(req, wqe, psn + packets);
-}
-
 /* Would rove_req_ack_up_to() stop before @end_psn? */
 static bool req_gap_is_before(struct rove_requester *req, u32 end_psn)
 {
@@ -536,8 +528,6 @@ bool rove_req_rcv_batch(struct rove_requester *req, struct rove_mem *mem,
 			rove_rx_end_fpu(batch->rx);
 			rove_req_rcv_queued(req, mem);
 		}
-		if (rove_rx_may_have_run(batch->rx, conn->mtu))
-			req_rcv_run(req, mem, batch);
 	} while (rove_conn_can_send(conn) && rove_rx_batch_next(batch, conn, ROVE_IS_RESPONSE));
 	if (unlikely(*marked) && rove_conn_obeys_cnps(conn)) {
 		rove_cwnd_on_mark(&req->cwnd, ktime_get_ns());

@@ -48,6 +48,14 @@ static inline bool rove_reads_is_placed(const struct rove_reads *reads, u32 psn)
 	return test_bit(psn % ROVE_MAX_IN_FLIGHT, reads->placed);
 }
 
+/* @psn does not end its request. Return: at most as many of the PSNs after it as do not either. */
+static inline u32 rove_reads_middle_after(const struct rove_reads *reads, u32 psn)
+{
+	u32 bit = psn % ROVE_MAX_IN_FLIGHT;
+
+	return find_next_bit(reads->last_of_request, ROVE_MAX_IN_FLIGHT, bit) - bit - 1;
+}
+
 /* Return: the PSNs from @psn to the end of its request or, with @gap_only, of the gap. */
 static inline u32 rove_reads_old_chunk(const struct rove_reads *reads, u32 psn, bool gap_only)
 {

@@ -197,7 +197,7 @@ static inline bool rove_recovery_should_time(const struct rove_recovery *rec, u3
 	return rec->state == ROVE_RECOVERY_OPEN;
 }
 
-/* The packet at next_psn, which takes @psns, has been sent. */
+/* The run at next_psn, which takes @psns, has been sent. Only a lone packet has AckReq. */
 static inline void rove_recovery_on_sent(struct rove_recovery *rec, u32 psns, bool ack_request)
 {
 	bool is_new = rec->next_psn == rec->highest_psn;
@@ -205,17 +205,9 @@ static inline void rove_recovery_on_sent(struct rove_recovery *rec, u32 psns, bo
 	rec->next_psn += psns;
 	if (is_new)
 		rec->highest_psn = rec->next_psn;
-	rec->since_ackreq = ack_request ? 0 : rec->since_ackreq + 1;
+	rec->since_ackreq = ack_request ? 0 : rec->since_ackreq + psns;
 	if (ack_request)
 		rec->ackreq_end = rec->next_psn;
-}
-
-/* So many new @packets have been sent, none with AckReq. */
-static inline void rove_recovery_on_run(struct rove_recovery *rec, u32 packets)
-{
-	rec->next_psn += packets;
-	rec->highest_psn += packets;
-	rec->since_ackreq += packets;
 }
 
 /* The peer has everything before @psn. If that is past next_psn, the caller rewinds to it. */

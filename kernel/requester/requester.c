@@ -93,6 +93,7 @@ static enum rove_task_status rove_req_xmit(struct rove_task *task, struct rove_s
 			rove_strict_arm_timer(req, step);
 		if (unlikely(req->drain_event_due) && !rove_sq_oldest(&req->sq)) {
 			req->drain_event_due = false;
+			rove_req_push_completions(req);
 			rove_conn_event(req->conn, IB_EVENT_SQ_DRAINED);
 		}
 		break;
@@ -104,6 +105,7 @@ static enum rove_task_status rove_req_xmit(struct rove_task *task, struct rove_s
 	default:
 		break;
 	}
+	rove_req_push_completions(req);
 	spin_unlock(&req->lock);
 
 	if (unlikely(!rove_train_send_or_inject(&train, req->conn->port))) {
@@ -200,6 +202,7 @@ bool rove_requester_rcv(struct rove_requester *req, struct rove_rx_batch *batch,
 		return false;
 	}
 	has_work = rove_req_rcv_batch(req, &mem, batch, marked);
+	rove_req_push_completions(req);
 	spin_unlock(&req->lock);
 	rove_rx_end_fpu(batch->rx);
 	rove_mem_done(&mem);

@@ -108,6 +108,10 @@ struct rove_requester {
 	bool rnr_on_time;	/* the last RNR wait was not backed off */
 	bool drain_event_due;	/* the program has asked for IB_EVENT_SQ_DRAINED */
 
+	/* These go to the CQ together, at the latest when the lock is dropped. */
+	u32 cqe_count;
+	struct rove_cqe cqes[8];
+
 	struct rove_reorder reorder;
 	u8 gap_opcode;		/* of the response at reorder.last_psn */
 	bool gap_began_request;	/* that response was the first of a READ request's */

@@ -64,7 +64,7 @@ static enum rove_reason req_add_datagrams(struct rove_requester *req, struct rov
 		rove_wqe_set_last_headers(wqe, &pkt);
 		pkt.qkey = dest->qkey & QKEY_OWN ? rove_conn_ud_qkey(conn) : dest->qkey;
 		pkt.src_qpn = conn->qpn;
-		reason = rove_wqe_add_packet(wqe, mem, 0, &pkt, train);
+		reason = rove_wqe_add_run(wqe, mem, 0, &pkt, 0, train);
 		if (unlikely(reason))
 			return wqe == first ? reason : ROVE_OK;
 		req->sending++;

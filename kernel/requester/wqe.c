@@ -82,9 +82,9 @@ static enum rove_reason wqe_stop(struct rove_wqe *wqe, enum rove_reason reason)
 	return reason;
 }
 
-/* Puts @pkt on the train, with the payload at @offset in the request. */
-enum rove_reason rove_wqe_add_packet(struct rove_wqe *wqe, struct rove_mem *mem, u32 offset,
-				     const struct rove_packet *pkt, struct rove_train *train)
+/* Puts @pkt and up to @more like it on the train, with the payload at @offset in the request. */
+enum rove_reason rove_wqe_add_run(struct rove_wqe *wqe, struct rove_mem *mem, u32 offset,
+				  const struct rove_packet *pkt, u32 more, struct rove_train *train)
 {
 	enum rove_reason reason = ROVE_OK;
 
@@ -96,47 +96,48 @@ enum rove_reason rove_wqe_add_packet(struct rove_wqe *wqe, struct rove_mem *mem,
 		return wqe_stop(wqe, reason);
 
 	rove_train_add(train, pkt);
+	if (more)
+		rove_train_allow_run(train, more);
 	if (wqe->wr.flags & ROVE_SEND_INLINE)
-		rove_train_append(train, (u8 *)wqe->sges + offset, pkt->payload_len);
+		rove_train_append(train, (u8 *)wqe->sges + offset, pkt->payload_len, false);
 	else
 		reason = rove_mem_gather(mem, wqe->sges, offset, pkt->payload_len,
 					 ROVE_ACCESS_LOCAL_READ, train);
-	if (likely(!reason)) {
-		rove_train_seal(train);
-		return ROVE_OK;
-	}
-
-	rove_train_cancel(train);
-	return wqe_stop(wqe, reason);
+	rove_train_seal(train);
+	return unlikely(reason) ? wqe_stop(wqe, reason) : ROVE_OK;
 }
 
 /* Retires the oldest request. An error is reported even if the request is unsignalled. */
 void rove_req_complete_wqe(struct rove_requester *req, enum rove_reason reason)
 {
 	const struct rove_wqe *wqe = rove_sq_oldest(&req->sq);
+	struct rove_cqe *cqe = &req->cqes[req->cqe_count];
 	struct rove_conn *conn = req->conn;
-	struct rove_cqe cqe = {
-		.wr_id = wqe->wr.wr_id,
-		.wqe_index = req->sq.retired,
-		.byte_len = wqe->length,
-		.opcode = wqe->kind.wc_opcode,
-	};
+	u32 index = req->sq.retired;
 
 	lockdep_assert_held(&req->lock);
 
 	if (unlikely(req->strict) && !reason)
 		rove_strict_check(req, wqe);
 	rove_sq_retire(&req->sq);
+	if (likely(!reason) && !conn->signal_all && !(wqe->wr.flags & ROVE_SEND_SIGNALED))
+		return;
+
+	*cqe = (struct rove_cqe){
+		.wr_id = wqe->wr.wr_id,
+		.wqe_index = index,
+		.byte_len = wqe->length,
+		.opcode = wqe->kind.wc_opcode,
+	};
 	if (unlikely(reason)) {
-		rove_conn_set_error(conn, &cqe, reason);
+		rove_conn_set_error(conn, cqe, reason);
 		if (reason == ROVE_ERR_INJECTED)
-			cqe.status = wqe->injected_status;
+			cqe->status = wqe->injected_status;
 		rove_conn_count(conn,
 				reason == ROVE_ERR_FLUSHED ? ROVE_SEND_FLUSHES : ROVE_SEND_ERRORS);
-	} else if (!conn->signal_all && !(wqe->wr.flags & ROVE_SEND_SIGNALED)) {
-		return;
 	}
-	rove_conn_complete(conn, conn->send_cq, &cqe, false);
+	if (++req->cqe_count == ARRAY_SIZE(req->cqes) || rove_rules_in_use(&conn->port->rules))
+		rove_req_push_completions(req);
 }
 
 /* Fails the oldest request, and with it the QP or, if that is unreliable, its send queue. */

@@ -174,14 +174,14 @@ static __always_inline void req_init_headers(const struct rove_requester *req,
 	pkt->compare = adds ? 0 : remote->compare_add;
 }
 
-static __always_inline void req_advance_psn(struct rove_requester *req, u32 psns, bool ack_request,
-					    u64 now_ns)
+static __always_inline void req_advance_psn(struct rove_requester *req, u32 packets, u32 psns,
+					    bool ack_request, u64 now_ns)
 {
 	struct rove_recovery *rec = &req->rec;
 	bool is_resent = rec->next_psn != rec->highest_psn;
 
 	if (unlikely(is_resent))
-		rove_conn_count(req->conn, ROVE_RESENT_PACKETS);
+		rove_counters_add(rove_conn_counters(req->conn), ROVE_RESENT_PACKETS, packets);
 	if (ack_request && req->gate.may_time &&
 	    rove_recovery_should_time(rec, rove_cwnd_size(&req->cwnd)))
 		rove_recovery_time(rec, rec->next_psn, is_resent, now_ns);
@@ -240,33 +240,19 @@ static enum rove_task_status req_execute_local(struct rove_requester *req, struc
 	return ROVE_TASK_MORE;
 }
 
-/* Return: how many of the next packets are new, have been granted, and need no AckReq. */
-static u32 req_plain_packets(const struct rove_requester *req)
+/* Return: how many packets like @pkt, which is for next_psn, may follow it. */
+static u32 req_run_room(const struct rove_requester *req, const struct rove_wqe *wqe,
+			const struct rove_packet *pkt)
 {
-	u32 left = rove_req_gate_left(req);
+	u32 packets = min(rove_req_gate_left(req), wqe->end_psn - 1 - pkt->psn);
 
-	if (req->rec.next_psn != req->rec.highest_psn || !left)
+	if ((pkt->traits & (ROVE_IS_FIRST | ROVE_IS_LAST)) || pkt->ack_request)
 		return 0;
-	return req->conn->service == ROVE_SERVICE_UC ? left : min(left, rove_req_until_ackreq(req));
-}
-
-/* A fast path, after the first or a middle packet of @wqe. */
-static void req_add_run(struct rove_requester *req, struct rove_mem *mem, struct rove_wqe *wqe,
-			struct rove_train *train)
-{
-	u8 operation = rove_data_operation(wqe->kind.traits, false, false);
-	const struct rove_conn *conn = req->conn;
-	u32 psn = req->rec.next_psn;
-	u32 packets = min(req_plain_packets(req), wqe->end_psn - 1 - psn);
-	struct rove_run run;
-
-	if (conn->service == ROVE_SERVICE_XRC || (wqe->wr.flags & ROVE_SEND_INLINE))
-		return;
-	rove_run_init(&run, conn->service | operation, conn->dest_qpn, psn, conn->mtu);
-	packets = rove_mem_gather_run(mem, wqe->sges, req_offset_of(req, wqe, psn), packets,
-				      ROVE_ACCESS_LOCAL_READ, train, &run);
-	rove_recovery_on_run(&req->rec, packets);
-	req->gate.used += packets;
+	if (req->conn->service != ROVE_SERVICE_UC)
+		packets = min(packets, rove_req_until_ackreq(req));
+	if (unlikely(pkt->psn != req->rec.highest_psn))
+		packets = min(packets, req->rec.highest_psn - pkt->psn);
+	return packets - 1;
 }
 
 static enum rove_task_status req_add_packets(struct rove_requester *req, struct rove_mem *mem,
@@ -276,7 +262,7 @@ static enum rove_task_status req_add_packets(struct rove_requester *req, struct 
 	struct rove_wqe *wqe;
 
 	while ((wqe = req_current_wqe(req, mem, &status))) {
-		u32 psn = req->rec.next_psn;
+		u32 psn = req->rec.next_psn, packets = train->packets;
 		enum rove_reason reason;
 		struct rove_packet pkt;
 		u32 psns;
@@ -298,18 +284,17 @@ static enum rove_task_status req_add_packets(struct rove_requester *req, struct 
 		req_init_headers(req, wqe, psn, psns, &pkt);
 		if (!rove_train_fits(train, &pkt))
 			return ROVE_TASK_MORE;
-		reason = rove_wqe_add_packet(wqe, mem, req_offset_of(req, wqe, psn), &pkt, train);
+		reason = rove_wqe_add_run(wqe, mem, req_offset_of(req, wqe, psn), &pkt,
+					  req_run_room(req, wqe, &pkt), train);
 		if (unlikely(reason))
 			return req_stop_at(req, reason);
 
-		req_advance_psn(req, psns, pkt.ack_request, step->now_ns);
+		packets = train->packets - packets;
+		req_advance_psn(req, packets, packets * psns, pkt.ack_request, step->now_ns);
 		if (req->rec.next_psn == wqe->end_psn)
 			req->sending++;
 		if (rove_wqe_needs_reply(wqe))
 			rove_reads_on_request(&req->reads, req->rec.next_psn - 1);
-
-		if (!(pkt.traits & ROVE_IS_LAST) && train->packets < train->max_packets)
-			req_add_run(req, mem, wqe, train);
 
 		/* Over a veth or the loopback, this CPU also produces and receives the response. */
 		if (pkt.traits & ROVE_IS_READ)
@@ -348,7 +333,7 @@ static enum rove_task_status req_add_repair_packets(struct rove_requester *req,
 		if (!rove_train_fits(train, &pkt))
 			break;
 
-		reason = rove_wqe_add_packet(wqe, mem, req_offset_of(req, wqe, psn), &pkt, train);
+		reason = rove_wqe_add_run(wqe, mem, req_offset_of(req, wqe, psn), &pkt, 0, train);
 		if (reason == ROVE_ERR_PAGE_FAULT)
 			return ROVE_TASK_BLOCKED;
 		if (reason) {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * Executes one request packet, or returns the reason why it is refused. The
+ * Executes one request packet with its run, or returns the reason why it is refused. The
  * checks come in the specification's order: opcode sequence, opcode support,
  * READ and atomic resources, receive WQE, R_Key, length. After a reason that
  * gives an RNR NAK, the same packet can be executed again.
@@ -58,6 +58,20 @@ static enum rove_reason resp_complete_message(struct rove_responder *resp,
 	return rove_resp_complete_recv(resp, &cqe, pkt) ? ROVE_OK : ROVE_ERR_CQ_OVERRUN;
 }
 
+/*
+ * Places the payload of a SEND or a WRITE at @offset in a list, and that of its run too, within
+ * @room bytes.
+ */
+static enum rove_reason resp_place(struct rove_responder *resp, struct rove_mem *mem,
+				   const struct rove_sge *sges, u32 offset, u32 room, u32 access,
+				   struct rove_rx *rx, const struct rove_packet *pkt)
+{
+	/* After a hole, each packet may be followed by one that is held. XRC's each name an SRQ. */
+	if (!(pkt->traits & ROVE_IS_LAST) && likely(!resp->has_gap && !resp->conn->xrcd))
+		rove_rx_allow_run(rx, pkt, room / pkt->payload_len - 1);
+	return rove_mem_scatter(mem, sges, offset, pkt->payload_len, access, rx);
+}
+
 /* A fault that also fails the receive work request is left in its error field. */
 static enum rove_reason resp_execute_send(struct rove_responder *resp, struct rove_mem *mem,
 					  struct rove_rx *rx, const struct rove_packet *pkt)
@@ -85,8 +99,8 @@ static enum rove_reason resp_execute_send(struct rove_responder *resp, struct ro
 
 	if (conn->srq)
 		mem->pd = conn->srq->pd;
-	reason = rove_mem_scatter(mem, recv->sges, recv->filled, pkt->payload_len,
-				  IB_ACCESS_LOCAL_WRITE, rx);
+	reason = resp_place(resp, mem, recv->sges, recv->filled, recv->capacity - recv->filled,
+			    IB_ACCESS_LOCAL_WRITE, rx, pkt);
 	if (unlikely(reason == ROVE_ERR_PAGE_FAULT))
 		return reason;
 	if (unlikely(reason)) {
@@ -94,7 +108,7 @@ static enum rove_reason resp_execute_send(struct rove_responder *resp, struct ro
 		recv->error = reason;
 		return ROVE_ERR_RECV_UNUSABLE;
 	}
-	recv->filled += pkt->payload_len;
+	recv->filled += (1 + rx->run.packets) * pkt->payload_len;
 	if (!(pkt->traits & ROVE_IS_LAST))
 		return ROVE_OK;
 
@@ -142,11 +156,13 @@ static enum rove_reason resp_execute_write(struct rove_responder *resp, struct r
 			      "a WRITE from {peer} does not have the %u bytes that it has announced",
 			      resp->write_len);
 
-	reason = rove_mem_scatter(mem, target, 0, pkt->payload_len, IB_ACCESS_REMOTE_WRITE, rx);
+	/* The last byte is for a LAST packet. */
+	reason = resp_place(resp, mem, target, 0, target->length - 1, IB_ACCESS_REMOTE_WRITE, rx,
+			    pkt);
 	if (unlikely(reason))
 		return reason;
-	target->addr += pkt->payload_len;
-	target->length -= pkt->payload_len;
+	target->addr += (1 + rx->run.packets) * pkt->payload_len;
+	target->length -= (1 + rx->run.packets) * pkt->payload_len;
 
 	if (pkt->traits & ROVE_IS_FIRST)
 		rove_conn_count(resp->conn, ROVE_RX_WRITE_REQUESTS);
@@ -262,33 +278,6 @@ static bool resp_select_xrc_srq(struct rove_responder *resp, struct rove_mem *me
 	resp->srqn = pkt->srqn;
 	mem->pd = srq->pd;
 	return true;
-}
-
-/*
- * Call just after a packet of the same message has been executed with @mem, whose PD is thus right.
- * Return: how many middle packets have been placed.
- */
-u32 rove_resp_execute_run(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
-			  struct rove_rx_run *run)
-{
-	u32 packets, shift = __ffs(resp->conn->mtu);
-	struct rove_sge *target = &resp->write;
-	struct rove_recv *recv = resp->recv;
-
-	lockdep_assert_held(&resp->lock);
-
-	if (resp->message == ROVE_IS_WRITE) {
-		packets = rove_mem_scatter_run(mem, target, 0, (target->length - 1) >> shift,
-					       IB_ACCESS_REMOTE_WRITE, rx, run);
-		target->addr += packets << shift;
-		target->length -= packets << shift;
-	} else {
-		packets = rove_mem_scatter_run(mem, recv->sges, recv->filled,
-					       (recv->capacity - recv->filled) >> shift,
-					       IB_ACCESS_LOCAL_WRITE, rx, run);
-		recv->filled += packets << shift;
-	}
-	return packets;
 }
 
 /* Only for a packet that would take a receive. */

@@ -7,7 +7,5 @@
 
 enum rove_reason rove_resp_execute(struct rove_responder *resp, struct rove_mem *mem,
 				   struct rove_rx *rx, const struct rove_packet *pkt);
-u32 rove_resp_execute_run(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
-			  struct rove_rx_run *run);
 
 #endif /* ROVE_RESPONDER_EXECUTE_H */

@@ -23,14 +23,15 @@
 #define MAX_LOST	8
 #define MAX_LATE	ROVE_TRAIN_MAX_PACKETS
 
-static void resp_advance_psn(struct rove_responder *resp, const struct rove_packet *pkt)
+static void resp_advance_psn(struct rove_responder *resp, const struct rove_rx *rx,
+			     const struct rove_packet *pkt)
 {
 	bool last = pkt->traits & ROVE_IS_LAST;
 
 	if (pkt->traits & ROVE_IS_READ)
 		resp->expected_psn += rove_psn_count(pkt->dma_len, resp->conn->mtu);
 	else
-		resp->expected_psn++;
+		resp->expected_psn += 1 + rx->run.packets;
 	resp->message = last ? 0 : pkt->traits & (ROVE_IS_SEND | ROVE_IS_WRITE);
 	resp->msn += last;
 }
@@ -57,7 +58,7 @@ bool rove_resp_try_unreliable(struct rove_responder *resp, struct rove_mem *mem,
 
 	reason = rove_resp_execute(resp, mem, rx, pkt);
 	if (likely(!reason))
-		resp_advance_psn(resp, pkt);
+		resp_advance_psn(resp, rx, pkt);
 	if (likely(!reason) || reason == ROVE_ERR_PAGE_FAULT)
 		return !reason;
 	rove_conn_count(resp->conn, ROVE_RX_DISCARDED);
@@ -67,39 +68,13 @@ bool rove_resp_try_unreliable(struct rove_responder *resp, struct rove_mem *mem,
 	return true;
 }
 
-/*
- * The batch's current packet has been executed, and no later one has been seen. So the middle
- * packets that follow it need none of its checks but those of their own headers.
- */
-static noinline void resp_rcv_run(struct rove_responder *resp, struct rove_mem *mem,
-				  struct rove_rx_batch *batch)
-{
-	const struct rove_conn *conn = resp->conn;
-	struct rove_rx_run run __uninitialized;
-	u32 packets;
-
-	/* Each XRC packet has a header that names an SRQ. */
-	if (conn->xrcd || !rove_rx_may_have_run(batch->rx, conn->mtu))
-		return;
-	rove_run_init(&run.next, conn->service | rove_data_operation(resp->message, false, false),
-		      conn->qpn, resp->expected_psn, conn->mtu);
-	packets = rove_resp_execute_run(resp, mem, batch->rx, &run);
-	resp->expected_psn += packets;
-	rove_rx_batch_add_run(batch, packets, conn->mtu);
-	if (packets && run.wants_ack && rove_conn_is_reliable(conn))
-		rove_resp_queue_ack(resp, ROVE_ACK, run.ack_psn);
-}
-
 static void resp_rcv_unreliable(struct rove_responder *resp, struct rove_mem *mem,
-				struct rove_rx_batch *batch)
+				struct rove_rx *rx, const struct rove_packet *pkt)
 {
-	if (unlikely(resp->ooo.count) ||
-	    !rove_resp_try_unreliable(resp, mem, batch->rx, batch->pkt)) {
-		if (!rove_ooo_append(&resp->ooo, batch->rx, batch->pkt))
-			rove_conn_count(resp->conn, ROVE_RX_DISCARDED);
-	} else if (resp->message) {
-		resp_rcv_run(resp, mem, batch);
-	}
+	if (likely(!resp->ooo.count && rove_resp_try_unreliable(resp, mem, rx, pkt)))
+		return;
+	if (!rove_ooo_append(&resp->ooo, rx, pkt))
+		rove_conn_count(resp->conn, ROVE_RX_DISCARDED);
 }
 
 /* For the packet at expected_psn. Return: false if it has been refused, with a NAK. */
@@ -116,7 +91,7 @@ static bool resp_execute_next(struct rove_responder *resp, struct rove_mem *mem,
 		return false;
 	}
 	resp->ooo_closed = false;
-	resp_advance_psn(resp, pkt);
+	resp_advance_psn(resp, rx, pkt);
 	return true;
 }
 
@@ -215,24 +190,19 @@ static noinline void resp_on_hole_filled(struct rove_responder *resp, struct rov
 		rove_resp_queue_ack(resp, ROVE_ACK, resp->expected_psn - 1);
 }
 
-static void resp_rcv_in_order(struct rove_responder *resp, struct rove_mem *mem,
-			      struct rove_rx_batch *batch, u32 psn)
+static void resp_rcv_in_order(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
+			      const struct rove_packet *pkt, u32 psn)
 {
-	const struct rove_packet *pkt = batch->pkt;
-
-	if (unlikely(!resp_execute_next(resp, mem, batch->rx, pkt)))
+	if (unlikely(!resp_execute_next(resp, mem, rx, pkt)))
 		return;
 	rove_ooo_on_in_order(&resp->ooo);
 	if (unlikely(resp->has_gap)) {
 		/* The queued packets use an FPU section of their own. */
-		rove_rx_end_fpu(batch->rx);
+		rove_rx_end_fpu(rx);
 		resp_on_hole_filled(resp, mem, pkt, psn);
-		return;
+	} else if (resp_wants_ack(pkt, rx->run.wants_ack)) {
+		rove_resp_queue_ack(resp, ROVE_ACK, psn + rx->run.packets);
 	}
-	if (resp_wants_ack(pkt, false))
-		rove_resp_queue_ack(resp, ROVE_ACK, psn);
-	if (resp->message)
-		resp_rcv_run(resp, mem, batch);
 }
 
 /* Could losses, or this path's reordering, have left the hole before @psn? */
@@ -349,12 +319,10 @@ static void resp_rcv_duplicate(struct rove_responder *resp, const struct rove_pa
 		resp_ack_duplicate(resp, pkt, psn);
 }
 
-static void resp_rcv_packet(struct rove_responder *resp, struct rove_mem *mem,
-			    struct rove_rx_batch *batch)
+static void resp_rcv_packet(struct rove_responder *resp, struct rove_mem *mem, struct rove_rx *rx,
+			    const struct rove_packet *pkt)
 {
-	const struct rove_packet *pkt = batch->pkt;
 	u32 psn = rove_psn_widen(pkt->psn, resp->expected_psn);
-	struct rove_rx *rx = batch->rx;
 
 	if (unlikely(resp->refusal)) {
 		rove_conn_count(resp->conn, ROVE_RX_DISCARDED);
@@ -373,11 +341,11 @@ static void resp_rcv_packet(struct rove_responder *resp, struct rove_mem *mem,
 	}
 
 	if (resp->conn->service == ROVE_SERVICE_UC)
-		resp_rcv_unreliable(resp, mem, batch);
+		resp_rcv_unreliable(resp, mem, rx, pkt);
 	else if (unlikely(resp->ooo.count) && !resp_pass_held_packet(resp, mem, rx, psn))
 		rove_conn_count(resp->conn, ROVE_RX_DISCARDED);
 	else if (likely(psn == resp->expected_psn))
-		resp_rcv_in_order(resp, mem, batch, psn);
+		resp_rcv_in_order(resp, mem, rx, pkt, psn);
 	else if (rove_psn_before(psn, resp->expected_psn))
 		resp_rcv_duplicate(resp, pkt, psn);
 	else
@@ -402,7 +370,7 @@ bool rove_resp_rcv_batch(struct rove_responder *resp, struct rove_mem *mem,
 	if (rove_ooo_note_source(&resp->ooo, batch->rx) && rove_conn_is_reliable(conn))
 		rove_resp_close_ooo(resp);
 	do {
-		resp_rcv_packet(resp, mem, batch);
+		resp_rcv_packet(resp, mem, batch->rx, batch->pkt);
 	} while (rove_conn_can_recv(conn) && rove_rx_batch_next(batch, conn, 0));
 	return resp_has_work(resp);
 }

@@ -58,7 +58,7 @@ static bool resp_retire_recv(struct rove_responder *resp, struct rove_cqe *cqe, 
 			return false;
 		cq = srq->cq;
 	}
-	return rove_conn_complete(resp->conn, cq, cqe, solicited);
+	return rove_conn_complete(resp->conn, cq, cqe, 1, solicited);
 }
 
 /* @pkt is the last of its message. Return: false if there was nowhere to put the completion. */

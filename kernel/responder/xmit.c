@@ -33,7 +33,7 @@ static bool resp_build_cnp(struct rove_responder *resp, struct rove_train *train
 	rove_train_open(train, &resp->sender.flow, rove_conn_counters(conn),
 			rove_class_of_cnp(settings, resp->marked_class), 1);
 	rove_train_add(train, &pkt);
-	rove_train_append(train, reserved, sizeof(reserved));
+	rove_train_append(train, reserved, sizeof(reserved), false);
 	rove_train_seal(train);
 	rove_train_close(train, false);
 	rove_step_charge(step, 1, 0);
@@ -85,28 +85,6 @@ static void resp_ack_before(struct rove_responder *resp, struct rove_reply *repl
 	};
 }
 
-static void resp_advance_reply(struct rove_reply *reply, u32 packets, u32 bytes)
-{
-	reply->unsent.addr += bytes;
-	reply->unsent.length -= bytes;
-	reply->next_psn += packets;
-}
-
-/* A fast path, after a middle packet of @reply. */
-static void resp_add_run(const struct rove_conn *conn, struct rove_mem *mem,
-			 struct rove_reply *reply, struct rove_train *train)
-{
-	struct rove_run run;
-	u32 packets;
-
-	rove_run_init(&run, conn->service | ROVE_OP_READ_MIDDLE, conn->dest_qpn, reply->next_psn,
-		      conn->mtu);
-	packets = rove_mem_gather_run(mem, &reply->unsent, 0,
-				      (reply->unsent.length - 1) >> __ffs(conn->mtu),
-				      IB_ACCESS_REMOTE_READ, train, &run);
-	resp_advance_reply(reply, packets, packets * conn->mtu);
-}
-
 /* Return: false if the train can take no more. */
 static bool resp_add_reply(struct rove_responder *resp, struct rove_mem *mem,
 			   struct rove_reply *reply, struct rove_train *train)
@@ -120,6 +98,7 @@ static bool resp_add_reply(struct rove_responder *resp, struct rove_mem *mem,
 
 	mem->pd = reply->pd;
 	while (reply->pending) {
+		u32 packets = train->packets;
 		enum rove_reason reason;
 		struct rove_packet pkt;
 
@@ -128,25 +107,27 @@ static bool resp_add_reply(struct rove_responder *resp, struct rove_mem *mem,
 			return false;
 
 		rove_train_add(train, &pkt);
+		if (!(pkt.traits & (ROVE_IS_FIRST | ROVE_IS_LAST)))
+			rove_train_allow_run(train, (reply->unsent.length - 1) / pkt.payload_len - 1);
 		reason = rove_mem_gather(mem, &reply->unsent, 0, pkt.payload_len,
 					 IB_ACCESS_REMOTE_READ, train);
+		rove_train_seal(train);
 		if (unlikely(reason)) {
-			rove_train_cancel(train);
 			if (reason != ROVE_ERR_PAGE_FAULT)
 				resp_abort_reply(resp, reply, reason);
 			else if (reply->is_first && !reply->was_sent && !reply->has_waited)
 				resp_ack_before(resp, reply);
 			return false;
 		}
-		rove_train_seal(train);
 		if (unlikely(reply->send_twice)) {
 			reply->send_twice = false;
 			return false;
 		}
 
-		resp_advance_reply(reply, 1, pkt.payload_len);
-		if (!(pkt.traits & (ROVE_IS_FIRST | ROVE_IS_LAST)))
-			resp_add_run(resp->conn, mem, reply, train);
+		packets = train->packets - packets;
+		reply->unsent.addr += packets * pkt.payload_len;
+		reply->unsent.length -= packets * pkt.payload_len;
+		reply->next_psn += packets;
 		reply->is_first = false;
 		reply->pending = !(pkt.traits & ROVE_IS_LAST);
 	}

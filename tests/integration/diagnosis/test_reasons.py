@@ -267,7 +267,7 @@ REASONS = {
 
 
 def test_the_table_has_every_reason():
-    source = TOP / "kernel/object/reason.c"
+    source = TOP / "kernel/diag/reason.c"
     assert set(re.findall(r'= \{ "(\w+)"', source.read_text())) == set(REASONS) | NEVER_RECORDED
 
 

@@ -157,6 +157,13 @@ static inline u32 int_sqrt64(u64 value)
 	return root;
 }
 
+static inline u32 find_next_bit(const bool *map, u32 size, u32 bit)
+{
+	while (bit < size && !map[bit])
+		bit++;
+	return bit;
+}
+
 static inline u32 crc32_le(u32 crc, const void *data, size_t len)
 {
 	for (const u8 *byte = data; len; len--) {

@@ -26,7 +26,6 @@
 #include "object/counters.h"
 #include "object/rq.h"
 #include "object/settings.h"
-#include "proto/run.h"
 #include "sched/task.h"
 #include "sim.h"
 
@@ -90,7 +89,7 @@ static inline bool rove_key_invalidate(struct rove_port *port, const struct ib_p
 	return false;
 }
 
-bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqe, bool solicited);
+bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqes, u32 count, bool solicited);
 
 /* net/ */
 #define ROVE_TRAIN_MAX_PACKETS	64
@@ -134,12 +133,21 @@ struct rove_train {
 	u32 segment_len;
 	u32 first_psn;
 	u32 last_psn;
+	u32 run_packets;
+	bool failed;
 	u32 filled;		/* of the frame's payload */
 	struct sim_frame frame;	/* that is being built */
 };
 
 struct rove_gid {
 	struct rove_address address;
+};
+
+struct rove_rx_run {
+	const struct rove_packet *first;
+	u32 most;
+	u32 packets;
+	bool wants_ack;
 };
 
 struct rove_rx {
@@ -151,12 +159,7 @@ struct rove_rx {
 	const struct sim_frame **frames;
 	u32 count;
 	u32 next;
-};
-
-struct rove_rx_run {
-	struct rove_run next;
-	bool wants_ack;
-	u32 ack_psn;
+	struct rove_rx_run run;
 };
 
 /* Each connection begins with the same port, as a real one does. */
@@ -171,7 +174,6 @@ struct rove_rx_run {
 #define rove_tsq_used(...)		0
 #define rove_tsq_wait(...)		false
 #define rove_route_reset(...)		do { } while (0)
-#define rove_train_cancel(...)		do { } while (0)
 #define rove_train_close(train, sum)	((void)(train), (void)(sum))
 #define rove_train_send_or_inject(...)	true
 #define rove_evidence_set(...)		do { } while (0)
@@ -190,13 +192,20 @@ void rove_train_open(struct rove_train *train, struct rove_flow *flow,
 		     u32 max_packets);
 bool rove_train_fits(const struct rove_train *train, const struct rove_packet *pkt);
 void rove_train_add(struct rove_train *train, const struct rove_packet *pkt);
-void rove_train_append(struct rove_train *train, const void *data, u32 len);
+void rove_train_append(struct rove_train *train, const void *data, u32 len, bool may_lend);
 void rove_train_seal(struct rove_train *train);
 bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt);
 
-static inline bool rove_rx_may_have_run(const struct rove_rx *rx, u32 mtu)
+static inline void rove_train_allow_run(struct rove_train *train, u32 most)
 {
-	return rx->next < rx->count && rx->frames[rx->next]->wire_len == rove_run_wire_len(mtu);
+	if (train->frame.wire_len == train->segment_len)
+		train->run_packets = min(most, train->max_packets - train->packets - 1);
+}
+
+static inline void rove_rx_allow_run(struct rove_rx *rx, const struct rove_packet *pkt, u32 most)
+{
+	rx->run.most = most;
+	rx->run.first = pkt;
 }
 
 static inline void rove_rx_read(struct rove_rx *rx, void *dst, u32 len)
@@ -207,7 +216,7 @@ static inline void rove_rx_read(struct rove_rx *rx, void *dst, u32 len)
 
 static inline void rove_rx_replay(struct rove_rx *rx, const u8 *payload, u32 len)
 {
-	rx->payload = payload;
+	*rx = (struct rove_rx){ .payload = payload };
 }
 
 /* mem/, in which every page is present */
@@ -231,10 +240,6 @@ struct rove_mem {
 #define rove_mem_done(...)		do { } while (0)
 #define rove_mem_check_key(...)		ROVE_ERR_KEY_ACCESS
 
-u32 rove_mem_gather_run(struct rove_mem *mem, const struct rove_sge *sges, u32 offset, u32 packets,
-			u32 access, struct rove_train *train, struct rove_run *run);
-u32 rove_mem_scatter_run(struct rove_mem *mem, const struct rove_sge *sges, u32 offset, u32 packets,
-			 u32 access, struct rove_rx *rx, struct rove_rx_run *run);
 enum rove_reason rove_mem_check(struct rove_mem *mem, const struct rove_sge *sges, u32 len,
 				u32 access);
 enum rove_reason rove_mem_gather(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,

@@ -180,6 +180,8 @@ void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
 {
 	train->frame.wire_len = rove_packet_wire_len(pkt);
 	train->filled = 0;
+	train->run_packets = 0;
+	train->failed = false;
 	rove_packet_write(pkt, train->frame.header);
 	if (!train->packets) {
 		train->segment_len = train->frame.wire_len;
@@ -190,7 +192,7 @@ void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
 					 pkt->opcode != ROVE_OPCODE_CNP;
 }
 
-void rove_train_append(struct rove_train *train, const void *data, u32 len)
+void rove_train_append(struct rove_train *train, const void *data, u32 len, bool may_lend)
 {
 	memcpy(train->frame.payload + train->filled, data, len);
 	train->filled += len;
@@ -198,9 +200,12 @@ void rove_train_append(struct rove_train *train, const void *data, u32 len)
 
 void rove_train_seal(struct rove_train *train)
 {
-	struct sim_fate fate = the_sim->config.fate(the_sim->config.arg);
+	struct sim_fate fate;
 	u32 i;
 
+	if (train->failed)
+		return;
+	fate = the_sim->config.fate(the_sim->config.arg);
 	train->frame.marked = fate.marked;
 	if (train->filled && the_sim->recorded < HISTORY)
 		the_sim->history[the_sim->recorded++] = train->frame;
@@ -256,6 +261,7 @@ bool rove_rx_next(struct rove_rx *rx, struct rove_packet *pkt)
 	while (rx->next < rx->count) {
 		const struct sim_frame *frame = rx->frames[rx->next++];
 
+		rx->run = (struct rove_rx_run){};
 		rx->payload = frame->payload;
 		rx->wire_len = frame->wire_len;
 		if (rove_packet_parse(pkt, frame->header, frame->wire_len))
@@ -355,13 +361,34 @@ static enum rove_reason sim_access(const struct rove_sge *sge, u32 offset, u32 l
 	return rove_mem_check(NULL, sge, len ? offset + len : 0, 0);
 }
 
-enum rove_reason rove_mem_gather(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
-				 u32 len, u32 access, struct rove_train *train)
+static enum rove_reason sim_fill(struct rove_train *train, const struct rove_sge *sges, u32 offset,
+				 u32 len)
 {
 	for (train->filled = 0; train->filled < len; train->filled++)
 		train->frame.payload[train->filled] =
 			sim_byte_at(sges->addr + offset + train->filled);
 	return sim_access(sges, offset, len);
+}
+
+enum rove_reason rove_mem_gather(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
+				 u32 len, u32 access, struct rove_train *train)
+{
+	enum rove_reason reason = sim_fill(train, sges, offset, len);
+	u32 more = reason ? 0 : train->run_packets;
+	struct rove_packet pkt;
+
+	train->failed = reason;
+	the_sim->result.sent_in_runs += more;
+	while (more--) {
+		rove_packet_parse(&pkt, train->frame.header, train->frame.wire_len);
+		SIM_CHECK(!pkt.ack_request && !(pkt.traits & (ROVE_IS_FIRST | ROVE_IS_LAST)));
+		pkt.psn = train->last_psn + 1;
+		rove_train_seal(train);
+		rove_train_add(train, &pkt);
+		offset += len;
+		SIM_CHECK(!sim_fill(train, sges, offset, len));
+	}
+	return reason;
 }
 
 /* The data of SENDs and WRITEs must come exactly once, and in order. */
@@ -385,8 +412,8 @@ static void sim_place_response(struct sim_wr *wr, u32 offset, u32 len)
 	SIM_CHECK(offset + len < wr->length || wr->placed == wr->length);
 }
 
-enum rove_reason rove_mem_scatter(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
-				  u32 len, u32 access, struct rove_rx *rx)
+static enum rove_reason sim_place(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
+				  u32 len, const struct rove_rx *rx)
 {
 	enum rove_reason reason = sim_access(sges, offset, len);
 	u64 addr = sges->addr + offset;
@@ -404,48 +431,38 @@ enum rove_reason rove_mem_scatter(struct rove_mem *mem, const struct rove_sge *s
 	return ROVE_OK;
 }
 
-u32 rove_mem_gather_run(struct rove_mem *mem, const struct rove_sge *sges, u32 offset, u32 packets,
-			u32 access, struct rove_train *train, struct rove_run *run)
+/* Takes the next frame of @rx, if it continues the run. */
+static bool sim_continue_run(struct rove_rx *rx)
 {
+	const struct rove_packet *first = rx->run.first;
+	const struct sim_frame *frame;
 	struct rove_packet pkt;
-	u32 done;
 
-	if (!train->packets || train->segment_len != rove_run_wire_len(run->mtu))
-		return 0;
-	rove_packet_parse(&pkt, run->bth, train->segment_len);
-	for (done = 0; done < packets && rove_train_fits(train, &pkt); done++) {
-		pkt.psn = run->psn + done;
-		rove_train_add(train, &pkt);
-		SIM_CHECK(!rove_mem_gather(mem, sges, offset + done * run->mtu, run->mtu, access,
-					   train));
-		rove_train_seal(train);
-	}
-	the_sim->result.sent_in_runs += done;
-	return done;
+	if (rx->run.packets == rx->run.most || rx->next == rx->count)
+		return false;
+	frame = rx->frames[rx->next];
+	if (!rove_packet_parse(&pkt, frame->header, frame->wire_len) ||
+	    pkt.opcode != first->opcode + !!(first->traits & ROVE_IS_FIRST) ||
+	    pkt.dest_qpn != first->dest_qpn || pkt.payload_len != first->payload_len ||
+	    pkt.psn != ((first->psn + rx->run.packets + 1) & ROVE_PSN_MASK))
+		return false;
+	rx->next++;
+	rx->payload = frame->payload;
+	rx->run.packets++;
+	rx->run.wants_ack |= pkt.ack_request;
+	the_sim->result.placed_in_runs++;
+	return true;
 }
 
-u32 rove_mem_scatter_run(struct rove_mem *mem, const struct rove_sge *sges, u32 offset, u32 packets,
-			 u32 access, struct rove_rx *rx, struct rove_rx_run *run)
+enum rove_reason rove_mem_scatter(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
+				  u32 len, u32 access, struct rove_rx *rx)
 {
-	u32 done, mtu = run->next.mtu, psn = run->next.psn;
+	enum rove_reason reason = sim_place(mem, sges, offset, len, rx);
 
-	run->wants_ack = false;
-	for (done = 0; done < packets && rove_rx_may_have_run(rx, mtu); done++, psn++) {
-		const __be32 *bth = rx->frames[rx->next]->header;
-
-		rx->payload = rx->frames[rx->next]->payload;
-		if (bth[0] != run->next.bth[0] || bth[1] != run->next.bth[1] ||
-		    ((ntohl(bth[2]) ^ psn) & ROVE_PSN_MASK) ||
-		    rove_mem_scatter(mem, sges, offset + done * mtu, mtu, access, rx))
-			break;
-		if (bth[2] & ROVE_BTH_ACK_REQUEST) {
-			run->wants_ack = true;
-			run->ack_psn = psn;
-		}
-		rx->next++;
-	}
-	the_sim->result.placed_in_runs += done;
-	return done;
+	SIM_CHECK(offset + (rx->run.most + 1ULL) * len <= sges->length);
+	while (!reason && sim_continue_run(rx))
+		SIM_CHECK(!sim_place(mem, sges, offset + rx->run.packets * len, len, rx));
+	return reason;
 }
 
 enum rove_reason rove_mem_atomic(struct rove_mem *mem, const struct rove_packet *pkt, u64 *value)
@@ -465,7 +482,7 @@ enum rove_reason rove_mem_store(struct rove_mem *mem, const struct rove_sge *sge
 	return ROVE_OK;
 }
 
-bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqe, bool solicited)
+static void sim_complete(const struct rove_cqe *cqe)
 {
 	struct sim_result *result = &the_sim->result;
 	const struct sim_wr *wr = &the_sim->wrs[cqe->wr_id];
@@ -473,13 +490,19 @@ bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqe, bool solicited)
 	if (cqe->status == IB_WC_SUCCESS && !the_sim->forged)
 		SIM_CHECK(wr->placed == wr->length && cqe->byte_len == wr->length);
 	if (cqe->qpn != the_sim->qps[SIM_REQUESTER].conn.qpn)
-		return true;
+		return;
 
 	SIM_CHECK(cqe->wr_id == result->completed + result->failed);
 	SIM_CHECK(cqe->status != IB_WC_SUCCESS || !result->failed);
 	result->completed += cqe->status == IB_WC_SUCCESS;
 	result->failed += cqe->status != IB_WC_SUCCESS;
 	result->out_of_retries |= cqe->status == IB_WC_RETRY_EXC_ERR;
+}
+
+bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqes, u32 count, bool solicited)
+{
+	while (count--)
+		sim_complete(cqes++);
 	return true;
 }
 

@@ -8,7 +8,7 @@
 #include "conn/cwnd.c"
 #include "conn/ooo.c"
 #include "conn/sender.c"
-#include "object/reason.c"
+#include "diag/reason.c"
 #include "object/rq.c"
 #include "object/settings.c"
 #include "object/sq.c"

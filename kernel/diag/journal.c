@@ -19,11 +19,11 @@
 #include <linux/seq_file.h>
 #include <linux/slab.h>
 
-#include "object/journal.h"
+#include "diag/journal.h"
 #include "object/port.h"
 
 #define CREATE_TRACE_POINTS
-#include "object/trace.h"
+#include "diag/trace.h"
 
 #define PROC_FILE	"driver/rove"
 #define RECORDS		16

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include "object/reason.h"
+#include "diag/reason.h"
 #include "proto/packet.h"
 
 const struct rove_reason_info rove_reasons[ROVE_REASONS] = {

@@ -3,14 +3,14 @@
  * The recent failures on all devices, each with its reason and a sentence, for
  * "rovectl why" to read from /proc/driver/rove. Nothing of it goes to a peer.
  */
-#ifndef ROVE_OBJECT_JOURNAL_H
-#define ROVE_OBJECT_JOURNAL_H
+#ifndef ROVE_DIAG_JOURNAL_H
+#define ROVE_DIAG_JOURNAL_H
 
 #include <linux/in6.h>
 #include <linux/pid.h>
 #include <linux/uidgid.h>
 
-#include "object/reason.h"
+#include "diag/reason.h"
 
 struct rove_port;
 
@@ -33,4 +33,4 @@ struct rove_owner rove_current_owner(struct rove_port *port, u32 qpn);
 int rove_journal_init(void);
 void rove_journal_exit(void);
 
-#endif /* ROVE_OBJECT_JOURNAL_H */
+#endif /* ROVE_DIAG_JOURNAL_H */

@@ -6,8 +6,8 @@
  *
  * Programs see these numbers as vendor_err, so add new ones at the end.
  */
-#ifndef ROVE_OBJECT_REASON_H
-#define ROVE_OBJECT_REASON_H
+#ifndef ROVE_DIAG_REASON_H
+#define ROVE_DIAG_REASON_H
 
 #include <rdma/ib_verbs.h>
 
@@ -110,4 +110,4 @@ struct rove_reason_info {
 
 extern const struct rove_reason_info rove_reasons[ROVE_REASONS];
 
-#endif /* ROVE_OBJECT_REASON_H */
+#endif /* ROVE_DIAG_REASON_H */

@@ -4,13 +4,13 @@
  * fires for a share of those, by a hash of that count and its seed. So a run repeats.
  * With no rule on any port, each place that would ask costs one no-op instruction.
  */
-#ifndef ROVE_OBJECT_RULES_H
-#define ROVE_OBJECT_RULES_H
+#ifndef ROVE_DIAG_RULES_H
+#define ROVE_DIAG_RULES_H
 
 #include <linux/jump_label.h>
 #include <linux/spinlock.h>
 
-#include "object/journal.h"
+#include "diag/journal.h"
 
 #define ROVE_MAX_RULES		16
 #define ROVE_ALL_SHARES		1000000
@@ -90,4 +90,4 @@ static inline bool rove_injects(const struct rove_owner *owner, enum rove_action
 	       rove_rules_fire(owner, action, rove_rule_opcode_of(traits), value);
 }
 
-#endif /* ROVE_OBJECT_RULES_H */
+#endif /* ROVE_DIAG_RULES_H */

@@ -2,8 +2,8 @@
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM rove
 
-#if !defined(ROVE_OBJECT_TRACE_H) || defined(TRACE_HEADER_MULTI_READ)
-#define ROVE_OBJECT_TRACE_H
+#if !defined(ROVE_DIAG_TRACE_H) || defined(TRACE_HEADER_MULTI_READ)
+#define ROVE_DIAG_TRACE_H
 
 #include <linux/tracepoint.h>
 
@@ -19,10 +19,10 @@ TRACE_EVENT(rove_why,
 			   strscpy_pad(__entry->text, text, sizeof(__entry->text));),
 	    TP_printk("qpn=%u reason=%s: %s", __entry->qpn, __entry->reason, __entry->text));
 
-#endif /* ROVE_OBJECT_TRACE_H */
+#endif /* ROVE_DIAG_TRACE_H */
 
 #undef TRACE_INCLUDE_PATH
-#define TRACE_INCLUDE_PATH object
+#define TRACE_INCLUDE_PATH diag
 #undef TRACE_INCLUDE_FILE
 #define TRACE_INCLUDE_FILE trace
 #include <trace/define_trace.h>
