@@ -91,12 +91,19 @@ static void cwnd_set_charge(struct rove_cwnd_user *user, u32 in_flight)
 	user->lease_ends_ns = 0;
 }
 
+static bool cwnd_has_space_to_spare(const struct rove_cwnd *cwnd)
+{
+	u32 size = READ_ONCE(cwnd->cc.cwnd);
+
+	return READ_ONCE(cwnd->in_flight) <= size - size / 4;
+}
+
 static void cwnd_offer_lease(struct rove_cwnd_user *user, u64 now_ns)
 {
 	struct rove_cwnd *cwnd = user->cwnd;
 
 	if (cwnd->arbitrates || !rove_cwnd_is_free(user) || cwnd->leases >= num_online_cpus() ||
-	    cwnd->in_flight > cwnd->cc.cwnd - cwnd->cc.cwnd / 4)
+	    !cwnd_has_space_to_spare(cwnd))
 		return;
 	cwnd->leases++;
 	user->lease_ends_ns = now_ns + ROVE_LEASE_NS;
@@ -250,7 +257,7 @@ static void cwnd_on_answer(const struct rove_cwnd_user *user)
 }
 
 /*
- * A window that is less than half full does not grow. It needs the ACKs of a lease only to learn
+ * A window that has space to spare need not grow. It needs the ACKs of a lease only to learn
  * that the round trip has changed, and now and then that the peer is alive.
  */
 static bool cwnd_needs_ack(const struct rove_cwnd_user *user, const struct rove_ack *ack,
@@ -258,8 +265,7 @@ static bool cwnd_needs_ack(const struct rove_cwnd_user *user, const struct rove_
 {
 	s64 rtt_change_ns = (s64)ack->rtt_ns - rove_cwnd_rtt_ns(user);
 
-	return !rove_cwnd_has_lease(user, now_ns) ||
-	       rove_cwnd_size(user) <= 2 * READ_ONCE(user->cwnd->in_flight) ||
+	return !rove_cwnd_has_lease(user, now_ns) || !cwnd_has_space_to_spare(user->cwnd) ||
 	       (ack->rtt_ns && abs(rtt_change_ns) > RTT_CHANGE_NS) ||
 	       rove_cwnd_unacked_ns(user, now_ns) >= ROVE_CWND_IDLE_NS / 4;
 }

@@ -33,6 +33,7 @@ static void qp_doorbell_ring(struct rove_doorbell *db)
 	/* Its doorbells are never deferred, so this is process context. */
 	if (unlikely(qp->conn.strict))
 		rove_requester_sum_posted(qp->req);
+	rove_task_make_home(qp->conn.req_task);
 	rove_qp_run(qp);
 }
 

@@ -14,6 +14,7 @@
 #include <linux/percpu.h>
 #include <linux/sched.h>
 #include <linux/sched/rt.h>
+#include <linux/smp.h>
 
 #include "compat/hrtimer.h"
 #include "compat/workqueue.h"
@@ -45,6 +46,9 @@ struct rove_engine {
 	u32 length;
 	u64 rested_ns;		/* from this time on, the timer is within its share again */
 	struct hrtimer timer;
+	int cpu;
+	atomic_t is_called;	/* whoever sets it may use the call, until that runs */
+	call_single_data_t call;
 	struct engine_worker workers[WORKER_KINDS];
 };
 
@@ -141,6 +145,25 @@ void rove_engine_kick(struct rove_engine *engine, bool urgent)
 		engine_wake_worker(engine, WORKER_HOME);
 }
 
+static void engine_call_fn(void *arg)
+{
+	struct rove_engine *engine = arg;
+
+	/* Pairs with the exchange below: a caller that finds it set has added its job by now. */
+	atomic_xchg(&engine->is_called, 0);
+	rove_engine_kick(engine, false);
+}
+
+/* As rove_engine_kick(), but on the engine's own CPU, unless that is offline. */
+void rove_engine_kick_there(struct rove_engine *engine)
+{
+	if (engine == rove_engine_here())
+		rove_engine_kick(engine, false);
+	else if (!atomic_xchg(&engine->is_called, 1) &&
+		 smp_call_function_single_async(engine->cpu, &engine->call))
+		engine_call_fn(engine);
+}
+
 /* Two CPUs may poll one engine at once. Then the time of one slice may go uncounted. */
 void rove_engine_poll(struct rove_engine *engine)
 {
@@ -191,10 +214,12 @@ static void engine_work(struct work_struct *work)
 		engine_wake_worker(engine, worker->kind == WORKER_HOME ? WORKER_HOME : WORKER_AWAY);
 }
 
-static void engine_init(struct rove_engine *engine)
+static void engine_init(struct rove_engine *engine, int cpu)
 {
 	int kind;
 
+	engine->cpu = cpu;
+	INIT_CSD(&engine->call, engine_call_fn, engine);
 	raw_spin_lock_init(&engine->lock);
 	INIT_LIST_HEAD(&engine->jobs);
 	hrtimer_setup(&engine->timer, engine_timer_fn, CLOCK_MONOTONIC,
@@ -221,7 +246,7 @@ int rove_engines_init(void)
 	int cpu;
 
 	for_each_possible_cpu(cpu)
-		engine_init(per_cpu_ptr(&engines, cpu));
+		engine_init(per_cpu_ptr(&engines, cpu), cpu);
 
 	workqueues[WORKER_HOME] =
 		alloc_workqueue("rove_home", WQ_MEM_RECLAIM | WQ_PERCPU | WQ_CPU_INTENSIVE, 0);
@@ -239,8 +264,9 @@ void rove_engines_exit(void)
 {
 	int cpu;
 
-	/* Whoever added the last jobs may still be kicking, with BHs off. */
+	/* Whoever added the last jobs may still be kicking, with BHs off, or have called a CPU. */
 	synchronize_rcu();
+	kick_all_cpus_sync();
 	for_each_possible_cpu(cpu)
 		hrtimer_cancel(&per_cpu(engines, cpu).timer);
 	engine_destroy_workqueues();

@@ -24,6 +24,7 @@ struct rove_engine *rove_engine_here(void);
 void rove_engine_add(struct rove_engine *engine, struct rove_job *job);
 bool rove_engine_cancel(struct rove_job *job);
 void rove_engine_kick(struct rove_engine *engine, bool urgent);
+void rove_engine_kick_there(struct rove_engine *engine);
 
 /* Call from a timer's softirq. */
 void rove_engine_poll(struct rove_engine *engine);

@@ -145,13 +145,20 @@ static void task_run_job(struct rove_job *job, struct rove_engine *engine)
 		task_loop(task, engine);
 }
 
-/* Has it run soon. Any context will do. If @urgent, it does not wait for ordinary programs. */
+/*
+ * Has it run soon. Any context will do. If @urgent, it does not wait for ordinary programs.
+ * Otherwise it runs on its home CPU: QPs wake each other, and would all end up on one.
+ */
 void rove_task_schedule(struct rove_task *task, bool urgent)
 {
-	struct rove_engine *engine = rove_engine_here();
+	struct rove_engine *engine = (urgent ? NULL : READ_ONCE(task->home)) ?: rove_engine_here();
 
-	if (task_enqueue(task, engine))
-		rove_engine_kick(engine, urgent);
+	if (!task_enqueue(task, engine))
+		return;
+	if (urgent)
+		rove_engine_kick(engine, true);
+	else
+		rove_engine_kick_there(engine);
 }
 
 static void task_expire(struct rove_task *task)

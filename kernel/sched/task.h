@@ -42,6 +42,7 @@ typedef enum rove_task_status rove_task_fn(struct rove_task *task, struct rove_s
 struct rove_task {
 	rove_task_fn *fn;
 	atomic_t state;
+	struct rove_engine *home;	/* of the CPU that last posted to it, or NULL; no lock */
 	struct rove_job job;
 	struct hrtimer timer;
 	struct timer_list long_timer;
@@ -55,6 +56,12 @@ void rove_task_init(struct rove_task *task, rove_task_fn *fn);
 void rove_task_run(struct rove_task *task);
 void rove_task_schedule(struct rove_task *task, bool urgent);
 void rove_task_stop(struct rove_task *task);
+
+/* A request has been posted to it on this CPU, whose caches hold the data. */
+static inline void rove_task_make_home(struct rove_task *task)
+{
+	WRITE_ONCE(task->home, rove_engine_here());
+}
 
 static inline void rove_step_wake_by(struct rove_step *step, u64 time_ns)
 {

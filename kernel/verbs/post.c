@@ -20,8 +20,10 @@ static void *free_slot(const struct rove_ring *ring, u32 tail)
 
 static void ring_doorbell(const struct rove_ring *ring, struct rove_task *task)
 {
-	if (rove_ring_wants_doorbell(ring))
-		rove_task_schedule(task, true);
+	if (!rove_ring_wants_doorbell(ring))
+		return;
+	rove_task_make_home(task);
+	rove_task_schedule(task, true);
 }
 
 static int write_sges(struct rove_sge *to, u32 max_sge, const struct ib_sge *from, u32 count)

@@ -26,8 +26,10 @@ def more_addresses(a: Host, b: Host, count: int) -> list[str]:
         if address not in sh(f"ip address show dev {b.netdev}"):
             sh(f"""ip address add {address}/24 dev {b.netdev}
                    ip neighbour add {address} lladdr {b.mac} dev {a.netdev}
-                   ip route add {address} dev {a.netdev} table {100 + a.number}
-                   ip rule add pref 10 iif lo to {address} table {100 + a.number}""")
+                   ip route add {address} dev {a.netdev} table {100 + a.number}""")
+        # A rule outlasts the link of an earlier driver.
+        if address not in sh("ip rule"):
+            sh(f"ip rule add pref 10 iif lo to {address} table {100 + a.number}")
         if b.driver:
             b.gid_index(address)
     return addresses
