@@ -12,7 +12,7 @@ void rove_gso_probe_watch(struct rove_gso_probe *probe, u32 first_psn, u32 last_
 	probe->first_psn = first_psn;
 	probe->end_psn = last_psn + 1;
 	probe->size = size;
-	probe->probed = false;
+	probe->probed = probe->has_sent && rove_psn_before(first_psn, probe->sent_end);
 }
 
 /* All of the watched train has been acknowledged. */
@@ -31,8 +31,14 @@ static void gso_probe_strike(struct rove_gso_probe *probe, u32 psn)
 {
 	u32 from_first = psn - probe->first_psn, from_end = probe->end_psn - psn;
 
-	if (from_first != probe->from_first && from_end != probe->from_end)
+	if (from_first != probe->from_first && from_end != probe->from_end) {
+		/* The packet that trains lose may have arrived as its other copy. */
+		if (probe->probed && probe->strikes && from_first > probe->from_first) {
+			probe->size = 0;
+			return;
+		}
 		probe->strikes = 0;
+	}
 	if (!probe->strikes || psn != probe->lost_psn)
 		probe->strikes++;
 	probe->clearing_size = min_t(u32, probe->size, max(from_first + 1, ROVE_GSO_NIC_SIZE));

@@ -27,8 +27,10 @@ struct rove_gso_probe {
 	u32 first_psn;
 	u32 end_psn;
 	u8 size;
-	bool probed;		/* its first packet has been sent twice, so an ACK proves nothing */
+	bool probed;		/* some of it has been sent twice, so an ACK proves nothing */
 
+	bool has_sent;
+	u32 sent_end;		/* one past the highest PSN of any train */
 	bool in_use;		/* a train has been sent since the last sign of loss */
 	u8 proven;		/* the largest size that has arrived */
 
@@ -66,6 +68,9 @@ static inline void rove_gso_probe_on_train(struct rove_gso_probe *probe, u32 fir
 	probe->in_use = true;
 	if (size > probe->size)
 		rove_gso_probe_watch(probe, first_psn, last_psn, size);
+	if (!probe->has_sent || rove_psn_before(probe->sent_end, last_psn + 1))
+		probe->sent_end = last_psn + 1;
+	probe->has_sent = true;
 }
 
 /* The peer has every packet before @end_psn. */
