@@ -70,16 +70,16 @@ static struct record *journal_find_repeat(struct record *records, const struct r
 static struct record *journal_find_room(struct record *records)
 {
 	struct record *record, *other, *victim = records;
-	u32 most = 0;
+	u32 most = 0, held = 0;
 
 	for (record = records; record < records + RECORDS; record++) {
-		u32 held = 0;
-
 		if (!record->number)
 			return record;
-		for (other = records; other < records + RECORDS; other++)
-			held += uid_eq(other->uid, record->uid) &&
-				ns_of_pid(other->pid) == ns_of_pid(record->pid);
+		/* In a flood all the records are one user's, who then needs counting only once. */
+		if (held != RECORDS)
+			for (held = 0, other = records; other < records + RECORDS; other++)
+				held += uid_eq(other->uid, record->uid) &&
+					ns_of_pid(other->pid) == ns_of_pid(record->pid);
 		if (held > most || (held == most && record->number < victim->number)) {
 			victim = record;
 			most = held;

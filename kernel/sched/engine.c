@@ -8,8 +8,7 @@
  *	a program	that is spinning on its CQ, and so has nothing better to do
  *
  * So a program that spins on its CQ cannot stop the jobs, even at real-time
- * priority, and no number of jobs can stop a program. A quarter leaves room for
- * the receive softirq, which over a veth has twice as much to do for each packet.
+ * priority, and no number of jobs can stop a program.
  */
 #include <linux/percpu.h>
 #include <linux/sched.h>
@@ -22,7 +21,7 @@
 
 #define TIMER_SHARE	4
 /* After a rest, the timer may have the CPU for this long before it is held to its share. */
-#define BURST_NS	(4 * NSEC_PER_MSEC)
+#define BURST_NS	(2 * NSEC_PER_MSEC)
 /* No further job is begun after this long, so that packets can be received. */
 #define SLICE_NS	(200 * NSEC_PER_USEC)
 #define YIELD_NS	2000
@@ -122,6 +121,13 @@ static u64 engine_rest_ns(const struct rove_engine *engine, u64 now_ns)
 	return max(READ_ONCE(engine->rested_ns), allowed_ns) - allowed_ns;
 }
 
+/* Two CPUs may poll one engine at once. Then the time of one slice may go uncounted. */
+static void engine_charge(struct rove_engine *engine, u64 start_ns, u64 taken_ns)
+{
+	WRITE_ONCE(engine->rested_ns,
+		   max(READ_ONCE(engine->rested_ns), start_ns) + TIMER_SHARE * taken_ns);
+}
+
 static void engine_wake_worker(struct rove_engine *engine, enum engine_worker_kind kind)
 {
 	queue_work(workqueues[kind], &engine->workers[kind].work);
@@ -164,24 +170,27 @@ void rove_engine_kick_there(struct rove_engine *engine)
 		engine_call_fn(engine);
 }
 
-/* Two CPUs may poll one engine at once. Then the time of one slice may go uncounted. */
 void rove_engine_poll(struct rove_engine *engine)
 {
 	u64 start_ns = ktime_get_ns();
 
-	if (!engine_rest_ns(engine, start_ns)) {
-		u64 taken_ns = engine_run_slice(engine, start_ns) - start_ns;
-
-		WRITE_ONCE(engine->rested_ns,
-			   max(READ_ONCE(engine->rested_ns), start_ns) + TIMER_SHARE * taken_ns);
-	}
+	if (!engine_rest_ns(engine, start_ns))
+		engine_charge(engine, start_ns, engine_run_slice(engine, start_ns) - start_ns);
 	if (READ_ONCE(engine->length))
 		rove_engine_kick(engine, false);
 }
 
+/*
+ * A timer that is late has waited for softirqs, and over a veth those were receiving what its last
+ * slice had sent. Programs did not run meanwhile either, so that time counts as the timer's.
+ */
 static enum hrtimer_restart engine_timer_fn(struct hrtimer *timer)
 {
-	rove_engine_poll(container_of(timer, struct rove_engine, timer));
+	struct rove_engine *engine = container_of(timer, struct rove_engine, timer);
+	u64 due_ns = hrtimer_get_expires(timer);
+
+	engine_charge(engine, due_ns, clamp_t(s64, ktime_get_ns() - due_ns, 0, SLICE_NS));
+	rove_engine_poll(engine);
 	return HRTIMER_NORESTART;
 }
 
