@@ -4,7 +4,8 @@
 #include "mem/access.h"
 
 /* Does something with @len contiguous bytes, which @left more follow. */
-typedef enum rove_reason mem_action(struct rove_mem *mem, void *bytes, u32 len, u32 left, void *arg);
+typedef enum rove_reason mem_action(struct rove_mem *mem, void *bytes, u32 len, u32 left,
+				    void *arg);
 
 static enum rove_reason mem_check_range(struct rove_mem *mem, const struct rove_sge *range,
 					u32 access)
@@ -110,8 +111,9 @@ static noinline enum rove_reason mem_fail(struct rove_mem *mem, struct rove_sge 
 }
 
 /*
- * Calls @action for each contiguous piece of the @len bytes at @offset in a list, and of up to @more
- * after them. A failure within those only ends the walk: their packet will then meet it by itself.
+ * Calls @action for each contiguous piece of the @len bytes at @offset in a list, and of up to
+ * @more after them. Those belong to later packets of a run, so a failure there only ends the walk.
+ * Such a packet then begins the next run, and meets the failure again.
  */
 static __always_inline enum rove_reason mem_walk(struct rove_mem *mem, const struct rove_sge *sge,
 						 u32 offset, u32 len, u32 more, u32 access,

@@ -171,7 +171,7 @@ void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
 				train->flow->ip_id);
 }
 
-/* The packet that has been added is a MIDDLE one without AckReq. Lets up to @most more follow it. */
+/* The packet just added is a MIDDLE one without AckReq. Lets up to @most more follow it. */
 void rove_train_allow_run(struct rove_train *train, u32 most)
 {
 	u32 mtu = train->payload_left;

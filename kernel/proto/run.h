@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * The transport sends and executes runs. A run is any one packet, and the MIDDLE packets of the same
- * message that follow it, of which there may be none. Their payloads are one range of memory.
+ * The transport sends and executes runs. A run is any one packet, and the MIDDLE packets of the
+ * same message that follow it, of which there may be none. One walk of memory serves them all.
  *
  * The headers of those that follow differ only in the PSN, the IP ID and AckReq, so they are built
  * or checked against one template. A CRC is linear, so the ICRC's register after one packet's

@@ -80,14 +80,16 @@ static bool qp_rcv_cnp(struct rove_qp *qp, const struct rove_rx *rx)
 	return accepted;
 }
 
-/* For busy polling. The path is read with no lock, as a wrong queue only makes that useless. */
+/* For busy polling. */
 static void qp_note_nic_queue(struct rove_conn *conn, const struct rove_rx *rx)
 {
 	u32 napi_id = skb_napi_id(rx->skb);
 
 	/* A lower value is the sender's CPU, as the packet has come by no NIC. */
-	if (napi_id >= MIN_NAPI_ID && napi_id != READ_ONCE(conn->napi_id) &&
-	    (conn->service == ROVE_SERVICE_UD || data_race(rove_conn_is_peer(conn, rx))))
+	if (napi_id < MIN_NAPI_ID || napi_id == READ_ONCE(conn->napi_id))
+		return;
+	/* The path needs no lock, as a wrong answer lasts only until the next packet. */
+	if (conn->service == ROVE_SERVICE_UD || data_race(rove_conn_is_peer(conn, rx)))
 		WRITE_ONCE(conn->napi_id, napi_id);
 }
 

@@ -51,9 +51,9 @@ bool rove_req_check_timers(struct rove_requester *req, struct rove_mem *mem, u64
 
 /*
  * The specification allows each wait to be up to four times the QP's timeout, which a long round
- * trip makes use of. Each further wait is a quarter of the timeout longer than the last, up to twice
- * the timeout. It goes by the round trip only while other QPs are still measuring that, so that an
- * old sample cannot delay the report of a dead peer.
+ * trip makes use of. Each further wait is a quarter of the timeout longer than the last, up to
+ * twice the timeout. It goes by the round trip only while other QPs are still measuring that, so
+ * that an old sample cannot delay the report of a dead peer.
  */
 static u64 timer_ack_timeout_ns(const struct rove_requester *req, u64 now_ns)
 {

@@ -108,7 +108,8 @@ static bool resp_add_reply(struct rove_responder *resp, struct rove_mem *mem,
 
 		rove_train_add(train, &pkt);
 		if (!(pkt.traits & (ROVE_IS_FIRST | ROVE_IS_LAST)))
-			rove_train_allow_run(train, (reply->unsent.length - 1) / pkt.payload_len - 1);
+			rove_train_allow_run(train,
+					     (reply->unsent.length - 1) / pkt.payload_len - 1);
 		reason = rove_mem_gather(mem, &reply->unsent, 0, pkt.payload_len,
 					 IB_ACCESS_REMOTE_READ, train);
 		rove_train_seal(train);

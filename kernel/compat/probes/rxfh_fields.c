@@ -2,7 +2,7 @@
 /* Linux 6.17; for the tests' netdev */
 #include <linux/ethtool.h>
 
-static __maybe_unused void probe(struct ethtool_ops *ops)
+static __maybe_unused bool probe(const struct ethtool_ops *ops)
 {
-	ops->get_rxfh_fields = NULL;
+	return ops->get_rxfh_fields;
 }

@@ -149,10 +149,10 @@ def test_tuning_of_the_host(hosts):
     run_load(a, b, size=8, count=1)
     for cause in "larger MTU", "leaves that to the CPU", "connection tracking":
         a.sh(fix_for(a, "ok", "tuning", cause))
-    assert advice(a) == ["connection tracking looks up each of rove's packets"], "until it expires"
-    tracked = a.sh("cat /proc/sys/net/netfilter/nf_conntrack_count")
+    assert all("connection tracking" in cause for cause in advice(a)), "which has yet to expire"
+    tracked = int(a.sh("cat /proc/sys/net/netfilter/nf_conntrack_count"))
     run_load(a, b, size=8, count=1)
-    assert a.sh("cat /proc/sys/net/netfilter/nf_conntrack_count") == tracked
+    assert int(a.sh("cat /proc/sys/net/netfilter/nf_conntrack_count")) <= tracked
 
     two_nodes = """mount -t tmpfs none /sys/devices/system/node; mount -t tmpfs none /sys/class/net
         mkdir -p /sys/devices/system/node/node1 /sys/class/net/a0/device

@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""Frames as an adapter sends them, which rove takes in batches, and slows if they come too fast."""
+"""Frames as an adapter sends them. rove takes them in batches, and slows them if it must."""
 import contextlib
 import random
 
 import adapter
 import pytest
 from endpoint import MTU
-from network import sh
+from network import Host, linked, recoveries, run_load, sh
 from wire import CE, CNP, NAK_SEQUENCE, Op, aeth, reth
 
 PACKETS = 12
@@ -31,7 +31,7 @@ def write(a, peer, odd_one=None, **its_fields):
         for psn in range(PACKETS):
             opcode = {0: Op.WRITE_FIRST, PACKETS - 1: Op.WRITE_LAST}.get(psn, Op.WRITE_MIDDLE)
             header = b"" if psn else reth(a.target(), len(data))
-            fields = {"ip": {"id": random.getrandbits(16)}, **(its_fields if psn == odd_one else {})}
+            fields = its_fields if psn == odd_one else {"ip": {"id": random.getrandbits(16)}}
             peer.send(opcode, psn, header + data[psn * MTU:][:MTU], ackreq=1, **fields)
     return data
 
@@ -68,13 +68,26 @@ class TestOnePoll:
 
     def test_the_firewall_sees_each(self, scripted):
         a, peer = scripted()
-        a.host.sh("nft 'add table inet t; add chain inet t c { type filter hook input priority 0; };"
+        a.host.sh("nft 'add table inet t;"
+                  " add chain inet t c { type filter hook input priority 0; };"
                   " add rule inet t c udp dport 4791 numgen inc mod 100 == 7 drop'")
         try:
             write(a, peer)
             peer.expect(Op.ACK, 7, aeth(NAK_SEQUENCE))
         finally:
             a.host.sh("nft flush ruleset")
+
+
+@pytest.mark.counted
+@pytest.mark.parametrize("op, sender", [("write", 0), ("read", 1)])
+def test_frames_that_a_full_queue_drops_are_sent_again_from_the_first_of_them(op, sender):
+    with linked(Host("c", 3), Host("d", 4)) as pair:
+        host = pair[sender]
+        host.set_segmentation("off")
+        host.sh(f"tc qdisc add dev {host.netdev} root tbf rate 200mbit burst 4k limit 5k")
+        run_load(*pair, op=op, size=1 << 18, depth=1, count=4, check="all")
+        assert host.counter("tx_local_drops") and not host.counter("tx_trains")
+        assert not recoveries(*pair) and not pair[0].counter("rx_discarded")
 
 
 @pytest.mark.counted

@@ -21,8 +21,8 @@ SharedLoad::SharedLoad(const verbs::Device &requester, const verbs::Device &resp
 		       const Workload &work, Shared shared, const SharedQueues &queues)
     : work_{work}, srq_{shared == Shared::srq ? queues.srq.get() : nullptr},
       own_send_cq_{requester, static_cast<int>(work.depth)},
-      own_recv_cq_{responder, static_cast<int>(work.depth)},
-      send_cq_{srq_ ? own_send_cq_ : queues.send_cq},
+      own_recv_cq_{responder, static_cast<int>(work.depth)}, send_cq_{srq_ ? own_send_cq_ :
+									     queues.send_cq},
       recv_cq_{srq_ ? own_recv_cq_ : queues.recv_cq}, source_{requester, work.size},
       sink_{responder, work.size}, requester_{requester, send_cq_, work.depth},
       responder_{responder, recv_cq_, [this](ibv_qp_init_attr_ex &init) {

@@ -83,10 +83,11 @@ static u64 catch_up(void)
 {
 	u64 now_ns = ktime_get_ns();
 
-	for (; line_kbps && next_frame_ns <= now_ns; next_frame_ns += MTU * 8000000ULL / rate_kbps) {
+	while (line_kbps && next_frame_ns <= now_ns) {
 		bool is_full = ring_tail - ring_head == RING;
 
 		run_timers(next_frame_ns);
+		next_frame_ns += MTU * 8000000ULL / rate_kbps;
 		if (is_full && pfc)
 			continue;
 		if (is_full)

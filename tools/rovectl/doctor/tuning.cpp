@@ -84,7 +84,8 @@ void Adviser::check_connection_tracking()
 	if (table)
 		advise("connection tracking looks up each of rove's packets",
 		       "nft 'add table inet rove_notrack;"
-		       " add chain inet rove_notrack in { type filter hook prerouting priority raw; };"
+		       " add chain inet rove_notrack in { type filter hook prerouting priority "
+		       "raw; };"
 		       " add chain inet rove_notrack out { type filter hook output priority raw; };"
 		       " add rule inet rove_notrack in udp dport 4791 notrack;"
 		       " add rule inet rove_notrack out udp dport 4791 notrack'");

@@ -18,7 +18,10 @@ namespace
 class Ethtool
 {
 public:
-	explicit Ethtool(const Netdev &netdev) { netdev.name.copy(request_.ifr_name, IFNAMSIZ - 1); }
+	explicit Ethtool(const Netdev &netdev)
+	{
+		netdev.name.copy(request_.ifr_name, IFNAMSIZ - 1);
+	}
 
 	// Returns the answer, which lasts until the next call; or null if there is none.
 	template <typename T> const T *ask(const T &command, size_t array_bytes = 0)
