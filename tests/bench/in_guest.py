@@ -15,8 +15,7 @@ from network import BUILD, IS_PARALLEL, MODULES, Host, linked, sh  # noqa: E402
 
 
 def bytes_sent(*hosts: Host) -> int:
-    return sum(int(Path(f"/sys/class/net/{host.netdev}/statistics/tx_bytes").read_text())
-               for host in hosts)
+    return sum(host.sent_on_link()[0] for host in hosts)
 
 
 def more_addresses(a: Host, b: Host, count: int) -> list[str]:
