@@ -88,7 +88,7 @@ enum rove_cq_arm {
 	ROVE_ARM_NEXT		= 1 << 1,
 };
 
-/* Indices run free; entry i is in slot i % depth. Each side has its own cache lines. */
+/* Indices run free; entry i is in slot i % depth. Only fields with one writer share a line. */
 struct rove_ring_control {
 	__u32 tail;		/* the producer writes it */
 	__u32 reserved0[15];

@@ -74,17 +74,25 @@ void rove_flow_init(struct rove_flow *flow, struct sock *sk, const struct rove_o
 	flow->cpu = cpumask_local_spread(turn % num_online_cpus(), NUMA_NO_NODE);
 }
 
+static void flow_use_port(struct rove_flow *flow, u16 source_port)
+{
+	u32 addresses = ipv6_addr_hash(&flow->path.remote) + ipv6_addr_hash(&flow->path.local.ip);
+
+	flow->source_port = source_port;
+	flow->hash = jhash_2words(addresses, source_port, 0) ?: 1;
+}
+
 /* Call when flow->path has been set. */
 void rove_flow_set_port(struct rove_flow *flow, u32 local_qpn, u32 remote_qpn)
 {
-	flow->source_port = rdma_get_udp_sport(flow->path.flow_label, local_qpn, remote_qpn);
+	flow_use_port(flow, rdma_get_udp_sport(flow->path.flow_label, local_qpn, remote_qpn));
 }
 
 /* Routers hash the UDP port or the flow label, so new ones may lead over other links. */
 void rove_flow_repath(struct rove_flow *flow)
 {
 	flow->path.flow_label = get_random_u32() % IB_GRH_FLOWLABEL_MASK + 1;
-	flow->source_port = rdma_flow_label_to_udp_sport(flow->path.flow_label);
+	flow_use_port(flow, rdma_flow_label_to_udp_sport(flow->path.flow_label));
 	rove_route_reset(&flow->route);
 }
 
@@ -128,9 +136,7 @@ static void frame_put_udp_header(struct sk_buff *skb, const struct rove_flow *fl
 
 static void frame_pick_tx_queue(struct sk_buff *skb, const struct rove_flow *flow)
 {
-	u32 addresses = ipv6_addr_hash(&flow->path.remote) + ipv6_addr_hash(&flow->path.local.ip);
-
-	__skb_set_sw_hash(skb, jhash_2words(addresses, flow->source_port, 0) ?: 1, true);
+	__skb_set_sw_hash(skb, flow->hash, true);
 #ifdef CONFIG_XPS
 	skb->sender_cpu = flow->cpu + 1;
 #endif

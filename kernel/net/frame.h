@@ -29,6 +29,7 @@ struct rove_flow {
 	struct rove_path path;
 	u16 source_port;
 	u16 ip_id;		/* of the next packet */
+	u32 hash;		/* of the addresses and the port */
 	bool connected;		/* the path does not change, so its route is cached */
 	bool never_lends;	/* a direct train copies its payload */
 	int cpu;		/* whose transmit queue it keeps to */

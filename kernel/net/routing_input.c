@@ -56,9 +56,9 @@ static __always_inline struct flow flow_of(const struct sk_buff *skb, const stru
 	};
 }
 
-static __always_inline struct slot *slot_of(const struct flow *flow)
+static __always_inline struct slot *slot_of(const struct sk_buff *skb)
 {
-	u32 key = (__force u32)flow->saddr + (__force u32)flow->source_port;
+	u32 key = (__force u32)ip_hdr(skb)->saddr + (__force u32)udp_hdr(skb)->source;
 
 	return this_cpu_ptr(&cache.slots[hash_32(key, SLOT_BITS)]);
 }
@@ -82,7 +82,7 @@ static __always_inline bool slot_matches(const struct slot *slot, const struct f
 void rove_route_input_apply(struct sk_buff *skb, const struct net *net)
 {
 	const struct flow flow = flow_of(skb, net);
-	const struct slot *slot = slot_of(&flow);
+	const struct slot *slot = slot_of(skb);
 
 	local_lock_nested_bh(&cache.lock);
 	if (slot_matches(slot, &flow) && !skb_dst(skb) && dst_check(slot->dst, 0))
@@ -104,8 +104,7 @@ static __always_inline bool slot_set_route(struct slot *slot, struct rtable *rou
 /* Call once the stack has routed @skb to this host. */
 void rove_route_input_learn(struct sk_buff *skb, const struct net *net)
 {
-	const struct flow flow = flow_of(skb, net);
-	struct slot *slot = slot_of(&flow);
+	struct slot *slot = slot_of(skb);
 	struct rtable *route = skb_rtable(skb);
 
 	/* The first flow in each jiffy has the slot. */
@@ -113,7 +112,7 @@ void rove_route_input_learn(struct sk_buff *skb, const struct net *net)
 		return;
 	local_lock_nested_bh(&cache.lock);
 	if (likely(route) && slot_set_route(slot, route)) {
-		slot->flow = flow;
+		slot->flow = flow_of(skb, net);
 		WRITE_ONCE(slot->jiffy, jiffies);
 	}
 	local_unlock_nested_bh(&cache.lock);

@@ -14,9 +14,11 @@ void rove_rx_set_handlers(rove_rx_handler *handler, rove_rx_stray_handler *stray
 
 static void rx_find_piece(struct rove_rx *rx, u32 offset)
 {
-	if (offset < rx->block_start) {
-		rx->piece = rx->pieces;
-		rx->block_end = 0;
+	while (offset < rx->block_start) {
+		rx->piece--;
+		rx->block = rx->piece[-1].iov_base;
+		rx->block_end = rx->block_start;
+		rx->block_start -= rx->piece[-1].iov_len;
 	}
 	for (; offset >= rx->block_end; rx->piece++) {
 		rx->block = rx->piece->iov_base;
@@ -210,6 +212,8 @@ static __always_inline const u8 *rx_peek(struct rove_rx *rx)
 	}
 	if (min(rx->segment_len, rx->len - rx->next) != wire_len)
 		return NULL;
+	if (unlikely(rx->pieces))
+		rx_find_piece(rx, rx->next);
 	if (likely(rove_rx_in_block(rx, rx->next, len)))
 		return rove_rx_at(rx, rx->next);
 	packet = rx_bytes_at(rx, rx->next, &len);
@@ -283,7 +287,11 @@ static __always_inline bool rx_continue_run(struct rove_rx *rx)
 
 	run->packets++;
 	run->wants_ack |= run->ahead_wants_ack;
-	run->payload = likely(!rx->pieces) ? run->ahead : NULL;
+	run->payload = run->ahead;
+	if (unlikely(rx->pieces)) {
+		rx_find_piece(rx, rx->payload);
+		run->payload = rove_rx_take(rx, run->template.mtu);
+	}
 	rove_run_next(&run->template);
 	rx_look_ahead(rx);
 	return true;

@@ -46,12 +46,13 @@ uint8_t service_level_of(const rove_cqe &cqe)
 	return cqe.flags & ROVE_CQE_IPV4 ? 2 : 0;
 }
 
-// A poll that does not count ends the series.
-void CompletionQueue::count_empty_poll(bool counts)
+// Counts the polls in a row that find the CQ empty while the kernel has work to offer.
+void CompletionQueue::note_poll(bool is_spinning)
 {
 	const uint32_t before = empty_polls_.load(std::memory_order_relaxed);
 
-	empty_polls_.store(counts ? std::min(before + 1, spinning) : 0, std::memory_order_relaxed);
+	empty_polls_.store(is_spinning ? std::min(before + 1, spinning) : 0,
+			   std::memory_order_relaxed);
 }
 
 int CompletionQueue::pop_cqe(rove_cqe &cqe)
@@ -63,7 +64,7 @@ int CompletionQueue::pop_cqe(rove_cqe &cqe)
 	// The acquire pairs with the kernel's release of the tail in rove_ring_publish().
 	const bool is_empty = head == ring_.tail().load(std::memory_order_acquire);
 
-	count_empty_poll(is_empty && ring_.wants_busy_poll());
+	note_poll(is_empty && ring_.wants_busy_poll());
 	if (is_empty) {
 		if (flags & ROVE_RING_DEAD)
 			return EIO;
@@ -99,7 +100,7 @@ int CompletionQueue::arm(bool solicited_only)
 {
 	const std::lock_guard guard{lock_};
 
-	count_empty_poll(false);
+	note_poll(false);
 	ring_.arm().fetch_or(solicited_only ? ROVE_ARM_SOLICITED : ROVE_ARM_NEXT,
 			     std::memory_order_relaxed);
 	// Pairs with the kernel's full barrier between publishing a completion and reading `arm`.

@@ -45,7 +45,7 @@ private:
 	// A program that sleeps arms the CQ before it has found it empty so many times in a row.
 	static constexpr uint32_t spinning = 8;
 
-	void count_empty_poll(bool counts);
+	void note_poll(bool is_spinning);
 
 	Ring ring_;
 	std::atomic<uint32_t> empty_polls_ = 0; // written under lock_
