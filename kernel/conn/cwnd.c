@@ -73,9 +73,9 @@ static void cwnd_unlock(struct rove_cwnd *cwnd, const struct rove_cwnd_user *old
 	struct rove_cwnd_user *silent = cwnd_silent_front(cwnd), *front = cwnd_front(cwnd);
 
 	if (unlikely(front) && front != running && cwnd_has_quantum(front))
-		rove_task_schedule(front->conn->req_task, false);
+		rove_task_schedule_at_home(front->conn->req_task);
 	if (unlikely(silent) && silent != running && silent != old_silent)
-		rove_task_schedule(silent->conn->req_task, false);
+		rove_task_schedule_at_home(silent->conn->req_task);
 	WRITE_ONCE(cwnd->arbitrates, front || cwnd->cc.rate);
 	spin_unlock(&cwnd->lock);
 }

@@ -18,7 +18,7 @@
 #include "net/rx.h"
 
 #define FLOWS		8
-/* A shorter packet ends its message at any path MTU, so no other need be on its way. */
+/* A shorter packet ends its message at any path MTU. */
 #define FULL_PACKET	(ROVE_BTH_LEN + 256 + ROVE_ICRC_LEN)
 #define LONG_ROUND	(NAPI_POLL_WEIGHT / 2)
 /* A CPU is behind after so many frames in long rounds, which is the size of a small ring. */
@@ -48,16 +48,20 @@ struct merger {
 static struct merger __percpu *mergers __read_mostly;
 static struct net_device *napi_owner;	/* is never registered */
 
+static bool merge_is_behind(const struct merger *merger)
+{
+	return merger->round && merger->unbroken >= BEHIND_FRAMES;
+}
+
 static void merge_flush(const struct merger *merger, struct flow *flow)
 {
 	const struct rove_gid *gid = rove_gid_find(&flow->local, NULL);
-	bool is_behind = merger->round && merger->unbroken >= BEHIND_FRAMES;
 	struct sk_buff *frames = flow->first;
 
 	/* Sending an ACK may lead back into this file, so the flow is let go of first. */
 	flow->first = NULL;
 	if (likely(gid))
-		rove_rx_deliver(frames, gid, &flow->remote, is_behind);
+		rove_rx_deliver(frames, gid, &flow->remote, merge_is_behind(merger));
 	else
 		kfree_skb_list_reason(frames, SKB_DROP_REASON_NO_SOCKET);
 }
@@ -75,13 +79,35 @@ static bool merge_is_of_flow(const struct flow *flow, const struct sk_buff *skb,
 	       (!rove_frame_is_ipv4(skb) || ip_hdr(skb)->frag_off == ip_hdr(first)->frag_off);
 }
 
-static void merge_count(struct merger *merger)
+/* Counts a frame that has come by a NIC's queue. Return: whether it is part of a flood. */
+static bool merge_count(struct merger *merger)
 {
-	if (merger->round++)
-		return;
-	merger->began_ns = ktime_get_ns();
-	if (merger->began_ns > merger->pause_ns)
-		merger->unbroken = 0;
+	if (!merger->round++) {
+		merger->began_ns = ktime_get_ns();
+		if (merger->began_ns > merger->pause_ns)
+			merger->unbroken = 0;
+	}
+	return merger->unbroken || merger->round >= LONG_ROUND;
+}
+
+/*
+ * Should @skb wait for more of its flow? While it does, another CPU may poll the NIC and overtake
+ * it. That is rare, and RC recovers from it, but UC would lose a message.
+ */
+static bool merge_should_begin(const struct sk_buff *skb, bool is_flood)
+{
+	u32 offset = rove_frame_bth_offset(skb);
+	const u8 *opcode;
+	u8 copy, service;
+
+	if (!is_flood && skb->len - offset < FULL_PACKET)
+		return false;
+	opcode = skb_header_pointer(skb, offset, sizeof(copy), &copy);
+	if (!opcode)
+		return false;
+	service = *opcode & ROVE_SERVICE_MASK;
+	return (service == ROVE_SERVICE_RC || service == ROVE_SERVICE_XRC) &&
+	       (is_flood || !(rove_opcode_traits(*opcode) & ROVE_IS_LAST));
 }
 
 /* Return: whether @skb has been put in a list. If not, no earlier frame of its flow is in one. */
@@ -89,7 +115,7 @@ static bool merge_add(struct merger *merger, struct sk_buff *skb, const struct r
 		      const struct in6_addr *remote)
 {
 	struct flow *flow = &merger->flows[ntohs(udp_hdr(skb)->source) % FLOWS];
-	bool is_frame = !skb_is_gso(skb);
+	bool is_frame = !skb_is_gso(skb), is_flood;
 
 	while (flow->first && (!is_frame || flow->frames == NAPI_POLL_WEIGHT ||
 			       !merge_is_of_flow(flow, skb, gid, remote)))
@@ -98,12 +124,12 @@ static bool merge_add(struct merger *merger, struct sk_buff *skb, const struct r
 		return false;
 
 	/* A lower ID is the sender's CPU, as the frame has come by no NIC. */
-	if (skb_napi_id(skb) >= MIN_NAPI_ID)
-		merge_count(merger);
+	is_flood = skb_napi_id(skb) >= MIN_NAPI_ID && merge_count(merger);
+	if (is_flood && !flow->first)
+		napi_schedule(&merger->napi);
 	if (flow->first) {
 		flow->last->next = skb;
-	} else if (skb->len - rove_frame_bth_offset(skb) >= FULL_PACKET || merger->unbroken ||
-		   merger->round >= LONG_ROUND) {
+	} else if (merge_should_begin(skb, is_flood)) {
 		*flow = (struct flow){ .first = skb, .local = gid->address, .remote = *remote };
 		napi_schedule(&merger->napi);
 	} else {
@@ -119,10 +145,10 @@ void rove_merge_rcv(struct sk_buff *skb, struct net *net)
 {
 	struct in6_addr remote;
 	const struct rove_gid *gid = rove_rx_admit(skb, net, &remote);
+	struct merger *merger = raw_cpu_ptr(mergers);
 
-	if (gid && (IS_ENABLED(CONFIG_PREEMPT_RT) ||
-		    !merge_add(this_cpu_ptr(mergers), skb, gid, &remote)))
-		rove_rx_deliver(skb, gid, &remote, false);
+	if (gid && (IS_ENABLED(CONFIG_PREEMPT_RT) || !merge_add(merger, skb, gid, &remote)))
+		rove_rx_deliver(skb, gid, &remote, merge_is_behind(merger));
 }
 
 static void merge_end_long_round(struct merger *merger)

@@ -145,19 +145,25 @@ static void task_run_job(struct rove_job *job, struct rove_engine *engine)
 		task_loop(task, engine);
 }
 
-/*
- * Has it run soon. Any context will do. If @urgent, it does not wait for ordinary programs.
- * Otherwise it runs on its home CPU: QPs wake each other, and would all end up on one.
- */
+/* Has it run soon. Any context will do. If @urgent, it does not wait for ordinary programs. */
 void rove_task_schedule(struct rove_task *task, bool urgent)
 {
-	struct rove_engine *engine = (urgent ? NULL : READ_ONCE(task->home)) ?: rove_engine_here();
+	struct rove_engine *engine = rove_engine_here();
 
-	if (!task_enqueue(task, engine))
-		return;
-	if (urgent)
-		rove_engine_kick(engine, true);
-	else
+	if (task_enqueue(task, engine))
+		rove_engine_kick(engine, urgent);
+}
+
+/*
+ * The same for a task that another QP wakes, or all that share a window would end up on one CPU.
+ * Its own freed skbs must wake it where they are: over a veth, that CPU may have yet to receive
+ * more of them, which frames from another CPU would overtake.
+ */
+void rove_task_schedule_at_home(struct rove_task *task)
+{
+	struct rove_engine *engine = READ_ONCE(task->home) ?: rove_engine_here();
+
+	if (task_enqueue(task, engine))
 		rove_engine_kick_there(engine);
 }
 

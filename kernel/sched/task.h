@@ -55,6 +55,7 @@ struct rove_task {
 void rove_task_init(struct rove_task *task, rove_task_fn *fn);
 void rove_task_run(struct rove_task *task);
 void rove_task_schedule(struct rove_task *task, bool urgent);
+void rove_task_schedule_at_home(struct rove_task *task);
 void rove_task_stop(struct rove_task *task);
 
 /* A request has been posted to it on this CPU, whose caches hold the data. */

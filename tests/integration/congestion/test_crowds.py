@@ -123,7 +123,8 @@ class TestTwoLinks:
         for each in net.routers:
             net.shape(each, LINKS[0], "pfifo")
         net.congest("drop300", 20)
-        return net.run(qps=16, op=op, size=2048, timeout=12, ms=600, warm=450, meanwhile=(
+        # The queue is as long as the timeout, so a QP that fails has waited 8 x 4 x 17 ms.
+        return net.run(qps=16, op=op, size=2048, timeout=12, ms=800, warm=650, meanwhile=(
             0.05, lambda: net.shape(router, LINKS[0], "netem loss 100%"))).qps
 
     @pytest.mark.parametrize("router", ["r1", "r2"])

@@ -102,6 +102,11 @@ void rove_task_schedule(struct rove_task *task, bool urgent)
 	rove_task_run(task);
 }
 
+void rove_task_schedule_at_home(struct rove_task *task)
+{
+	rove_task_run(task);
+}
+
 void rove_task_stop(struct rove_task *task)
 {
 }
