@@ -81,7 +81,7 @@ static __always_inline enum rove_reason mem_walk_range(struct rove_mem *mem, str
 	while (likely(!reason) && range->length) {
 		u32 len = range->length;
 		void *bytes = mem_map_piece(key, range->addr - key->iova, &len,
-				      access & ROVE_ACCESS_WRITES);
+					    access & ROVE_ACCESS_WRITES);
 
 		if (unlikely(!bytes)) {
 			reason = ROVE_ERR_PAGE_FAULT;
