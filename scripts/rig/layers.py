@@ -79,16 +79,16 @@ LAYERS = {
     "parallel": Layer("races, verbs and stock programs, on two CPUs that run at once", {
         "parallel": in_guest(NEWEST, home("parallel"), clock="parallel", applications=False),
     }),
-    "kernels": Layer("what differs between kernels, on the oldest and with PREEMPT_RT", {
+    "kernels": Layer("the oldest kernel, PREEMPT_RT, and two guests of different kernels", {
         OLDEST: _other_kernel(OLDEST),
         "rt": _other_kernel(f"{NEWEST}-rt", "every_kernel and parallel"),
+        "pair": jobs.PAIR,
     }, usual=False),
     "counted": Layer("the tests that measure time, by a clock that counts instructions", {
         "counted": in_guest(NEWEST, home("counted"), cpu=CLMUL_CPU, clock="counted",
                             applications=False),
     }),
-    "system": Layer("two guests on a cable, scripts/lab, the build's probes and the rig itself", {
-        "pair": jobs.PAIR,
+    "system": Layer("scripts/lab, the build's probes and the rig itself", {
         "lab": on_host("test_lab.py"),
         "host": on_host("test_build.py", "test_rig.py"),
     }),

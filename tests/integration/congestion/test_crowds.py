@@ -71,9 +71,8 @@ class TestOnePort:
         assert bool(net.dropped()) == overflows
 
     def test_a_queue_that_never_drops_fails_no_qp(self, net):
-        """The QPs have two seconds' worth outstanding, and their retries last for one."""
         net.shape("r1", "to_z", "netem rate 4mbit limit 100000")
-        result = net.run(qps=4, size=65536, depth=4, small=(net.senders[0], 50000), ms=3000)
+        result = net.run(qps=4, size=65536, depth=16, small=(net.senders[0], 50000), ms=3000)
         assert not result.qps.failed and result.small_write < 0.15
 
     def test_delay_alone_claims_no_ecn(self, net, settings):
