@@ -11,7 +11,6 @@
 #include "requester/congestion.h"
 #include "requester/input.h"
 #include "requester/retransmit.h"
-#include "requester/timers.h"
 #include "requester/wqe.h"
 
 /* Local requests take no PSN, so they complete as soon as they are the oldest. */

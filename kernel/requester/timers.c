@@ -13,7 +13,6 @@
  * A deadline of 0 is a timer that is not running. An ACK for anything new stops them all, and the
  * task starts those that are still needed before it next sleeps.
  */
-#include "proto/timing.h"
 #include "requester/input.h"
 #include "requester/retransmit.h"
 #include "requester/timers.h"
@@ -49,44 +48,6 @@ bool rove_req_check_timers(struct rove_requester *req, struct rove_mem *mem, u64
 	return true;
 }
 
-/*
- * The specification allows each wait to be up to four times the QP's timeout, which a long round
- * trip makes use of. Each further wait is a quarter of the timeout longer than the last, up to
- * twice the timeout. It goes by the round trip only while other QPs are still measuring that, so
- * that an old sample cannot delay the report of a dead peer.
- */
-static u64 timer_ack_timeout_ns(const struct rove_requester *req, u64 now_ns)
-{
-	u64 timeout_ns = rove_ack_timeout_ns(req->conn->timeout);
-	u32 rtt_ns = rove_cwnd_rtt_ns(&req->cwnd);
-
-	if (!req->timeouts)
-		rtt_ns = max(rtt_ns, req->rec.rtt.latest_ns);
-	else if (rove_cwnd_unacked_ns(&req->cwnd, now_ns) >= timeout_ns)
-		rtt_ns = 0;
-	return clamp(4ULL * rtt_ns, timeout_ns + timeout_ns / 4 * min_t(u32, req->timeouts, 4),
-		     4 * timeout_ns);
-}
-
-/*
- * The peer's latest sample may include a probe timeout, which would grow by feeding on itself. So
- * only a QP that has no sample of its own goes by that one.
- *
- * Each probe of a QP that has timed out tries another path. Seven retries alone would all take a
- * dead one of two links once in 128 times, so at least two probes come between them.
- */
-void rove_req_start_probe_timer(struct rove_requester *req, u64 now_ns)
-{
-	u32 peer_rtt_ns = req->rec.rtt.latest_ns ? rove_cwnd_srtt_ns(&req->cwnd) :
-						   rove_cwnd_rtt_ns(&req->cwnd);
-	u64 wait_ns = rove_recovery_probe_timeout(&req->rec, peer_rtt_ns, req->reorder.wait_ns,
-						  now_ns);
-
-	if (unlikely(req->timeouts))
-		wait_ns = min(wait_ns, div_u64(timer_ack_timeout_ns(req, now_ns), 3));
-	req->deadlines[ROVE_TIMER_PROBE] = now_ns + wait_ns;
-}
-
 /* Without the last two cases, a QP on a link that has stopped would wait for ever, and not fail. */
 static bool timer_awaits_ack(struct rove_requester *req)
 {
@@ -112,7 +73,7 @@ void rove_req_arm_timers(struct rove_requester *req, struct rove_step *step)
 	if (!timer_awaits_ack(req))
 		deadlines[ROVE_TIMER_ACK] = 0;
 	else if (!deadlines[ROVE_TIMER_ACK] && req->conn->timeout)
-		deadlines[ROVE_TIMER_ACK] = now_ns + timer_ack_timeout_ns(req, now_ns);
+		deadlines[ROVE_TIMER_ACK] = now_ns + rove_req_ack_timeout_ns(req, now_ns);
 	req->gate.was_queued = rove_req_awaits_cwnd(req);
 
 	if (!req->cwnd.charged || !rove_recovery_in_flight(&req->rec))

@@ -6,7 +6,6 @@
 #include "requester/state.h"
 
 bool rove_req_check_timers(struct rove_requester *req, struct rove_mem *mem, u64 now_ns);
-void rove_req_start_probe_timer(struct rove_requester *req, u64 now_ns);
 void rove_req_arm_timers(struct rove_requester *req, struct rove_step *step);
 
 /* The step has sent something. Time that was spent waiting for the window is not the peer's. */
