@@ -66,18 +66,13 @@ static __always_inline void *mem_map_piece(struct rove_key *key, u64 offset, u32
 }
 
 /* Calls @action for each contiguous piece of @range, and takes that from @range and *@left. */
-static __always_inline enum rove_reason mem_walk_range(struct rove_mem *mem, struct rove_sge *range,
-						       u32 *left, u32 access, mem_action *action,
-						       void *arg)
+static __always_inline enum rove_reason mem_walk_key(struct rove_mem *mem, struct rove_sge *range,
+						     u32 *left, u32 access, mem_action *action,
+						     void *arg)
 {
-	struct rove_key *key = rove_mem_find_key(mem, range->key);
-	enum rove_reason reason;
+	struct rove_key *key = mem->key;
+	enum rove_reason reason = rove_key_check(key, range, access, mem->qpn);
 
-	if (unlikely(!key))
-		return ROVE_ERR_NO_KEY;
-	if (unlikely(!key->immutable))
-		read_lock(&key->lock);
-	reason = rove_key_check(key, range, access, mem->qpn);
 	while (likely(!reason) && range->length) {
 		u32 len = range->length;
 		void *bytes = mem_map_piece(key, range->addr - key->iova, &len,
@@ -94,8 +89,24 @@ static __always_inline enum rove_reason mem_walk_range(struct rove_mem *mem, str
 		range->addr += len;
 		range->length -= len;
 	}
-	if (unlikely(!key->immutable))
-		read_unlock(&key->lock);
+	return reason;
+}
+
+static __always_inline enum rove_reason mem_walk_range(struct rove_mem *mem, struct rove_sge *range,
+						       u32 *left, u32 access, mem_action *action,
+						       void *arg)
+{
+	struct rove_key *key = rove_mem_find_key(mem, range->key);
+	enum rove_reason reason;
+
+	if (unlikely(!key))
+		return ROVE_ERR_NO_KEY;
+	if (likely(key->immutable))
+		return mem_walk_key(mem, range, left, access, action, arg);
+
+	read_lock(&key->lock);
+	reason = mem_walk_key(mem, range, left, access, action, arg);
+	read_unlock(&key->lock);
 	return reason;
 }
 
