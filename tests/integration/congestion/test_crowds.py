@@ -119,12 +119,11 @@ class TestOnePort:
 
 
 class TestTwoLinks:
-    def run_with_a_dead_link(self, net, router, op):
+    def run_with_a_dead_link(self, net, router, op, ms=600):
         for each in net.routers:
             net.shape(each, LINKS[0], "pfifo")
         net.congest("drop300", 20)
-        # The queue is as long as the timeout, so a QP that fails has waited 8 x 4 x 17 ms.
-        return net.run(qps=16, op=op, size=2048, timeout=12, ms=800, warm=650, meanwhile=(
+        return net.run(qps=16, op=op, size=2048, timeout=12, ms=ms, warm=ms - 150, meanwhile=(
             0.05, lambda: net.shape(router, LINKS[0], "netem loss 100%"))).qps
 
     @pytest.mark.parametrize("router", ["r1", "r2"])
@@ -138,7 +137,8 @@ class TestTwoLinks:
         for host in forked.hosts:
             settings(host, repath="off")
         repaths = rise(forked, "tx_repaths")
-        qps = self.run_with_a_dead_link(forked, "r1", "write")
+        # The queue is as long as the timeout, so a QP that fails has waited 8 x 4 x 17 ms.
+        qps = self.run_with_a_dead_link(forked, "r1", "write", ms=800)
         assert 0 < qps.failed < 16 and not repaths()
         assert sum(map(bool, qps.delivered)) == 16 - qps.failed, "dead QPs hold up no others"
 
