@@ -116,8 +116,8 @@ void rove_cq_overrun(struct rove_cq *cq)
 }
 
 /*
- * Adds @count completions, of which any is @solicited, for one lock and one barrier. Call with BHs
- * off. Return: false if the CQ has overrun, now or before.
+ * Adds @count completions under one lock, with one barrier. @solicited says that one of them is
+ * for a solicited message. Call with BHs off. Return: false if the CQ has overrun, now or before.
  */
 bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqes, u32 count, bool solicited)
 {

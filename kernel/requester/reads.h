@@ -48,7 +48,10 @@ static inline bool rove_reads_is_placed(const struct rove_reads *reads, u32 psn)
 	return test_bit(psn % ROVE_MAX_IN_FLIGHT, reads->placed);
 }
 
-/* @psn does not end its request. Return: at most as many of the PSNs after it as do not either. */
+/*
+ * @psn does not end its READ request. Return: how many PSNs lie between it and the one that does,
+ * or fewer where the bitmap wraps.
+ */
 static inline u32 rove_reads_middle_after(const struct rove_reads *reads, u32 psn)
 {
 	u32 bit = psn % ROVE_MAX_IN_FLIGHT;

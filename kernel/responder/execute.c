@@ -66,7 +66,10 @@ static enum rove_reason resp_place(struct rove_responder *resp, struct rove_mem 
 				   const struct rove_sge *sges, u32 offset, u32 room, u32 access,
 				   struct rove_rx *rx, const struct rove_packet *pkt)
 {
-	/* After a hole, each packet may be followed by one that is held. XRC's each name an SRQ. */
+	/*
+	 * After a hole, the next packet may be one that is held. And every XRC packet has a header
+	 * that names an SRQ, which a run would not check.
+	 */
 	if (!(pkt->traits & ROVE_IS_LAST) && likely(!resp->has_gap && !resp->conn->xrcd))
 		rove_rx_allow_run(rx, pkt, room / pkt->payload_len - 1);
 	return rove_mem_scatter(mem, sges, offset, pkt->payload_len, access, rx);
