@@ -28,6 +28,7 @@ struct rove_owner {
 __printf(3, 4) __cold
 enum rove_reason rove_why(const struct rove_owner *owner, enum rove_reason reason,
 			  const char *format, ...);
+void rove_journal_mark_probes(const struct rove_owner *owner, const char *verb, const char *name);
 struct rove_owner rove_current_owner(struct rove_port *port, u32 qpn);
 
 int rove_journal_init(void);

@@ -7,12 +7,10 @@ import shlex
 
 from network import execute, sh, wait_for
 
-STRICT_REASONS = {"buffer_changed", "truncated", "cq_overrun", "post_refused"}
 
-
-def failures(host=None, launcher=""):
-    device = [host.device] if host else []
-    return json.loads(execute(*shlex.split(launcher), "rovectl", "why", "--json", *device))
+def failures(host=None, launcher="", options=""):
+    words = [*([host.device] if host else []), *options.split()]
+    return json.loads(execute(*shlex.split(launcher), "rovectl", "why", "--json", *words))
 
 
 @contextlib.contextmanager
@@ -35,7 +33,7 @@ def recording(host, reason):
 def strictly(*hosts):
     """Runs the block under the "strict" setting, which must find no bug."""
     def reports():
-        return [each for each in failures() if each["reason"] in STRICT_REASONS]
+        return [each for each in failures() if each["finding"]]
 
     before = reports()
     for host in hosts:

@@ -95,6 +95,12 @@ std::string lower(std::string text)
 	return text;
 }
 
+void replace_all(std::string &text, std::string_view from, std::string_view to)
+{
+	for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
+		text.replace(at, from.size(), to);
+}
+
 Strings split(std::string_view text, std::string_view separators)
 {
 	Strings pieces;

@@ -63,6 +63,7 @@ void write_value(const std::string &path, const std::string &value);
 
 std::string trim(std::string_view text);
 std::string lower(std::string text);
+void replace_all(std::string &text, std::string_view from, std::string_view to);
 // Splits at any of the characters in `separators`, and leaves out empty pieces.
 Strings split(std::string_view text, std::string_view separators);
 std::string join(const Strings &pieces, std::string_view separator);

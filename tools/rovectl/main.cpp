@@ -115,22 +115,38 @@ void run_counters(const Options &options)
 		print_result(options, sample_counters(options), options.all);
 }
 
-void run_why(const Options &options)
+// The records after the one with this number, of the kinds that the options ask for.
+Failures failures_to_show(Failures failures, const Options &options, uint64_t after = 0)
+{
+	std::erase_if(failures, [&](const Failure &each) {
+		return each.number <= after || (each.is_probe && !options.all) ||
+		       (options.check && !each.is_finding);
+	});
+	return failures;
+}
+
+int run_why(const Options &options)
 {
 	constexpr std::chrono::milliseconds pause{200};
-	Failures failures = read_failures(visible_devices(options.subject));
+	const FailureFilter filter{options.subject, options.pid};
+	const Failures recorded = read_failures(filter);
+	Failures failures = failures_to_show(recorded, options);
 
-	if (failures.empty() && !options.json && !options.follow)
+	if (options.clear)
+		clear_failures(recorded, filter);
+	if (options.clear && !options.check)
+		failures.clear();
+	else if (failures.empty() && !options.json && !options.follow && !options.check)
 		fmt::print("No failure is on record{}.\n", geteuid() ? " for this user" : "");
 	print_result(options, failures);
 	for (uint64_t shown = 0; options.follow && !std::fflush(stdout);) {
 		shown = failures.empty() ? shown : failures.back().number;
 		std::this_thread::sleep_for(pause);
-		failures = read_failures(visible_devices(options.subject));
-		std::erase_if(failures, [=](const Failure &each) { return each.number <= shown; });
+		failures = failures_to_show(read_failures(filter), options, shown);
 		if (!failures.empty())
 			print_result(options, failures);
 	}
+	return options.check && !failures.empty() ? 1 : 0;
 }
 
 int run_command(const Options &options)
@@ -141,6 +157,8 @@ int run_command(const Options &options)
 		print_result(options, findings);
 		return is_healthy(findings) ? 0 : 1;
 	}
+	if (options.command == "why")
+		return run_why(options);
 
 	if (options.command == "show")
 		run_show(options);
@@ -150,8 +168,6 @@ int run_command(const Options &options)
 		print_result(options, qp_rows(select_devices(options.subject)));
 	else if (options.command == "counters")
 		run_counters(options);
-	else if (options.command == "why")
-		run_why(options);
 	else if (options.command == "inject")
 		print_result(options, run_inject(get_device(options.subject), options.settings,
 						 options.clear));

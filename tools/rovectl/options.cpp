@@ -79,6 +79,21 @@ void add_up(CLI::App &app, Options &options)
 	up.add_flag("--no-wait", options.no_wait, "Keep the device even if it is not usable yet");
 }
 
+void add_why(CLI::App &app, Options &options)
+{
+	CLI::App &why = add_reading_command(app, options, "why",
+					    "Say why requests, verbs and packets have failed");
+	CLI::Option *follow = why.add_flag("-f,--follow", options.follow, "Go on as more fail");
+
+	why.add_option("--pid", options.pid, "Only this process's records")
+		->type_name("PID")
+		->check(CLI::Range(1, INT32_MAX).description(""));
+	why.add_flag("--check", options.check, "Only what strict has found; exit with 1 if any")
+		->excludes(follow);
+	why.add_flag("--clear", options.clear, "Remove the records");
+	why.add_flag("-a,--all", options.all, "Also the refusals of a probe for a limit");
+}
+
 void add_commands(CLI::App &app, Options &options)
 {
 	add_up(app, options);
@@ -112,8 +127,7 @@ void add_commands(CLI::App &app, Options &options)
 		->needs(watch);
 	counters.add_option("--count", options.count, "Stop after so many readings")->needs(watch);
 
-	add_reading_command(app, options, "why", "Say why requests, verbs and packets have failed")
-		.add_flag("-f,--follow", options.follow, "Go on as more fail");
+	add_why(app, options);
 
 	CLI::App &inject = add_command(app, options, "inject", "Cause faults, or list the rules");
 

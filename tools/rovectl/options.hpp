@@ -16,12 +16,16 @@ struct Options {
 	unsigned timeout_s = 15;
 	double interval_s = 1;
 	unsigned count = 0;
+	unsigned pid = 0;
 	bool json = false;
 	bool dry_run = false;
 	bool no_wait = false;
 	bool all = false;
 	bool watch = false;
 	bool clear = false;
+	bool check = false;
+	bool force = false;
+	bool persist = false;
 	bool follow = false;
 };
 

@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Where a reason shows, who may see it, and what the record keeps."""
+import contextlib
 import os
 import re
 from pathlib import Path
 
 import pytest
 import pyverbs.enums as e
-from network import BUILD, sh
+from endpoint import Endpoint
+from network import BUILD, Host, sh
 from programs import running
-from tool import AS_NOBODY, ask, run
+from tool import AS_NOBODY, as_user, ask, run
 from why import failures, recording
 
 pytestmark = pytest.mark.costly
@@ -81,3 +83,108 @@ def test_follow_prints_each_new_failure(hosts, connect):
         assert following.stdout.readline()
         _, b, _ = write_past_the_end(connect)
         assert any(f"QP {b.qpn} of" in line for line in following.stdout)
+
+
+def test_a_record_has_its_programs_name_as_text(hosts, connect):
+    comm = Path("/proc/self/comm")
+    before = comm.read_bytes().strip()
+    comm.write_bytes(b"\xc3\xa9 reason=\\\x1b\n")
+    try:
+        with recording(hosts[1], "key_range") as records:
+            write_past_the_end(connect)
+    finally:
+        comm.write_bytes(before)
+    assert (records[0]["program"], records[0]["reason"]) == ("\xe9 reason=\\\x1b\n", "key_range")
+    assert "rove_b \xe9 reason=\\??: QP " in run(hosts[1], "why")
+
+
+def truncate(host, times=1):
+    """Under strict, each is a finding."""
+    with contextlib.closing(Endpoint(host, size=64)) as end:
+        for _ in range(times):
+            end.modify(qp_state=e.IBV_QPS_RESET)
+            end.connect(end.address, end.qpn, retry_cnt=8)
+
+
+def in_a_child(action):
+    if not (pid := os.fork()):
+        status = 1
+        with contextlib.suppress(BaseException):
+            action()
+            status = 0
+        os._exit(status)
+    assert os.waitpid(pid, 0)[1] == 0
+    return pid
+
+
+@pytest.fixture
+def strict(hosts, settings):
+    sh("chmod a+rw /dev/infiniband/*")
+    settings(hosts[0], strict="on")
+    assert run(hosts[0], "why", "--clear") == ""
+    return hosts[0]
+
+
+def test_check_fails_only_for_a_finding_until_it_is_cleared(strict, hosts, connect):
+    write_past_the_end(connect)
+    assert run(strict, "why", "--check") == ""
+    child = in_a_child(lambda: truncate(strict))
+    finding, = ask(strict, "why", "--check", status=1)
+    assert (finding["reason"], finding["pid"]) == ("truncated", child)
+    run(strict, "why", "--check", "--pid", os.getpid())
+    run(strict, "why", "--check", hosts[1].device)
+
+    assert "acts as 0" in run(strict, "why", "--check", "--clear", "--pid", child, status=1)
+    assert {(each["pid"], each["finding"]) for each in failures()} == {(os.getpid(), False)}
+    run(strict, "why", "--clear", strict.device)
+    assert {each["device"] for each in failures()} == {hosts[1].device}
+
+
+def test_a_finding_outlasts_a_flood_of_its_reason_and_its_device(strict):
+    spare = Host(strict.name, 7)
+    spare.netdev, spare.device, spare.address = "spare", "rove_spare", {4: "198.51.100.7"}
+    spare.sysfs = strict.sysfs.with_name(spare.device)
+    strict.sh("ip link add spare up type dummy; ip address add 198.51.100.7/24 dev spare")
+    spare.add_device()
+    (spare.sysfs / "strict").write_text("on")
+    first = in_a_child(lambda: truncate(spare))
+    strict.sh("rdma link delete rove_spare; ip link delete spare")
+    flooder = in_a_child(lambda: [truncate(strict) for _ in range(20)])
+
+    assert len(failures(options=f"--pid {flooder}")) == 17
+    run(strict, "why", "--clear", "--pid", flooder)
+    finding, = ask(strict, "why", "--check", "--pid", first, status=1)
+    assert (finding["reason"], finding["device"]) == ("truncated", None)
+    run(strict, "why", "--clear")
+    run(strict, "why", "--check")
+
+
+@pytest.mark.slow
+def test_check_still_fails_when_too_many_processes_have_findings(strict):
+    def as_nobody():
+        with strict.entered(), as_user():
+            truncate(strict)
+
+    others = in_a_child(as_nobody)
+    first, *rest = [in_a_child(lambda: truncate(strict)) for _ in range(130)]
+    assert "no longer fit" in run(strict, "why", "--check", "--pid", first, status=1)
+    run(strict, "why", "--clear", "--pid", rest[2])
+    run(strict, "why", "--check", "--pid", first, status=1)
+    finding, = ask(strict, "why", "--check", status=1, launcher=AS_NOBODY)
+    assert finding["pid"] == others and "no longer fit" not in finding["message"]
+
+
+@pytest.mark.stock_kernel
+def test_a_user_or_a_container_clears_only_its_own(strict):
+    truncate(strict)
+    with strict.entered(), as_user():
+        truncate(strict)
+    numbers = re.findall(r"^number=(\d+)", Path("/proc/driver/rove").read_text(), re.M)
+    clear_all = f"sh -c 'for n in {' '.join(numbers)}; do echo $n >/proc/driver/rove; done'"
+
+    sh(f"unshare --pid --net --fork --mount-proc {clear_all}")
+    assert len(failures()) == len(numbers) == 2
+    run(strict, "why", "--check", "--clear", status=1, launcher=AS_NOBODY)
+    run(strict, "why", "--check", launcher=AS_NOBODY)
+    sh(f"{AS_NOBODY} {clear_all}")
+    assert len(ask(strict, "why", "--check", status=1)) == 1

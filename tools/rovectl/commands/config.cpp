@@ -19,12 +19,6 @@ struct Entry {
 	std::string value;
 };
 
-void replace_all(std::string &text, std::string_view from, std::string_view to)
-{
-	for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
-		text.replace(at, from.size(), to);
-}
-
 // Splits the text into lines. Editors and text pasted from web pages bring in CR line ends, byte
 // order marks and no-break spaces, so those are removed first.
 Strings normalized_lines(std::string text)

@@ -65,13 +65,6 @@ std::string likely_mistake(const std::string &reason)
 	return found == hints.end() ? "" : found->second;
 }
 
-void replace_all(std::string &text, std::string_view from, std::string_view to)
-{
-	for (size_t at = text.find(from); at != std::string::npos;
-	     at = text.find(from, at + to.size()))
-		text.replace(at, from.size(), to);
-}
-
 std::string subject_of(const Failure &failure)
 {
 	if (failure.qpn && failure.pid)
@@ -81,47 +74,83 @@ std::string subject_of(const Failure &failure)
 	return failure.pid ? fmt::format("pid {}: ", failure.pid) : "";
 }
 
+// The kernel writes a space, a backslash and what is not printable as three octal digits.
+std::string unescape(const std::string &text)
+{
+	std::string plain;
+
+	for (size_t at = 0; at < text.size(); at += text[at] == '\\' ? 4 : 1)
+		plain += text[at] == '\\' ?
+				 static_cast<char>(std::stoi(text.substr(at + 1, 3), nullptr, 8)) :
+				 text[at];
+	return plain;
+}
+
+// A line has words of the form NAME=VALUE, the last of which is the reason, and then a sentence.
+Failure parse_record(const std::string &line, const std::vector<Device> &devices)
+{
+	const size_t end = line.find(": ", line.find(" reason="));
+	std::map<std::string, std::string> fields;
+	const auto number = [&](const char *key) { return to_number(fields[key]).value_or(0); };
+
+	for (const std::string &word : split(line.substr(0, end), " "))
+		fields[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
+
+	Failure failure{.number = number("number"),
+			.time_ns = number("time_ns"),
+			.device = "",
+			.qpn = number("qpn"),
+			.pid = number("pid"),
+			.count = number("count"),
+			.code = number("code"),
+			.reason = fields["reason"],
+			.message = line.substr(end + 2),
+			.hint = likely_mistake(fields["reason"]),
+			.program = unescape(fields["program"]),
+			.is_finding = number("finding") != 0,
+			.is_probe = number("probe") != 0,
+			.stands_for_lost = number("stands_for_lost") != 0};
+
+	for (const Device &device : devices)
+		if (device.index == number("device"))
+			failure.device = device.name;
+	replace_all(failure.message, "{peer}", fields["peer"]);
+	replace_all(failure.message, "::ffff:", "");
+	failure.message.insert(0, subject_of(failure));
+	if (failure.stands_for_lost)
+		failure.message += "; findings of this user's other processes no longer fit";
+	return failure;
+}
+
 } // namespace
 
-Failures read_failures(const std::vector<Device> &devices)
+Failures read_failures(const FailureFilter &filter)
 {
+	const std::vector<Device> devices = visible_devices(filter.device);
 	const auto journal = read_file(journal_file);
 	Failures failures;
 
 	if (!journal && !devices.empty())
 		throw os_error(std::string("cannot read ") + journal_file, errno);
 	for (const std::string &line : split(journal.value_or(""), "\n")) {
-		const size_t end = line.find(": ", line.find(" reason="));
-		std::map<std::string, std::string> fields;
-		const auto number = [&](const char *key) {
-			return to_number(fields[key]).value_or(0);
-		};
+		const Failure failure = parse_record(line, devices);
+		const bool has_device =
+			!failure.device.empty() || (failure.is_finding && filter.device.empty());
 
-		for (const std::string &word : split(line.substr(0, end), " "))
-			fields[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
-
-		const auto device =
-			std::find_if(devices.begin(), devices.end(), [&](const Device &each) {
-				return each.index == number("device");
-			});
-
-		if (end == std::string::npos || device == devices.end())
-			continue;
-
-		Failure failure{number("number"),     number("time_ns"),
-				device->name,	      number("qpn"),
-				number("pid"),	      number("count"),
-				number("code"),	      fields["reason"],
-				line.substr(end + 2), likely_mistake(fields["reason"])};
-
-		replace_all(failure.message, "{peer}", fields["peer"]);
-		replace_all(failure.message, "::ffff:", "");
-		failure.message.insert(0, subject_of(failure));
-		failures.push_back(failure);
+		if ((has_device && (!filter.pid || failure.pid == filter.pid)) ||
+		    failure.stands_for_lost)
+			failures.push_back(failure);
 	}
 	std::sort(failures.begin(), failures.end(),
 		  [](const Failure &a, const Failure &b) { return a.number < b.number; });
 	return failures;
+}
+
+void clear_failures(const Failures &failures, const FailureFilter &filter)
+{
+	for (const Failure &failure : failures)
+		if (filter.is_open() || !failure.stands_for_lost)
+			write_value(journal_file, std::to_string(failure.number));
 }
 
 } // namespace rovectl

@@ -346,8 +346,8 @@ void Doctor::check_journal(const Device &device)
 	const uint64_t since_ns = time_of_clearing(device);
 	std::map<std::string, Failure> latest;
 
-	for (const Failure &failure : read_failures({device}))
-		if (failure.time_ns > since_ns)
+	for (const Failure &failure : read_failures({device.name}))
+		if (failure.time_ns > since_ns && !failure.is_probe && !failure.device.empty())
 			latest[failure.reason] = failure;
 	for (const auto &[reason, failure] : latest)
 		add_finding(Finding::warning, "why", failure.message + " (" + reason + ")",

@@ -196,10 +196,13 @@ void print_json(const Failures &failures)
 
 	for (const Failure &each : failures)
 		list.push_back({{"time_ns", each.time_ns},
-				{"device", each.device},
+				{"device", or_null(each.device)},
 				{"qpn", unless_0(each.qpn)},
 				{"pid", unless_0(each.pid)},
+				{"program", or_null(each.program)},
 				{"reason", each.reason},
+				{"finding", each.is_finding},
+				{"probe", each.is_probe},
 				{"vendor_err", each.code},
 				{"count", each.count},
 				{"message", each.message},

@@ -204,7 +204,9 @@ void print_text(const Failures &failures)
 		tm local{};
 
 		std::strftime(time.data(), time.size(), "%T", localtime_r(&seconds, &local));
-		fmt::print("{} {} {}{}\n    {}{}{}\n", time.data(), printable(failure.device),
+		fmt::print("{} {} {}{}{}\n    {}{}{}\n", time.data(),
+			   failure.device.empty() ? "-" : printable(failure.device),
+			   failure.program.empty() ? "" : printable(failure.program) + ": ",
 			   failure.message,
 			   failure.count > 1 ? fmt::format(" ({} times)", failure.count) : "",
 			   failure.reason, failure.hint.empty() ? "" : ": ", failure.hint);
