@@ -27,15 +27,38 @@ void rove_cwnd_init(struct rove_cwnd *cwnd, const struct rove_port *port,
 	cwnd->path = *path;
 }
 
-/* Return: the QP that is to have the next quantum, or NULL. */
-static struct rove_cwnd_user *cwnd_front(struct rove_cwnd *cwnd)
+/* Return: the queue whose turn it is, which is empty only if both are. */
+static struct list_head *cwnd_next_queue(struct rove_cwnd *cwnd)
 {
-	struct list_head *queue = &cwnd->queues[ROVE_QUEUE_NEW];
+	struct list_head *new = &cwnd->queues[ROVE_QUEUE_NEW];
 	struct list_head *busy = &cwnd->queues[ROVE_QUEUE_BUSY];
 
-	if (list_empty(queue) || (cwnd->busy_is_next && !list_empty(busy)))
-		queue = busy;
-	return list_first_entry_or_null(queue, struct rove_cwnd_user, link);
+	return list_empty(new) || (cwnd->busy_is_next && !list_empty(busy)) ? busy : new;
+}
+
+/*
+ * Reserves the free quanta for the QPs at the front, and wakes those but @running. A pacer lets
+ * only one QP send at a time.
+ */
+static void cwnd_reserve(struct rove_cwnd *cwnd, const struct rove_cwnd_user *running)
+{
+	struct list_head *queue;
+
+	while (unlikely(!list_empty(queue = cwnd_next_queue(cwnd)))) {
+		struct rove_cwnd_user *user = list_first_entry(queue, struct rove_cwnd_user, link);
+		u32 quantum = rove_cwnd_quantum(user);
+
+		if (cwnd->in_flight + quantum > cwnd->cc.cwnd ||
+		    cwnd->reservations >= (cwnd->cc.rate ? 1 : num_online_cpus()))
+			return;
+		list_del_init(&user->link);
+		user->reserved = quantum;
+		cwnd->reservations++;
+		cwnd->busy_is_next = queue == &cwnd->queues[ROVE_QUEUE_NEW];
+		WRITE_ONCE(cwnd->in_flight, cwnd->in_flight + quantum);
+		if (user != running)
+			rove_task_schedule_at_home(user->conn->req_task);
+	}
 }
 
 /* Return: the silent QP that is to send next, or NULL. */
@@ -47,11 +70,6 @@ static struct rove_cwnd_user *cwnd_silent_front(struct rove_cwnd *cwnd)
 		return list_last_entry(untried, struct rove_cwnd_user, link);
 	return list_first_entry_or_null(&cwnd->queues[ROVE_QUEUE_TRIED], struct rove_cwnd_user,
 					link);
-}
-
-static bool cwnd_has_quantum(const struct rove_cwnd_user *user)
-{
-	return user->cwnd->in_flight + rove_cwnd_quantum(user) <= user->cwnd->cc.cwnd;
 }
 
 /* Takes the window's lock. Return: the silent QP that is next, for cwnd_unlock(). */
@@ -70,13 +88,12 @@ static void cwnd_unlock(struct rove_cwnd *cwnd, const struct rove_cwnd_user *old
 			const struct rove_cwnd_user *running)
 	__releases(&cwnd->lock)
 {
-	struct rove_cwnd_user *silent = cwnd_silent_front(cwnd), *front = cwnd_front(cwnd);
+	struct rove_cwnd_user *silent = cwnd_silent_front(cwnd);
 
-	if (unlikely(front) && front != running && cwnd_has_quantum(front))
-		rove_task_schedule_at_home(front->conn->req_task);
+	cwnd_reserve(cwnd, running);
 	if (unlikely(silent) && silent != running && silent != old_silent)
 		rove_task_schedule_at_home(silent->conn->req_task);
-	WRITE_ONCE(cwnd->arbitrates, front || cwnd->cc.rate);
+	WRITE_ONCE(cwnd->arbitrates, !list_empty(cwnd_next_queue(cwnd)) || cwnd->cc.rate);
 	spin_unlock(&cwnd->lock);
 }
 
@@ -109,10 +126,15 @@ static void cwnd_offer_lease(struct rove_cwnd_user *user, u64 now_ns)
 	user->lease_ends_ns = now_ns + ROVE_LEASE_NS;
 }
 
+/* The user gives up its place in a queue, or its reservation. */
 static void cwnd_dequeue(struct rove_cwnd_user *user)
 {
-	if (user->waits)
-		list_del(&user->link);
+	if (!user->waits)
+		return;
+	list_del(&user->link);
+	WRITE_ONCE(user->cwnd->in_flight, user->cwnd->in_flight - user->reserved);
+	user->cwnd->reservations -= !!user->reserved;
+	user->reserved = 0;
 	user->waits = false;
 }
 
@@ -128,11 +150,11 @@ static u32 cwnd_serve(struct rove_cwnd_user *user, struct rove_step *step)
 {
 	struct rove_cwnd *cwnd = user->cwnd;
 
-	if (user != cwnd_front(cwnd) || !cwnd_has_quantum(user) ||
-	    (cwnd->cc.rate && !cwnd_is_time(cwnd->paced_ns, step)))
+	cwnd_reserve(cwnd, user);
+	if (!user->reserved || (cwnd->cc.rate && !cwnd_is_time(cwnd->paced_ns, step)))
 		return 0;
-	cwnd->busy_is_next = list_is_first(&user->link, &cwnd->queues[ROVE_QUEUE_NEW]);
-	user->credit = rove_cwnd_quantum(user);
+	/* The window may have been cut since. */
+	user->credit = min(user->reserved, rove_cwnd_quantum(user));
 	return user->credit;
 }
 

@@ -4,8 +4,10 @@
  * flight, and the READ responses that they have asked for.
  *
  * While the window has space, a QP takes what it needs without a lock. A QP that finds none
- * joins a queue, and from then on so does every other, until the queues are empty. The QP at
- * the front is woken when a quantum of packets is free, sends that many, and joins the back.
+ * joins a queue, and from then on so does every other, until the queues are empty. When a quantum
+ * of packets is free, it is reserved for the QP at the front. That QP is woken, sends so many, and
+ * joins the back. As many QPs can have a reservation as there are CPUs. If each had to run before
+ * the next was woken, the window would stay half empty, and the queues would never drain.
  * As in fq_codel, QPs that have been idle have a queue of their own, so that a lone request does
  * not wait behind a crowd. The two queues are served alternately.
  *
@@ -51,8 +53,9 @@ enum rove_cwnd_queue {
 
 struct rove_cwnd {
 	spinlock_t lock;	/* taken with BHs off, after a QP's; guards all that changes */
-	u32 in_flight;		/* the sum of what its users are charged */
+	u32 in_flight;		/* the sum of its users' charges and reservations */
 	u32 leases;
+	u32 reservations;
 	bool arbitrates;	/* QPs are waiting for the window, or it is paced */
 	bool is_paced;
 	u32 burst;		/* the most packets in a quantum */
@@ -75,12 +78,13 @@ struct rove_cwnd_user {
 	u32 credit;		/* what is left of its quantum */
 	u64 lease_ends_ns;	/* 0 if it has no lease */
 	u64 sampled_ns;		/* when one of its packets was last timed */
-	bool waits;		/* it is in a queue */
+	bool waits;		/* it is in a queue, or has yet to take its reservation */
 	bool backlogged;	/* it has had to wait since it was last idle */
 	bool tried;		/* it has sent a packet since it became silent */
 
 	/* Under the window's lock. While the user waits, other QPs may change them. */
 	struct list_head link;
+	u32 reserved;
 	bool silent;
 };
 
