@@ -41,7 +41,7 @@ ifeq ($(CONFIG_KUNIT)$(ROVE_KUNIT),yy)
 obj-m += rove_kunit.o
 rove_kunit-y := $(addprefix tests/unit/kunit/, aimd_test.o crc_test.o dcqcn_test.o flow_test.o \
 	link_test.o packet_test.o proto.o psn_test.o reorder_test.o) \
-	tests/unit/sim/sim.o tests/unit/sim/transport.o
+	$(addprefix tests/unit/sim/, link.o memory.o sim.o tasks.o transport.o)
 rove_kunit-$(CONFIG_X86_64) += tests/unit/kunit/proto_clmul.o
 asflags-y += -I$(src)/kernel
 endif

@@ -2,7 +2,7 @@
 /*
  * What lies below the requester and the responder: the clock, tasks, the network,
  * registered memory and CQs. Defining a header's guard here keeps the real one out.
- * sim.c has the functions.
+ * state.h says which file has the functions.
  */
 #ifndef ROVE_SIM_FAKES_H
 #define ROVE_SIM_FAKES_H
