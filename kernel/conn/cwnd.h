@@ -52,19 +52,21 @@ enum rove_cwnd_queue {
 };
 
 struct rove_cwnd {
-	spinlock_t lock;	/* taken with BHs off, after a QP's; guards all that changes */
+	/* QPs read these, and the answers at the start of cc, without the lock: one cache line. */
+	u64 acked_ns;		/* when the peer last acknowledged something */
 	u32 in_flight;		/* the sum of its users' charges and reservations */
-	u32 leases;
-	u32 reservations;
+	u8 burst;		/* the most packets in a quantum */
 	bool arbitrates;	/* QPs are waiting for the window, or it is paced */
 	bool is_paced;
-	u32 burst;		/* the most packets in a quantum */
+	struct rove_cc cc;
+
+	spinlock_t lock;	/* taken with BHs off, after a QP's; guards all that changes */
+	u32 leases;
+	u32 reservations;
 	bool busy_is_next;	/* of the two queues that are served alternately */
-	u64 acked_ns;		/* when the peer last acknowledged something */
 	u64 paced_ns;		/* when pacing lets the next packet go */
 	u64 silent_ns;		/* when a silent QP last sent */
 	struct list_head queues[ROVE_QUEUES];
-	struct rove_cc cc;
 
 	const struct rove_port *port;
 	struct rove_path path;	/* whose flow label and hop limit mean nothing */
@@ -150,7 +152,7 @@ static inline u64 rove_answer_time_ns(u32 rtt_ns)
  */
 static inline u32 rove_cwnd_quantum(const struct rove_cwnd_user *user)
 {
-	return clamp(rove_cwnd_size(user) / 4, 1U, READ_ONCE(user->cwnd->burst));
+	return clamp_t(u32, rove_cwnd_size(user) / 4, 1, READ_ONCE(user->cwnd->burst));
 }
 
 static inline bool rove_cwnd_is_paced(const struct rove_cwnd_user *user)
