@@ -13,6 +13,7 @@
 #ifndef ROVE_NET_FRAME_H
 #define ROVE_NET_FRAME_H
 
+#include <net/busy_poll.h>
 #include <net/dsfield.h>
 #include <net/sock.h>
 
@@ -78,6 +79,12 @@ static inline bool rove_frame_is_for_lo(const struct sk_buff *skb)
 	const struct dst_entry *dst = skb_dst(skb);
 
 	return dst && (READ_ONCE(dst->dev)->flags & IFF_LOOPBACK);
+}
+
+/* Return: the NIC's queue that has received @skb, or 0. Lower IDs stand for the sender's CPU. */
+static inline u32 rove_frame_napi_id(const struct sk_buff *skb)
+{
+	return skb_napi_id(skb) >= MIN_NAPI_ID ? skb_napi_id(skb) : 0;
 }
 
 static inline bool rove_frame_is_ipv4(const struct sk_buff *skb)

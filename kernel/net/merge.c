@@ -12,7 +12,6 @@
  * window to stop it, and would overflow the queue. So its frames then count as marked with CE.
  */
 #include <linux/etherdevice.h>
-#include <net/busy_poll.h>
 
 #include "net/merge.h"
 #include "net/rx.h"
@@ -123,8 +122,7 @@ static bool merge_add(struct merger *merger, struct sk_buff *skb, const struct r
 	if (!is_frame)
 		return false;
 
-	/* A lower ID is the sender's CPU, as the frame has come by no NIC. */
-	is_flood = skb_napi_id(skb) >= MIN_NAPI_ID && merge_count(merger);
+	is_flood = rove_frame_napi_id(skb) && merge_count(merger);
 	if (is_flood && !flow->first)
 		napi_schedule(&merger->napi);
 	if (flow->first) {

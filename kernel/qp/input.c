@@ -4,8 +4,6 @@
  * requests to its responder, and CNPs to both. Everything here runs in the receive
  * softirq, under RCU. Each qp_rcv_*() returns whether the QP accepted the packet.
  */
-#include <net/busy_poll.h>
-
 #include "net/mcast.h"
 #include "qp/qp.h"
 
@@ -83,10 +81,9 @@ static bool qp_rcv_cnp(struct rove_qp *qp, const struct rove_rx *rx)
 /* For busy polling. */
 static void qp_note_nic_queue(struct rove_conn *conn, const struct rove_rx *rx)
 {
-	u32 napi_id = skb_napi_id(rx->skb);
+	u32 napi_id = rove_frame_napi_id(rx->skb);
 
-	/* A lower value is the sender's CPU, as the packet has come by no NIC. */
-	if (napi_id < MIN_NAPI_ID || napi_id == READ_ONCE(conn->napi_id))
+	if (!napi_id || napi_id == READ_ONCE(conn->napi_id))
 		return;
 	/* The path needs no lock, as a wrong answer lasts only until the next packet. */
 	if (conn->service == ROVE_SERVICE_UD || data_race(rove_conn_is_peer(conn, rx)))

@@ -96,13 +96,14 @@ enum rove_reason rove_wqe_add_run(struct rove_wqe *wqe, struct rove_mem *mem, u3
 		return wqe_stop(wqe, reason);
 
 	rove_train_add(train, pkt);
-	if (more)
-		rove_train_allow_run(train, more);
-	if (wqe->wr.flags & ROVE_SEND_INLINE)
+	if (wqe->wr.flags & ROVE_SEND_INLINE) {
 		rove_train_append(train, (u8 *)wqe->sges + offset, pkt->payload_len, false);
-	else
+	} else {
+		if (more)
+			rove_train_allow_run(train, more);
 		reason = rove_mem_gather(mem, wqe->sges, offset, pkt->payload_len,
 					 ROVE_ACCESS_LOCAL_READ, train);
+	}
 	rove_train_seal(train);
 	return unlikely(reason) ? wqe_stop(wqe, reason) : ROVE_OK;
 }
