@@ -35,6 +35,7 @@ static void req_ack_wqe(struct rove_requester *req, const struct rove_wqe *wqe, 
 	rove_recovery_on_ack(&req->rec, psn);
 	rove_gso_probe_on_ack(&req->sender.gso, psn);
 	rove_req_on_progress(req);
+	req->longest_acked = max(req->longest_acked, wqe->length);
 	if (completes)
 		rove_req_complete_wqe(req, ROVE_OK);
 	/* The requester had gone back, and the first copies have arrived after all. */

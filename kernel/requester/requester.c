@@ -248,6 +248,7 @@ static void req_start(struct rove_requester *req, u32 psn)
 
 	req->sending = req->sq.fetched;
 	req->early_nak = 0;
+	req->longest_acked = 0;
 	memset(&req->reads, 0, sizeof(req->reads));
 	req->reorder = (struct rove_reorder){};
 	rove_recovery_init(&req->rec, psn);

@@ -12,6 +12,8 @@
  *
  * An ACK for anything new restores both counts of retries.
  */
+#include <linux/if_ether.h>
+
 #include "conn/trace.h"
 #include "proto/quirks.h"
 #include "proto/timing.h"
@@ -22,6 +24,8 @@
 /* A lost packet or two is congestion. More silence than that may be a dead link. */
 #define PROBES_TO_REPATH	3
 #define MAX_RNR_BACKOFF_NS	(64 * NSEC_PER_MSEC)
+/* IPv6, UDP, BTH, XRCETH, RETH, immediate data and the ICRC. */
+#define MOST_HEADERS		88
 
 /* A READ is going to be executed again, and the data of later ones must not be older. */
 static void req_forget_early_responses(struct rove_requester *req)
@@ -99,16 +103,33 @@ void rove_req_update_recovery(struct rove_requester *req)
 	}
 }
 
+/*
+ * A link whose MTU is too small drops packets as silently as a dead peer does. That is the likely
+ * cause if the request needs jumbo frames, and none as large has got through before.
+ */
+static void req_explain_retries(struct rove_requester *req)
+{
+	const struct rove_wqe *wqe = rove_sq_oldest(&req->sq);
+	const struct rove_conn *conn = req->conn;
+	u32 payload = min(wqe->length, conn->mtu);
+	char hint[64] = "";
+
+	if (payload > req->longest_acked && payload + MOST_HEADERS > ETH_DATA_LEN)
+		snprintf(hint, sizeof(hint), "; its packets need an MTU of %u on every link",
+			 payload + MOST_HEADERS);
+	rove_why(&conn->owner, ROVE_ERR_RETRIES,
+		 "QP %u at {peer} has not acknowledged request %llu, PSN %u, after %u retries%s",
+		 conn->dest_qpn, rove_req_shown_id(req, wqe), req->rec.acked_psn & ROVE_PSN_MASK,
+		 conn->retry_count, hint);
+}
+
 /* Return: false if none was left, and the QP has failed. */
 static bool req_use_retry(struct rove_requester *req, enum rove_counter counter)
 {
 	lockdep_assert_held(&req->lock);
 
 	if (!req->retries_left) {
-		rove_why(&req->conn->owner, ROVE_ERR_RETRIES,
-			 "QP %u at {peer} has not acknowledged request %llu, PSN %u, after %u retries",
-			 req->conn->dest_qpn, rove_req_shown_id(req, rove_sq_oldest(&req->sq)),
-			 req->rec.acked_psn & ROVE_PSN_MASK, req->conn->retry_count);
+		req_explain_retries(req);
 		rove_req_fail_wqe(req, ROVE_ERR_RETRIES);
 		return false;
 	}

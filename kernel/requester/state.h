@@ -98,6 +98,7 @@ struct rove_requester {
 	u32 unreported;		/* acknowledged packets of which the window has not heard */
 
 	u64 no_progress_ns;	/* since when it has had work and no ACK for it, or 0 */
+	u32 longest_acked;	/* the length of the longest request that has had an answer */
 	u8 retries_left;
 	u8 rnr_retries_left;
 	u8 timeouts;		/* since the last progress */

@@ -13,8 +13,8 @@ FUZZ_SOURCES := $(wildcard kernel/*/*.[ch] tests/unit/fuzz/*.h tests/unit/sim/*)
 FUZZ_HEADERS := $(patsubst %,$(FUZZ)/include/%.h,net/inet_ecn net/ipv6 rdma/ib_mad \
 	trace/define_trace \
 	$(addprefix linux/,atomic bitfield bitmap bitops bits compiler cpumask crc32 hrtimer \
-		kasan-checks kernel limits list log2 math math64 minmax mutex percpu sizes slab \
-		spinlock string ktime time64 timer xarray))
+		if_ether kasan-checks kernel limits list log2 math math64 minmax mutex percpu sizes \
+		slab spinlock string ktime time64 timer xarray))
 FUZZ_VERBS := $(FUZZ)/include/rdma/ib_verbs.h
 
 .PHONY: fuzzers

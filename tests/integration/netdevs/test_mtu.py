@@ -10,6 +10,7 @@ import random
 import pytest
 import pyverbs.enums as e
 from network import Host, routed, sh, wait_for
+from why import recording
 
 pytestmark = [pytest.mark.costly, pytest.mark.parametrize("version", [4, 6])]
 
@@ -95,3 +96,24 @@ def test_traffic_outlasts_a_routers_although_the_route_remembers(connection):
     b.completion()
     assert b.read() == a.read()
     assert "mtu 1500" in sh(f"ip -n a route get {b.address}")
+
+
+@pytest.mark.parametrize("opcode, place", [
+    (e.IBV_WR_RDMA_WRITE, ("b", "b0")), (e.IBV_WR_RDMA_READ, ("switch", "to_a"))])
+def test_why_names_the_mtu_that_the_lost_packets_need(connect, version, opcode, place):
+    a, b = connect(version=version, mtu=e.IBV_MTU_4096, timeout=12)
+    with lowered(*place), recording(a.host, "retries") as records:
+        a.post(opcode, [a.sge(0, 4096)], b.target())
+        a.completion(e.IBV_WC_RETRY_EXC_ERR)
+    assert "need an MTU of 4184" in json.dumps(records)
+
+
+def test_why_does_not_blame_an_mtu_that_has_been_enough(connect, version):
+    a, b = connect(version=version, mtu=e.IBV_MTU_4096, timeout=12)
+    post_write(a, b, 4096)
+    a.completion()
+    b.qp.close()
+    with recording(a.host, "retries") as records:
+        post_write(a, b, 8192)
+        a.completion(e.IBV_WC_RETRY_EXC_ERR)
+    assert "need an MTU" not in json.dumps(records)

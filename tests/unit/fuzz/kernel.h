@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,6 +48,7 @@ typedef long long s64;
 #define U32_MAX			UINT32_MAX
 #define U64_MAX			UINT64_MAX
 #define ETH_ALEN		6
+#define ETH_DATA_LEN		1500
 #define SZ_4K			0x1000
 #define SZ_16K			0x4000
 #define SZ_256K			0x40000
