@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Many QPs at once, and routed networks that are crowded, long, broken or shared with TCP."""
+import time
+
 import crowd
 import pytest
 from crowd import LINKS, Network
@@ -96,6 +98,18 @@ class TestOnePort:
             1, lambda: net.shape("r1", "to_z", "netem loss 100%")))
         # A first wait of at most 4 timeouts, then 1.25, 1.5, 1.75, and four times 2.
         assert result.qps.failed and result.qps.longest_stall < 0.09 + 18 * 4.096e-6 * 2 ** 12
+
+    def test_nor_does_one_that_has_recovered(self, net):
+        def climb_recover_and_die():
+            for delay_ms in 50, 100, 200, 400, 0:
+                net.shape("r1", "to_z", f"netem delay {delay_ms}ms")
+                time.sleep(1 if delay_ms else 0.1)
+            net.shape("r1", "to_z", "netem loss 100%")
+
+        result = net.run(qps=1, size=64, depth=1, ms=60000, warm=0,
+                         meanwhile=(0.01, climb_recover_and_die))
+        assert result.qps.failed and result.seconds > 4, "it has outlived the long round trips"
+        assert result.qps.longest_stall < 2
 
     @pytest.mark.parametrize("cc", ["cubic", "bbr"])
     def test_neither_rove_nor_tcp_starves_the_other(self, net, cc):
