@@ -93,7 +93,6 @@ class Network(contextlib.closing):
         self.shaped = set()
         for router in self.routers:
             sh(f"ip netns add {router}; ip netns exec {router} sysctl -q net.ipv4.ip_forward=1"
-               " net.ipv6.conf.default.disable_ipv6=1"
                + " net.ipv4.fib_multipath_hash_policy=1" * forked)
         for host in self.hosts:
             self._attach(host, self.routers[-1 if host is self.z else 0])
@@ -106,8 +105,9 @@ class Network(contextlib.closing):
         gateway, mac, port = f"10.0.{host.number}.1", "02:00:00:00:01:00", f"to_{host.name}"
         execute("ip", "netns", "add", host.name)
         _batch("ip", router, [
-            f"link add {port} up address {mac} mtu {self.mtu} type veth"
+            f"link add {port} address {mac} mtu {self.mtu} type veth"
             f" peer name {host.netdev} address {host.mac} mtu {self.mtu} netns {host.name}",
+            f"link set {port} addrgenmode none", f"link set {port} up",
             f"address add {gateway}/24 dev {port}",
             f"neighbour add {host.address[4]} lladdr {host.mac} dev {port}"])
         _batch("ip", host.name, [
@@ -125,7 +125,8 @@ class Network(contextlib.closing):
         for own, other in (1, 2), (2, 1):
             lines = []
             for number, link in enumerate(LINKS):
-                lines += [f"link set {link} up address 02:00:00:00:02:0{own}",
+                lines += [f"link set {link} addrgenmode none",
+                          f"link set {link} up address 02:00:00:00:02:0{own}",
                           f"address add 10.1.{number}.{own}/24 dev {link}",
                           f"neighbour add 10.1.{number}.{other} dev {link}"
                           f" lladdr 02:00:00:00:02:0{other}"]

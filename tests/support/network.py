@@ -124,9 +124,6 @@ class Host:
         counts = next(line.split() for line in lines if line.split()[0] == self.netdev)
         return int(counts[9]), int(counts[10])
 
-    def frames_sent(self):
-        return self.sent_on_link()[1]
-
     def set_segmentation(self, value):
         (self.sysfs / "segmentation").write_text(value)
 
@@ -145,10 +142,8 @@ class Host:
 
 
 def configure(host, peer):
-    """Fixed neighbours, no link-local address and no late MLD: only the test's frames cross."""
+    """With fixed neighbours and no link-local address, little but the test's frames crosses."""
     with host.entered():
-        Path("/proc/sys/net/ipv6/conf", host.netdev,
-             "mldv2_unsolicited_report_interval").write_text("0")
         ip(f"link set {host.netdev} address {host.mac} addrgenmode none",
            f"link set {host.netdev} up", "link set lo up",
            f"address add {host.address[4]}/24 dev {host.netdev}",
@@ -162,8 +157,7 @@ def _route_over_the_link(a, b, undo):
     rules = ["pref 100 table local"]
     for host, peer in (a, b), (b, a):
         table = 100 + host.number
-        sh(f"echo 1 >/proc/sys/net/ipv4/conf/{host.netdev}/accept_local\n"
-           f"ip route add {peer.address[4]} dev {host.netdev} src {host.address[4]} table {table}")
+        ip(f"route add {peer.address[4]} dev {host.netdev} src {host.address[4]} table {table}")
         rules.append(f"pref 10 iif lo to {peer.address[4]} table {table}")
     sh("".join(f"ip rule add {rule}\n" for rule in rules) + "ip rule del pref 0")
     undo.callback(sh, "ip rule add pref 0 table local\n"

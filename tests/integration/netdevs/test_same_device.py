@@ -20,12 +20,13 @@ def goes_through_lo(host):
 @pytest.mark.parametrize("version", [4, 6])
 def test_every_operation_keeps_out_of_the_stack(hosts, version):
     a = hosts[0]
-    before = a.sh("cat /sys/class/net/*/statistics/tx_packets")
+    on_lo, on_link = a.sh("cat /sys/class/net/lo/statistics/tx_packets"), a.sent_on_link()[0]
     for load in (dict(op="write"), dict(op="read"), dict(op="send"), dict(op="add", size=8),
                  dict(op="send", type="uc"), dict(op="send", type="ud", size=700),
                  dict(size=61, depth=64, count=200)):
         run_load(a, a, version, check="all", **{"size": 70001, "count": 6, "depth": 3, **load})
-    assert a.sh("cat /sys/class/net/*/statistics/tx_packets") == before
+    assert a.sh("cat /sys/class/net/lo/statistics/tx_packets") == on_lo
+    assert a.sent_on_link()[0] - on_link < 500, "only the MLD reports of a new link"
 
 
 @pytest.mark.costly
