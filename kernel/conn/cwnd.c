@@ -42,9 +42,8 @@ static struct list_head *cwnd_next_queue(struct rove_cwnd *cwnd)
  */
 static void cwnd_reserve(struct rove_cwnd *cwnd, const struct rove_cwnd_user *running)
 {
-	struct list_head *queue;
-
-	while (unlikely(!list_empty(queue = cwnd_next_queue(cwnd)))) {
+	while (unlikely(!list_empty(cwnd_next_queue(cwnd)))) {
+		struct list_head *queue = cwnd_next_queue(cwnd);
 		struct rove_cwnd_user *user = list_first_entry(queue, struct rove_cwnd_user, link);
 		u32 quantum = rove_cwnd_quantum(user);
 

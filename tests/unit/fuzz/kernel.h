@@ -208,6 +208,12 @@ static inline void list_del(struct list_head *entry)
 	entry->next->prev = entry->prev;
 }
 
+static inline void list_del_init(struct list_head *entry)
+{
+	list_del(entry);
+	INIT_LIST_HEAD(entry);
+}
+
 static inline void list_splice_tail_init(struct list_head *list, struct list_head *head)
 {
 	while (!list_empty(list)) {
