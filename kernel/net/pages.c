@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
  * A page is used again once every skb has let go of it. Most kernels zero a fresh
- * page, which is a whole extra pass over the data. With one page_frag, as a socket
- * has, a 64 KiB WRITE costs 12% more. page_pool does not fit: it is for one NAPI
- * instance, and a transmitted skb's pages are not returned to it.
+ * page, which is a whole extra pass over the data. One page_frag, as a socket has,
+ * is still in flight when the next train is built. page_pool does not fit: it is for
+ * one NAPI instance, and a transmitted skb's pages are not returned to it.
  */
 #include <net/sock.h>
 

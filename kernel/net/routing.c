@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * A connected QP caches its route. Without that, a small SEND costs 13% more.
+ * A connected QP caches its route, as a look-up is a large part of a small message's cost.
  * dst_cache would take per-CPU memory for each direction of each QP.
  *
  * A cached route does not keep its netdev from going away, but it points into its

@@ -4,8 +4,7 @@
  * flow is all that a routing rule or the reverse-path filter can see. A change
  * of routes or rules takes effect at once, and any other within a jiffy.
  *
- * TCP gets this from early demux, which UDP does only for a connected socket. Without
- * it a small SEND costs 11% more, and a WRITE whose frames arrive one by one 15%.
+ * TCP gets this from early demux, which UDP does only for a connected socket.
  *
  * A reference to an IPv4 route keeps neither its netdev nor its namespace from
  * going away, so an old entry does no harm.
