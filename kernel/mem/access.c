@@ -46,25 +46,6 @@ enum rove_reason rove_mem_check_key(struct rove_mem *mem, u32 key, u32 access)
 	return reason ? rove_mem_explain(mem, &empty, access, reason) : ROVE_OK;
 }
 
-/* Return: the address of the bytes at @offset in the key, with *@len cut to what is contiguous. */
-static __always_inline void *mem_map_piece(struct rove_key *key, u64 offset, u32 *len, bool write)
-{
-	void *const *page;
-	u32 contiguous;
-	void *bytes;
-
-	if (unlikely(!key->pages))
-		return key->ops->map(key, offset, len, write);
-	offset += key->first_page_offset;
-	page = &key->pages[offset >> PAGE_SHIFT];
-	bytes = *page + offset_in_page(offset);
-	for (contiguous = PAGE_SIZE - offset_in_page(offset);
-	     contiguous < *len && page[1] == page[0] + PAGE_SIZE; page++)
-		contiguous += PAGE_SIZE;
-	*len = min(*len, contiguous);
-	return bytes;
-}
-
 /* Calls @action for each contiguous piece of @range, and takes that from @range and *@left. */
 static __always_inline enum rove_reason mem_walk_key(struct rove_mem *mem, struct rove_sge *range,
 						     u32 *left, u32 access, mem_action *action,
@@ -75,8 +56,8 @@ static __always_inline enum rove_reason mem_walk_key(struct rove_mem *mem, struc
 
 	while (likely(!reason) && range->length) {
 		u32 len = range->length;
-		void *bytes = mem_map_piece(key, range->addr - key->iova, &len,
-					    access & ROVE_ACCESS_WRITES);
+		void *bytes = rove_key_map(key, range->addr - key->iova, &len,
+					   access & ROVE_ACCESS_WRITES);
 
 		if (unlikely(!bytes)) {
 			reason = ROVE_ERR_PAGE_FAULT;
@@ -110,14 +91,21 @@ static __always_inline enum rove_reason mem_walk_range(struct rove_mem *mem, str
 	return reason;
 }
 
-/* @rest is what is left of the SGE after @range. */
-static noinline enum rove_reason mem_fail(struct rove_mem *mem, struct rove_sge range, u32 rest,
-					  u32 access, enum rove_reason reason)
+/* The walk has stopped at @offset in @sge, and the packet needs @left more bytes from there on. */
+static noinline enum rove_reason mem_fail(struct rove_mem *mem, const struct rove_sge *sge,
+					  u32 offset, u32 left, u32 access, enum rove_reason reason)
 {
+	struct rove_sge range = { sge->addr + offset, sge->length - offset, sge->key };
+	u32 later_count = 0;
+	u64 covered;
+
 	if (reason == ROVE_ERR_PAGE_FAULT) {
-		range.length += rest;
-		reason = rove_fault_raise(mem->fault, mem->pd, &range, access & ROVE_ACCESS_WRITES);
+		for (covered = range.length; covered < left; covered += sge[later_count].length)
+			later_count++;
+		reason = rove_fault_raise(mem->fault, mem->pd, &range, sge + 1, later_count,
+					  access & ROVE_ACCESS_WRITES);
 	}
+	range.length = min(range.length, left);
 	return rove_mem_explain(mem, &range, access, reason);
 }
 
@@ -146,8 +134,7 @@ static __always_inline enum rove_reason mem_walk(struct rove_mem *mem, const str
 		if (likely(!reason))
 			continue;
 		if (!more)
-			return mem_fail(mem, range, sge->length - offset - range.length, access,
-					reason);
+			return mem_fail(mem, sge, offset, left, access, reason);
 		left -= min(left, more);
 		more = 0;
 	}

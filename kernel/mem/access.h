@@ -51,6 +51,25 @@ static __always_inline struct rove_key *rove_mem_find_key(struct rove_mem *mem, 
 	return key;
 }
 
+/* Return: the address of the bytes at @offset in the key, with *@len cut to what is contiguous. */
+static __always_inline void *rove_key_map(struct rove_key *key, u64 offset, u32 *len, bool write)
+{
+	void *const *page;
+	u32 contiguous;
+	void *bytes;
+
+	if (unlikely(!key->pages))
+		return key->ops->map(key, offset, len, write);
+	offset += key->first_page_offset;
+	page = &key->pages[offset >> PAGE_SHIFT];
+	bytes = *page + offset_in_page(offset);
+	for (contiguous = PAGE_SIZE - offset_in_page(offset);
+	     contiguous < *len && page[1] == page[0] + PAGE_SIZE; page++)
+		contiguous += PAGE_SIZE;
+	*len = min(*len, contiguous);
+	return bytes;
+}
+
 enum rove_reason rove_mem_check(struct rove_mem *mem, const struct rove_sge *sges, u32 len,
 				u32 access);
 enum rove_reason rove_mem_check_key(struct rove_mem *mem, u32 key, u32 access);

@@ -55,7 +55,6 @@ static void dmabuf_key_release(struct rove_key *key)
 }
 
 static const struct rove_key_ops dmabuf_key_ops = {
-	.map = rove_key_map_pages,
 	.release = dmabuf_key_release,
 };
 

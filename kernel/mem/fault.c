@@ -1,44 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <linux/sizes.h>
+#include <linux/slab.h>
 
 #include "mem/fault.h"
 
 /* Each fault holds up the QP, and may cost the peer an RNR wait. */
 #define READ_AHEAD	SZ_1M
 
-static int fault_in_pages(const struct rove_fault *fault, struct rove_key *key)
+static int fault_in(const struct rove_fault *fault, const struct rove_sge *range, u32 most)
 {
-	enum rove_fault_mode mode = fault->write ? ROVE_FAULT_WRITE : ROVE_FAULT_READ;
-	u64 ahead = min_t(u64, fault->range.length, READ_AHEAD);
-	u64 offset = fault->range.addr - key->iova;
-	int err;
+	struct ib_sge sge = { range->addr, min(range->length, most), range->key };
 
-	/* The number may belong to another key by now. */
-	if (!key->ops->fault || !rove_key_covers(key, fault->range.addr, 1))
-		return -EFAULT;
-
-	err = key->ops->fault(key, offset, 1, mode);
-	if (!err)
-		key->ops->fault(key, offset, min(ahead, key->length - offset), mode);
-	return err;
+	return rove_key_prefetch(fault->port, fault->pd, &sge,
+				 fault->write ? ROVE_FAULT_WRITE : ROVE_FAULT_READ);
 }
 
 static void fault_work(struct work_struct *work)
 {
 	struct rove_fault *fault = container_of(work, struct rove_fault, work);
-	struct rove_key *key;
-	int err = -EFAULT;
+	int err = fault_in(fault, &fault->range, 1);
+	u32 i;
 
-	rcu_read_lock();
-	key = rove_key_get(fault->port, fault->pd, fault->range.key);
-	rcu_read_unlock();
-	if (key) {
-		err = fault_in_pages(fault, key);
-		rove_key_put(key);
-	}
+	/* Only the first byte decides whether the fault has failed. */
+	if (!err)
+		fault_in(fault, &fault->range, READ_AHEAD);
+	for (i = 0; !err && i < fault->later_count; i++)
+		if (fault->later[i].length)
+			fault_in(fault, &fault->later[i], READ_AHEAD / fault->later_count);
 
-	/* These two do not mean that the address is bad, so let the next attempt fault again. */
-	if (err == -EBUSY || err == -ENOMEM)
+	/* This does not mean that the address is bad, so let the next attempt fault again. */
+	if (err == -ENOMEM)
 		err = 0;
 	/* Pairs with rove_fault_is_busy(). */
 	smp_store_release(&fault->state, err ? ROVE_FAULT_FAILED : ROVE_FAULT_IDLE);
@@ -58,11 +49,17 @@ void rove_fault_init(struct rove_fault *fault, const struct rove_owner *owner,
 void rove_fault_stop(struct rove_fault *fault)
 {
 	cancel_work_sync(&fault->work);
+	kfree(fault->later);
 }
 
-/* Return: ROVE_ERR_PAGE_FAULT; or ROVE_ERR_NO_PAGE if the last fault for this byte has failed. */
+/*
+ * The same packet also needs the @later_count SGEs at @later. If each had a fault of its own, the
+ * packet would use up an RNR retry for each.
+ * Return: ROVE_ERR_PAGE_FAULT; or ROVE_ERR_NO_PAGE if the last fault for this byte has failed.
+ */
 enum rove_reason rove_fault_raise(struct rove_fault *fault, const struct ib_pd *pd,
-				  const struct rove_sge *range, bool write)
+				  const struct rove_sge *range, const struct rove_sge *later,
+				  u32 later_count, bool write)
 {
 	if (rove_fault_is_busy(fault))
 		return ROVE_ERR_PAGE_FAULT;
@@ -76,7 +73,11 @@ enum rove_reason rove_fault_raise(struct rove_fault *fault, const struct ib_pd *
 	fault->state = ROVE_FAULT_BUSY;
 	fault->is_forgotten = false;
 	fault->pd = pd;
+	fault->began_ns = ktime_get_ns();
 	fault->range = *range;
+	kfree(fault->later);
+	fault->later = kmemdup(later, later_count * sizeof(*later), GFP_NOWAIT | __GFP_NOWARN);
+	fault->later_count = fault->later ? later_count : 0;
 	fault->write = write;
 	rove_count(fault->port, ROVE_PAGE_FAULTS);
 	queue_work(fault->user->fault_wq, &fault->work);

@@ -25,10 +25,13 @@ struct rove_fault {
 	const struct rove_owner *owner;
 	struct rove_user *user;
 	bool is_forgotten;	/* if it fails, that tells nothing about the next access */
+	u64 began_ns;
 
 	enum rove_fault_state state;
 	const struct ib_pd *pd;
 	struct rove_sge range;	/* its first byte is needed now, and the rest may be soon */
+	struct rove_sge *later;	/* a copy of the SGEs after it that the same packet needs */
+	u32 later_count;
 	bool write;
 };
 
@@ -36,7 +39,8 @@ void rove_fault_init(struct rove_fault *fault, const struct rove_owner *owner,
 		     struct rove_user *user, struct rove_task *task);
 void rove_fault_stop(struct rove_fault *fault);
 enum rove_reason rove_fault_raise(struct rove_fault *fault, const struct ib_pd *pd,
-				  const struct rove_sge *range, bool write);
+				  const struct rove_sge *range, const struct rove_sge *later,
+				  u32 later_count, bool write);
 
 /* The QP is being modified, so the program may have mended its mapping since the last fault. */
 static inline void rove_fault_forget(struct rove_fault *fault)
@@ -48,6 +52,11 @@ static inline bool rove_fault_is_busy(const struct rove_fault *fault)
 {
 	/* Pairs with the release in fault_work(). */
 	return smp_load_acquire(&fault->state) == ROVE_FAULT_BUSY;
+}
+
+static inline u64 rove_fault_age_ns(const struct rove_fault *fault)
+{
+	return ktime_get_ns() - fault->began_ns;
 }
 
 #endif /* ROVE_MEM_FAULT_H */

@@ -55,9 +55,11 @@ static struct fast_key *to_fast_key(struct rove_key *key)
 static void *fast_key_map(struct rove_key *key, u64 offset, u32 *length, bool write)
 {
 	const struct page_list *active = &to_fast_key(key)->active;
+	u64 page_size = BIT_ULL(active->page_shift), at = active->offset + offset;
+	u64 in_page = at & (page_size - 1);
 
-	return rove_map_page_array(active->pages, active->page_shift, active->offset + offset,
-				   length);
+	*length = min_t(u64, *length, page_size - in_page);
+	return active->pages[at >> active->page_shift] + in_page;
 }
 
 static void fast_key_invalidate(struct rove_key *key)

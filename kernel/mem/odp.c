@@ -128,14 +128,17 @@ static int odp_fault_batch(struct odp_key *odp, unsigned long first, u32 count,
 	for (i = 0; i < count && !err; i++)
 		err = xa_reserve(&odp->pages, first + i, GFP_KERNEL);
 
-	if (!err) {
+	/*
+	 * A write fault on a page that a child shares, or on the zero page, replaces that page
+	 * and so calls our own notifier. That ends the attempt, so each page may need its own.
+	 */
+	for (err = err ?: -EBUSY, i = 0; err == -EBUSY && i <= 2 * count; i++) {
 		range.notifier_seq = mmu_interval_read_begin(range.notifier);
 		mmap_read_lock(mm);
 		err = hmm_range_fault(&range);
 		mmap_read_unlock(mm);
+		err = err ?: odp_store_batch(odp, &range, first, count);
 	}
-	if (!err)
-		err = odp_store_batch(odp, &range, first, count);
 
 	/* Addresses with no page behind them must cost no memory. */
 	for (i = 0; i < count; i++)

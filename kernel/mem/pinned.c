@@ -35,7 +35,6 @@ static void pinned_key_release(struct rove_key *key)
 }
 
 static const struct rove_key_ops pinned_key_ops = {
-	.map = rove_key_map_pages,
 	.release = pinned_key_release,
 };
 
@@ -151,7 +150,6 @@ static void dm_key_release(struct rove_key *key)
 }
 
 static const struct rove_key_ops dm_key_ops = {
-	.map = rove_key_map_pages,
 	.release = dm_key_release,
 };
 

@@ -6,6 +6,7 @@
  * serves every QP of its PD. Type 2 must be invalidated before it is bound
  * again, and serves only the QP that bound it.
  */
+#include "mem/access.h"
 #include "mem/kinds.h"
 
 #define REMOTE_ACCESS (IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
@@ -26,7 +27,7 @@ static void *window_key_map(struct rove_key *key, u64 offset, u32 *length, bool 
 {
 	const struct window_key *window = to_window_key(key);
 
-	return window->mr->ops->map(window->mr, window->mr_offset + offset, length, write);
+	return rove_key_map(window->mr, window->mr_offset + offset, length, write);
 }
 
 static void window_key_unbind(struct rove_key *key)

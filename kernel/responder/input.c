@@ -312,6 +312,8 @@ static void resp_rcv_duplicate(struct rove_responder *resp, const struct rove_pa
 		rove_sender_repath(&resp->sender);
 	resp->duplicate_psn = psn;
 	resp->duplicate_at = resp->expected_psn;
+	/* If a reply still lacks its page, trying it again draws another RNR NAK. */
+	resp->replies.lacks_page = false;
 
 	if (pkt->traits & ROVE_NEEDS_REPLY)
 		rove_replies_on_duplicate(resp, pkt, psn);

@@ -8,6 +8,7 @@
  *	    |  sent, and kept  |  some still pending  |
  */
 #include "proto/quirks.h"
+#include "proto/timing.h"
 #include "responder/replies.h"
 
 /* 1.28 ms. The QP's own RNR timer was chosen for the program's pace, and not a page fault's. */
@@ -27,7 +28,7 @@ void rove_replies_reset(struct rove_responder *resp)
 	replies->short_steps = 0;
 	replies->gap.pending = false;
 	resp->ack.pending = false;
-	resp->early_ack.pending = false;
+	replies->lacks_page = false;
 	resp->cnp.marked = false;
 	resp->refusal = ROVE_OK;
 }
@@ -211,6 +212,20 @@ void rove_replies_on_local_drop(struct rove_responder *resp, u32 psn, bool is_fi
 	}
 }
 
+/*
+ * Return: the syndrome that asks the peer to wait for twice as long as the fault has lasted so
+ * far. Six RNR retries then outlast a disk's seek, and a quick fault still costs only 1.28 ms.
+ */
+u8 rove_resp_page_fault_nak(const struct rove_responder *resp)
+{
+	u64 wait_ns = 2 * rove_fault_age_ns(&resp->fault);
+	u8 timer = PAGE_FAULT_RNR_TIMER;
+
+	while (timer < ROVE_TIME_CODE_MAX && rove_rnr_delay_ns(timer) < wait_ns)
+		timer++;
+	return ROVE_CLASS_RNR | timer;
+}
+
 /* Refuses the request at @psn. Unless that is an RNR NAK, the QP fails once it has been sent. */
 void rove_resp_queue_nak(struct rove_responder *resp, enum rove_reason reason, u32 psn)
 {
@@ -221,7 +236,7 @@ void rove_resp_queue_nak(struct rove_responder *resp, enum rove_reason reason, u
 	if (syndrome != ROVE_CLASS_RNR)
 		resp->refusal = reason;
 	else if (reason == ROVE_ERR_PAGE_FAULT)
-		syndrome |= PAGE_FAULT_RNR_TIMER;
+		syndrome = rove_resp_page_fault_nak(resp);
 	else
 		syndrome |= resp->conn->min_rnr_timer;
 	rove_resp_queue_ack(resp, syndrome, psn);

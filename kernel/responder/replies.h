@@ -17,6 +17,7 @@ void rove_replies_add_read(struct rove_responder *resp, const struct ib_pd *pd,
 void rove_replies_add_atomic(struct rove_responder *resp, u64 original);
 void rove_replies_on_duplicate(struct rove_responder *resp, const struct rove_packet *pkt, u32 psn);
 void rove_replies_on_local_drop(struct rove_responder *resp, u32 psn, bool is_first);
+u8 rove_resp_page_fault_nak(const struct rove_responder *resp);
 void rove_resp_queue_nak(struct rove_responder *resp, enum rove_reason reason, u32 psn);
 
 #endif /* ROVE_RESPONDER_REPLIES_H */

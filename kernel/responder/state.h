@@ -25,7 +25,6 @@ struct rove_reply {
 	const struct ib_pd *pd;	/* of a READ's key; only ever compared */
 	struct rove_sge range;	/* that a READ first asked for */
 	bool was_sent;		/* in full, at least once */
-	bool has_waited;	/* for a page */
 
 	/* How far it has got this time. */
 	bool pending;
@@ -33,6 +32,13 @@ struct rove_reply {
 	bool send_twice;	/* and is to be duplicated */
 	u32 next_psn;
 	struct rove_sge unsent;
+};
+
+struct rove_pending_ack {
+	bool pending;
+	u8 syndrome;
+	u32 psn;
+	u32 msn;
 };
 
 /* A ring, whose indices run freely. */
@@ -45,13 +51,8 @@ struct rove_replies {
 	struct rove_reply gap;	/* a part of one that was asked for again; it goes first */
 	u32 asked_again;	/* one past the latest that was */
 	u32 short_steps;	/* for so many more trains, the task yields sooner */
-};
-
-struct rove_pending_ack {
-	bool pending;
-	u8 syndrome;
-	u32 psn;
-	u32 msn;
+	bool lacks_page;	/* the next response has met a page fault */
+	struct rove_pending_ack page_nak;	/* the RNR NAK for it, if the fault is slow */
 };
 
 struct rove_responder {
@@ -95,7 +96,6 @@ struct rove_responder {
 	/* Responses leave in PSN order: the pending replies, and then the one ACK or NAK. */
 	struct rove_replies replies;
 	struct rove_pending_ack ack;
-	struct rove_pending_ack early_ack;	/* for all before a reply that is held up */
 
 	struct rove_cnp_limiter cnp;
 	struct rove_class marked_class;	/* of the packets that the next CNP is for */

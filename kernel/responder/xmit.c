@@ -13,6 +13,8 @@
 
 /* In a short step, a train counts this many times against the task's budget. */
 #define SHORT_STEP_COST	4
+/* A READ waits for a page in silence for this long, which is half of the shortest ACK timeout. */
+#define QUICK_FAULT_NS	(2 * NSEC_PER_MSEC)
 
 /* Return: whether the CNP's time has come, and it is now the whole of @train. */
 static bool resp_build_cnp(struct rove_responder *resp, struct rove_train *train,
@@ -76,12 +78,15 @@ static void resp_abort_reply(struct rove_responder *resp, struct rove_reply *rep
 	rove_resp_queue_nak(resp, reason, reply->next_psn);
 }
 
-/* The requests before a READ that waits for a page need not wait too. */
-static void resp_ack_before(struct rove_responder *resp, struct rove_reply *reply)
+/*
+ * The reply stays pending, and goes on as soon as the page is in. If that takes long, an RNR NAK
+ * stops the requester's ACK timer, and acknowledges all that came before.
+ */
+static void resp_wait_for_page(struct rove_replies *replies, const struct rove_reply *reply)
 {
-	reply->has_waited = true;
-	resp->early_ack = (struct rove_pending_ack){
-		true, ROVE_ACK, reply->first_psn - 1, reply->msn - 1
+	replies->lacks_page = true;
+	replies->page_nak = (struct rove_pending_ack){
+		.pending = true, .psn = reply->next_psn, .msn = reply->msn - 1,
 	};
 }
 
@@ -116,8 +121,8 @@ static bool resp_add_reply(struct rove_responder *resp, struct rove_mem *mem,
 		if (unlikely(reason)) {
 			if (reason != ROVE_ERR_PAGE_FAULT)
 				resp_abort_reply(resp, reply, reason);
-			else if (reply->is_first && !reply->was_sent && !reply->has_waited)
-				resp_ack_before(resp, reply);
+			else
+				resp_wait_for_page(&resp->replies, reply);
 			return false;
 		}
 		if (unlikely(reply->send_twice)) {
@@ -206,17 +211,26 @@ static void resp_build_ack(struct rove_responder *resp, struct rove_pending_ack 
 }
 
 /*
- * Replies wait for a page fault, and for their sender if @step has asked it for a quota. An ACK
- * alone waits for neither, as it may be the RNR NAK for that very fault.
+ * Replies wait for their page, and for their sender if @step has asked it for a quota. An ACK
+ * alone waits for neither, as it may be the RNR NAK for a page fault.
  */
-static bool resp_can_send(const struct rove_responder *resp, struct rove_step *step)
+static bool resp_can_send(struct rove_responder *resp, struct rove_step *step)
 {
-	if (!rove_replies_pending(&resp->replies))
+	struct rove_replies *replies = &resp->replies;
+
+	if (!rove_replies_pending(replies))
 		return resp->ack.pending;
-	if (unlikely(resp->early_ack.pending))
-		return true;
-	return !rove_fault_is_busy(&resp->fault) &&
-	       (!step->now_ns || !rove_sender_must_wait(&resp->sender, step));
+	if (unlikely(replies->lacks_page))
+		replies->lacks_page = rove_fault_is_busy(&resp->fault);
+	if (likely(!replies->lacks_page))
+		return !step->now_ns || !rove_sender_must_wait(&resp->sender, step);
+
+	if (rove_fault_age_ns(&resp->fault) < QUICK_FAULT_NS) {
+		rove_step_wake_by(step, resp->fault.began_ns + QUICK_FAULT_NS);
+		return false;
+	}
+	replies->page_nak.syndrome = rove_resp_page_fault_nak(resp);
+	return replies->page_nak.pending;
 }
 
 /* Call in each step while packets are queued behind a hole. */
@@ -309,8 +323,8 @@ enum rove_task_status rove_resp_xmit(struct rove_task *task, struct rove_step *s
 	if (!has_cnp && resp_can_send(resp, step)) {
 		if (!rove_replies_pending(&resp->replies))
 			resp_build_ack(resp, &resp->ack, &train, step);
-		else if (unlikely(resp->early_ack.pending))
-			resp_build_ack(resp, &resp->early_ack, &train, step);
+		else if (unlikely(resp->replies.lacks_page))
+			resp_build_ack(resp, &resp->replies.page_nak, &train, step);
 		else
 			resends = resp_build_replies(resp, &mem, &train, step);
 	}

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <chrono>
+#include <csignal>
 #include <cstdlib>
 #include <optional>
 #include <stdexcept>
 
 #include <gtest/gtest.h>
 #include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "support/verbs.hpp"
 
@@ -26,6 +29,25 @@ inline std::string from_environment(const char *variable)
 		throw std::runtime_error{std::string{variable} + " is not set"};
 	return value;
 }
+
+// A forked child that does nothing for as long as this exists.
+struct SleepingChild {
+	SleepingChild()
+	{
+		verbs::check(pid < 0 ? errno : 0, "fork");
+		while (!pid)
+			pause();
+	}
+	SleepingChild(const SleepingChild &) = delete;
+	SleepingChild &operator=(const SleepingChild &) = delete;
+	~SleepingChild()
+	{
+		kill(pid, SIGKILL);
+		waitpid(pid, nullptr, 0);
+	}
+
+	pid_t pid = fork();
+};
 
 // One end of a connection, on the device that an environment variable names as DEVICE,ADDRESS.
 struct End {

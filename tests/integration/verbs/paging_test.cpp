@@ -117,6 +117,57 @@ TEST_F(Paging, PrefetchingSparesTheFaults)
 	EXPECT_EQ(advise(), EFAULT);
 }
 
+// A write fault replaces each of these pages, and each replacement invalidates the MR's copy.
+TEST_F(Paging, OneFaultServesManyPagesThatAreCopiedOnWrite)
+{
+	constexpr size_t large = 16 << 20;
+	const verbs::Memory source{a.device, large};
+	const auto faults_for = [&](const verbs::Pages &pages) {
+		const verbs::Memory sink{b.device, pages.bytes, paged};
+		const uint64_t before = faults_of_b();
+
+		EXPECT_EQ(
+			a.qp.post_send(IBV_WR_RDMA_WRITE, 0, source.sge(0, large), sink.target(0)),
+			0);
+		EXPECT_EQ(a.completion().status, IBV_WC_SUCCESS);
+		EXPECT_EQ(pages.bytes.back(), 'w');
+		return faults_of_b() - before;
+	};
+	const verbs::Pages shared{large};
+	const verbs::Pages only_read{large};
+
+	source.bytes.back() = 'w';
+	madvise(shared.bytes.data(), large, MADV_NOHUGEPAGE);
+	madvise(only_read.bytes.data(), large, MADV_NOHUGEPAGE);
+	ASSERT_EQ(madvise(shared.bytes.data(), large, MADV_POPULATE_WRITE), 0);
+	ASSERT_EQ(madvise(only_read.bytes.data(), large, MADV_POPULATE_READ), 0);
+
+	const SleepingChild child;
+
+	EXPECT_LE(faults_for(shared), 2 * (large >> 20));
+	EXPECT_LE(faults_for(only_read), 2 * (large >> 20));
+}
+
+TEST_F(Paging, OneFaultServesAllTheSgesOfAPacket)
+{
+	const verbs::Qp sender{a.device, a.cq, 4};
+	const verbs::Qp receiver{b.device, b.cq, 4, 8};
+	const uint64_t before = faults_of_b();
+	std::array<ibv_sge, 8> sges{};
+	ibv_recv_wr receive{0, nullptr, sges.data(), sges.size()};
+	ibv_recv_wr *bad = nullptr;
+
+	for (size_t i = 0; i < sges.size(); i++)
+		sges.at(i) = remote.sge(i * page, 64);
+	std::ranges::fill(a.memory.bytes, 's');
+	verbs::connect(sender, receiver, {.timeout = 20, .rnr_retry = 6});
+	ASSERT_EQ(ibv_post_recv(receiver.qp.get(), &receive, &bad), 0);
+	ASSERT_EQ(sender.post_send(IBV_WR_SEND, 0, a.memory.sge(0, 512)), 0);
+	ASSERT_EQ(a.completion().status, IBV_WC_SUCCESS);
+	EXPECT_EQ(std::ranges::count(remote.bytes, 's'), 512);
+	EXPECT_EQ(faults_of_b(), before + 1);
+}
+
 // The middle pages come and go. A transfer may fail, or find them zero, but nothing else.
 TEST_F(Paging, AnotherThreadUnmapsRemapsAndDiscards)
 {

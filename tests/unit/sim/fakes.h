@@ -223,7 +223,9 @@ static inline void rove_rx_replay(struct rove_rx *rx, const u8 *payload, u32 len
 #define ROVE_ACCESS_LOCAL_READ	BIT(31)
 #define ROVE_ACCESS_FLUSH	BIT(8)
 
-struct rove_fault {};
+struct rove_fault {
+	u64 began_ns;
+};
 
 struct rove_mem {
 	struct rove_fault *fault;
@@ -236,6 +238,7 @@ struct rove_mem {
 #define rove_fault_forget(...)		do { } while (0)
 #define rove_fault_stop(...)		do { } while (0)
 #define rove_fault_is_busy(...)	false
+#define rove_fault_age_ns(...)		0
 #define rove_mem_touch(...)		ROVE_OK
 #define rove_mem_done(...)		do { } while (0)
 #define rove_mem_check_key(...)		ROVE_ERR_KEY_ACCESS
