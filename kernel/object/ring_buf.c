@@ -4,8 +4,9 @@
  * the queue, the device and the module.
  *
  * The pages cannot be swapped, so they count against RLIMIT_MEMLOCK, as the
- * queues of a hardware adapter do. They count for as long as they are mapped,
- * or a user could destroy queue after queue and keep the memory of them all.
+ * queues of a hardware adapter do. They count for as long as their process maps
+ * them, or it could destroy queue after queue and keep the memory of them all. What
+ * a forked child still maps is left to the memory cgroup: the parent cannot unmap it.
  */
 #include <linux/capability.h>
 #include <linux/mm.h>
@@ -44,6 +45,7 @@ static void ring_buf_free(struct rove_ring_buf *buf)
 {
 	size_t i;
 
+	list_del(&buf->link);
 	if (buf->mm) {
 		atomic64_sub(buf->size >> PAGE_SHIFT, &buf->mm->pinned_vm);
 		mmdrop(buf->mm);
@@ -81,12 +83,21 @@ static bool ring_buf_is_mapped(const struct rove_ring_buf *buf)
 	return false;
 }
 
-static void ring_buf_reap(struct rove_ring_buf *buf)
+/* Call with the caller's mmap lock held. Return: whether only other processes can map @buf. */
+static bool ring_buf_is_left_to_children(const struct rove_ring_buf *buf)
 {
-	if (!ring_buf_is_mapped(buf)) {
-		list_del(&buf->link);
-		ring_buf_free(buf);
-	}
+	const struct rdma_user_mmap_entry *entry = &buf->entry;
+	struct vm_area_struct *vma;
+
+	VMA_ITERATOR(vmi, current->mm, 0);
+
+	if (buf->mm != current->mm)
+		return false;
+	for_each_vma(vmi, vma)
+		if (vma->vm_file && vma->vm_file->private_data == entry->ucontext->ufile &&
+		    vma->vm_pgoff - entry->start_pgoff < entry->npages)
+			return false;
+	return true;
 }
 
 void rove_context_init(struct rove_context *context)
@@ -100,12 +111,17 @@ void rove_context_reap(struct rove_context *context)
 {
 	struct rove_ring_buf *buf, *next;
 
+	if (list_empty_careful(&context->still_mapped))
+		return;
+	mmap_read_lock(current->mm);
 	mutex_lock(&context->lock);
 	list_for_each_entry_safe(buf, next, &context->still_mapped, link) {
-		ring_buf_reap(buf);
+		if (!ring_buf_is_mapped(buf) || ring_buf_is_left_to_children(buf))
+			ring_buf_free(buf);
 		cond_resched();
 	}
 	mutex_unlock(&context->lock);
+	mmap_read_unlock(current->mm);
 }
 
 /* A mapping keeps the context open, so a buffer is left here only if the device was removed. */
@@ -126,6 +142,7 @@ struct rove_ring_buf *rove_ring_buf_create(struct ib_ucontext *ucontext, size_t 
 	if (!buf)
 		return NULL;
 
+	INIT_LIST_HEAD(&buf->link);
 	buf->size = PAGE_ALIGN(size);
 	if (ucontext) {
 		rove_context_reap(to_rove_context(ucontext));
@@ -170,6 +187,7 @@ void rove_ring_buf_mmap_free(struct rdma_user_mmap_entry *entry)
 {
 	struct rove_ring_buf *buf = container_of(entry, struct rove_ring_buf, entry);
 	struct rove_context *context = to_rove_context(entry->ucontext);
+	struct rove_ring_buf *previous;
 
 	if (!buf->limited || !ring_buf_is_mapped(buf)) {
 		ring_buf_free(buf);
@@ -178,8 +196,9 @@ void rove_ring_buf_mmap_free(struct rdma_user_mmap_entry *entry)
 
 	/* The provider unmaps each queue before it destroys the next, so the list stays short. */
 	mutex_lock(&context->lock);
-	if (!list_empty(&context->still_mapped))
-		ring_buf_reap(list_first_entry(&context->still_mapped, struct rove_ring_buf, link));
+	previous = list_first_entry_or_null(&context->still_mapped, struct rove_ring_buf, link);
+	if (previous && !ring_buf_is_mapped(previous))
+		ring_buf_free(previous);
 	list_add(&buf->link, &context->still_mapped);
 	mutex_unlock(&context->lock);
 }

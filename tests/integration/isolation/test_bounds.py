@@ -91,20 +91,24 @@ class TestAUser:
             with contextlib.closing(MR(end.pd, 2 * MIB, 0)):
                 assert until_refused(lambda: QUEUES["cq"](end)) == []
 
-    def test_a_destroyed_queue_counts_while_it_is_mapped(self, end):
+    def test_a_destroyed_queue_counts_while_its_process_maps_it(self, end):
+        def rings():
+            with open("/proc/self/maps") as maps:
+                return {line for line in maps if "/uverbs" in line}
+
+        before = rings()
         with unprivileged(3 * MIB):
             cq = QUEUES["cq"](end)
-            reading, writing = os.pipe()
-            if not (child := os.fork()):
-                os.close(writing)
-                os._exit(len(os.read(reading, 1)))
-            try:
-                cq.close()
-                assert until_refused(lambda: QUEUES["cq"](end)) == []
-            finally:
-                os.close(writing)
-                os.close(reading)
-                os.waitpid(child, 0)
+            offset = int((rings() - before).pop().split()[2], 16)
+            # Python's own mmap() would ask how long the file is.
+            libc = ctypes.CDLL(None)
+            libc.mmap.restype = ctypes.c_void_p
+            size = ctypes.c_size_t(2 * MIB + mmap.PAGESIZE)
+            second = libc.mmap(None, size, mmap.PROT_READ, mmap.MAP_SHARED, end.context.cmd_fd,
+                               ctypes.c_long(offset))
+            cq.close()
+            assert until_refused(lambda: QUEUES["cq"](end)) == []
+            assert libc.munmap(ctypes.c_void_p(second), size) == 0
             QUEUES["cq"](end)
 
     @pytest.mark.parametrize("kind", QUEUES)

@@ -2,6 +2,7 @@
 // Which pages an MR has, and for how long.
 #include <algorithm>
 #include <fstream>
+#include <list>
 
 #include <fcntl.h>
 #include <libdrm/drm.h>
@@ -93,6 +94,44 @@ TEST_F(Lifetimes, ChangingTheRightsPinsNothingMore)
 	std::ranges::fill(a.memory.bytes, 'w');
 	ASSERT_EQ(run(IBV_WR_RDMA_WRITE, memory.target(0)), IBV_WC_SUCCESS);
 	EXPECT_EQ(std::ranges::count(memory.bytes, 'w'), size);
+}
+
+TEST_F(Lifetimes, TheRingsThatAChildHasInheritedDoNotCountAgainstItsParent)
+{
+	struct Connection {
+		explicit Connection(const verbs::Device &device)
+		    : cq{device, 256}, qp{device, cq, 128}
+		{
+		}
+
+		verbs::Cq cq;
+		verbs::Qp qp;
+	};
+	const rlim_t others = pinned_kib() * 1024;
+	std::list<Connection> connections;
+	rlimit before{};
+
+	for (int i = 0; i < 16; i++)
+		connections.emplace_back(a.device);
+	ASSERT_EQ(getrlimit(RLIMIT_MEMLOCK, &before), 0);
+	const rlimit limit{others + (pinned_kib() * 1024 - others) * 3 / 2, before.rlim_max};
+	const auto replace_all = [&] {
+		for (int i = 0; i < 16; i++) {
+			connections.pop_front();
+			connections.emplace_back(a.device);
+		}
+	};
+
+	ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
+	ASSERT_EQ(seteuid(nobody), 0);
+	EXPECT_NO_THROW({
+		replace_all();
+		const SleepingChild child;
+
+		replace_all();
+	});
+	ASSERT_EQ(seteuid(0), 0);
+	ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &before), 0);
 }
 
 TEST_F(Lifetimes, AFileThatIsMappedForReadingCannotBeMadeWritable)
