@@ -16,7 +16,7 @@ struct rove_gid {
 	struct rove_address address;
 	struct rove_port *port;
 	u16 vlan_id;
-	bool is_group;		/* a multicast address, which has no ndev or endpoint */
+	bool is_group;		/* multicast: no endpoint, and no ndev unless rove has joined it */
 	struct net_device *ndev;
 	struct rove_endpoint *endpoint;
 	struct rcu_head rcu;
