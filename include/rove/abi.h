@@ -15,7 +15,7 @@
  * A provider works only with a module of the same version, so raise it with any change to this
  * file. All of rove's versions are clear of the small numbers that other drivers have.
  */
-#define ROVE_ABI_VERSION	102
+#define ROVE_ABI_VERSION	103
 #define ROVE_ABI_LOWEST		100
 /* "rove" in ASCII, far beyond enum rdma_driver_id. */
 #define ROVE_DRIVER_ID		0x726f7665
@@ -29,13 +29,16 @@ enum rove_doorbell_attr {
 	ROVE_ATTR_DOORBELL_QP = 0x1000,
 };
 
-/* A driver method of UVERBS_OBJECT_CQ, which does once the work that the CQ is waiting for. */
+/* The driver methods of UVERBS_OBJECT_CQ. */
 enum rove_cq_method {
+	/* Does, once, the work that the CQ is waiting for. */
 	ROVE_METHOD_CQ_BUSY_POLL = 0x1000,
+	/* Sends the event of a CQ that held completions when it was armed. */
+	ROVE_METHOD_CQ_NOTIFY,
 };
 
-enum rove_busy_poll_attr {
-	ROVE_ATTR_BUSY_POLL_CQ = 0x1000,
+enum rove_cq_attr {
+	ROVE_ATTR_CQ = 0x1000,
 };
 
 /* A driver method of UVERBS_OBJECT_DEVICE, which adds a sentence to the kernel's journal. */
@@ -221,7 +224,9 @@ struct rove_cqe {
 	__u16 reason;		/* of an error, for vendor_err */
 	__u16 reserved0[2];
 	__aligned_u64 timestamp_ns;	/* CLOCK_MONOTONIC, if the CQ was made with timestamps */
-	__aligned_u64 reserved1;
+	/* The kernel writes these two as zero, and the provider keeps its own notes in them. */
+	__u32 earlier;		/* the index of the previous completion of the same work queue */
+	__u32 is_discarded;	/* its QP has been reset or destroyed */
 };
 
 /* The arguments for mmap() on the command file. */

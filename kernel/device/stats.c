@@ -150,32 +150,63 @@ static int put_cc_info(struct sk_buff *msg, const struct rove_qp_cc_info *info)
 	       put_rate(msg, "read_rate_kbps", "read_alpha", &info->responses);
 }
 
-/* For "rdma res show qp -dd". */
+static int put_cqn(struct sk_buff *msg, const char *name, const struct ib_cq *ibcq)
+{
+	return ibcq ? put_value(msg, name, ibcq->res.id) : 0;
+}
+
+/* For "rdma -dd resource show qp". After an error, ib_core takes back the whole entry. */
 static int fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
 {
+	struct nlattr *table = nla_nest_start(msg, RDMA_NLDEV_ATTR_DRIVER);
 	struct rove_ib_qp *owner = to_rove_ib_qp(ibqp);
 	struct rove_qp_cc_info info;
-	enum rove_reason reason;
-	struct nlattr *table;
-	bool connected;
+	int err = table ? 0 : -EMSGSIZE;
 
 	mutex_lock(&owner->modify_lock);
-	connected = owner->qp && rove_qp_query_cc(owner->qp, &info);
-	reason = owner->qp ? READ_ONCE(owner->qp->conn.reason) : ROVE_OK;
-	mutex_unlock(&owner->modify_lock);
-	if (!connected && !reason)
-		return 0;
+	if (!err && owner->qp) {
+		enum rove_reason reason = READ_ONCE(owner->qp->conn.reason);
 
-	table = nla_nest_start(msg, RDMA_NLDEV_ATTR_DRIVER);
-	if (!table)
-		return -EMSGSIZE;
-	if ((connected && put_cc_info(msg, &info)) ||
-	    (reason && rdma_nl_put_driver_string(msg, "reason", rove_reasons[reason].name))) {
-		nla_nest_cancel(msg, table);
-		return -EMSGSIZE;
+		if (rove_qp_query_cc(owner->qp, &info))
+			err = put_cc_info(msg, &info);
+		if (!err && reason)
+			err = rdma_nl_put_driver_string(msg, "reason", rove_reasons[reason].name);
+		err = err ?: put_cqn(msg, "send_cqn", ibqp->send_cq) ?:
+		      put_cqn(msg, "recv_cqn", ibqp->recv_cq);
 	}
-	nla_nest_end(msg, table);
-	return 0;
+	mutex_unlock(&owner->modify_lock);
+	if (!err)
+		nla_nest_end(msg, table);
+	return err;
+}
+
+static int put_cq_state(struct sk_buff *msg, const struct rove_cq *cq)
+{
+	u32 arm = READ_ONCE(cq->ring.control->arm);
+	/* A user's CQ has its completion channel as its context. */
+	bool has_channel = cq->ibcq.uobject && cq->ibcq.cq_context;
+
+	return put_value(msg, "held", min(cq->tail - rove_ring_head(&cq->ring), cq->capacity)) ?:
+	       rdma_nl_put_driver_string(msg, "armed", arm & ROVE_ARM_NEXT ? "next" :
+					 arm & ROVE_ARM_SOLICITED ? "solicited" : "no") ?:
+	       put_value(msg, "channel", has_channel) ?: put_value(msg, "events", cq->events) ?:
+	       put_value(msg, "lost", cq->lost);
+}
+
+/* For "rdma -dd resource show cq". */
+static int fill_res_cq_entry(struct sk_buff *msg, struct ib_cq *ibcq)
+{
+	struct nlattr *table = nla_nest_start(msg, RDMA_NLDEV_ATTR_DRIVER);
+	struct rove_cq *cq = to_rove_cq(ibcq);
+	int err = table ? 0 : -EMSGSIZE;
+
+	spin_lock_bh(&cq->push_lock);
+	if (!err && cq->buf)
+		err = put_cq_state(msg, cq);
+	spin_unlock_bh(&cq->push_lock);
+	if (!err)
+		nla_nest_end(msg, table);
+	return err;
 }
 
 const struct ib_device_ops rove_stats_ops = {
@@ -187,4 +218,5 @@ const struct ib_device_ops rove_stats_ops = {
 	.counter_unbind_qp = counter_unbind_qp,
 	.counter_dealloc = counter_dealloc,
 	.fill_res_qp_entry = fill_res_qp_entry,
+	.fill_res_cq_entry = fill_res_cq_entry,
 };

@@ -8,8 +8,10 @@
 static void cq_send_event(struct rove_cq *cq)
 {
 	cq->unreported = 0;
-	if (xchg(&cq->ring.control->arm, 0) && cq->ibcq.comp_handler)
-		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
+	if (!xchg(&cq->ring.control->arm, 0) || !cq->ibcq.comp_handler)
+		return;
+	cq->events++;
+	cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
 }
 
 static enum hrtimer_restart cq_moderation_timer_fn(struct hrtimer *timer)
@@ -70,10 +72,16 @@ void rove_cq_moderate(struct rove_cq *cq, u16 count, u16 period_us)
 /* ib_core has destroyed the CQ's queue pairs, so nothing pushes any more. */
 void rove_cq_release(struct rove_cq *cq)
 {
+	struct rove_ring_buf *buf = cq->buf;
+
+	/* ib_core lists the CQ, for "rdma resource" to read, until after this returns. */
+	spin_lock_bh(&cq->push_lock);
+	cq->buf = NULL;
+	spin_unlock_bh(&cq->push_lock);
 	hrtimer_cancel(&cq->timer);
 	rove_ring_kill(&cq->ring);
 	rove_next_ring_free(&cq->next_ring);
-	rove_ring_buf_destroy(cq->buf);
+	rove_ring_buf_destroy(buf);
 }
 
 static void cq_notify(struct rove_cq *cq, u32 count, bool solicited)
@@ -93,6 +101,21 @@ static void cq_notify(struct rove_cq *cq, u32 count, bool solicited)
 			      HRTIMER_MODE_REL_SOFT);
 }
 
+/*
+ * The provider has armed a CQ that is not empty. The specification promises an event only for a
+ * later completion, but Mellanox's adapters send one now, and programs have come to rely on it.
+ */
+void rove_cq_notify_held(struct rove_cq *cq)
+{
+	u32 held;
+
+	spin_lock_bh(&cq->push_lock);
+	held = cq->tail - rove_ring_head(&cq->ring);
+	if (held && !cq->strict)
+		cq_notify(cq, held, cq->tail - cq->solicited_tail < held);
+	spin_unlock_bh(&cq->push_lock);
+}
+
 static void cq_overrun(struct rove_cq *cq)
 {
 	struct ib_event event = {
@@ -106,40 +129,46 @@ static void cq_overrun(struct rove_cq *cq)
 		cq->ibcq.event_handler(&event, cq->ibcq.cq_context);
 }
 
-/* As if it were full. Call with BHs off. */
+/* Has the next push find the CQ full. Call with BHs off. */
 void rove_cq_overrun(struct rove_cq *cq)
 {
 	spin_lock(&cq->push_lock);
-	if (!cq->ring.flags)
-		cq_overrun(cq);
+	cq->pretends_full = true;
 	spin_unlock(&cq->push_lock);
 }
 
 /*
  * Adds @count completions under one lock, with one barrier. @solicited says that one of them is
- * for a solicited message. Call with BHs off. Return: false if the CQ has overrun, now or before.
+ * for a solicited message. Call with BHs off. Return: false if the CQ has failed, now or before.
  */
 bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqes, u32 count, bool solicited)
 {
 	struct rove_ring *ring = &cq->ring;
-	u32 head, pushed = 0;
+	u32 head, capacity, pushed = 0;
 
 	spin_lock(&cq->push_lock);
 	head = rove_ring_head(ring);
-	for (; pushed < count && likely(!ring->flags && cq->tail - head < cq->capacity); pushed++) {
+	capacity = unlikely(ring->flags || cq->pretends_full) ? 0 : cq->capacity;
+	for (; pushed < count && likely(cq->tail - head < capacity); pushed++) {
 		if (cq->timestamps)
 			cqes[pushed].timestamp_ns = ktime_get_ns();
 		solicited |= cqes[pushed].status != IB_WC_SUCCESS;
 		*(struct rove_cqe *)rove_ring_slot(ring, cq->tail++) = cqes[pushed];
 	}
 	if (likely(pushed)) {
+		if (solicited)
+			cq->solicited_tail = cq->tail;
 		rove_ring_publish(ring, cq->tail);
 		cq_notify(cq, pushed, solicited);
 	}
-	if (unlikely(pushed < count) && !ring->flags)
-		cq_overrun(cq);
+	if (unlikely(pushed < count)) {
+		cq->lost += count - pushed;
+		cq->pretends_full = false;
+		if (!ring->flags && !cq->ignores_overrun)
+			cq_overrun(cq);
+	}
 	spin_unlock(&cq->push_lock);
-	return pushed == count;
+	return pushed == count || cq->ignores_overrun;
 }
 
 void rove_cq_set_busy_poll(struct rove_cq *cq, bool wanted)

@@ -12,14 +12,19 @@ struct rove_cq {
 	struct ib_cq ibcq;
 	struct rove_user *user;
 	bool timestamps;
+	bool ignores_overrun;	/* when it is full, completions are lost and nothing fails */
 	u32 comp_vector;
 	u32 napi_id;	/* of the NIC's queue that brought the latest completion, or 0; no lock */
 
 	/* Taken with BHs off. Guards all below, and serializes the handlers. */
 	spinlock_t push_lock;
-	struct rove_ring_buf *buf;
+	struct rove_ring_buf *buf;	/* NULL once the CQ has been released */
 	struct rove_ring ring;
 	u32 tail;
+	u32 solicited_tail;	/* the tail after the latest solicited or failed completion */
+	u32 events;	/* that have been sent */
+	u32 lost;	/* completions that have found it full */
+	bool pretends_full;	/* for the next push, by a rule for faults */
 	u32 capacity;	/* the ring's depth or, if strict, what was asked for */
 	bool strict;
 	bool wants_busy_poll;	/* the true value of control->busy_poll; read without the lock */
@@ -52,6 +57,7 @@ int rove_cq_resize(struct rove_cq *cq, u32 entries);
 void rove_cq_moderate(struct rove_cq *cq, u16 count, u16 period_us);
 void rove_cq_release(struct rove_cq *cq);
 bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqes, u32 count, bool solicited);
+void rove_cq_notify_held(struct rove_cq *cq);
 void rove_cq_set_busy_poll(struct rove_cq *cq, bool wanted);
 void rove_cq_busy_poll(struct rove_cq *cq, bool allowed);
 

@@ -19,7 +19,8 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	struct rove_cq *cq = to_rove_cq(ibcq);
 	int err;
 
-	if (attr->flags & ~IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION)
+	if (attr->flags & ~(IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION |
+			    IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN))
 		return -EOPNOTSUPP;
 	cq->user = rove_udata_user(ibcq->device, udata);
 	err = rove_check_limit(ibcq->device, "ibv_create_cq()", "cqe", attr->cqe, 1,
@@ -35,7 +36,8 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		rove_resource_return(cq->user, ROVE_RESOURCE_CQ);
 		return err;
 	}
-	cq->timestamps = attr->flags;
+	cq->timestamps = attr->flags & IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION;
+	cq->ignores_overrun = attr->flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN;
 	cq->comp_vector = attr->comp_vector;
 	ibcq->cqe = cq->capacity;
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* rove's own ioctl methods: the doorbell, busy polling, reports, and where device memory is. */
+/* rove's own ioctl methods: the doorbell, two for CQs, reports, and where device memory is. */
 #include <linux/nospec.h>
 #include <rdma/uverbs_ioctl.h>
 #include <rdma/uverbs_std_types.h>
@@ -21,10 +21,16 @@ static int UVERBS_HANDLER(ROVE_METHOD_QP_DOORBELL)(struct uverbs_attr_bundle *at
 
 static int UVERBS_HANDLER(ROVE_METHOD_CQ_BUSY_POLL)(struct uverbs_attr_bundle *attrs)
 {
-	struct ib_cq *ibcq = uverbs_attr_get_obj(attrs, ROVE_ATTR_BUSY_POLL_CQ);
+	struct ib_cq *ibcq = uverbs_attr_get_obj(attrs, ROVE_ATTR_CQ);
 
 	rove_cq_busy_poll(to_rove_cq(ibcq),
 			  READ_ONCE(to_rove_port(ibcq->device)->settings.busy_poll));
+	return 0;
+}
+
+static int UVERBS_HANDLER(ROVE_METHOD_CQ_NOTIFY)(struct uverbs_attr_bundle *attrs)
+{
+	rove_cq_notify_held(to_rove_cq(uverbs_attr_get_obj(attrs, ROVE_ATTR_CQ)));
 	return 0;
 }
 
@@ -76,15 +82,17 @@ DECLARE_UVERBS_NAMED_METHOD(ROVE_METHOD_QP_DOORBELL,
 			    UVERBS_ATTR_IDR(ROVE_ATTR_DOORBELL_QP, UVERBS_OBJECT_QP,
 					    UVERBS_ACCESS_READ, UA_MANDATORY));
 
-DECLARE_UVERBS_NAMED_METHOD(ROVE_METHOD_CQ_BUSY_POLL,
-			    UVERBS_ATTR_IDR(ROVE_ATTR_BUSY_POLL_CQ, UVERBS_OBJECT_CQ,
-					    UVERBS_ACCESS_READ, UA_MANDATORY));
+#define THE_CQ	UVERBS_ATTR_IDR(ROVE_ATTR_CQ, UVERBS_OBJECT_CQ, UVERBS_ACCESS_READ, UA_MANDATORY)
+
+DECLARE_UVERBS_NAMED_METHOD(ROVE_METHOD_CQ_BUSY_POLL, THE_CQ);
+DECLARE_UVERBS_NAMED_METHOD(ROVE_METHOD_CQ_NOTIFY, THE_CQ);
 
 DECLARE_UVERBS_NAMED_METHOD(ROVE_METHOD_DEVICE_REPORT,
 			    UVERBS_ATTR_PTR_IN(ROVE_ATTR_REPORT,
 					       UVERBS_ATTR_TYPE(struct rove_report), UA_MANDATORY));
 
-ADD_UVERBS_METHODS(rove_cq_methods, UVERBS_OBJECT_CQ, &UVERBS_METHOD(ROVE_METHOD_CQ_BUSY_POLL));
+ADD_UVERBS_METHODS(rove_cq_methods, UVERBS_OBJECT_CQ, &UVERBS_METHOD(ROVE_METHOD_CQ_BUSY_POLL),
+		   &UVERBS_METHOD(ROVE_METHOD_CQ_NOTIFY));
 ADD_UVERBS_METHODS(rove_dm_methods, UVERBS_OBJECT_DM, &UVERBS_METHOD(ROVE_METHOD_DM_QUERY));
 ADD_UVERBS_METHODS(rove_qp_methods, UVERBS_OBJECT_QP, &UVERBS_METHOD(ROVE_METHOD_QP_DOORBELL));
 ADD_UVERBS_METHODS(rove_device_methods, UVERBS_OBJECT_DEVICE,

@@ -10,6 +10,18 @@
 
 namespace rove
 {
+namespace
+{
+
+int call_cq_method(const ibv_cq &cq, rove_cq_method which)
+{
+	Method method{UVERBS_OBJECT_CQ, which};
+
+	method.add_handle(ROVE_ATTR_CQ, cq.handle);
+	return method.call(cq.context);
+}
+
+} // namespace
 
 // The command is wrapped in an ioctl, because the kernel refuses write() on the command file once
 // the process has changed its credentials.
@@ -48,10 +60,12 @@ int ring_doorbell(const ibv_qp &qp)
 
 int busy_poll(const ibv_cq &cq)
 {
-	Method method{UVERBS_OBJECT_CQ, ROVE_METHOD_CQ_BUSY_POLL};
+	return call_cq_method(cq, ROVE_METHOD_CQ_BUSY_POLL);
+}
 
-	method.add_handle(ROVE_ATTR_BUSY_POLL_CQ, cq.handle);
-	return method.call(cq.context);
+int notify_held(const ibv_cq &cq)
+{
+	return call_cq_method(cq, ROVE_METHOD_CQ_NOTIFY);
 }
 
 } // namespace rove

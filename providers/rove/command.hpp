@@ -76,4 +76,7 @@ int ring_doorbell(const ibv_qp &qp);
 // Has the kernel poll the NIC and run queued work for a moment, in the caller's time.
 int busy_poll(const ibv_cq &cq);
 
+// Asks for the event of a CQ that held completions when it was armed.
+int notify_held(const ibv_cq &cq);
+
 } // namespace rove

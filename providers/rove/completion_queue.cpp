@@ -2,6 +2,7 @@
 #include "completion_queue.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace rove
 {
@@ -23,11 +24,14 @@ void cqe_to_wc(const rove_cqe &cqe, ibv_wc &wc)
 	wc.sl = service_level_of(cqe);
 }
 
-void free_wqe_slots(const rove_cqe &cqe)
+// An XRC target has no work queues, and its completions have no cookie.
+WorkQueue *queue_of(const rove_cqe &cqe)
 {
 	auto *queues = reinterpret_cast<WorkQueues *>(static_cast<uintptr_t>(cqe.qp_cookie));
 
-	(cqe.opcode & IBV_WC_RECV ? queues->recv : queues->send).free_through(cqe.wqe_index);
+	if (!queues)
+		return nullptr;
+	return cqe.opcode & IBV_WC_RECV ? &queues->recv : &queues->send;
 }
 
 } // namespace
@@ -55,6 +59,15 @@ void CompletionQueue::note_poll(bool is_spinning)
 			   std::memory_order_relaxed);
 }
 
+// Frees the slots before `head`, and any discarded completions that would then be the oldest.
+void CompletionQueue::consume_up_to(uint32_t head)
+{
+	for (; discarded_ && ring_.slot<rove_cqe>(head).is_discarded; head++)
+		discarded_--;
+	// The release pairs with the kernel's acquire in rove_ring_head().
+	ring_.head().store(head, std::memory_order_release);
+}
+
 int CompletionQueue::pop_cqe(rove_cqe &cqe)
 {
 	// Read the flags before the tail. The kernel publishes its last completion before it sets
@@ -72,12 +85,12 @@ int CompletionQueue::pop_cqe(rove_cqe &cqe)
 	}
 
 	cqe = ring_.slot<rove_cqe>(head);
-	// The release pairs with the kernel's acquire in rove_ring_head(). The CQ slot is freed
-	// before the WQE slots: another thread may post to those at once, and its completion must
-	// find room in the CQ.
-	ring_.head().store(head + 1, std::memory_order_release);
+	linked_ += linked_ == head;
+	// The CQ slot is freed before the WQE slots: another thread may post to those at once, and
+	// its completion must find room in the CQ.
+	consume_up_to(head + 1);
 	if (!(cqe.flags & ROVE_CQE_SRQ))
-		free_wqe_slots(cqe);
+		queue_of(cqe)->free_through(cqe.wqe_index);
 	return 0;
 }
 
@@ -96,7 +109,7 @@ int CompletionQueue::poll(int max, ibv_wc *wcs)
 	return count;
 }
 
-int CompletionQueue::arm(bool solicited_only)
+CompletionQueue::Armed CompletionQueue::arm(bool solicited_only)
 {
 	const std::lock_guard guard{lock_};
 
@@ -106,24 +119,70 @@ int CompletionQueue::arm(bool solicited_only)
 	// Pairs with the kernel's full barrier between publishing a completion and reading `arm`.
 	// Either the kernel sees the CQ armed, or our next poll sees the completion.
 	std::atomic_thread_fence(std::memory_order_seq_cst);
-	return ring_.flags() & ROVE_RING_DEAD ? EIO : 0;
+	if (ring_.flags() & ROVE_RING_DEAD)
+		return {EIO, false};
+	return {0, ring_.head().load(std::memory_order_relaxed) !=
+			   ring_.tail().load(std::memory_order_relaxed)};
 }
 
-void CompletionQueue::purge(const WorkQueues &queues)
+// Chains each work queue's completions, newest first, so that purge() need look at no others.
+// Each completion is linked once, however many QPs are then destroyed.
+void CompletionQueue::link_new_completions(uint32_t head, uint32_t tail)
+{
+	// A forked child may have polled the ring.
+	if (linked_ - head > tail - head)
+		linked_ = head;
+	for (; linked_ != tail; linked_++) {
+		auto &cqe = ring_.slot<rove_cqe>(linked_);
+
+		if (WorkQueue *queue = queue_of(cqe))
+			cqe.earlier = std::exchange(queue->newest_completion(), linked_);
+	}
+}
+
+// Closing the gaps at each purge would make it quadratic to destroy all the QPs of a large CQ. So
+// completions are only marked, and keep their slots for as long as few are, and the CQ has more
+// slots than that to spare.
+void CompletionQueue::purge(WorkQueue &queue)
 {
 	const std::lock_guard guard{lock_};
 	const uint32_t head = ring_.head().load(std::memory_order_relaxed);
+	const uint32_t held = ring_.tail().load(std::memory_order_acquire) - head;
+
+	link_new_completions(head, head + held);
+	// The chain ends at an index that has been polled, and may since have come round again.
+	for (uint32_t index = queue.newest_completion(); index - head < held;) {
+		auto &cqe = ring_.slot<rove_cqe>(index);
+
+		if (cqe.is_discarded || queue_of(cqe) != &queue)
+			break;
+		cqe.is_discarded = true;
+		discarded_++;
+		index = cqe.earlier;
+	}
+	consume_up_to(head);
+	if (held <= cheap_to_move + moves_per_slot * discarded_ || held + discarded_ > capacity_)
+		compact();
+}
+
+void CompletionQueue::compact()
+{
+	const uint32_t head = ring_.head().load(std::memory_order_relaxed);
 	uint32_t kept = ring_.tail().load(std::memory_order_acquire);
 
+	if (!discarded_)
+		return;
 	// Only the kernel may write the tail, so close the gaps by moving the remaining completions
 	// towards the tail and advancing the head.
 	for (uint32_t index = kept; index != head; index--) {
 		const rove_cqe cqe = ring_.slot<rove_cqe>(index - 1);
 
-		if (cqe.qp_cookie != queues.cookie())
+		if (!cqe.is_discarded)
 			ring_.slot<rove_cqe>(--kept) = cqe;
 	}
-	ring_.head().store(kept, std::memory_order_release);
+	discarded_ = 0;
+	linked_ = kept;
+	consume_up_to(kept);
 }
 
 } // namespace rove

@@ -23,7 +23,7 @@ int destroy_kernel_cq(const ibv_cq &cq, ib_uverbs_destroy_cq_resp &response)
 constexpr uint64_t timestamp_fields =
 	IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK;
 
-int create_kernel_cq(Cq &cq, const ibv_cq_init_attr_ex &attr)
+int create_kernel_cq(Cq &cq, const ibv_cq_init_attr_ex &attr, bool ignores_overrun)
 {
 	ib_uverbs_ex_create_cq core_in{};
 	ib_uverbs_ex_create_cq_resp core_out{};
@@ -36,6 +36,8 @@ int create_kernel_cq(Cq &cq, const ibv_cq_init_attr_ex &attr)
 	core_in.comp_channel = attr.channel ? attr.channel->fd : -1;
 	core_in.flags =
 		attr.wc_flags & timestamp_fields ? IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION : 0;
+	if (ignores_overrun)
+		core_in.flags |= IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN;
 	if (const int error = command(cq.verbs.context, extended(IB_USER_VERBS_EX_CMD_CREATE_CQ),
 				      Input{core_in}, Output{core_out}, {}, Output{response}))
 		return error;
@@ -47,7 +49,7 @@ int create_kernel_cq(Cq &cq, const ibv_cq_init_attr_ex &attr)
 		destroy_kernel_cq(cq.verbs, no_events);
 		return error;
 	}
-	cq.queue.attach(cq.mapping.base(), response.ring);
+	cq.queue.attach(cq.mapping.base(), response.ring, core_out.base.cqe);
 	return 0;
 }
 
@@ -57,7 +59,7 @@ ibv_cq_ex *create_cq_ex(ibv_context *context, ibv_cq_init_attr_ex *attr)
 	ibv_pd *domain = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD ? attr->parent_domain : nullptr;
 
 	if ((attr->comp_mask & ~(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD)) ||
-	    (flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED) ||
+	    (flags & ~(IBV_CREATE_CQ_ATTR_SINGLE_THREADED | IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN)) ||
 	    (attr->wc_flags & ~(IBV_WC_STANDARD_FLAGS | timestamp_fields)))
 		return fail(EOPNOTSUPP);
 
@@ -66,10 +68,14 @@ ibv_cq_ex *create_cq_ex(ibv_context *context, ibv_cq_init_attr_ex *attr)
 	if (!cq)
 		return nullptr;
 	cq->verbs.context = context;
-	if (const int error = create_kernel_cq(*cq, *attr))
+	if (const int error =
+		    create_kernel_cq(*cq, *attr, flags & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN))
 		return fail(error);
-	if (flags || (domain && is_single_threaded(domain)))
+	if ((flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED) ||
+	    (domain && is_single_threaded(domain))) {
 		cq->queue.lock().disable();
+		cq->batch_lock.disable();
+	}
 	enable_extended_polling(cq->extended);
 	return &cq.release()->extended;
 }
@@ -102,10 +108,11 @@ int resize_cq(ibv_cq *verbs, int entries)
 
 	core_in.cq_handle = verbs->handle;
 	core_in.cqe = entries;
+	cq.queue.compact();
 	if (const int error = replace_ring(cq.mapping, verbs->context->cmd_fd, response, resize))
 		return error;
 	verbs->cqe = static_cast<int>(core_out.cqe);
-	cq.queue.attach(cq.mapping.base(), response.ring);
+	cq.queue.attach(cq.mapping.base(), response.ring, core_out.cqe);
 	return 0;
 }
 
@@ -142,7 +149,9 @@ int poll_cq(ibv_cq *cq, int max, ibv_wc *wcs)
 
 int req_notify_cq(ibv_cq *cq, int solicited_only)
 {
-	return object_of<Cq>(cq).queue.arm(solicited_only);
+	const CompletionQueue::Armed armed = object_of<Cq>(cq).queue.arm(solicited_only);
+
+	return armed.holds_completions && cq->channel ? notify_held(*cq) : armed.error;
 }
 
 } // namespace

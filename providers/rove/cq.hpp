@@ -16,7 +16,10 @@ struct Cq {
 	};
 	CompletionQueue queue;
 	Mapping mapping;
-	rove_cqe current{}; // between ibv_start_poll() and ibv_end_poll()
+	// Held from ibv_start_poll() to ibv_end_poll(). The queue's own lock is not, so that the
+	// program may call other verbs for this CQ and its QPs meanwhile.
+	Spinlock batch_lock;
+	rove_cqe current{};
 };
 
 // Sets the ibv_start_poll() family of functions.

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// Polling an extended CQ. Its lock is held from a successful ibv_start_poll() to ibv_end_poll().
+// Polling an extended CQ.
 #include "command.hpp"
 #include "cq.hpp"
 #include "owned.hpp"
@@ -12,6 +12,7 @@ namespace
 int next_poll(ibv_cq_ex *verbs)
 {
 	Cq &cq = object_of<Cq>(verbs);
+	const std::lock_guard guard{cq.queue.lock()};
 
 	if (const int error = cq.queue.pop_cqe(cq.current))
 		return error;
@@ -22,7 +23,7 @@ int next_poll(ibv_cq_ex *verbs)
 
 void end_poll(ibv_cq_ex *cq)
 {
-	object_of<Cq>(cq).queue.lock().unlock();
+	object_of<Cq>(cq).batch_lock.unlock();
 }
 
 int start_poll(ibv_cq_ex *cq, ibv_poll_cq_attr *attr)
@@ -31,7 +32,7 @@ int start_poll(ibv_cq_ex *cq, ibv_poll_cq_attr *attr)
 		return EINVAL;
 	if (object_of<Cq>(cq).queue.should_busy_poll())
 		busy_poll(object_of<Cq>(cq).verbs);
-	object_of<Cq>(cq).queue.lock().lock();
+	object_of<Cq>(cq).batch_lock.lock();
 
 	const int error = next_poll(cq);
 

@@ -200,11 +200,27 @@ void discard_queued_work(ibv_qp *qp)
 {
 	WorkQueues &queues = object_of<Qp>(qp).queues;
 
-	for (ibv_cq *cq : {qp->send_cq, qp->recv_cq})
-		if (cq)
-			object_of<Cq>(cq).queue.purge(queues);
+	if (qp->send_cq)
+		object_of<Cq>(qp->send_cq).queue.purge(queues.send);
+	if (qp->recv_cq)
+		object_of<Cq>(qp->recv_cq).queue.purge(queues.recv);
 	queues.send.reset();
 	queues.recv.reset();
+}
+
+// A CQ that is as deep as its queues must not overrun, and this QP may count on the slots of
+// completions that have been discarded.
+void make_room_in_cqs(ibv_qp *qp)
+{
+	for (ibv_cq *cq : {qp->send_cq, qp->recv_cq}) {
+		if (!cq)
+			continue;
+
+		CompletionQueue &queue = object_of<Cq>(cq).queue;
+		const std::lock_guard guard{queue.lock()};
+
+		queue.compact();
+	}
 }
 
 int destroy_qp(ibv_qp *qp)
@@ -237,6 +253,8 @@ int modify_qp(ibv_qp *qp, ibv_qp_attr *attr, int mask)
 
 	if ((mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RESET)
 		discard_queued_work(qp);
+	else if ((mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_INIT)
+		make_room_in_cqs(qp);
 	return 0;
 }
 

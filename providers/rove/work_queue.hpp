@@ -69,9 +69,8 @@ public:
 		tail_ = staged_;
 		// The release pairs with the kernel's acquire in rove_ring_tail().
 		ring_.tail().store(tail_, std::memory_order_release);
-		// Pairs with the barrier in the kernel's rove_ring_enable_doorbell(). Either
-		// the kernel
-		// sees the new tail before it goes idle, or we see ROVE_RING_DOORBELL.
+		// Pairs with the barrier in the kernel's rove_ring_enable_doorbell(). Either the
+		// kernel sees the new tail before it goes idle, or we see ROVE_RING_DOORBELL.
 		std::atomic_thread_fence(std::memory_order_seq_cst);
 		return ring_.flags() & ROVE_RING_DOORBELL;
 	}
@@ -109,6 +108,10 @@ public:
 		free_through(tail_ - 1);
 	}
 
+	// Where its newest completion is in its CQ, as far as that has looked. The CQ's lock guards
+	// it.
+	uint32_t &newest_completion() { return newest_completion_; }
+
 private:
 	[[nodiscard]] uint32_t freed() const
 	{
@@ -122,6 +125,7 @@ private:
 	uint32_t tail_ = 0;
 	uint32_t staged_ = 0;
 	std::atomic<uint32_t> head_ = 0; // written under the CQ's lock
+	uint32_t newest_completion_ = 0;
 	bool shared_;
 };
 

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <deque>
+#include <random>
 #include <thread>
 #include <vector>
 
@@ -19,7 +21,7 @@ protected:
 	Queues()
 	{
 		queues.recv.attach(&recv_ring, recv_ring.layout);
-		cq.attach(&cq_ring, cq_ring.layout);
+		cq.attach(&cq_ring, cq_ring.layout, cq_ring.layout.depth);
 	}
 
 	WorkQueue::Posted post(ibv_recv_wr *&list)
@@ -139,10 +141,58 @@ TEST_F(Queues, PollTakesNoMoreThanAskedAcrossTheWrap)
 TEST_F(Queues, PurgeKeepsTheOthersInOrder)
 {
 	cq_ring.control.head = cq_ring.control.tail = UINT32_MAX - 2;
+	cq.attach(&cq_ring, cq_ring.layout, cq_ring.layout.depth);
 	for (uint64_t id = 1; id <= 7; id++)
 		complete(id % 3 == 1 ? queues : others, id);
-	cq.purge(queues);
+	cq.purge(queues.recv);
 	EXPECT_EQ(poll_ids(), (Ids{2, 3, 5, 6}));
+}
+
+// The CQ is large enough for discarded completions to keep their slots for a while.
+TEST(LargeQueues, PurgingLosesOnlyThatQueuesCompletionsAndLittleRoom)
+{
+	constexpr uint32_t depth = 2048;
+	const auto ring = std::make_unique<FakeRing<rove_cqe, depth>>();
+	std::vector<rove::WorkQueues> qps(300);
+	std::deque<rove_cqe> expected;
+	std::mt19937 random{1}; // NOLINT(cert-msc32-c,cert-msc51-cpp)
+	rove::CompletionQueue cq;
+	uint32_t most_wasted = 0;
+	uint64_t id = 0;
+
+	ring->control.head = ring->control.tail = UINT32_MAX - 5000;
+	cq.attach(ring.get(), ring->layout, depth);
+	for (int round = 0; round < 5000; round++) {
+		const auto used = [&] { return ring->control.tail - ring->control.head; };
+		rove::WorkQueues &victim = qps[random() % qps.size()];
+		ibv_wc wc{};
+
+		for (auto count = random() % 20; count && used() < depth; count--) {
+			rove_cqe &cqe = expected.emplace_back();
+
+			cqe.wr_id = id++;
+			cqe.qp_cookie = qps[random() % qps.size()].cookie();
+			ring->push(cqe);
+		}
+		for (auto count = random() % (round / 500 % 2 ? 16 : 4); count; count--) {
+			ASSERT_EQ(cq.poll(1, &wc), !expected.empty());
+			if (expected.empty())
+				break;
+			ASSERT_EQ(wc.wr_id, expected.front().wr_id);
+			expected.pop_front();
+		}
+
+		cq.purge(victim.send);
+		std::erase_if(expected, [&](const rove_cqe &cqe) {
+			return cqe.qp_cookie == victim.cookie();
+		});
+
+		const uint32_t wasted = used() - expected.size();
+
+		ASSERT_LE(wasted, std::min(used() / 16, depth - used()));
+		most_wasted = std::max(most_wasted, wasted);
+	}
+	EXPECT_GT(most_wasted, 0U);
 }
 
 TEST_F(Queues, ADeadQueueGivesWhatItHasAndThenErrors)
@@ -156,7 +206,7 @@ TEST_F(Queues, ADeadQueueGivesWhatItHasAndThenErrors)
 
 	cq_ring.control.flags = recv_ring.control.flags = ROVE_RING_DEAD;
 	EXPECT_EQ(cq.poll(1, &wc), -EIO);
-	EXPECT_EQ(cq.arm(false), EIO);
+	EXPECT_EQ(cq.arm(false).error, EIO);
 	EXPECT_EQ(post_one().error, EIO);
 }
 
