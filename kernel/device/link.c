@@ -99,6 +99,7 @@ static int prepare_device(struct rove_device *device, struct net_device *ndev, s
 	device->port.net_cookie = net->net_cookie;
 	dev_hold(ndev);
 	device->ndev = ndev;
+	atomic_set(&device->link_downed, -atomic_read(&ndev->carrier_down_count));
 	INIT_WORK(&device->speed_work, rove_netdev_speed_work);
 
 	err = rove_port_init(&device->port, ibdev);

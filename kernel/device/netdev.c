@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Keeps each port's state, MTU and speed in step with its netdev, under RTNL. */
+/* Keeps each port's state, MTU, speed and namespace in step with its netdev, under RTNL. */
 #include <linux/ethtool.h>
 #include <linux/if_arp.h>
 #include <linux/rtnetlink.h>
@@ -7,6 +7,7 @@
 
 #include "compat/workqueue.h"
 #include "device/device.h"
+#include "net/endpoint.h"
 
 /* For a netdev that does not say. */
 #define DEFAULT_SPEED	SPEED_10000
@@ -56,26 +57,41 @@ static void netdev_update_port(struct rove_device *device)
 	}
 }
 
-/* A link goes when its netdev does, or moves to another namespace. */
+/*
+ * As an adapter's does, the device stays where it is when its netdev moves to another namespace.
+ * ib_core replaces the GIDs, and each GID holds the UDP port in its own namespace.
+ */
+static void netdev_update_namespace(struct rove_device *device)
+{
+	u64 net_cookie = dev_net(device->ndev)->net_cookie;
+
+	if (net_cookie == device->port.net_cookie)
+		return;
+	WRITE_ONCE(device->port.net_cookie, net_cookie);
+	if (device->endpoint)
+		rove_endpoint_put(device->endpoint);
+	device->endpoint = NULL;
+}
+
+/* A link goes when its netdev does, or if it is @leaving for another reason. */
 static void netdev_follow(struct net_device *ndev, bool leaving)
 {
 	struct ib_device *ibdev = ib_device_get_by_netdev(ndev, ROVE_RDMA_DRIVER);
-	struct rove_device *device;
 
 	if (!ibdev)
 		return;
-
-	device = to_rove_device(ibdev);
-	if (leaving || dev_net(ndev)->net_cookie != device->port.net_cookie)
+	if (leaving || ndev->reg_state != NETREG_REGISTERED) {
 		ib_unregister_device_queued(ibdev);
-	else
-		netdev_update_port(device);
+	} else {
+		netdev_update_namespace(to_rove_device(ibdev));
+		netdev_update_port(to_rove_device(ibdev));
+	}
 	ib_device_put(ibdev);
 }
 
 void rove_netdev_follow(struct net_device *ndev)
 {
-	netdev_follow(ndev, ndev->reg_state != NETREG_REGISTERED);
+	netdev_follow(ndev, false);
 }
 
 /*
@@ -89,16 +105,22 @@ static bool netdev_would_leak_gids(const struct netdev_notifier_changeupper_info
 
 static int netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
+	struct net_device *ndev = netdev_notifier_info_to_dev(info);
+
 	switch (event) {
+	case NETDEV_REGISTER:
 	case NETDEV_UP:
 	case NETDEV_DOWN:
 	case NETDEV_CHANGE:
 	case NETDEV_CHANGEMTU:
+		netdev_follow(ndev, false);
+		break;
 	case NETDEV_UNREGISTER:
-		netdev_follow(netdev_notifier_info_to_dev(info), event == NETDEV_UNREGISTER);
+		/* It may only be moving. But ib_core would not replace the GIDs of other types. */
+		netdev_follow(ndev, ndev->type != ARPHRD_ETHER);
 		break;
 	case NETDEV_CHANGEUPPER:
-		netdev_follow(netdev_notifier_info_to_dev(info), netdev_would_leak_gids(info));
+		netdev_follow(ndev, netdev_would_leak_gids(info));
 		break;
 	}
 	return NOTIFY_DONE;

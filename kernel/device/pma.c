@@ -12,12 +12,25 @@ static u64 port_total(struct rove_port *port, enum rove_counter counter)
 	return rove_stats_total(&port->stats, counter);
 }
 
-/* The narrow counters stop at their largest value. */
-static void get_errors(struct rove_port *port, struct ib_pma_portcounters *out)
+/* The narrow counters stop at their largest value. Those of the link are the netdev's. */
+static void get_errors(struct rove_device *device, struct ib_pma_portcounters *out)
 {
+	struct rove_port *port = &device->port;
 	u64 errors = port_total(port, ROVE_RX_MALFORMED) + port_total(port, ROVE_RX_ICRC_ERRORS);
+	u32 downs = atomic_read(&device->ndev->carrier_down_count) +
+		    atomic_read(&device->link_downed);
+	struct rtnl_link_stats64 link;
 
-	out->port_rcv_errors = cpu_to_be16(min_t(u64, errors, U16_MAX));
+	rcu_read_lock();
+	dev_get_stats(device->ndev, &link);
+	rcu_read_unlock();
+
+	out->link_downed_counter = min_t(u32, downs, U8_MAX);
+	out->symbol_error_counter = cpu_to_be16(min_t(u64, link.rx_crc_errors +
+						      link.rx_frame_errors, U16_MAX));
+	/* Its low four bits are excessive_buffer_overrun_errors. */
+	out->link_overrun_errors = min_t(u64, link.rx_over_errors + link.rx_missed_errors, 15);
+	out->port_rcv_errors = cpu_to_be16(min_t(u64, errors + link.rx_errors, U16_MAX));
 	out->port_xmit_discards = cpu_to_be16(min_t(u64, port_total(port, ROVE_TX_LOCAL_DROPS),
 						    U16_MAX));
 	out->port_rcv_constraint_errors = min_t(u64, port_total(port, ROVE_RX_BAD_PKEY), U8_MAX);
@@ -47,7 +60,7 @@ static int process_mad(struct ib_device *ibdev, int flags, u32 port_num, const s
 	if (in->mad_hdr.attr_id == IB_PMA_CLASS_PORT_INFO)
 		info->capability_mask = IB_PMA_CLASS_CAP_EXT_WIDTH_NOIETF;
 	else if (in->mad_hdr.attr_id == IB_PMA_PORT_COUNTERS)
-		get_errors(to_rove_port(ibdev), data);
+		get_errors(to_rove_device(ibdev), data);
 	else if (in->mad_hdr.attr_id == IB_PMA_PORT_COUNTERS_EXT)
 		get_traffic(to_rove_port(ibdev), data);
 	else

@@ -21,6 +21,15 @@ bool rove_may_administer(struct ib_device *ibdev)
 	return allowed;
 }
 
+/* A kernel client has no provider to explain a refusal. Return: -EOPNOTSUPP. */
+int rove_refuse_client(struct ib_device *ibdev, const char *what)
+{
+	const struct rove_owner kernel = { .port = to_rove_port(ibdev) };
+
+	rove_why(&kernel, ROVE_ERR_VERB, "a kernel client has asked for %s", what);
+	return -EOPNOTSUPP;
+}
+
 /* Return: 0, or -EINVAL once the journal has been told. */
 int rove_check_limit(struct ib_device *ibdev, const char *verb, const char *name, u32 value,
 		     u32 least, u32 most)

@@ -14,9 +14,10 @@ struct rove_endpoint;
 struct rove_device {
 	struct ib_device ibdev;
 	struct rove_port port;
-	struct rove_endpoint *endpoint;
+	struct rove_endpoint *endpoint;	/* until the netdev moves to another namespace */
 	struct net_device *ndev;	/* held until the device has left sysfs */
 	struct work_struct speed_work;	/* updates port.speed_mbps, and takes RTNL */
+	atomic_t link_downed;	/* to be added to the netdev's own count of lost carriers */
 };
 
 static inline struct rove_device *to_rove_device(struct ib_device *ibdev)
@@ -35,6 +36,7 @@ static inline bool rove_is_strict(struct ib_device *ibdev, const struct ib_udata
 	return udata && READ_ONCE(to_rove_port(ibdev)->settings.strict);
 }
 
+int rove_refuse_client(struct ib_device *ibdev, const char *what);
 int rove_check_limit(struct ib_device *ibdev, const char *verb, const char *name, u32 value,
 		     u32 least, u32 most);
 struct rove_user *rove_udata_user(struct ib_device *ibdev, struct ib_udata *udata);

@@ -181,16 +181,19 @@ static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64
 
 static struct ib_mr *get_dma_mr(struct ib_pd *pd, int access)
 {
-	/* Remote access would open all kernel memory to the network. */
+	static const char global_rkey[] =
+		"a global rkey, which would open all memory to the network; "
+		"use register_always=Y for nvme-rdma, or connRDMAKeyType=register for BeeGFS";
+
 	if (access & ~(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_OPTIONAL))
-		return ERR_PTR(-EOPNOTSUPP);
+		return ERR_PTR(rove_refuse_client(pd->device, global_rkey));
 	return mr_create(pd, rove_dma_key_create(pd, access), NULL);
 }
 
 static struct ib_mr *alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages)
 {
 	if (type != IB_MR_TYPE_MEM_REG)
-		return ERR_PTR(-EOPNOTSUPP);
+		return ERR_PTR(rove_refuse_client(pd->device, "an MR with gaps or signatures"));
 	if (max_pages > ROVE_MAX_FAST_PAGES)
 		return ERR_PTR(-EINVAL);
 	return mr_create(pd, rove_fast_key_create(pd, max_pages), NULL);

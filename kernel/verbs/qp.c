@@ -14,7 +14,7 @@ static int check_init_attr(struct ib_device *ibdev, const struct ib_qp_init_attr
 	const struct ib_qp_cap *cap = &init->cap;
 
 	if (init->create_flags || init->rwq_ind_tbl)
-		return -EOPNOTSUPP;
+		return is_user ? -EOPNOTSUPP : rove_refuse_client(ibdev, "a QP creation flag");
 
 	switch (init->qp_type) {
 	case IB_QPT_XRC_TGT:

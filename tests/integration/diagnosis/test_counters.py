@@ -1,15 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Counters, as "rdma statistic" and the standard files of a port show them."""
 import json
+import socket
 
 import pytest
 import pyverbs.enums as e
-from network import sh
+from network import Host, ip, sh, wait_for
+from pyverbs.cq import CQ, CompChannel
+from pyverbs.qp import QP, QPAttr, QPInitAttr
+from pyverbs.wr import RecvWR
 
 pytestmark = pytest.mark.every_kernel
 
 # BTH, RETH, 100 bytes and ICRC; and BTH, AETH and ICRC.
 WRITE_LEN, ACK_LEN = 132, 20
+ECN_CE = 3
 
 
 def write(a, b):
@@ -56,7 +61,69 @@ def test_auto_mode_counts_errors_and_lets_go_with_the_qp(hosts, connect):
     sh(f"rdma statistic qp set {link} auto off")
 
 
+def standard(host, name):
+    return int((host.sysfs / "ports/1/counters" / name).read_text())
+
+
+def test_link_downed_counts_each_lost_carrier_however_short(hosts):
+    a, b = hosts
+    assert standard(a, "link_downed") == 0
+    with b.entered():
+        ip(*3 * ["link set b0 down", "link set b0 up"])
+    assert standard(a, "link_downed") == 3
+
+
+def test_the_links_errors_are_the_netdevs(hosts):
+    """VXLAN counts a frame error for a congestion mark on a packet that is not ECN-capable."""
+    a, tunnel = hosts[0], Host("tunnel", 3)
+    a.sh("ip link add tunnel0 up type vxlan id 1 dstport 4789\n"
+         f"rdma link add {tunnel.device} type rove netdev tunnel0")
+    with a.entered(), socket.socket(type=socket.SOCK_DGRAM) as sender:
+        sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, ECN_CE)
+        sender.sendto(bytes.fromhex("08000000 00000100 020000000003 020000000004 0800 45")
+                      + bytes(45), ("127.0.0.1", 4789))
+    wait_for(lambda: standard(tunnel, "symbol_error") == 1, "the error")
+    assert standard(tunnel, "port_rcv_errors") == 1
+
+
 def test_every_standard_counter_can_be_read(hosts):
     files = list((hosts[0].sysfs / "ports/1/counters").iterdir())
     assert len(files) >= 16 and all(path.read_text().strip().isdigit() for path in files)
     assert (hosts[0].sysfs / "board_id").read_text() == "rove\n"
+
+
+def driver_attributes(kind, host, **wanted):
+    """Some versions of iproute2 put drv_ before each name."""
+    entries = json.loads(sh(f"rdma -j -dd resource show {kind}"))
+    [entry] = [each for each in entries if each["ifname"] == host.device
+               and wanted.items() <= each.items()]
+    return {name.removeprefix("drv_"): value for name, value in entry.items()}
+
+
+def test_a_cq_says_what_it_holds_and_whether_it_is_armed(hosts, endpoint):
+    def state():
+        cq = driver_attributes("cq", a.host, cqn=cqn)
+        return tuple(cq[name] for name in ("held", "armed", "channel", "events", "lost"))
+
+    def complete():
+        held = state()[0]
+        qp.post_recv(RecvWR(0, 1, [a.sge(0, 1)]))
+        wait_for(lambda: state()[0] > held, "the flush")
+
+    a = endpoint(hosts[0])
+    cq = CQ(a.context, 4, None, CompChannel(a.context))
+    qp = QP(a.pd, QPInitAttr(e.IBV_QPT_RC, scq=a.cq, rcq=cq))
+    numbers = driver_attributes("qp", a.host, lqpn=qp.qp_num)
+    assert driver_attributes("cq", a.host, cqn=numbers["send_cqn"])["channel"] == 0
+    cqn = numbers["recv_cqn"]
+    qp.to_init(QPAttr())
+    qp.modify(QPAttr(e.IBV_QPS_ERR), e.IBV_QP_STATE)
+    assert state() == (0, "no", 1, 0, 0)
+    cq.req_notify(True)
+    assert state()[1] == "solicited"
+    cq.req_notify()
+    assert state()[1] == "next"
+    complete()
+    assert state() == (1, "no", 1, 1, 0)
+    cq.poll()
+    assert state()[0] == 0

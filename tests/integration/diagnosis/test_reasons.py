@@ -3,12 +3,13 @@
 import contextlib
 import re
 import struct
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import pyverbs.enums as e
 from endpoint import ALL_ACCESS, MTU, QKEY
-from network import BUILD, TOP, sh
+from network import BUILD, TOP, Host, sh
 from pyverbs.addr import AH, AHAttr
 from pyverbs.mr import MR
 from pyverbs.pd import PD
@@ -277,3 +278,19 @@ def test_reason(kit, reason):
     with recording(kit.host, reason) as records:
         provoke(kit)
     assert any(re.search(sentence, record["message"]) for record in records), records
+
+
+@pytest.mark.stock_kernel
+def test_a_global_rkey_is_refused_with_the_remedy(kernel_log):
+    host = Host("first", 3, in_first_namespace=True)
+    with contextlib.ExitStack() as undo:
+        undo.callback(sh, "ip link delete first0; rmmod nvme-rdma")
+        sh("modprobe nvme-rdma register_always=N; ip link add first0 up type dummy\n"
+           f"ip address add {host.address[4]}/24 dev first0\n"
+           f"rdma link add {host.device} type rove netdev first0")
+        host.gid_index(host.address[4])
+        with recording(host, "verb_refused") as records, pytest.raises(OSError):
+            Path("/dev/nvme-fabrics").write_text(
+                f"transport=rdma,traddr={host.address[4]},trsvcid=4420,nqn=nqn.2024-01.org.example")
+    assert re.search("global rkey.* register_always=Y.* BeeGFS$", records[0]["message"])
+    assert any("unsafe global rkey" in line for line in kernel_log())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import pyverbs.enums as e
-from network import TOP, Host, linked, sh, wait_for
+from network import TOP, Host, configure, linked, sh, wait_for
 from programs import next_port, run_pair, sending
 from tool import AS_NOBODY, bare_hosts, only_device, run
 
@@ -47,7 +47,17 @@ def test_exclusive_mode():
             sh("rdma dev set rove0 netns a")
             rping(a, b)
 
-            sh("ip netns delete a; ip netns delete b")
+            # As CNI plugins do: the netdev goes first, and the device follows it.
+            pod = Host("c", 1)
+            pod.netdev = a.netdev
+            sh("ip netns add c; ip -n a link set a0 netns c\n"
+               "ip netns exec a rdma dev set rove0 netns c")
+            configure(pod, b)
+            wait_for(lambda: "c000:0201" in pod.sh("cat /sys/class/infiniband/*/ports/1/gids/?"),
+                     "the GID")
+            rping(pod, b)
+
+            sh("ip netns delete a; ip netns delete b; ip netns delete c")
             set_mode("shared")
             wait_for(lambda: sh("ls /sys/class/infiniband") == "", "the devices to go", 120)
     finally:

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 import pyverbs.enums as e
-from network import BUILD, Host, gid_of, linked, run_load, sh, wait_for
+from network import BUILD, Host, configure, gid_of, linked, run_load, sh, wait_for
 from programs import run_between
 
 
@@ -163,10 +163,36 @@ def test_stacked_netdevs(hosts, kind, devices_on):
     run_between("rping", True, *hosts)
 
 
+@pytest.mark.every_kernel
+@pytest.mark.costly
+def test_the_device_stays_while_its_netdev_visits_a_pod(hosts, endpoint):
+    def port_is_taken(host):
+        return ":12B7 " in host.sh("cat /proc/net/udp")
+
+    a, b = hosts
+    pod = Host("pod", 3)
+    pod.netdev, pod.device, pod.sysfs = a.netdev, a.device, a.sysfs
+    context = endpoint(a).context
+    sh("ip netns add pod")
+    try:
+        for old, new in (a, pod), (pod, a):
+            index = old.gid_index(old.address[4])
+            cookie = (a.sysfs / "netns_cookie").read_text()
+            old.sh(f"ip link set a0 netns {new.name}")
+            wait_for(lambda: port_file(a, f"gids/{index}") == gid_of("::").exploded, "no GID")
+            wait_for(lambda: not port_is_taken(old), "port 4791 to be freed")
+            assert (a.sysfs / "netns_cookie").read_text() != cookie
+            configure(new, b)
+            new.gid_index(new.address[4])
+            wait_for(lambda: context.query_port(1).state == e.IBV_PORT_ACTIVE, "the port")
+            run_between("rping", True, new, b)
+    finally:
+        sh("ip netns delete pod")
+
+
 @pytest.mark.parametrize("removal", [
     "rdma link delete rove_a",
     "ip -n a link delete a0",
-    "ip -n a link set a0 netns b",
     "ip netns delete a",
     "rmmod rove",
 ])
