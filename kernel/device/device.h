@@ -28,6 +28,7 @@ void rove_gids_exit(void);
 void rove_gid_count_stray(const struct sk_buff *skb);
 
 /* inject.c */
+void rove_inject_rules_work(struct work_struct *work);
 extern struct device_attribute rove_attr_inject;
 
 /* sysfs.c */

@@ -3,35 +3,38 @@
  * The sysfs file "inject". Writing a line adds a rule, and writing "clear" removes all.
  * Reading lists them. It takes only the one form that rovectl writes.
  */
+#include <linux/inet.h>
+#include <linux/rtnetlink.h>
+
+#include "compat/workqueue.h"
 #include "device/device.h"
 #include "qp/qp.h"
 
-#define RULE_FORMAT	" share=%u after=%u count=%u seed=%u qpn=%u pid=%u opcodes=%u value=%u"
-#define MAX_DELAY_US	(60 * USEC_PER_SEC)
+#define RULE_FORMAT \
+	" share=%u after=%u count=%u seed=%u for=%u qpn=%u pid=%u opcodes=%u value=%u peer="
 
-static DEFINE_MUTEX(inject_lock);	/* serializes changes to rules, with their events */
-
-static void inject_event(struct rove_port *port, enum ib_event_type type)
+static bool inject_value_is_valid(enum rove_action action, u32 value)
 {
-	struct ib_event event = {
-		.device = port->ibdev, .event = type, .element.port_num = ROVE_PORT_NUM,
-	};
-
-	ib_dispatch_event(&event);
+	if (action == ROVE_INJECT_FAIL || action == ROVE_INJECT_FAIL_RECV)
+		return value && value <= IB_WC_GENERAL_ERR;
+	if (action == ROVE_INJECT_REFUSE)
+		return value && value <= EHWPOISON;
+	return value <= 60 * USEC_PER_SEC;
 }
 
 static int inject_parse(const char *line, struct rove_rule *rule)
 {
-	char name[16], excess;
+	char name[16], peer[48], excess;
 	int action;
 
-	if (sscanf(line, "%15s" RULE_FORMAT " %c", name, &rule->share, &rule->after, &rule->count,
-		   &rule->seed, &rule->qpn, &rule->pid, &rule->opcodes, &rule->value, &excess) != 9)
+	if (sscanf(line, "%15s" RULE_FORMAT "%47s %c", name, &rule->share, &rule->after,
+		   &rule->count, &rule->seed, &rule->lasts_ms, &rule->qpn, &rule->pid,
+		   &rule->opcodes, &rule->value, peer, &excess) != 11)
 		return -EINVAL;
 	action = match_string(rove_action_names, ROVE_ACTIONS, name);
-	if (action < 0 || rule->share > ROVE_ALL_SHARES || rule->value > MAX_DELAY_US)
-		return -EINVAL;
-	if (action == ROVE_INJECT_FAIL && (!rule->value || rule->value > IB_WC_GENERAL_ERR))
+	if (action < 0 || rule->share > ROVE_ALL_SHARES ||
+	    !inject_value_is_valid(action, rule->value) ||
+	    !in6_pton(peer, -1, rule->peer.s6_addr, '\0', NULL))
 		return -EINVAL;
 	rule->action = action;
 	if (!rule->pid)
@@ -44,16 +47,34 @@ static int inject_parse(const char *line, struct rove_rule *rule)
 	return rule->pid ? 0 : -ESRCH;
 }
 
+/* Takes the port down or brings it back, as the rules now say. */
+static void inject_update_port(struct rove_device *device)
+{
+	unsigned long wait = rove_rules_update_port_down(&device->port.rules);
+
+	if (device->port.active && device->port.rules.port_down)
+		atomic_inc(&device->link_downed);
+	rove_netdev_follow(device->ndev);
+	if (wait)
+		mod_delayed_work(system_dfl_wq, &device->rules_work, wait);
+}
+
+void rove_inject_rules_work(struct work_struct *work)
+{
+	rtnl_lock();
+	inject_update_port(container_of(work, struct rove_device, rules_work.work));
+	rtnl_unlock();
+}
+
 /* These two act at once, on the whole device. */
 static void inject_on_device(struct rove_port *port, enum rove_action action)
 {
+	struct ib_event fatal = { .device = port->ibdev, .event = IB_EVENT_DEVICE_FATAL };
 	const struct rove_owner nobody = { .port = port };
 
-	local_bh_disable();
 	rove_rules_fire(&nobody, action, ROVE_RULE_OTHER, NULL);
-	local_bh_enable();
 	if (action == ROVE_INJECT_DEVICE_FATAL) {
-		inject_event(port, IB_EVENT_DEVICE_FATAL);
+		ib_dispatch_event(&fatal);
 		rove_qps_fail(port);
 	}
 }
@@ -62,7 +83,7 @@ static ssize_t inject_store(struct device *dev, struct device_attribute *attr, c
 			    size_t count)
 {
 	struct rove_port *port = to_rove_port(rdma_device_to_ibdev(dev));
-	bool clears = sysfs_streq(buf, "clear"), was_down;
+	bool clears = sysfs_streq(buf, "clear");
 	struct rove_rule rule = {};
 	int err;
 
@@ -74,17 +95,15 @@ static ssize_t inject_store(struct device *dev, struct device_attribute *attr, c
 	if (!ib_device_try_get(port->ibdev))
 		return -ENODEV;
 
-	mutex_lock(&inject_lock);
-	was_down = port->rules.port_down;
+	rtnl_lock();
 	if (clears)
 		rove_rules_clear(&port->rules);
 	else
 		err = rove_rules_add(&port->rules, &rule);
+	inject_update_port(to_rove_device(port->ibdev));
+	rtnl_unlock();
 	if (!err && rule.action >= ROVE_INJECT_PORT_DOWN)
 		inject_on_device(port, rule.action);
-	if (port->rules.port_down != was_down && READ_ONCE(port->active))
-		inject_event(port, was_down ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
-	mutex_unlock(&inject_lock);
 	ib_device_put(port->ibdev);
 	return err ?: count;
 }
@@ -99,10 +118,11 @@ static ssize_t inject_show(struct device *dev, struct device_attribute *attr, ch
 		return -EPERM;
 	spin_lock_bh(&rules->lock);
 	for (rule = rules->all; rule < rules->all + rules->length; rule++)
-		len += sysfs_emit_at(buf, len, "%s" RULE_FORMAT " seen=%u fired=%u\n",
+		len += sysfs_emit_at(buf, len, "%s" RULE_FORMAT "%pI6c seen=%u fired=%u\n",
 				     rove_action_names[rule->action], rule->share, rule->after,
-				     rule->count, rule->seed, rule->qpn, rule->pid, rule->opcodes,
-				     rule->value, rule->seen, rule->fired);
+				     rule->count, rule->seed, rule->lasts_ms, rule->qpn, rule->pid,
+				     rule->opcodes, rule->value, &rule->peer, rule->seen,
+				     rule->fired);
 	spin_unlock_bh(&rules->lock);
 	return len;
 }

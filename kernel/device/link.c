@@ -20,6 +20,7 @@ static void dealloc_driver(struct ib_device *ibdev)
 {
 	struct rove_device *device = to_rove_device(ibdev);
 
+	cancel_delayed_work_sync(&device->rules_work);
 	cancel_work_sync(&device->speed_work);
 	dev_put(device->ndev);
 	if (device->endpoint)
@@ -101,6 +102,7 @@ static int prepare_device(struct rove_device *device, struct net_device *ndev, s
 	device->ndev = ndev;
 	atomic_set(&device->link_downed, -atomic_read(&ndev->carrier_down_count));
 	INIT_WORK(&device->speed_work, rove_netdev_speed_work);
+	INIT_DELAYED_WORK(&device->rules_work, rove_inject_rules_work);
 
 	err = rove_port_init(&device->port, ibdev);
 	if (err)

@@ -42,7 +42,8 @@ void rove_netdev_read(struct rove_device *device)
 	WRITE_ONCE(port->mtu, iboe_get_mtu(ndev->mtu) ?: IB_MTU_256);
 	queue_work(system_dfl_wq, &device->speed_work);
 	WRITE_ONCE(port->admin_up, netif_running(ndev));
-	WRITE_ONCE(port->active, netif_running(ndev) && netif_carrier_ok(ndev));
+	WRITE_ONCE(port->active, netif_running(ndev) && netif_carrier_ok(ndev) &&
+		   !port->rules.port_down);
 }
 
 static void netdev_update_port(struct rove_device *device)

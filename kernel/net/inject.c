@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* A packet that is held back keeps no route and no port, as either may go meanwhile. */
 #include <linux/slab.h>
+#include <net/inet_ecn.h>
 
 #include "compat/hrtimer.h"
 #include "net/inject.h"
@@ -107,6 +108,15 @@ static void inject_corrupt(struct sk_buff *skb)
 	skb_store_bits(skb, offset, &byte, sizeof(byte));
 }
 
+/* The ICRC does not cover these bits, and IPv4's checksum has not been computed yet. */
+static void inject_mark(struct sk_buff *skb)
+{
+	if (rove_frame_is_ipv4(skb))
+		ip_hdr(skb)->tos |= INET_ECN_CE;
+	else
+		IP6_ECN_set_ce(skb, ipv6_hdr(skb));
+}
+
 static enum rove_rule_opcode inject_opcode_of(const struct rove_train *train)
 {
 	struct rove_packet pkt;
@@ -119,8 +129,9 @@ static enum rove_rule_opcode inject_opcode_of(const struct rove_train *train)
 /* As rove_train_send(). */
 bool rove_inject_send(struct rove_train *train)
 {
-	const struct rove_owner *owner;
+	struct rove_owner of_packet, *owner = &of_packet;
 	enum rove_rule_opcode opcode;
+	struct in6_addr peer;
 	struct sk_buff *copy;
 	u32 wait_us;
 	bool sent;
@@ -128,14 +139,21 @@ bool rove_inject_send(struct rove_train *train)
 	if (train->packets != 1 || !train->skb || train->direct)
 		return rove_train_send(train);
 
-	owner = train->flow->owner;
+	/* A UD QP has no peer of its own. For the race, see held_add(). */
+	data_race(peer = train->flow->path.remote);
+	of_packet = *train->flow->owner;
+	of_packet.peer = &peer;
 	opcode = inject_opcode_of(train);
-	if (rove_rules_hold_port_down(&owner->port->rules) ||
+	if (rove_rules_cut_off(owner->port, &peer) ||
 	    rove_rules_fire(owner, ROVE_INJECT_DROP, opcode, NULL)) {
 		rove_counters_add(train->counters, ROVE_INJECTED_DROPS, 1);
 		kfree_skb(train->skb);
 		return true;
 	}
+	/* As a switch does, this leaves alone a packet that is not ECN-capable. */
+	if (!INET_ECN_is_not_ect(rove_frame_traffic_class(train->skb)) &&
+	    rove_rules_fire(owner, ROVE_INJECT_ECN, opcode, NULL))
+		inject_mark(train->skb);
 	if (rove_rules_fire(owner, ROVE_INJECT_CORRUPT, opcode, NULL))
 		inject_corrupt(train->skb);
 	if (rove_rules_fire(owner, ROVE_INJECT_DUPLICATE, opcode, NULL)) {

@@ -4,8 +4,7 @@
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
 
-#include "object/limits.h"
-#include "object/user.h"
+#include "object/port.h"
 
 /*
  * All users together may have this many times what one may. That keeps over a third of the
@@ -96,11 +95,16 @@ void rove_user_put(struct rove_user *user)
 	}
 }
 
-/* Any context will do. Return: 0 or -ENOMEM. */
+/* For a kernel client, any context will do. Return: 0, -ENOMEM, or a rule's injected error. */
 int rove_resources_take(struct rove_user *user, enum rove_resource kind, int count)
 {
-	bool fits = atomic_add_return(count, &user->in_use[kind]) <= limits[kind];
+	struct rove_port *port = container_of(user->users, struct rove_port, users);
+	int err = user->users ? rove_injects_refusal(port, 0, kind) : 0;
+	bool fits;
 
+	if (err)
+		return err;
+	fits = atomic_add_return(count, &user->in_use[kind]) <= limits[kind];
 	if (user->users)
 		fits &= atomic_add_return(count, &user->users->in_use[kind]) <=
 			FULL_USERS * limits[kind];

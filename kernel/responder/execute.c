@@ -55,7 +55,7 @@ static enum rove_reason resp_complete_message(struct rove_responder *resp,
 		.src_qpn = resp->conn->dest_qpn,
 	};
 
-	return rove_resp_complete_recv(resp, &cqe, pkt) ? ROVE_OK : ROVE_ERR_CQ_OVERRUN;
+	return rove_resp_complete_recv(resp, &cqe, pkt);
 }
 
 /*

@@ -61,10 +61,15 @@ static bool resp_retire_recv(struct rove_responder *resp, struct rove_cqe *cqe, 
 	return rove_conn_complete(resp->conn, cq, cqe, 1, solicited);
 }
 
-/* @pkt is the last of its message. Return: false if there was nowhere to put the completion. */
-bool rove_resp_complete_recv(struct rove_responder *resp, struct rove_cqe *cqe,
-			     const struct rove_packet *pkt)
+/* @pkt is the last of its message. After a failure, rove_resp_fail_on_bad_recv() is due. */
+enum rove_reason rove_resp_complete_recv(struct rove_responder *resp, struct rove_cqe *cqe,
+					 const struct rove_packet *pkt)
 {
+	if (rove_injects(&resp->conn->owner, ROVE_INJECT_FAIL_RECV, pkt->traits,
+			 &resp->injected_status)) {
+		resp->recv->error = ROVE_ERR_INJECTED;
+		return ROVE_ERR_RECV_UNUSABLE;
+	}
 	if (pkt->traits & ROVE_HAS_IMM) {
 		cqe->flags |= ROVE_CQE_IMM;
 		cqe->imm_data = pkt->imm;
@@ -72,7 +77,7 @@ bool rove_resp_complete_recv(struct rove_responder *resp, struct rove_cqe *cqe,
 		cqe->flags |= ROVE_CQE_INV;
 		cqe->invalidated_key = pkt->invalidate_key;
 	}
-	return resp_retire_recv(resp, cqe, pkt->solicited);
+	return resp_retire_recv(resp, cqe, pkt->solicited) ? ROVE_OK : ROVE_ERR_CQ_OVERRUN;
 }
 
 /* Completes the current request with an error, and leaves the QP's state alone. */
@@ -81,6 +86,8 @@ void rove_resp_fail_recv(struct rove_responder *resp, enum rove_reason reason)
 	struct rove_cqe cqe = { .opcode = IB_WC_RECV };
 
 	rove_conn_set_error(resp->conn, &cqe, reason);
+	if (reason == ROVE_ERR_INJECTED)
+		cqe.status = resp->injected_status;
 	rove_conn_count(resp->conn,
 			reason == ROVE_ERR_FLUSHED ? ROVE_RECV_FLUSHES : ROVE_RECV_ERRORS);
 	resp_retire_recv(resp, &cqe, false);

@@ -6,8 +6,8 @@
 #include "responder/state.h"
 
 enum rove_reason rove_resp_take_recv(struct rove_responder *resp, u32 len);
-bool rove_resp_complete_recv(struct rove_responder *resp, struct rove_cqe *cqe,
-			     const struct rove_packet *pkt);
+enum rove_reason rove_resp_complete_recv(struct rove_responder *resp, struct rove_cqe *cqe,
+					 const struct rove_packet *pkt);
 void rove_resp_fail_recv(struct rove_responder *resp, enum rove_reason reason);
 bool rove_resp_fail_on_bad_recv(struct rove_responder *resp);
 enum rove_task_status rove_resp_flush(struct rove_responder *resp, struct rove_step *step);

@@ -67,6 +67,7 @@ struct rove_responder {
 	struct rove_recv *recv;
 	bool has_recv;		/* recv is a request that has been taken and not yet completed */
 	bool last_wqe_reported;
+	u32 injected_status;	/* of recv, if its error is ROVE_ERR_INJECTED */
 	u32 no_recv_psn;	/* this request has been finding none */
 	u64 no_recv_ns;		/* since this time, unless it is 0 */
 	u32 srqn;		/* XRC: the SRQ that the latest request named */

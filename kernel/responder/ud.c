@@ -34,7 +34,17 @@ static void resp_complete_datagram(struct rove_responder *resp, const struct rov
 		.vlan_id = origin->vlan_id,
 	};
 
-	rove_resp_complete_recv(resp, &cqe, pkt);
+	if (unlikely(rove_resp_complete_recv(resp, &cqe, pkt)))
+		rove_resp_fail_on_bad_recv(resp);
+}
+
+/* ib_core gives each receive of QP1 one SGE, whose address is a kernel address. */
+static bool resp_rules_admit(const struct rove_responder *resp, const struct rove_rx *rx)
+{
+	void *buffer = (void *)(uintptr_t)resp->recv->sges[0].addr;
+
+	return !rove_rules_in_use(&resp->conn->port->rules) || resp->conn->qpn != ROVE_GSI_QPN ||
+	       rove_rules_admit_mad(resp->conn->port, &rx->remote, buffer + sizeof(struct ib_grh));
 }
 
 static noinline void resp_drop_datagram(struct rove_responder *resp, const struct rove_rx *rx,
@@ -87,7 +97,8 @@ bool rove_resp_try_datagram(struct rove_responder *resp, struct rove_mem *mem, s
 		 resp_place_datagram(mem, resp->recv, rx, pkt, origin);
 	switch (reason) {
 	case ROVE_OK:
-		resp_complete_datagram(resp, pkt, origin);
+		if (resp_rules_admit(resp, rx))
+			resp_complete_datagram(resp, pkt, origin);
 		break;
 	case ROVE_ERR_PAGE_FAULT:
 		return false;

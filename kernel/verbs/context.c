@@ -38,19 +38,20 @@ static void disassociate_ucontext(struct ib_ucontext *ucontext)
 /*
  * ib_core charges no cgroup for an object or its handle. Every other kind of object has as much
  * state of rove's, which is charged. A domain has none, so this allocation stands in for it.
- * Return: what to give to domain_uncharge(), or NULL if there is no room for the domain.
+ * *@charge gets what to give to domain_uncharge().
  */
-static void *domain_charge(struct rove_user *user, enum rove_resource kind, size_t size)
+static int domain_charge(struct rove_user *user, enum rove_resource kind, size_t size,
+			 void **charge)
 {
-	void *charge;
+	int err = rove_resource_take(user, kind);
 
-	if (rove_resource_take(user, kind))
-		return NULL;
-	charge = kmalloc(size + sizeof(struct ib_uobject),
-			 GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
-	if (!charge)
+	if (err)
+		return err;
+	*charge = kmalloc(size + sizeof(struct ib_uobject),
+			  GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+	if (!*charge)
 		rove_resource_return(user, kind);
-	return charge;
+	return *charge ? 0 : -ENOMEM;
 }
 
 static void domain_uncharge(struct rove_user *user, enum rove_resource kind, void *charge)
@@ -68,8 +69,7 @@ static int alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 		return err;
 	xa_init_flags(&pd->qps, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_BH | XA_FLAGS_ACCOUNT);
 	pd->user = rove_udata_user(ibpd->device, udata);
-	pd->memcg_charge = domain_charge(pd->user, ROVE_RESOURCE_PD, sizeof(*pd));
-	return pd->memcg_charge ? 0 : -ENOMEM;
+	return domain_charge(pd->user, ROVE_RESOURCE_PD, sizeof(*pd), &pd->memcg_charge);
 }
 
 static int dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
@@ -92,12 +92,10 @@ static int alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
 	xrcd->user = rove_user_get_current(&to_rove_port(ibxrcd->device)->users);
 	if (!xrcd->user)
 		return -ENOMEM;
-	xrcd->memcg_charge = domain_charge(xrcd->user, ROVE_RESOURCE_XRCD, sizeof(*xrcd));
-	if (!xrcd->memcg_charge) {
+	err = domain_charge(xrcd->user, ROVE_RESOURCE_XRCD, sizeof(*xrcd), &xrcd->memcg_charge);
+	if (err)
 		rove_user_put(xrcd->user);
-		return -ENOMEM;
-	}
-	return 0;
+	return err;
 }
 
 static int dealloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)

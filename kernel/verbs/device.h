@@ -17,6 +17,7 @@ struct rove_device {
 	struct rove_endpoint *endpoint;	/* until the netdev moves to another namespace */
 	struct net_device *ndev;	/* held until the device has left sysfs */
 	struct work_struct speed_work;	/* updates port.speed_mbps, and takes RTNL */
+	struct delayed_work rules_work;	/* ends a rule that holds the port down; takes RTNL */
 	atomic_t link_downed;	/* to be added to the netdev's own count of lost carriers */
 };
 

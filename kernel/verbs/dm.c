@@ -9,11 +9,13 @@ static struct ib_dm *alloc_dm(struct ib_device *ibdev, struct ib_ucontext *ucont
 {
 	struct rove_user *user = to_rove_context(ucontext)->user;
 	struct rove_dm *dm;
+	int err;
 
 	if (!attr->length || attr->length > ROVE_MAX_DM_BYTES || attr->alignment > PAGE_SHIFT)
 		return ERR_PTR(-EINVAL);
-	if (rove_resources_take(user, ROVE_RESOURCE_DM_PAGE, PFN_UP(attr->length)))
-		return ERR_PTR(-ENOMEM);
+	err = rove_resources_take(user, ROVE_RESOURCE_DM_PAGE, PFN_UP(attr->length));
+	if (err)
+		return ERR_PTR(err);
 
 	dm = kzalloc(sizeof(*dm), GFP_KERNEL_ACCOUNT);
 	if (!dm)

@@ -34,6 +34,9 @@ static struct ib_mr *mr_create(struct ib_pd *pd, struct rove_key *key, const str
 		goto free;
 
 	if (old) {
+		err = rove_injects_refusal(port, 0, ROVE_RESOURCE_MR);
+		if (err)
+			goto free;
 		rove_key_replace(port, key, old->key);
 	} else {
 		err = rove_resource_take(key->user, ROVE_RESOURCE_MR);

@@ -184,6 +184,11 @@ static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, stru
 		return -EOPNOTSUPP;
 	if (!values_in_range(&owner->qp->conn, attr, mask))
 		return -EINVAL;
+	if (udata && (mask & IB_QP_STATE))
+		err = rove_injects_refusal(to_rove_port(ibqp->device), ibqp->qp_num,
+					   ROVE_RULE_MODIFY_QP + attr->qp_state);
+	if (err)
+		return err;
 
 	mutex_lock(&owner->modify_lock);
 	err = rove_qp_modify(owner->qp, attr, mask, udata);

@@ -122,7 +122,7 @@ static int query_port(struct ib_device *ibdev, u32 port_num, struct ib_port_attr
 {
 	struct rove_port *port = to_rove_port(ibdev);
 
-	if (READ_ONCE(port->active) && !rove_rules_hold_port_down(&port->rules)) {
+	if (READ_ONCE(port->active)) {
 		attr->state = IB_PORT_ACTIVE;
 		attr->phys_state = IB_PORT_PHYS_STATE_LINK_UP;
 	} else {

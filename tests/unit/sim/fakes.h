@@ -53,7 +53,7 @@ static inline enum rove_reason rove_why(const struct rove_owner *owner, enum rov
 #define rove_cq_invite_busy_poll(...)	do { } while (0)
 #define rove_cq_capacity(...)		0
 
-enum { ROVE_INJECT_FAIL, ROVE_INJECT_RNR, ROVE_INJECT_CQ_OVERRUN };
+enum { ROVE_INJECT_FAIL, ROVE_INJECT_FAIL_RECV, ROVE_INJECT_RNR, ROVE_INJECT_CQ_OVERRUN };
 
 static inline bool rove_injects(const struct rove_owner *owner, int action, u32 traits, u32 *value)
 {

@@ -9,16 +9,19 @@ namespace rovectl
 
 struct Rule {
 	static constexpr uint32_t all_shares = 1000000;
+	static constexpr const char *any_peer = "::";
 
 	std::string action;
 	uint32_t share = all_shares;
 	uint32_t after = 0;
 	uint32_t count = 0; // 0 for no limit
 	uint32_t seed = 1;
+	uint32_t lasts_ms = 0;	     // 0 for no limit
+	std::string peer = any_peer; // as a GID, into which IPv4 is mapped
 	uint32_t qpn = 0;
 	uint32_t pid = 0;
-	uint32_t opcodes = 0;
-	uint32_t value = 0; // microseconds, or an ibv_wc_status
+	uint32_t opcodes = 0; // a bit for each opcode, or for each verb that is refused
+	uint32_t value = 0;   // microseconds, an ibv_wc_status or an errno
 	uint32_t seen = 0;
 	uint32_t fired = 0;
 
