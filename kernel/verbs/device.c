@@ -34,11 +34,12 @@ int rove_refuse_client(struct ib_device *ibdev, const char *what)
 int rove_check_limit(struct ib_device *ibdev, const char *verb, const char *name, u32 value,
 		     u32 least, u32 most)
 {
-	struct rove_owner owner;
+	const struct rove_owner owner = rove_current_owner(to_rove_port(ibdev), 0);
 
-	if (value >= least && value <= most)
+	if (value >= least && value <= most) {
+		rove_journal_mark_probes(&owner, verb, name);
 		return 0;
-	owner = rove_current_owner(to_rove_port(ibdev), 0);
+	}
 	rove_why(&owner, ROVE_ERR_ATTR_RANGE, "%s has %s %u, which must be from %u to %u", verb,
 		 name, value, least, most);
 	return -EINVAL;

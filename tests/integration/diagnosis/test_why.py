@@ -10,6 +10,8 @@ import pyverbs.enums as e
 from endpoint import Endpoint
 from network import BUILD, Host, sh
 from programs import running
+from pyverbs.cq import CQ
+from pyverbs.pyverbs_error import PyverbsRDMAError
 from tool import AS_NOBODY, as_user, ask, run
 from why import failures, recording
 
@@ -188,3 +190,27 @@ def test_a_user_or_a_container_clears_only_its_own(strict):
     run(strict, "why", "--check", launcher=AS_NOBODY)
     sh(f"{AS_NOBODY} {clear_all}")
     assert len(ask(strict, "why", "--check", status=1)) == 1
+
+
+def test_a_refusal_is_left_out_once_the_program_has_asked_for_less(hosts, endpoint):
+    context = endpoint(hosts[0]).context
+    run(hosts[0], "why", "--clear")
+    with pytest.raises(PyverbsRDMAError):
+        CQ(context, 1 << 30)
+    assert [each["reason"] for each in failures()] == ["attr_range"]
+
+    run(hosts[0], "why", "--clear")
+    with pytest.raises(PyverbsRDMAError):
+        CQ(context, 1 << 30)
+    CQ(context, 8).close()
+    assert failures() == []
+    assert [each["probe"] for each in failures(options="--all")] == [True]
+
+
+@pytest.mark.applications
+def test_libraries_that_probe_for_limits_leave_nothing_to_read(hosts):
+    run(hosts[0], "why", "--clear")
+    hosts[0].sh("fi_info -p verbs; ucx_info -d")
+    assert failures() == []
+    assert "fi_info" in {each["program"] for each in failures(options="--all")}
+    assert "attr_range" not in run(hosts[0], "doctor")
