@@ -151,7 +151,7 @@ bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqes, u32 count, bool sol
 	capacity = unlikely(ring->flags || cq->pretends_full) ? 0 : cq->capacity;
 	for (; pushed < count && likely(cq->tail - head < capacity); pushed++) {
 		if (cq->timestamps)
-			cqes[pushed].timestamp_ns = ktime_get_ns();
+			cqes[pushed].timestamp_ns = ktime_get_ns() + cq->clock_offset_ns;
 		solicited |= cqes[pushed].status != IB_WC_SUCCESS;
 		*(struct rove_cqe *)rove_ring_slot(ring, cq->tail++) = cqes[pushed];
 	}

@@ -12,6 +12,7 @@ struct rove_cq {
 	struct ib_cq ibcq;
 	struct rove_user *user;
 	bool timestamps;
+	s64 clock_offset_ns;	/* of CLOCK_MONOTONIC, in the time namespace of its program */
 	bool ignores_overrun;	/* when it is full, completions are lost and nothing fails */
 	u32 comp_vector;
 	u32 napi_id;	/* of the NIC's queue that brought the latest completion, or 0; no lock */

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <linux/time_namespace.h>
+
 #include "compat/rdma.h"
 #include "object/cq.h"
 #include "object/limits.h"
@@ -17,6 +19,7 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 {
 	struct ib_udata *udata = rove_create_cq_udata(attrs);
 	struct rove_cq *cq = to_rove_cq(ibcq);
+	struct timespec64 offset = {};
 	int err;
 
 	if (attr->flags & ~(IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION |
@@ -38,6 +41,8 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	}
 	cq->timestamps = attr->flags & IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION;
 	cq->ignores_overrun = attr->flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN;
+	timens_add_monotonic(&offset);
+	cq->clock_offset_ns = timespec64_to_ns(&offset);
 	cq->comp_vector = attr->comp_vector;
 	ibcq->cqe = cq->capacity;
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import pyverbs.enums as e
-from network import TOP, Host, configure, linked, sh, wait_for
+from network import BUILD, TOP, Host, configure, linked, sh, wait_for
 from programs import next_port, run_pair, sending
 from tool import AS_NOBODY, bare_hosts, only_device, run
 
@@ -91,6 +91,13 @@ def test_a_user_without_privilege_runs_a_pingpong():
              "-c", "-g", host.gid_index(host.address[4])]
             for host, more in ((a, ["unshare", "--user", "--map-root-user"]), (b, [])))
         assert "5 iters" in run_pair(a, client + [b.address[4]], b, server, port)
+
+
+def test_timestamps_are_of_the_containers_own_clock():
+    with linked(Host("a", 1), Host("b", 2)) as (a, b):
+        assert "[  PASSED  ] 1 test" in sh(
+            f"DEVICE_A={a.spec()} DEVICE_B={b.spec()} unshare --time --monotonic 86400 --fork "
+            f"{BUILD}/verbs-tests --gtest_filter=Extended.ATimestamp*")
 
 
 def firewall(hook):
