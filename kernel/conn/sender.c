@@ -101,7 +101,11 @@ bool rove_sender_must_wait(const struct rove_sender *sender, struct rove_step *s
 
 u32 rove_sender_quota_slow(struct rove_sender *sender, struct rove_step *step)
 {
-	if (rove_tsq_wait(&sender->tsq, step) || rove_sender_must_wait(sender, step))
+	if (rove_tsq_wait(&sender->tsq, step)) {
+		rove_conn_count(sender->conn, ROVE_TX_WAITS);
+		return 0;
+	}
+	if (rove_sender_must_wait(sender, step))
 		return 0;
 
 	/* Try one packet first, as the queue may be too short ever to take a train. */

@@ -34,15 +34,24 @@ static void get_errors(struct rove_device *device, struct ib_pma_portcounters *o
 	out->port_xmit_discards = cpu_to_be16(min_t(u64, port_total(port, ROVE_TX_LOCAL_DROPS),
 						    U16_MAX));
 	out->port_rcv_constraint_errors = min_t(u64, port_total(port, ROVE_RX_BAD_PKEY), U8_MAX);
+	out->port_xmit_wait = cpu_to_be32(min_t(u64, port_total(port, ROVE_TX_WAITS), U32_MAX));
 }
 
 /* Data is counted in words of four bytes. */
 static void get_traffic(struct rove_port *port, struct ib_pma_portcounters_ext *out)
 {
+	u64 sent_to_groups = port_total(port, ROVE_TX_MULTICAST);
+	u64 received_by_groups = port_total(port, ROVE_RX_MULTICAST);
+	u64 sent = port_total(port, ROVE_TX_PACKETS), received = port_total(port, ROVE_RX_PACKETS);
+
 	out->port_xmit_data = cpu_to_be64(port_total(port, ROVE_TX_BYTES) / 4);
 	out->port_rcv_data = cpu_to_be64(port_total(port, ROVE_RX_BYTES) / 4);
-	out->port_xmit_packets = cpu_to_be64(port_total(port, ROVE_TX_PACKETS));
-	out->port_rcv_packets = cpu_to_be64(port_total(port, ROVE_RX_PACKETS));
+	out->port_xmit_packets = cpu_to_be64(sent);
+	out->port_rcv_packets = cpu_to_be64(received);
+	out->port_unicast_xmit_packets = cpu_to_be64(sent - min(sent, sent_to_groups));
+	out->port_unicast_rcv_packets = cpu_to_be64(received - min(received, received_by_groups));
+	out->port_multicast_xmit_packets = cpu_to_be64(sent_to_groups);
+	out->port_multicast_rcv_packets = cpu_to_be64(received_by_groups);
 }
 
 /* Only sysfs is answered, which has no @in_wc. A MAD from the wire goes on to its agent. */
@@ -58,7 +67,7 @@ static int process_mad(struct ib_device *ibdev, int flags, u32 port_num, const s
 		return IB_MAD_RESULT_SUCCESS;
 
 	if (in->mad_hdr.attr_id == IB_PMA_CLASS_PORT_INFO)
-		info->capability_mask = IB_PMA_CLASS_CAP_EXT_WIDTH_NOIETF;
+		info->capability_mask = IB_PMA_CLASS_CAP_EXT_WIDTH;
 	else if (in->mad_hdr.attr_id == IB_PMA_PORT_COUNTERS)
 		get_errors(to_rove_device(ibdev), data);
 	else if (in->mad_hdr.attr_id == IB_PMA_PORT_COUNTERS_EXT)

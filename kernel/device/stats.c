@@ -55,6 +55,9 @@ static const struct rdma_stat_desc descs[ROVE_COUNTERS] = {
 	[ROVE_RX_NO_GID].name		 = "rx_no_gid",
 	[ROVE_RX_DISCARDED].name	 = "rx_discarded",
 	[ROVE_INJECTED_DROPS].name	 = "injected_drops",
+	[ROVE_TX_MULTICAST].name	 = "tx_multicast_packets",
+	[ROVE_RX_MULTICAST].name	 = "rx_multicast_packets",
+	[ROVE_TX_WAITS].name		 = "tx_waits",
 };
 
 static struct rdma_hw_stats *alloc_hw_port_stats(struct ib_device *ibdev, u32 port_num)

@@ -97,11 +97,6 @@ static inline bool rove_rules_in_use(const struct rove_rules *rules)
 	return static_branch_unlikely(&rove_rules_exist) && READ_ONCE(rules->length);
 }
 
-static inline bool rove_rules_hold_port_down(const struct rove_rules *rules)
-{
-	return static_branch_unlikely(&rove_rules_exist) && READ_ONCE(rules->port_down);
-}
-
 /* Return: the error with which the calling process's @verb is to fail, or 0. */
 static inline int rove_injects_refusal(struct rove_port *port, u32 qpn, u32 verb)
 {

@@ -72,12 +72,6 @@ void rove_key_free(struct rove_key *key)
 	kfree_rcu(key, rcu);
 }
 
-/* The map() of a key that lists its pages. */
-void *rove_key_map_pages(struct rove_key *key, u64 offset, u32 *length, bool write)
-{
-	return rove_map_page_array(key->pages, PAGE_SHIFT, key->first_page_offset + offset, length);
-}
-
 /* Makes @key an immutable one for the contiguous @bytes. Its release() frees the list. */
 int rove_key_list_pages(struct rove_key *key, void *bytes)
 {

@@ -68,7 +68,7 @@ struct rove_key {
 	bool immutable;		/* its rights and range never change, so it needs no lock */
 	/*
 	 * An immutable key may list the kernel address of each of its pages here,
-	 * which saves a call of map() for each packet, and lets windows bind to it.
+	 * which takes the place of map(), and lets windows bind to it.
 	 */
 	void **pages;
 	u32 first_page_offset;
@@ -87,7 +87,6 @@ struct rove_key {
 
 void *rove_key_alloc(size_t size, const struct rove_key_ops *ops, const struct ib_pd *pd);
 void rove_key_free(struct rove_key *key);
-void *rove_key_map_pages(struct rove_key *key, u64 offset, u32 *length, bool write);
 int rove_key_list_pages(struct rove_key *key, void *bytes);
 int rove_key_publish(struct rove_port *port, struct rove_key *key);
 void rove_key_replace(struct rove_port *port, struct rove_key *key, const struct rove_key *old);
@@ -150,15 +149,6 @@ static __always_inline enum rove_reason rove_key_check(const struct rove_key *ke
 	if (unlikely(range->length && !rove_key_covers(key, range->addr, range->length)))
 		return ROVE_ERR_KEY_RANGE;
 	return ROVE_OK;
-}
-
-/* For map(): @offset counts from the start of the first page. */
-static inline void *rove_map_page_array(void *const *pages, u32 page_shift, u64 offset, u32 *length)
-{
-	u64 in_page = offset & (BIT_ULL(page_shift) - 1);
-
-	*length = min_t(u64, *length, BIT_ULL(page_shift) - in_page);
-	return pages[offset >> page_shift] + in_page;
 }
 
 /* Return: false if a window is bound to it already. */

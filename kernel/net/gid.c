@@ -46,6 +46,17 @@ const struct rove_gid *rove_gid_find(const struct rove_address *address,
 	return NULL;
 }
 
+/* Call under RCU. Return: the next GID with the same address, which is another device's. */
+const struct rove_gid *rove_gid_find_next(const struct rove_gid *gid)
+{
+	const struct rove_address *address = &gid->address;
+
+	hlist_for_each_entry_continue_rcu(gid, link)
+		if (rove_address_equal(&gid->address, address))
+			return gid;
+	return NULL;
+}
+
 /* Call under RCU. */
 bool rove_netdev_has_subnet_of(const struct net_device *ndev, __be32 ip)
 {

@@ -26,6 +26,7 @@ void rove_gid_add(struct rove_gid *gid);
 void rove_gid_remove(struct rove_gid *gid);
 const struct rove_gid *rove_gid_find(const struct rove_address *address,
 				     const struct rove_port *port);
+const struct rove_gid *rove_gid_find_next(const struct rove_gid *gid);
 bool rove_netdev_has_subnet_of(const struct net_device *ndev, __be32 ip);
 const struct rove_gid *rove_gid_find_near(const struct rove_address *address,
 					  struct net_device *ndev);

@@ -356,7 +356,7 @@ const struct rove_gid *rove_rx_admit(struct sk_buff *skb, struct net *net, struc
 	skb_mark_not_on_list(skb);
 	if (unlikely(!rove_frame_is_plain(skb) || rove_frame_bth_offset(skb) >= skb->len))
 		rx_refuse(gid, remote, ROVE_RX_MALFORMED, 0);
-	else if (rove_rules_hold_port_down(&gid->port->rules))
+	else if (rove_rules_in_use(&gid->port->rules) && rove_rules_cut_off(gid->port, remote))
 		rove_count(gid->port, ROVE_INJECTED_DROPS);
 	else
 		return gid;

@@ -19,6 +19,8 @@
 #ifndef ROVE_NET_TRAIN_H
 #define ROVE_NET_TRAIN_H
 
+#include <rdma/ib_addr.h>
+
 #include "net/direct.h"
 #include "proto/run.h"
 
@@ -84,6 +86,8 @@ static inline void rove_train_count_sent(const struct rove_train *train, u32 pac
 	rove_counters_add(train->counters, ROVE_TX_BYTES, bytes);
 	if (packets > 1)
 		rove_counters_add(train->counters, ROVE_TX_TRAINS, 1);
+	else if (!train->flow->connected && rdma_is_multicast_addr(&train->flow->path.remote))
+		rove_counters_add(train->counters, ROVE_TX_MULTICAST, 1);
 }
 
 /* Segmentation needs all packets to have one length, except that the last may be shorter. */

@@ -106,17 +106,19 @@ static bool qp_rcv_unicast(struct rove_qp *qp, struct rove_rx_batch *batch)
 	return rove_responder_rcv(qp->resp, batch, rx_is_marked(batch->rx));
 }
 
-static bool qp_rcv_multicast(const struct rove_mcast *group, struct rove_rx_batch *batch)
+static bool qp_rcv_for_group(const struct rove_gid *gid, struct rove_rx_batch *batch)
 {
+	const struct rove_mcast *group = rove_gid_to_mcast(gid);
 	const struct rove_mcast_member *member;
 	bool accepted = false;
 
-	if (batch->pkt->dest_qpn != ROVE_MULTICAST_QPN ||
+	if (!group || batch->pkt->dest_qpn != ROVE_MULTICAST_QPN ||
 	    (batch->pkt->opcode & ROVE_SERVICE_MASK) != ROVE_SERVICE_UD)
 		return false;
 
 	list_for_each_entry_rcu(member, &group->members, link) {
-		struct rove_qp *qp = rove_qp_get(group->gid.port, member->qpn);
+		struct rove_qp *qp = member->net_cookie == gid->address.net_cookie ?
+				     rove_qp_get(gid->port, member->qpn) : NULL;
 
 		if (!qp)
 			continue;
@@ -125,6 +127,18 @@ static bool qp_rcv_multicast(const struct rove_mcast *group, struct rove_rx_batc
 			accepted |= qp_rcv_datagram(qp, batch);
 		rove_qp_put(qp);
 	}
+	return accepted;
+}
+
+/* The devices of a NIC and of a VLAN above it may both be listening on that VLAN. */
+static bool qp_rcv_multicast(struct rove_rx_batch *batch)
+{
+	const struct rove_gid *gid = batch->rx->gid;
+	bool accepted = false;
+
+	rove_count(gid->port, ROVE_RX_MULTICAST);
+	for (; gid; gid = rove_gid_find_next(gid))
+		accepted |= qp_rcv_for_group(gid, batch);
 	return accepted;
 }
 
@@ -165,7 +179,7 @@ static void rx_deliver_batch(struct rove_rx_batch *batch)
 
 	if (likely(!group))
 		qp = rove_qp_get(port, batch->pkt->dest_qpn);
-	accepted = qp ? qp_rcv_unicast(qp, batch) : group && qp_rcv_multicast(group, batch);
+	accepted = qp ? qp_rcv_unicast(qp, batch) : group && qp_rcv_multicast(batch);
 	if (unlikely(!accepted)) {
 		rove_count(port, batch->pkt->opcode == ROVE_OPCODE_CNP ? ROVE_CNPS_IGNORED :
 									 ROVE_RX_NO_QP);

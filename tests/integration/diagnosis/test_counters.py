@@ -5,7 +5,7 @@ import socket
 
 import pytest
 import pyverbs.enums as e
-from network import Host, ip, sh, wait_for
+from network import Host, ip, run_load, sh, wait_for
 from pyverbs.cq import CQ, CompChannel
 from pyverbs.qp import QP, QPAttr, QPInitAttr
 from pyverbs.wr import RecvWR
@@ -71,6 +71,17 @@ def test_link_downed_counts_each_lost_carrier_however_short(hosts):
     with b.entered():
         ip(*3 * ["link set b0 down", "link set b0 up"])
     assert standard(a, "link_downed") == 3
+
+
+def test_port_xmit_wait_rises_behind_a_slow_queue(hosts):
+    a, b = hosts
+    before = standard(a, "port_xmit_wait")
+    a.sh("tc qdisc add dev a0 root tbf rate 20mbit burst 100kb limit 10mb")
+    try:
+        run_load(a, b, op="write", size=1 << 20, count=2)
+    finally:
+        a.sh("tc qdisc delete dev a0 root")
+    assert standard(a, "port_xmit_wait") > before
 
 
 def test_the_links_errors_are_the_netdevs(hosts):

@@ -74,3 +74,13 @@ def test_a_partition_stops_what_is_sent_to_that_address_alone(hosts, connect):
     write(*cut, e.IBV_WC_RETRY_EXC_ERR)
     assert hosts[1].counter("rx_packets") == received
     write(*other)
+
+
+def test_a_partition_stops_what_arrives_too_until_its_time_is_up(hosts, connect):
+    a, b = connect(timeout=20)
+    received, start = b.host.counter("rx_packets"), time.monotonic()
+    inject(b.host, f"partition={a.address} for=2s")
+    a.post(e.IBV_WR_RDMA_WRITE, [a.sge(0, 8)], b.target())
+    wait_for(lambda: b.host.counter("rx_packets") > received, "a packet to arrive")
+    assert time.monotonic() - start >= 2
+    a.completion()

@@ -84,6 +84,32 @@ def test_a_group_on_an_upper_netdev(hosts, endpoint, kind):
             for host in hosts)
     with hosts[1].entered(), member(b, b.address):
         each_gets_one_copy(a, b)
+    assert [int((host.sysfs / f"ports/1/counters/{kind}_{way}_packets").read_text())
+            for host, way in zip(hosts, ("xmit", "rcv"))
+            for kind in ("multicast", "unicast")] == [1, 0, 1, 0]
+
+
+def test_devices_on_a_nic_and_on_its_vlan_both_get_it(hosts, endpoint):
+    a, b = (endpoint(host, e.IBV_QPT_UD, address=stack(host, "vlan id 7")).start_datagrams()
+            for host in hosts)
+    upper = Host("upper", 2)
+    hosts[1].sh(f"rdma link add {upper.device} type rove netdev upper")
+    c = endpoint(upper, e.IBV_QPT_UD, address=b.address).start_datagrams()
+    with hosts[1].entered(), member(b, b.address), member(c, c.address):
+        each_gets_one_copy(a, b, c)
+
+
+def test_a_packet_that_reaches_two_namespaces_reaches_each_qp_once(hosts, endpoint):
+    pod = Host("pod", 3)
+    a, b = (endpoint(host, e.IBV_QPT_UD).start_datagrams() for host in hosts)
+    with contextlib.ExitStack() as undo:
+        add_namespace(pod.name, undo)
+        address = stack(hosts[1], "macvlan mode bridge", pod)
+        c = endpoint(hosts[1], e.IBV_QPT_UD, address=address).start_datagrams()
+        for host, end in (hosts[1], b), (pod, c):
+            with host.entered():
+                undo.enter_context(member(end, end.address))
+        each_gets_one_copy(a, b, c)
 
 
 @pytest.mark.parametrize("kind", ["vlan id 7", "macvlan mode bridge"])
