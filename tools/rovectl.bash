@@ -22,8 +22,9 @@ _rovectl_words() {
 	up:0:* | down:0:*) ls /sys/class/net ;;
 	set:0:* | show:0:* | gids:0:* | qps:0:* | counters:0:* | why:0:* | inject:0:*) _rovectl_devices ;;
 	inject:*)
-		echo drop delay reorder duplicate corrupt fail rnr cq_overrun port_down device_fatal
-		echo after by count nth opcode pid qpn seed
+		echo drop delay reorder duplicate corrupt ecn refuse fail fail_recv rnr cq_overrun
+		echo reject no_answer partition port_down device_fatal
+		echo after by count errno for nth opcode peer pid qpn seed share
 		;;
 	set:*)
 		echo name lossless dscp priority dcqcn pfc

@@ -5,11 +5,13 @@ import json
 import os
 import shlex
 import subprocess
+from pathlib import Path
 
 from network import Host, linked, sh
 
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 NOBODY = 65534
+CONF = Path("/etc/rove/rove.conf")
 
 
 @contextlib.contextmanager
@@ -52,6 +54,21 @@ def bare_hosts(**options):
             yield pair
         finally:
             sh("[ ! -e /sys/module/rove ] || rmmod rove; rm -rf /run/rove")
+
+
+@contextlib.contextmanager
+def own_conf():
+    """The block may change /etc/rove/rove.conf."""
+    shipped = CONF.read_bytes()
+    try:
+        yield CONF
+    finally:
+        CONF.write_bytes(shipped)
+
+
+def remedy(output):
+    """The command that a failed rovectl has suggested."""
+    return output.split("  try: ")[1].splitlines()[0]
 
 
 def adopt(host, name):

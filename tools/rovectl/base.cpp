@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "base.hpp"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstring>
@@ -9,6 +10,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <sys/stat.h>
 
 namespace rovectl
 {
@@ -77,6 +79,33 @@ void write_value(const std::string &path, const std::string &value)
 		throw os_error("the kernel refuses that");
 }
 
+void replace_file(const std::string &path, const std::string &text)
+{
+	const std::filesystem::path real = std::filesystem::weakly_canonical(path);
+	const std::string temporary = real.string() + ".new";
+	struct stat old {
+	};
+	const bool existed = stat(real.c_str(), &old) == 0;
+
+	mkdir(real.parent_path().c_str(), 0755);
+	unlink(temporary.c_str());
+
+	const Descriptor file(
+		open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+
+	errno = file ? ENOSPC : errno; // what a short write means
+	if (!file ||
+	    (existed &&
+	     (fchown(file.get(), old.st_uid, old.st_gid) || fchmod(file.get(), old.st_mode))) ||
+	    write(file.get(), text.data(), text.size()) != std::ssize(text) || fsync(file.get()) ||
+	    rename(temporary.c_str(), real.c_str())) {
+		const int error = errno;
+
+		unlink(temporary.c_str());
+		throw os_error("cannot write " + path, error);
+	}
+}
+
 std::string trim(std::string_view text)
 {
 	constexpr std::string_view blanks = " \t\r\n\f\v";
@@ -116,6 +145,24 @@ Strings split(std::string_view text, std::string_view separators)
 std::string join(const Strings &pieces, std::string_view separator)
 {
 	return fmt::format("{}", fmt::join(pieces, separator));
+}
+
+bool is_slip_for(const std::string &typed, const std::string &word)
+{
+	std::string a = lower(typed), b = lower(word);
+	const size_t shared =
+		std::mismatch(a.begin(), a.end(), b.begin(), b.end()).first - a.begin();
+
+	if (a.size() < 3 || b.size() < 3)
+		return false;
+	a.erase(0, shared);
+	b.erase(0, shared);
+	while (!a.empty() && !b.empty() && a.back() == b.back()) {
+		a.pop_back();
+		b.pop_back();
+	}
+	return std::max(a.size(), b.size()) == 1 ||
+	       (a.size() == 2 && a == std::string(b.rbegin(), b.rend()));
 }
 
 std::optional<uint64_t> to_number(std::string_view text)

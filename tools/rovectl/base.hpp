@@ -60,6 +60,9 @@ std::optional<std::string> read_file(const std::string &path);
 std::optional<std::string> read_value(const std::string &path);
 // Writes an attribute with a single write(), so that the kernel's verdict is that call's errno.
 void write_value(const std::string &path, const std::string &value);
+// Replaces a file, or the one that it links to, in one step, so that a reader or a crash finds
+// either the old text or the new. Keeps its owner and mode, and makes its folder if need be.
+void replace_file(const std::string &path, const std::string &text);
 
 std::string trim(std::string_view text);
 std::string lower(std::string text);
@@ -67,6 +70,10 @@ void replace_all(std::string &text, std::string_view from, std::string_view to);
 // Splits at any of the characters in `separators`, and leaves out empty pieces.
 Strings split(std::string_view text, std::string_view separators);
 std::string join(const Strings &pieces, std::string_view separator);
+// Whether a typist who meant `word` might write `typed`: it has one letter too many, too few or
+// wrong, or two exchanged. Letter case is ignored, and words of under three letters are like
+// nothing.
+bool is_slip_for(const std::string &typed, const std::string &word);
 // Parses a decimal number, or a hexadecimal one that starts with 0x.
 std::optional<uint64_t> to_number(std::string_view text);
 // Quotes a word for a shell if it needs that, so that suggested commands can be pasted.

@@ -4,7 +4,7 @@
 #include <clocale>
 #include <thread>
 
-#include "commands/config.hpp"
+#include "commands/apply.hpp"
 #include "commands/exporter.hpp"
 #include "doctor/doctor.hpp"
 #include "options.hpp"
@@ -24,21 +24,34 @@ void print_result(const Options &options, const T &result, Style... style)
 		print_text(result, style...);
 }
 
-std::vector<Outcome> change_devices(const Options &options)
+Outcomes change_devices(const Options &options)
 {
+	const bool dry_run = options.dry_run;
 	DeviceConfig config;
 
 	config.netdev = options.subject;
 	config.add(options.settings);
 	if (options.command == "up")
-		return {run_up(config,
-			       options.no_wait ? std::nullopt : std::optional(options.timeout_s),
-			       options.dry_run)};
+		return {{run_up(config,
+				{options.no_wait ? std::nullopt : std::optional(options.timeout_s),
+				 options.persist ? options.config : "", dry_run})},
+			dry_run};
 	if (options.command == "down")
-		return {run_down(options.subject, options.dry_run)};
+		return {{run_down(options.subject, options.force, dry_run)}, dry_run};
 	if (options.command == "set")
-		return {run_set(options.subject, config, options.dry_run)};
-	return run_apply(read_config(options.config), options.subject, options.dry_run);
+		return {{run_set(options.subject, config, dry_run)}, dry_run};
+	return run_apply(options.config, {options.subject, dry_run, options.keep, options.force});
+}
+
+int run_change(const Options &options)
+{
+	const Outcomes outcomes = change_devices(options);
+
+	print_result(options, outcomes);
+	std::fflush(stdout);
+	for (const Error &error : outcomes.errors)
+		print_error(error, false);
+	return outcomes.errors.empty() ? 0 : 1;
 }
 
 void run_show(const Options &options)
@@ -174,7 +187,7 @@ int run_command(const Options &options)
 	else if (options.command == "exporter")
 		serve_metrics(options.listen);
 	else
-		print_result(options, Outcomes{change_devices(options), options.dry_run});
+		return run_change(options);
 	return 0;
 }
 

@@ -77,6 +77,11 @@ void add_up(CLI::App &app, Options &options)
 	up.add_option("--timeout", options.timeout_s,
 		      "Seconds to wait for a link and an address [15]");
 	up.add_flag("--no-wait", options.no_wait, "Keep the device even if it is not usable yet");
+	up.add_option("-c,--config", options.config,
+		      "The file for --persist [" + options.config + "]")
+		->type_name("FILE")
+		->needs(up.add_flag("--persist", options.persist,
+				    "Write the netdev's section into rove.conf too"));
 }
 
 void add_why(CLI::App &app, Options &options)
@@ -97,9 +102,11 @@ void add_why(CLI::App &app, Options &options)
 void add_commands(CLI::App &app, Options &options)
 {
 	add_up(app, options);
-	add_changing_command(app, options, "down", "Undo what up did")
-		.add_option("NETDEV", options.subject, "A netdev or its device")
-		->required();
+
+	CLI::App &down = add_changing_command(app, options, "down", "Undo what up did");
+
+	down.add_option("NETDEV", options.subject, "A netdev or its device")->required();
+	down.add_flag("--force", options.force, "Even if that cuts off the device's users");
 
 	CLI::App &set = add_changing_command(app, options, "set", "Change a device's settings");
 
@@ -107,11 +114,13 @@ void add_commands(CLI::App &app, Options &options)
 	set.add_option("SETTINGS", options.settings, "KEY=VALUE, for any key of rove.conf(5)")
 		->required();
 
-	CLI::App &apply =
-		add_changing_command(app, options, "apply", "Set up what rove.conf describes");
+	CLI::App &apply = add_changing_command(app, options, "apply",
+					       "Make the host what rove.conf describes");
 
 	apply.add_option("FILE,-c,--config", options.config, "[" + options.config + "]");
 	apply.add_option("--netdev", options.subject, "Only this netdev's section");
+	apply.add_flag("--keep", options.keep, "Leave the devices that have no section");
+	apply.add_flag("--force", options.force, "Delete a device even if it is in use");
 
 	add_reading_command(app, options, "show", "Show devices and their settings")
 		.add_flag("-a,--all", options.all, "Every setting");
@@ -132,7 +141,8 @@ void add_commands(CLI::App &app, Options &options)
 	CLI::App &inject = add_command(app, options, "inject", "Cause faults, or list the rules");
 
 	inject.add_option("DEVICE", options.subject, "A device or its netdev")->required();
-	inject.add_option("RULE", options.settings, "KEY=VALUE, such as drop=5% seed=1");
+	inject.add_option("RULE", options.settings,
+			  "KEY=VALUE, such as drop=5% seed=1, refuse=reg_mr nth=3 or port_down=2s");
 	inject.add_flag("--clear", options.clear, "Remove every rule first");
 
 	add_command(app, options, "doctor", "Find out why RDMA does not work")

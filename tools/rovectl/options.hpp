@@ -25,6 +25,7 @@ struct Options {
 	bool clear = false;
 	bool check = false;
 	bool force = false;
+	bool keep = false;
 	bool persist = false;
 	bool follow = false;
 };

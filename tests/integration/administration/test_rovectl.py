@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 import pyverbs.enums as e
+import storage
+from manual import follow
 from network import Host, linked, sh, wait_for
-from programs import run_between
-from tool import AS_NOBODY, adopt, ask, bare_hosts, changes, only_device, run
+from programs import next_port, run_between, running, wait_for_listener
+from tool import AS_NOBODY, adopt, ask, bare_hosts, changes, only_device, remedy, run
 
 pytestmark = pytest.mark.applications
 DEVICES = Path("/sys/class/infiniband")
@@ -45,6 +47,52 @@ def test_up_is_all_that_rping_needs_and_down_undoes_it(bare):
     assert changes(only_device(a, "down", "rove0")) == {"device on a0": ("rove0", None)}
     assert run(a, "down", "a0") == "nothing to change\n"
     assert os.listdir(DEVICES) == ["rove1"]
+
+
+@pytest.mark.every_kernel
+def test_modprobe_unloads_the_module_after_up(bare):
+    run(bare[0], "up", "a0")
+    assert Path("/sys/module/rdma_ucm").exists()
+    sh("modprobe -r rove")
+    assert not Path("/sys/module/rove").exists()
+
+
+@pytest.mark.every_kernel
+def test_down_names_the_programs_that_it_would_cut_off(hosts):
+    a, port = hosts[0], next_port()
+    with running(a, ["ibv_rc_pingpong", "-d", a.device, "-g", 1, "-p", port]) as program:
+        wait_for_listener(a, program, port)
+        assert "another PID namespace" in run(a, "down", "a0", "--dry-run", status=1,
+                                              launcher="unshare --pid --fork --mount-proc")
+        refusal = run(a, "down", "a0", status=1)
+        assert f"would cut off ibv_rc_pingpong (pid {program.pid})\n" in refusal
+        assert a.sysfs.exists()
+        follow(a, remedy(refusal))
+        assert not a.sysfs.exists()
+
+
+def test_down_names_the_kernels_clients_too(kernel_log):
+    storage.finish_installation()
+    with linked(Host("a", 1, in_first_namespace=True),
+                Host("b", 2, in_first_namespace=True)) as (a, b), storage.Setup() as setup:
+        storage.serve_nvme(setup, b)
+        assert "the kernel's nvmet_rdma" in run(b, "down", "b0", status=1)
+        _, disk = storage.connect_nvme(setup, b)
+        refusal = run(a, "down", "a0", status=1)
+        assert "the kernel's nvme_rdma" in refusal
+        sh(f"dd if={disk} of=/dev/null count=1 iflag=direct")
+        follow(a, remedy(refusal))
+        wait_for(lambda: not disk.exists(), "the disk to go")
+    assert [line for line in kernel_log() if "nvme" not in line] == []
+
+
+def test_the_remedies_for_a_wrong_command(bare):
+    a = bare[0]
+    assert "a0" in follow(a, remedy(run(a, "up", "eth7", status=1)))
+    follow(a, remedy(run(a, "set", "a0", "strict=on", status=1)))
+    assert "rove0 on a0" in follow(a, remedy(run(a, "show", "rove7", status=1)))
+    follow(a, remedy(run(a, "set", "a0", "roce_v1=on", status=1)))
+    assert (DEVICES / "rove0/roce_v1").read_text() == "on\n"
 
 
 def test_up_waits_for_an_address_and_undoes_all_if_interrupted(bare):

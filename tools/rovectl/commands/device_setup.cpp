@@ -41,7 +41,45 @@ void wait_for_udev(const std::string &device)
 		usleep(step_us);
 }
 
+bool is_initial(const Setting &setting)
+{
+	DeviceConfig initial;
+
+	initial.add_defaults();
+	return initial.find(setting.key)->value == setting.value;
+}
+
+void refuse_if_in_use(const Device &device, const std::string &forcing_command)
+{
+	if (const Strings users = list_users(device); !users.empty())
+		throw Error(fmt::format("deleting {} would cut off {}", quote(device.name),
+					join(users, ", ")),
+			    forcing_command);
+}
+
 } // namespace
+
+void remove_device(Transaction &transaction, std::vector<Change> &changes, const Netdev &netdev,
+		   const std::string &forcing_command)
+{
+	const auto device = device_on(netdev.name);
+
+	if (device && !forcing_command.empty())
+		refuse_if_in_use(*device, forcing_command);
+	restore_netdev_qos(transaction, changes, netdev);
+	if (!device)
+		return;
+	// Deleting the device cannot be undone, so it comes last, after a check for Ctrl-C.
+	transaction.sleep_interruptible(0);
+	transaction.perform(
+		[&] {
+			delete_link(*device);
+			remove_cm_folder(*device);
+			remove_counter_baseline(*device);
+		},
+		[] {});
+	changes.push_back({"device on " + netdev.name, device->name, std::nullopt});
+}
 
 DeviceSetup::DeviceSetup(Transaction &transaction, Names &names, DeviceConfig config, Netdev netdev)
     : transaction_(transaction), names_(names), config_(std::move(config)),
@@ -56,13 +94,28 @@ DeviceSetup::DeviceSetup(Transaction &transaction, Names &names, DeviceConfig co
 	outcome.device = device_ ? device_->name : "";
 }
 
+void DeviceSetup::forget_earlier_settings(const std::string &forcing_command)
+{
+	starts_afresh_ = true;
+	config_.add_defaults();
+	check_versions();
+	if (device_ && read_setting(*device_, "roce_v1") != planned_value("roce_v1")) {
+		remove_device(transaction_, outcome.changes, netdev_, forcing_command);
+		names_.release(netdev_.name);
+		device_.reset();
+		outcome.device.clear();
+	}
+	if (!device_ || read_value(device_->file("inject")).value_or("").empty())
+		return;
+	transaction_.perform([&] { write_value(device_->file("inject"), "clear"); }, [] {});
+	outcome.changes.push_back({device_->name + " injected faults", "rules", std::nullopt});
+}
+
 void DeviceSetup::check_netdev()
 {
 	const std::string name = quote(netdev_.name);
 	const Netdevs netdevs;
 
-	if (netdev_.type != ARPHRD_ETHER && planned_value("roce_v1") == "on")
-		throw Error(name + " is not Ethernet, and so cannot carry RoCEv1");
 	if (netdev_.type == ARPHRD_LOOPBACK || netdev_.type == ARPHRD_NONE)
 		outcome.notes.push_back(name + " is not Ethernet, so only plain verbs work on it: "
 					       "the kernel's rdma_cm, which rping and storage use, "
@@ -145,13 +198,37 @@ void DeviceSetup::apply_name(const std::string &name)
 	outcome.changes.push_back({"device on " + netdev_.name, before.name, name});
 }
 
-void DeviceSetup::ensure_device()
+// The name may be that of a device which this namespace cannot see.
+void DeviceSetup::try_name(const std::string &name)
+{
+	const Names before = names_;
+
+	try {
+		if (names_.is_open_to(name, netdev_.name) && device_)
+			apply_name(name);
+		else if (names_.is_open_to(name, netdev_.name))
+			add_device(name);
+	} catch (const Error &error) {
+		if (error.code != EEXIST)
+			throw;
+		names_ = before;
+	}
+	if (outcome.device != name)
+		outcome.notes.push_back(
+			fmt::format("the device of {} would be called {}, which is taken",
+				    quote(netdev_.name), quote(name)));
+}
+
+void DeviceSetup::ensure_device(const std::string &preferred_name)
 {
 	const Setting *name = config_.find("name");
 
+	check_versions();
 	try {
 		check_netdev();
 		load_modules();
+		if (!name && !preferred_name.empty())
+			try_name(preferred_name);
 		if (!device_ && name)
 			names_.take(name->value, netdev_.name);
 		if (!device_ && name && !add_device(name->value))
@@ -181,6 +258,10 @@ void DeviceSetup::apply_setting(const Setting &setting)
 
 	if (before == setting.value)
 		return;
+	// In a dry run, a device that does not exist has the defaults. So has one whose module is
+	// too old to have the setting.
+	if (!before && starts_afresh_ && setting.alias.empty() && is_initial(setting))
+		return;
 	try {
 		transaction_.perform([&] { write(device, setting.value); },
 				     [=] { write(device, before.value_or(setting.value)); });
@@ -204,7 +285,8 @@ std::string DeviceSetup::planned_value(const std::string &file) const
 // or one pair of DSCP and priority. A new device maps each DSCP to its top three bits.
 Strings DeviceSetup::planned_priorities() const
 {
-	Strings map = split(device_ ? read_setting(*device_, "dscp2prio").value_or("") : "", " ");
+	const bool keeps_map = device_ && !starts_afresh_;
+	Strings map = split(keeps_map ? read_setting(*device_, "dscp2prio").value_or("") : "", " ");
 	const Strings given = split(planned_value("dscp2prio"), " ");
 
 	for (unsigned dscp = map.size(); dscp < dscp_count; dscp++)
@@ -221,7 +303,9 @@ void DeviceSetup::check_versions() const
 	const Setting *v1 = config_.find("roce_v1"), *mode = config_.find("cm_roce_mode");
 	const std::string netdev = quote(netdev_.name);
 
-	if (v1 && device_ && read_setting(*device_, "roce_v1") != v1->value)
+	if (netdev_.type != ARPHRD_ETHER && v1 && v1->value == "on")
+		throw Error(v1->origin + netdev + " is not Ethernet, and so cannot carry RoCEv1");
+	if (v1 && device_ && !starts_afresh_ && read_setting(*device_, "roce_v1") != v1->value)
 		throw Error(v1->origin + "roce_v1 changes the GID table, so it is chosen when a "
 					 "device is made",
 			    fmt::format("rovectl down {0} && rovectl up {0} roce_v1={1}", netdev,
@@ -248,8 +332,8 @@ void DeviceSetup::apply_config()
 		priorities.at(dscp) = priority->value;
 	if (map_changes)
 		apply_setting({"dscp2prio", join(priorities, " "), (map ? map : priority)->origin});
-	for (const std::string file : device_files)
-		if (const Setting *setting = config_.find(file); setting && setting != map)
+	for (const DeviceFile &file : device_files)
+		if (const Setting *setting = config_.find(file.name); setting && setting != map)
 			apply_setting(*setting);
 	for (const char *key : cm_keys)
 		if (const Setting *setting = config_.find(key))

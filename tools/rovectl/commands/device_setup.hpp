@@ -18,14 +18,29 @@ struct Outcome {
 	Strings notes;
 };
 
+struct Outcomes {
+	std::vector<Outcome> all;
+	bool dry_run = false;
+	std::vector<Error> errors{}; // of the netdevs that "apply" has had to pass over
+};
+
+// Deletes a netdev's device, if it has one, and restores the netdev's QoS settings. Throws if the
+// device is in use, unless `forcing_command`, which would override that, is empty.
+void remove_device(Transaction &transaction, std::vector<Change> &changes, const Netdev &netdev,
+		   const std::string &forcing_command);
+
 // Every change goes through the transaction, which undoes it if a later step throws.
 class DeviceSetup
 {
 public:
 	DeviceSetup(Transaction &transaction, Names &names, DeviceConfig config, Netdev netdev);
 
-	// Loads the modules and adds a device, unless the netdev has one.
-	void ensure_device();
+	// Has whatever the configuration does not give go back to what a new device has. If that
+	// takes a new device, the present one is removed, as by remove_device().
+	void forget_earlier_settings(const std::string &forcing_command);
+	// Loads the modules and adds a device, unless the netdev has one. If the configuration has
+	// no name, the device gets `preferred_name`, unless that is empty or taken.
+	void ensure_device(const std::string &preferred_name = "");
 	// Applies the name and the other settings, and then the QoS settings of the netdevs.
 	void apply_config();
 	// Waits for an active port and a GID to send from, and throws if the time runs out.
@@ -38,6 +53,7 @@ private:
 	void check_versions() const;
 	void load_modules();
 	bool add_device(const std::string &name);
+	void try_name(const std::string &name);
 	void apply_name(const std::string &name);
 	void apply_setting(const Setting &setting);
 	void apply_qos(unsigned dscp, unsigned priority);
@@ -48,6 +64,7 @@ private:
 	Names &names_;
 	DeviceConfig config_;
 	Netdev netdev_;
+	bool starts_afresh_ = false;
 	std::optional<Device> device_; // stays empty in a dry run, if there was none before
 };
 

@@ -33,8 +33,19 @@ void Names::reserve(const std::string &name, const std::string &netdev)
 
 void Names::take(const std::string &name, const std::string &netdev)
 {
-	std::erase_if(held_, [&](const auto &entry) { return entry.second == netdev; });
+	release(netdev);
 	claim_name(held_, name, netdev);
+}
+
+void Names::release(const std::string &netdev)
+{
+	std::erase_if(held_, [&](const auto &entry) { return entry.second == netdev; });
+}
+
+bool Names::is_open_to(const std::string &name, const std::string &netdev) const
+{
+	return (!held_.contains(name) || held_.at(name) == netdev) &&
+	       (!reserved_.contains(name) || reserved_.at(name) == netdev);
 }
 
 bool Names::is_free(const std::string &name) const
@@ -42,14 +53,14 @@ bool Names::is_free(const std::string &name) const
 	return !held_.contains(name) && !reserved_.contains(name) && !avoided_.contains(name);
 }
 
-void Names::make_way(Transaction &transaction, const Device &device, std::vector<Change> &changes)
+void Names::make_way(Transaction &transaction, const Device &device, const std::string &wanted,
+		     std::vector<Change> &changes)
 {
-	const auto wanted = reserved_.find(device.name);
-	std::string name = device.name;
+	std::string name = wanted;
 
-	if (wanted == reserved_.end() || wanted->second == device.netdev)
+	if (is_open_to(device.name, device.netdev))
 		return;
-	for (unsigned number = 0; !is_free(name); number++)
+	for (unsigned number = 0; name == wanted ? held_.contains(name) : !is_free(name); number++)
 		name = fmt::format("rove{}", number);
 	rename_in(transaction, device, name);
 	take(name, device.netdev);

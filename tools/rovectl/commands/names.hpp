@@ -23,8 +23,14 @@ public:
 	// Keeps it from being chosen as an automatic name.
 	void avoid(const std::string &name) { avoided_.insert(name); }
 	bool is_free(const std::string &name) const;
-	// Gives a netdev's device a name of no importance, if another is to have its present one.
-	void make_way(Transaction &transaction, const Device &device, std::vector<Change> &changes);
+	// Whether no other netdev's device has the name, or is to have it.
+	bool is_open_to(const std::string &name, const std::string &netdev) const;
+	// The netdev's device has been deleted.
+	void release(const std::string &netdev);
+	// If another is to have a device's present name, gives it `wanted` or, if that is still
+	// held, a name of no importance.
+	void make_way(Transaction &transaction, const Device &device, const std::string &wanted,
+		      std::vector<Change> &changes);
 
 private:
 	std::map<std::string, std::string> held_; // by a netdev, or "" for another's device

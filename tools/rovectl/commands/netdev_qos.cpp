@@ -37,10 +37,11 @@ struct QosClaim {
 	unsigned original = 0;
 };
 
-// There is a file for each network namespace, with a claim on each line.
+// There is a file for each network namespace, with a claim on each line. The rovectl from before
+// an upgrade may have written it, so its name and format must not change.
 std::string claims_file()
 {
-	return fmt::format("qos-claims-{}", namespace_cookie());
+	return fmt::format("loans-{}", namespace_cookie());
 }
 
 std::vector<QosClaim> read_claims()
@@ -283,6 +284,15 @@ Strings apply_netdev_qos(Transaction &transaction, std::vector<Change> &changes,
 void restore_netdev_qos(Transaction &transaction, std::vector<Change> &changes, const Netdev &owner)
 {
 	release_claims(transaction, changes, owner, {});
+}
+
+std::vector<int> netdevs_with_qos_claims()
+{
+	std::vector<int> owners;
+
+	for (const QosClaim &claim : read_claims())
+		owners.push_back(claim.owner);
+	return owners;
 }
 
 } // namespace rovectl

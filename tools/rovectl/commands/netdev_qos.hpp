@@ -25,5 +25,7 @@ Strings apply_netdev_qos(Transaction &transaction, std::vector<Change> &changes,
 			 const PacketMarking &marking);
 void restore_netdev_qos(Transaction &transaction, std::vector<Change> &changes,
 			const Netdev &owner);
+// The ifindexes of the netdevs for which restore_netdev_qos() has something to do.
+std::vector<int> netdevs_with_qos_claims();
 
 } // namespace rovectl

@@ -14,52 +14,95 @@ constexpr unsigned lossless_traffic_class = 106;
 constexpr unsigned ect0 = 2;
 constexpr size_t longest_name = 63;
 
+enum class Unit { none, mbps, microseconds };
+
 struct Range {
 	std::string_view key;
 	uint64_t least;
 	uint64_t most;
 	bool has_auto;
+	Unit unit = Unit::none;
+	std::string_view unit_text = unit == Unit::mbps ? " Mb/s, as in 10000 or 10G" :
+				     unit == Unit::microseconds ?
+							  " microseconds, as in 2000 or 2ms" :
+							  "";
 };
 
 // The kernel's own, which a dry run cannot ask.
 constexpr uint64_t million = 1000000;
 constexpr auto ranges = std::to_array<Range>({
-	{"delay_target_us", 10, million, true},
+	{"delay_target_us", 10, million, true, Unit::microseconds},
 	{"np_cnp_prio_mode", 0, 1, false},
-	{"np_min_time_between_cnps", 0, million, false},
-	{"rp_ai_rate", 0, million, true},
-	{"rp_byte_reset", 0, 1 << 24, true},
+	{"np_min_time_between_cnps", 0, million, false, Unit::microseconds},
+	{"rp_ai_rate", 0, million, true, Unit::mbps},
+	{"rp_byte_reset", 0, 1 << 24, true, Unit::none, " units of 64 bytes"},
 	{"rp_clamp_tgt_rate", 0, 1, false},
 	{"rp_clamp_tgt_rate_ati", 0, 1, false},
-	{"rp_dce_tcp_g", 0, 1023, false},
-	{"rp_dce_tcp_rtt", 1, million, true},
+	{"rp_dce_tcp_g", 0, 1023, false, Unit::none, ", in 1024ths"},
+	{"rp_dce_tcp_rtt", 1, million, true, Unit::microseconds},
 	{"rp_gd", 10, 11, false},
-	{"rp_hai_rate", 0, million, true},
-	{"rp_initial_alpha_value", 0, 1024, false},
-	{"rp_max_rate", 0, million, false},
-	{"rp_min_dec_fac", 0, 100, false},
-	{"rp_min_rate", 1, million, false},
-	{"rp_rate_reduce_monitor_period", 0, million, true},
-	{"rp_rate_to_set_on_first_cnp", 0, million, true},
+	{"rp_hai_rate", 0, million, true, Unit::mbps},
+	{"rp_initial_alpha_value", 0, 1024, false, Unit::none, ", in 1024ths"},
+	{"rp_max_rate", 0, million, false, Unit::mbps},
+	{"rp_min_dec_fac", 0, 100, false, Unit::none, " per cent, without the sign"},
+	{"rp_min_rate", 1, million, false, Unit::mbps},
+	{"rp_rate_reduce_monitor_period", 0, million, true, Unit::microseconds},
+	{"rp_rate_to_set_on_first_cnp", 0, million, true, Unit::mbps},
 	{"rp_threshold", 0, 31, false},
-	{"rp_time_reset", 1, million, true},
+	{"rp_time_reset", 1, million, true, Unit::microseconds},
 	{"strict_seed", 0, INT32_MAX, false},
 });
-
-void check_range(const Setting &setting, const std::string &where)
-{
-	const auto number = to_number(setting.value);
-
-	for (const auto &[key, least, most, has_auto] : ranges)
-		if (key == setting.key && (number ? *number < least || *number > most : !has_auto))
-			throw Error(fmt::format("{}cannot set {} to {}: it takes {} to {}{}", where,
-						key, setting.value, least, most,
-						has_auto ? ", or auto" : ""));
-}
 
 bool is_among(const std::string &word, std::initializer_list<std::string_view> words)
 {
 	return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+// By how many decimal places a suffix moves a number, if it is a suffix of this unit.
+std::optional<size_t> places_of(const std::string &suffix, Unit unit)
+{
+	const std::string word = lower(suffix);
+
+	if (unit == Unit::microseconds && is_among(word, {"us", "usec", "\u00b5s", "\u03bcs"}))
+		return 0;
+	if (unit == Unit::microseconds && is_among(word, {"ms", "msec", "s", "sec"}))
+		return word.starts_with('m') ? 3 : 6;
+	// GB/s would be bytes, and so would tc's "gbps".
+	if (unit == Unit::mbps && (word.starts_with('m') || word.starts_with('g')) &&
+	    (is_among(word.substr(1), {"", "bit", "bit/s"}) ||
+	     is_among(suffix.substr(1), {"b", "b/s"}) || is_among(suffix, {"Mbps", "Gbps"})))
+		return word.starts_with('g') ? 3 : 0;
+	return std::nullopt;
+}
+
+// Parses a plain number, or one such as 2.5G that is whole in the setting's own unit.
+std::optional<uint64_t> to_quantity(const std::string &text, Unit unit)
+{
+	const size_t end = std::min(text.find_first_not_of("0123456789."), text.size());
+	const size_t point = std::min(text.find('.'), end);
+	const auto places = places_of(trim(text.substr(end)), unit);
+	std::string fraction = point < end ? text.substr(point + 1, end - point - 1) : "";
+
+	if (!places)
+		return to_number(lower(text));
+	// In many countries 1.000 is a thousand, so three decimals are not taken.
+	if (!point || fraction.size() > *places || fraction.size() == 3)
+		return std::nullopt;
+	fraction.resize(*places, '0');
+	return to_number(text.substr(0, point) + fraction);
+}
+
+std::string parse_in_range(const Range &range, const std::string &text)
+{
+	const auto number = to_quantity(text, range.unit);
+
+	if (range.has_auto && lower(text) == "auto")
+		return "auto";
+	if (!number || *number < range.least || *number > range.most)
+		throw Error(fmt::format("{} to {}{}{}", range.least, range.most, range.unit_text,
+					range.has_auto ? ", or auto" : ""),
+			    "", ERANGE);
+	return std::to_string(*number);
 }
 
 uint64_t number_up_to(uint64_t limit, const std::string &text)
@@ -176,15 +219,32 @@ std::optional<Setting> parse_setting(const std::string &key, const std::string &
 		return as_number("np_cnp_dscp", dscp_count - 1);
 	if (is_among(key, {"cnp_priority", "np_cnp_prio"}))
 		return as_number("np_cnp_prio", priority_count - 1);
-	// The rest are numbers, for check_range().
-	if (std::find(device_files.begin(), device_files.end(), key) != device_files.end())
-		return word == "auto" ? as(word) : as_number(key, UINT32_MAX);
+	for (const Range &range : ranges)
+		if (range.key == key)
+			return as(parse_in_range(range, text));
 	return std::nullopt;
+}
+
+Error unknown_key(const std::string &key, const std::string &where)
+{
+	Strings keys{"name",	 "lossless",	 "dcqcn",	    "dscp",
+		     "priority", "pfc",		 "cnp_dscp",	    "cnp_priority",
+		     "roce_v1",	 "cm_roce_mode", "cm_traffic_class"};
+	std::string cause = where + "there is no setting " + quote(key);
+
+	for (const DeviceFile &file : device_files)
+		keys.emplace_back(file.name);
+	for (const std::string &known : keys)
+		if (is_slip_for(join(split(key, "-_ "), "_"), known))
+			return Error(cause.append("; did you mean " + known + "?"),
+				     "man rove.conf");
+	return Error(cause, "man rove.conf");
 }
 
 } // namespace
 
-void DeviceConfig::add(const std::string &key, const std::string &value, const std::string &where)
+const Setting &DeviceConfig::add(const std::string &key, const std::string &value,
+				 const std::string &where)
 {
 	const std::string plain_key = join(split(lower(key), "-_ \t"), "_");
 	std::optional<Setting> setting;
@@ -192,16 +252,18 @@ void DeviceConfig::add(const std::string &key, const std::string &value, const s
 	try {
 		setting = parse_setting(plain_key, trim(value));
 	} catch (const Error &expected) {
-		throw Error(fmt::format("{}{} cannot be {}: it takes {}", where, plain_key,
-					quote(value), expected.what()));
+		throw Error(where +
+			    (expected.code == ERANGE ? "cannot set " + plain_key + " to " :
+						       plain_key + " cannot be ") +
+			    quote(value) + ": it takes " + expected.what());
 	}
 	if (!setting)
-		throw Error(where + "there is no setting " + quote(key), "man rove.conf");
+		throw unknown_key(key, where);
 	if (const Setting *first = find(setting->key))
 		throw Error(where + first->alias + " is given twice" +
 			    (first->alias == plain_key ? "" : ", the second time as " + plain_key));
-	check_range(*setting, where);
-	settings_.push_back({setting->key, setting->value, where, plain_key});
+	settings_.push_back({setting->key, setting->value, where, plain_key, trim(value)});
+	return settings_.back();
 }
 
 void DeviceConfig::add(const Strings &words)
@@ -245,6 +307,24 @@ void DeviceConfig::expand_presets()
 		for (const char *mask : {"np_enable", "rp_enable"})
 			set_default(mask, *dcqcn ? "255" : "0", where);
 	}
+}
+
+void DeviceConfig::override_with(const DeviceConfig &later)
+{
+	std::erase_if(settings_, [&](const Setting &each) { return later.find(each.key); });
+	settings_.insert(settings_.end(), later.settings_.begin(), later.settings_.end());
+	netdev = later.netdev;
+	origin = later.origin;
+}
+
+void DeviceConfig::add_defaults()
+{
+	for (const DeviceFile &file : device_files)
+		set_default(file.name, file.initial, origin);
+	set_default("cm_traffic_class", "0", origin);
+	set_default("cm_roce_mode", "2", origin);
+	set_default("roce_v1", "off", origin);
+	set_default("lossless", "0", origin);
 }
 
 // All else that it sets has that value in a new device too.

@@ -1,36 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "commands/setup.hpp"
 
-#include <algorithm>
-
-#include "commands/netdev_qos.hpp"
-#include "commands/status.hpp"
-#include "host/rdma_cm.hpp"
+#include "commands/plan.hpp"
+#include "commands/udev_rules.hpp"
 
 namespace rovectl
 {
 namespace
 {
-
-// Finds the netdev of a section, accepting [ETH0] for eth0. Netdev names are case-sensitive, so an
-// exact match wins, and several inexact ones are an error.
-const Netdev *find_ignoring_case(const Netdevs &netdevs, const DeviceConfig &config)
-{
-	const Netdev *found = nullptr;
-
-	if (const Netdev *exact = netdevs.find(config.netdev))
-		return exact;
-	for (const Netdev &netdev : netdevs.all) {
-		if (lower(netdev.name) != lower(config.netdev))
-			continue;
-		if (found)
-			throw Error(fmt::format("{}{} could be {} or {}", config.origin,
-						quote(config.netdev), quote(found->name),
-						quote(netdev.name)));
-		found = &netdev;
-	}
-	return found;
-}
 
 const Netdev &netdev_of(const std::string &name, const Netdevs &netdevs)
 {
@@ -41,37 +18,98 @@ const Netdev &netdev_of(const std::string &name, const Netdevs &netdevs)
 	return netdevs.get(device.netdev);
 }
 
-// Also for a netdev that has yet to appear, so that no automatic name takes the one that it needs.
-// Several such netdevs may be alternatives, and so may ask for the same name.
-void reserve_name(Names &names, const DeviceConfig &config, const Netdev *netdev)
+// The file with a section for the netdev that has these settings. The section also gets the name
+// of a device that exists, unless that is the name that it would have after a boot anyway.
+ConfigFile edit_config(const ConfigFile &file, const Netdevs &netdevs, DeviceConfig given)
 {
-	const Setting *name = config.find("name");
+	const auto device = device_on(given.netdev);
+	const Plan before(file, netdevs);
+	const PlannedDevice *planned = before.find(given.netdev);
+	const Section *section = planned ? planned->section : nullptr;
 
-	try {
-		if (name && netdev)
-			names.reserve(name->value, netdev->name);
-		else if (name)
-			names.avoid(name->value);
-	} catch (const Error &error) {
-		throw Error(config.origin + error.what());
+	// A mistaken heading may be this netdev's, and would then be left beside a second section.
+	if (!before.mistakes.empty() && (!section || planned->has_broken_section))
+		throw Error(before.mistakes.front());
+
+	ConfigFile edited = with_settings(file, section, given);
+
+	if (!device || given.find("name") ||
+	    Plan(edited, netdevs).find(given.netdev)->name() == device->name)
+		return edited;
+	given.add("name", device->name);
+	return with_settings(file, section, given);
+}
+
+// Whether "apply" would change the device, which then has settings that the file does not give.
+bool differs_from(const PlannedDevice &planned)
+{
+	Transaction trial(true);
+	Names names;
+	DeviceSetup setup(trial, names, planned.config, *planned.netdev);
+
+	setup.forget_earlier_settings("");
+	setup.ensure_device(planned.automatic_name);
+	setup.apply_config();
+	return !setup.outcome.changes.empty();
+}
+
+Outcome bring_up(Transaction &transaction, const DeviceConfig &config, const Netdev &netdev,
+		 const UpOptions &options, const std::string &preferred_name = "")
+{
+	Names names;
+	DeviceSetup setup(transaction, names, config, netdev);
+
+	setup.ensure_device(preferred_name);
+	setup.apply_config();
+	if (options.timeout_s && !options.dry_run)
+		setup.wait_until_usable(*options.timeout_s);
+	return setup.outcome;
+}
+
+// A new device gets all that the file has for it, as it would at a boot. One that exists gets only
+// what is given now.
+Outcome bring_up_and_persist(Transaction &transaction, const DeviceConfig &given,
+			     const Netdevs &netdevs, const UpOptions &options)
+{
+	const std::string &path = options.persist_to;
+	const Netdev &netdev = netdevs.get(given.netdev);
+	const ConfigFile file = exists(path) ? read_config(path) : parse_config(path, "");
+	const ConfigFile edited = edit_config(file, netdevs, given);
+	const Plan plan(edited, netdevs);
+	const PlannedDevice &planned = *plan.find(netdev.name);
+	const bool is_new = !device_on(netdev.name);
+	Outcome outcome = bring_up(transaction, is_new ? planned.config : given, netdev, options,
+				   is_new ? planned.automatic_name : "");
+
+	if (!is_new && !options.dry_run && differs_from(planned))
+		outcome.notes.push_back("the device has settings that the file does not give, and "
+					"that \"rovectl apply --dry-run\" lists");
+	if (edited.lines != file.lines) {
+		transaction.perform([&] { replace_file(path, join(edited.lines, "")); },
+				    [=] { replace_file(path, join(file.lines, "")); });
+		outcome.changes.push_back(
+			{"section in " + path, std::nullopt, "[" + netdev.name + "]"});
 	}
+	write_udev_rules(transaction, edited);
+	return outcome;
 }
 
 } // namespace
 
-Outcome run_up(DeviceConfig config, std::optional<unsigned> timeout_s, bool dry_run)
+Outcome run_up(DeviceConfig config, const UpOptions &options)
 {
-	Transaction transaction(dry_run);
-	const Netdev netdev = Netdevs().get(config.netdev);
-	Names names;
-	DeviceSetup setup(transaction, names, std::move(config), netdev);
+	Transaction transaction(options.dry_run);
+	const Netdevs netdevs;
+	const Netdev &netdev = netdevs.get(config.netdev);
 
-	setup.ensure_device();
-	setup.apply_config();
-	if (timeout_s && !dry_run)
-		setup.wait_until_usable(*timeout_s);
+	config.netdev = netdev.name;
+
+	Outcome outcome = options.persist_to.empty() ?
+				  bring_up(transaction, config, netdev, options) :
+				  bring_up_and_persist(transaction, config, netdevs, options);
+
 	transaction.commit();
-	return setup.outcome;
+	return outcome;
 }
 
 Outcome run_set(const std::string &name, DeviceConfig config, bool dry_run)
@@ -86,7 +124,7 @@ Outcome run_set(const std::string &name, DeviceConfig config, bool dry_run)
 	return setup.outcome;
 }
 
-Outcome run_down(const std::string &name, bool dry_run)
+Outcome run_down(const std::string &name, bool force, bool dry_run)
 {
 	Transaction transaction(dry_run);
 	const Netdevs netdevs;
@@ -94,68 +132,10 @@ Outcome run_down(const std::string &name, bool dry_run)
 	const Netdev &netdev = named ? *named : netdev_of(name, netdevs);
 	Outcome outcome{"", netdev.name, {}, {}, {}};
 
-	restore_netdev_qos(transaction, outcome.changes, netdev);
-	// Deleting the device cannot be undone, so it comes last, after a check for Ctrl-C.
-	if (const auto device = device_on(netdev.name)) {
-		transaction.sleep_interruptible(0);
-		transaction.perform(
-			[&] {
-				delete_link(*device);
-				remove_cm_folder(*device);
-				remove_counter_baseline(*device);
-			},
-			[] {});
-		outcome.changes.push_back({"device on " + netdev.name, device->name, std::nullopt});
-	}
+	remove_device(transaction, outcome.changes, netdev,
+		      force ? "" : "rovectl down --force " + quote(netdev.name));
 	transaction.commit();
 	return outcome;
-}
-
-std::vector<Outcome> run_apply(std::vector<DeviceConfig> sections, const std::string &only,
-			       bool dry_run)
-{
-	Transaction transaction(dry_run);
-	const Netdevs netdevs;
-	const Netdev *chosen = netdevs.find(only.substr(only.rfind('/') + 1));
-	std::vector<const Netdev *> found;
-	std::vector<Outcome> outcomes(sections.size());
-	Names names;
-
-	// The order of the outcomes is part of the JSON that scripts read.
-	std::stable_partition(sections.begin(), sections.end(), [](const DeviceConfig &config) {
-		return config.find("name") != nullptr;
-	});
-	for (const DeviceConfig &config : sections) {
-		const Netdev *netdev = find_ignoring_case(netdevs, config);
-
-		if (netdev && std::count(found.begin(), found.end(), netdev))
-			throw Error(config.origin + quote(netdev->name) + " has a section already");
-		found.push_back(netdev);
-		reserve_name(names, config, netdev);
-	}
-	for (size_t i = 0; i < sections.size() && only.empty(); i++)
-		if (const auto device = found[i] ? device_on(found[i]->name) : std::nullopt)
-			names.make_way(transaction, *device, outcomes[i].changes);
-
-	for (size_t i = 0; i < sections.size(); i++) {
-		if (!only.empty() && (!chosen || found[i] != chosen))
-			continue;
-		if (!found[i]) {
-			outcomes[i].netdev = sections[i].netdev;
-			outcomes[i].notes = {quote(sections[i].netdev) + " does not exist yet"};
-			continue;
-		}
-
-		DeviceSetup setup(transaction, names, sections[i], *found[i]);
-
-		setup.outcome.changes = outcomes[i].changes;
-		setup.ensure_device();
-		setup.apply_config();
-		outcomes[i] = setup.outcome;
-	}
-	std::erase_if(outcomes, [](const Outcome &outcome) { return outcome.netdev.empty(); });
-	transaction.commit();
-	return outcomes;
 }
 
 } // namespace rovectl

@@ -55,8 +55,8 @@ Status status_of(const Device &device)
 		status.mtu = netdev->mtu;
 		status.nics = nics_of(*netdev, netdevs);
 	}
-	for (const char *file : device_files)
-		status.settings.emplace_back(file, read_setting(device, file));
+	for (const DeviceFile &file : device_files)
+		status.settings.emplace_back(file.name, read_setting(device, file.name));
 	for (const char *key : cm_keys)
 		status.settings.emplace_back(key, read_setting(device, key));
 	status.settings.emplace_back("roce_v1", read_setting(device, "roce_v1"));

@@ -12,10 +12,16 @@ Transaction::Transaction(bool dry_run)
 	sigemptyset(&interruptions_);
 	for (const int signal : {SIGHUP, SIGINT, SIGTERM})
 		sigaddset(&interruptions_, signal);
-	sigprocmask(SIG_BLOCK, &interruptions_, nullptr);
+	sigprocmask(SIG_BLOCK, &interruptions_, &earlier_mask_);
 }
 
 Transaction::~Transaction()
+{
+	roll_back();
+	sigprocmask(SIG_SETMASK, &earlier_mask_, nullptr);
+}
+
+void Transaction::roll_back()
 {
 	for (auto undo = undo_.rbegin(); undo != undo_.rend(); ++undo) {
 		try {
@@ -25,7 +31,7 @@ Transaction::~Transaction()
 				     error.what());
 		}
 	}
-	sigprocmask(SIG_UNBLOCK, &interruptions_, nullptr);
+	undo_.clear();
 }
 
 void Transaction::perform(const Action &action, const Action &undo)
@@ -41,7 +47,7 @@ void Transaction::sleep_interruptible(int milliseconds)
 	const timespec time{milliseconds / 1000, milliseconds % 1000 * 1000000L};
 
 	if (sigtimedwait(&interruptions_, nullptr, &time) > 0)
-		throw Error("interrupted");
+		throw Error("interrupted", "", EINTR);
 }
 
 void Transaction::commit()

@@ -25,21 +25,25 @@ public:
 
 	explicit Transaction(bool dry_run);
 	Transaction(const Transaction &) = delete;
-	// Undoes every action, the latest first, unless commit() was called.
+	// Rolls back.
 	~Transaction();
 
 	bool is_dry_run() const { return dry_run_; }
 	// Runs `action` and, if that returns, keeps `undo` for a rollback. A dry run calls neither.
 	void perform(const Action &action, const Action &undo);
-	// Throws if one of the blocked signals is pending or arrives in that time, which leads to a
-	// rollback.
+	// Throws an Error with the code EINTR if one of the blocked signals is pending or arrives
+	// in that time, which leads to a rollback.
 	void sleep_interruptible(int milliseconds);
+	// Makes the actions so far final. More may follow.
 	void commit();
+	// Undoes every action since the last commit(), the latest first.
+	void roll_back();
 
 private:
 	bool dry_run_;
 	Descriptor lock_;
 	sigset_t interruptions_{};
+	sigset_t earlier_mask_{};
 	std::vector<Action> undo_;
 };
 

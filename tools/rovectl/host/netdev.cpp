@@ -96,7 +96,10 @@ Route look_up_route(const Address &peer, int netdev, const Address *source, unsi
 
 	return {route[RTA_OIF].as<int>(), parse_address(peer.family(), route[RTA_PREFSRC]),
 		route[RTA_METRICS][RTAX_MTU].as<uint32_t>(),
-		reply.as<rtmsg>().rtm_type == RTN_LOCAL};
+		reply.as<rtmsg>().rtm_type == RTN_LOCAL,
+		route[RTA_GATEWAY] ?
+			std::optional(parse_address(peer.family(), route[RTA_GATEWAY])) :
+			std::nullopt};
 }
 
 } // namespace

@@ -65,6 +65,7 @@ struct Route {
 	Address source;
 	unsigned mtu = 0; // 0 if the route has no MTU of its own
 	bool is_local = false;
+	std::optional<Address> gateway;
 };
 
 // `netdev` is the ifindex that is the scope of a link-local address, and otherwise 0.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "host/rdma.hpp"
 
+#include <set>
 #include <span>
 
 #include <arpa/inet.h>
@@ -114,6 +115,27 @@ Qp parse_qp(const Attribute &entry)
 		if (std::exchange(name, item.text()) == "reason")
 			qp.reason = name;
 	return qp;
+}
+
+std::string user_of(const Attribute &resource)
+{
+	if (const Attribute module = resource[RDMA_NLDEV_ATTR_RES_KERN_NAME])
+		return "the kernel's " + module.text();
+	if (const auto pid = resource[RDMA_NLDEV_ATTR_RES_PID].as<uint32_t>())
+		return fmt::format(
+			"{} (pid {})",
+			read_value(fmt::format("/proc/{}/comm", pid)).value_or("a process"), pid);
+	return "a process of another PID namespace";
+}
+
+// Such a listener is on every device, and goes on listening when one of them is deleted.
+bool listens_on_any_address(const Attribute &cm_id)
+{
+	const Attribute source = cm_id[RDMA_NLDEV_ATTR_RES_SRC_ADDR];
+	const auto ipv6 = source.as<sockaddr_in6>();
+
+	return ipv6.sin6_family == AF_INET6 ? IN6_IS_ADDR_UNSPECIFIED(&ipv6.sin6_addr) :
+					      !source.as<sockaddr_in>().sin_addr.s_addr;
 }
 
 // Lower is better. In order of importance: not link-local, on the device's own netdev, IPv4.
@@ -301,6 +323,30 @@ uint64_t count_qps(const Device &device)
 		if (entry[RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_NAME].text() == "qp")
 			return entry[RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_CURR].as<uint64_t>();
 	return 0;
+}
+
+Strings list_users(const Device &device)
+{
+	constexpr auto kinds = std::to_array<std::pair<unsigned, uint16_t>>({
+		{RDMA_NLDEV_CMD_RES_CTX_GET, RDMA_NLDEV_ATTR_RES_CTX},
+		{RDMA_NLDEV_CMD_RES_QP_GET, RDMA_NLDEV_ATTR_RES_QP},
+		{RDMA_NLDEV_CMD_RES_CM_ID_GET, RDMA_NLDEV_ATTR_RES_CM_ID},
+	});
+	std::set<std::string> users;
+
+	for (const auto &[command, table] : kinds) {
+		NldevRequest request(command, device, NLM_F_DUMP);
+
+		for (const Attribute &reply :
+		     request.send("cannot tell who uses " + quote(device.name)))
+			for (const Attribute &entry : reply[table].children())
+				if (table != RDMA_NLDEV_ATTR_RES_CM_ID ||
+				    !listens_on_any_address(entry))
+					users.insert(user_of(entry));
+	}
+	// It has QP 1 of every device.
+	users.erase("the kernel's ib_core");
+	return {users.begin(), users.end()};
 }
 
 std::optional<VerbsNode> verbs_node(const Device &device)

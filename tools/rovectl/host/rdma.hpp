@@ -75,6 +75,8 @@ std::optional<Gid> best_gid(const Device &device, const Netdevs &netdevs);
 Counters read_counters(const Device &device);
 std::vector<Qp> list_qps(const Device &device);
 uint64_t count_qps(const Device &device);
+// The processes and kernel modules that would be cut off if the device were deleted.
+Strings list_users(const Device &device);
 std::optional<VerbsNode> verbs_node(const Device &device);
 // The RoCE MTU that ib_core derives from a netdev's MTU, or 0 if not even 256 bytes fit.
 unsigned roce_mtu(unsigned netdev_mtu);

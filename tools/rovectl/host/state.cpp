@@ -21,21 +21,13 @@ Strings read_state_file(const std::string &name)
 
 void write_state_file(const std::string &name, const Strings &lines)
 {
-	const std::string path = state_folder + name, temporary = path + ".new";
-	const std::string text = join(lines, "\n") + "\n";
-
-	if (lines.empty()) {
-		unlink(path.c_str());
-		return;
-	}
+	const std::string path = state_folder + name;
 
 	// Readers take no lock, so they must see either the old file or the whole new one.
-	const Descriptor file(
-		open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644));
-
-	if (!file || write(file.get(), text.data(), text.size()) != std::ssize(text) ||
-	    rename(temporary.c_str(), path.c_str()))
-		throw os_error("cannot write " + path);
+	if (lines.empty())
+		unlink(path.c_str());
+	else
+		replace_file(path, join(lines, "\n") + "\n");
 }
 
 Descriptor lock_changes()

@@ -148,6 +148,11 @@ Json as_json(const Finding &finding)
 		{"fix", or_null(finding.fix)}};
 }
 
+Json as_json(const Error &error)
+{
+	return {{"error", error.what()}, {"fix", or_null(error.fix)}};
+}
+
 template <typename T>
 void print_list(const char *key, const std::vector<T> &items, Json object = Json::object())
 {
@@ -161,7 +166,14 @@ void print_list(const char *key, const std::vector<T> &items, Json object = Json
 
 void print_json(const Outcomes &outcomes)
 {
-	print_list("devices", outcomes.all, {{"dry_run", outcomes.dry_run}});
+	// The first error also stands where that of any other command does.
+	Json object = outcomes.errors.empty() ? Json::object() : as_json(outcomes.errors.front());
+
+	object["dry_run"] = outcomes.dry_run;
+	object["errors"] = Json::array();
+	for (const Error &error : outcomes.errors)
+		object["errors"].push_back(as_json(error));
+	print_list("devices", outcomes.all, object);
 }
 
 void print_json(const std::vector<Status> &statuses)
@@ -223,7 +235,7 @@ void print_json(const DeviceRules &rules)
 
 void print_json(const Error &error)
 {
-	fmt::print("{}\n", serialize_json({{"error", error.what()}, {"fix", or_null(error.fix)}}));
+	fmt::print("{}\n", serialize_json(as_json(error)));
 }
 
 std::string as_utf8(const std::string &bytes)

@@ -11,11 +11,6 @@
 namespace rovectl
 {
 
-struct Outcomes {
-	std::vector<Outcome> all;
-	bool dry_run = false;
-};
-
 void print_text(const Outcomes &outcomes);
 void print_text(const std::vector<Status> &statuses, bool verbose);
 void print_text(const std::vector<GidRow> &rows);

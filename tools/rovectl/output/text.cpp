@@ -147,7 +147,7 @@ void print_text(const Outcomes &outcomes)
 			fmt::print("note: {}\n", printable(note));
 		has_changed |= !outcome.changes.empty();
 	}
-	if (!has_changed)
+	if (!has_changed && outcomes.errors.empty())
 		fmt::print("nothing to change\n");
 	for (const Outcome &outcome : outcomes.all)
 		if (outcome.gid)
