@@ -13,7 +13,9 @@
 
 #include "commands/status.hpp"
 #include "commands/why.hpp"
+#include "doctor/config_check.hpp"
 #include "doctor/ip_stack.hpp"
+#include "doctor/nat.hpp"
 #include "doctor/path.hpp"
 #include "doctor/tuning.hpp"
 #include "host/modules.hpp"
@@ -31,7 +33,7 @@ constexpr unsigned usual_payload = 1024;
 struct CounterHint {
 	const char *counter;
 	const char *meaning;
-	const char *fix; // {0} is the device and {1} its netdev
+	const char *fix; // {0} is the device, {1} its netdev and {2} its address
 };
 
 constexpr auto counter_hints = std::to_array<CounterHint>({
@@ -42,8 +44,9 @@ constexpr auto counter_hints = std::to_array<CounterHint>({
 	{"req_rnr_retries_exceeded", "the peer's program had no receive posted for too long",
 	 "rovectl qps    # on the peer"},
 	{"rx_icrc_encapsulated",
-	 "packets were changed on their way, by NAT, a bad cable or the sender's offloads",
-	 "rovectl set DEVICE segmentation=off    # on the peer"},
+	 "packets were changed on their way: by NAT, as from a container on a bridge, or else by a "
+	 "bad cable or the sender's offloads",
+	 "rovectl doctor {2}    # on the sender"},
 	{"rx_malformed", "packets to UDP port 4791 were not RoCE", "tcpdump -ni {1} udp port 4791"},
 	{"rx_bad_pkey", "a peer uses a partition key other than 0xffff",
 	 "tcpdump -ni {1} udp port 4791"},
@@ -58,6 +61,21 @@ constexpr auto counter_hints = std::to_array<CounterHint>({
 	 "rovectl set {0} segmentation=off"},
 });
 
+// The devices on this namespace's netdevs or, in a container on a macvlan or a VLAN, the host's
+// that have its addresses.
+std::vector<Device> serving_devices(const Netdevs &netdevs)
+{
+	std::vector<Device> devices = local_rove_devices();
+
+	if (devices.empty())
+		for (const Device &device : visible_devices(""))
+			// Another namespace may have the same address, but rove then has no socket
+			// here.
+			if (best_gid(device, netdevs) && port_conflict())
+				devices.push_back(device);
+	return devices;
+}
+
 class Doctor
 {
 public:
@@ -65,7 +83,7 @@ public:
 	void check_devices();
 
 	const Netdevs netdevs;
-	const std::vector<Device> devices = local_rove_devices();
+	const std::vector<Device> devices = serving_devices(netdevs);
 	Findings findings;
 
 private:
@@ -87,6 +105,12 @@ private:
 	void check_counters(const Device &device);
 	void check_journal(const Device &device);
 
+	const char *adding_command() const
+	{
+		return config_.adds_device ? "rovectl apply" : "rovectl up NETDEV";
+	}
+
+	const ConfigReport config_ = diagnose_config();
 	std::string subject_;
 };
 
@@ -95,7 +119,7 @@ void Doctor::check_module()
 	const auto version = read_value("/sys/module/rove/version");
 
 	if (!version && is_installed("rove"))
-		add_finding(Finding::fault, "module", "it is not loaded", "rovectl up NETDEV");
+		add_finding(Finding::fault, "module", "it is not loaded", adding_command());
 	else if (!version)
 		add_finding(Finding::fault, "module", "it is not installed for the running kernel",
 			    "apt install linux-headers-$(uname -r) rove-dkms");
@@ -134,11 +158,9 @@ bool Doctor::check_node(const std::string &node, const char *module)
 	};
 
 	if (stat(path.c_str(), &status) && errno == ENOENT) {
-		add_finding(
-			Finding::fault, "permissions", path + " does not exist",
-			is_loaded(module) ?
-				"docker run --device=/dev/infiniband ...    # if in a container" :
-				std::string("modprobe ") + module);
+		add_finding(Finding::fault, "permissions", path + " does not exist",
+			    is_loaded(module) ? container_command :
+						std::string("modprobe ") + module);
 		return false;
 	}
 
@@ -157,35 +179,31 @@ bool Doctor::check_node(const std::string &node, const char *module)
 
 void Doctor::check_without_devices()
 {
-	const auto conflict = port_conflict();
-
-	// A container on a macvlan uses the host's device. rove then holds the UDP port in the
-	// container's namespace too, which is not a conflict.
-	for (const Device &device : conflict ? list_devices() : std::vector<Device>()) {
-		if (device.is_rove && best_gid(device, netdevs)) {
-			add_finding(Finding::warning, "device",
-				    quote(device.name) +
-					    " serves this network namespace from another",
-				    "rovectl doctor    # in that one");
-			return;
-		}
-	}
-	if (conflict)
+	if (const auto conflict = port_conflict())
 		add_finding(Finding::fault, "port", conflict->what(), conflict->fix);
 	add_finding(Finding::fault, "device",
-		    "no netdev of this network namespace has a rove device", "rovectl up NETDEV");
+		    "no netdev of this network namespace has a rove device", adding_command());
 }
 
 void Doctor::check_host()
 {
 	const Netdev *loopback = netdevs.find(1);
 
+	findings = config_.findings;
 	check_module();
 	check_memlock();
-	if (devices.empty()) {
+
+	auto nat = diagnose_nat(netdevs);
+
+	// In a container on a bridge, a device would not help.
+	if (nat && devices.empty())
+		nat->level = Finding::fault;
+	if (nat)
+		findings.push_back(*nat);
+	else if (devices.empty())
 		check_without_devices();
+	if (devices.empty())
 		return;
-	}
 	// There is nothing to test: a device cannot exist unless rove has bound the port.
 	add_finding(Finding::ok, "port", "rove holds UDP port 4791");
 	check_node("rdma_cm", "rdma_ucm");
@@ -327,6 +345,8 @@ void Doctor::check_priority(const Device &device, const Netdev &netdev)
 void Doctor::check_counters(const Device &device)
 {
 	const size_t before = findings.size();
+	const auto gid = best_gid(device, netdevs);
+	const std::string address = gid ? gid->address.text() : "ADDRESS";
 
 	for (const Counter &counter : counters_since_cleared(device))
 		for (const CounterHint &hint : counter_hints)
@@ -335,7 +355,7 @@ void Doctor::check_counters(const Device &device)
 					    fmt::format("{} is {}: {}", counter.name, counter.value,
 							hint.meaning),
 					    fmt::format(fmt::runtime(hint.fix), quote(device.name),
-							quote(device.netdev)));
+							quote(device.netdev), address));
 	if (findings.size() == before)
 		add_finding(Finding::ok, "counters", "no errors");
 }
@@ -360,10 +380,19 @@ void Doctor::check_journal(const Device &device)
 void Doctor::check_devices()
 {
 	for (const Device &device : devices) {
-		const Netdev &netdev = netdevs.get(device.netdev);
-
 		subject_ = device.name;
 		check_provider(device);
+		if (!device.in_this_netns) {
+			add_finding(Finding::ok, "device",
+				    "it serves this network namespace from another");
+			check_address(
+				device,
+				netdevs.get(best_gid(device, netdevs).value_or(Gid{}).netdev));
+			continue;
+		}
+
+		const Netdev &netdev = netdevs.get(device.netdev);
+
 		check_link(netdev);
 		check_address(device, netdev);
 		check_exposure(device);
@@ -392,7 +421,7 @@ Findings run_doctor(const std::string &peer)
 
 	doctor.check_host();
 	doctor.check_devices();
-	if (!peer.empty())
+	if (!peer.empty() && !(doctor.devices.empty() && diagnose_nat(doctor.netdevs)))
 		for (const Finding &finding : diagnose_path(peer, doctor.devices, doctor.netdevs))
 			doctor.findings.push_back(finding);
 	return doctor.findings;

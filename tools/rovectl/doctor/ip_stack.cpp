@@ -102,7 +102,75 @@ std::optional<Finding> first_gid_fault(const Device &device, const Netdev &netde
 						     quote(device.name), best->index)};
 }
 
+// The usable IPv4 GIDs of this namespace's other devices.
+std::vector<Gid> other_rails(const Device &device, const Netdevs &netdevs)
+{
+	std::vector<Gid> rails;
+
+	for (const Device &other : local_rove_devices())
+		if (other.index != device.index)
+			for (const Gid &gid : list_gids(other))
+				if (gid.address.is_ipv4() && is_usable(gid, other, netdevs))
+					rails.push_back(gid);
+	return rails;
+}
+
+// rove's packets leave by their GID's netdev even if they are for this host. When they come back
+// in, Linux takes them for forged, unless its own route to their source leads out of the host too.
+std::optional<Finding> rail_fault(const Device &device, const Gid &from, const Gid &to,
+				  const Netdevs &netdevs)
+{
+	const Netdev &near = netdevs.get(from.netdev), &far = netdevs.get(to.netdev);
+	const auto out = route_from(from.address, to.address, near.index);
+	const auto back = route_from(to.address, from.address, vrf_of(far, netdevs));
+	Strings settings;
+
+	if (!out || out->is_local || !back || !back->is_local)
+		return std::nullopt;
+	for (const Netdev *end : {&near, &far}) {
+		if (!ipv4_setting(*end, "accept_local"))
+			settings.push_back(quote("net/ipv4/conf/" + end->name + "/accept_local") +
+					   "=1");
+		if (ipv4_setting(*end, "rp_filter") == strict)
+			settings.push_back(quote("net/ipv4/conf/" + end->name + "/rp_filter") +
+					   "=2");
+	}
+	if (settings.empty())
+		return std::nullopt;
+	return Finding{
+		Finding::fault, "accept_local", device.name,
+		fmt::format("Linux drops what {} sends to {} across the network, as it comes from "
+			    "this host; that needs accept_local, and no strict rp_filter",
+			    from.address.text(), to.address.text()),
+		"sysctl -w " + join(settings, " ")};
+}
+
+// One for each device is enough, and only a warning, as its programs may talk only to other hosts.
+std::optional<Finding> first_rail_warning(const Device &device, const Netdevs &netdevs)
+{
+	const auto own = best_gid(device, netdevs);
+
+	if (!own || !own->address.is_ipv4())
+		return std::nullopt;
+	for (const Gid &other : other_rails(device, netdevs)) {
+		if (auto finding = rail_fault(device, *own, other, netdevs)) {
+			finding->level = Finding::warning;
+			return finding;
+		}
+	}
+	return std::nullopt;
+}
+
 } // namespace
+
+std::optional<Finding> accept_local_fault(const Device &device, const Gid &gid, const Address &peer,
+					  const Netdevs &netdevs)
+{
+	for (const Gid &other : other_rails(device, netdevs))
+		if (other.address == peer)
+			return rail_fault(device, gid, other, netdevs);
+	return std::nullopt;
+}
 
 std::optional<Finding> reverse_path_fault(const Device &device, const Gid &gid, const Address &peer,
 					  const Netdevs &netdevs)
@@ -136,6 +204,8 @@ Findings diagnose_ip_stack(const Device &device, const Netdevs &netdevs)
 		if (is_usable(gid, device, netdevs))
 			if (const auto fault = twin_fault(device, gid, netdevs))
 				findings.push_back(*fault);
+	if (const auto warning = first_rail_warning(device, netdevs))
+		findings.push_back(*warning);
 	if (vrf_of(netdev, netdevs) && netdev.kind.empty() && !sysctl("ipv4/udp_l3mdev_accept"))
 		findings.push_back(
 			{Finding::warning, "offloads", device.name,

@@ -10,6 +10,10 @@ namespace rovectl
 
 // Only what is amiss.
 Findings diagnose_ip_stack(const Device &device, const Netdevs &netdevs);
+// Whether Linux drops what this GID sends to `peer`, an address of another device of this host, for
+// coming from a local address.
+std::optional<Finding> accept_local_fault(const Device &device, const Gid &gid, const Address &peer,
+					  const Netdevs &netdevs);
 // Whether the reverse-path filter drops what `peer` sends to this GID.
 std::optional<Finding> reverse_path_fault(const Device &device, const Gid &gid, const Address &peer,
 					  const Netdevs &netdevs);

@@ -9,8 +9,11 @@
 #include <netinet/in.h>
 #include <poll.h>
 
+#include "commands/status.hpp"
 #include "doctor/cm_probe.hpp"
 #include "doctor/ip_stack.hpp"
+#include "doctor/link_probe.hpp"
+#include "doctor/nat.hpp"
 
 namespace rovectl
 {
@@ -21,7 +24,7 @@ namespace
 // unreachable".
 constexpr const char *probe_port = "33434";
 constexpr int probe_wait_ms = 1500;
-constexpr unsigned udp_header = 8;
+constexpr unsigned udp_header = 8, usual_mtu = 1500;
 // BTH, RETH, immediate data and ICRC.
 constexpr unsigned roce_headers = 36;
 
@@ -29,7 +32,9 @@ struct Peer {
 	sockaddr_in6 socket{}; // or a sockaddr_in
 	Address address;
 	sockaddr_in6 source{}; // likewise, with the netdev, once a GID has been chosen
+	Address source_address;
 	const Netdev *exit = nullptr;
+	Route route;
 	// 0 if the route leaves that way in any case. A bound socket is not told that ARP has
 	// failed.
 	int bound_to = 0;
@@ -101,7 +106,17 @@ int probe_peer(const Peer &peer, unsigned payload)
 	return errno == ECONNREFUSED ? 0 : errno;
 }
 
-Finding check_mtu(const Peer &peer, const Netdev &netdev)
+bool has_run_out_of_retries(const Device &device)
+{
+	const Counters counters = counters_since_cleared(device);
+
+	return std::any_of(counters.begin(), counters.end(), [](const Counter &counter) {
+		return counter.value && counter.name == "req_transport_retries_exceeded";
+	});
+}
+
+// `is_suspect` means that the peer answers small RoCE packets, and yet requests have timed out.
+Finding check_mtu(const Peer &peer, const Netdev &netdev, bool is_suspect)
 {
 	const unsigned payload = roce_mtu(netdev.mtu), size = peer.packet_size(payload);
 	const std::string address = peer.address.text();
@@ -124,7 +139,7 @@ Finding check_mtu(const Peer &peer, const Netdev &netdev)
 			return {Finding::fault, "route", "",
 				address + " cannot be reached: it is down, on another network, or "
 					  "behind a firewall",
-				fmt::format("ping {0}; ip neighbour get {0} dev {1}", address,
+				fmt::format("ping -c 3 {0}; ip neighbour get {0} dev {1}", address,
 					    quote(netdev.name))};
 	}
 
@@ -138,28 +153,57 @@ Finding check_mtu(const Peer &peer, const Netdev &netdev)
 				"the path to {} has an MTU of {}, and rove's packets have {} bytes",
 				address, mtu, size),
 			shrink(mtu));
-	if (!small)
+
+	// A firewall has dropped the probes, or their answers.
+	const Address neighbour = small ? peer.route.gateway.value_or(peer.address) : peer.address;
+	const std::optional<bool> is_lost =
+		small ? link_loses(size, *peer.exit, peer.source_address, neighbour) : true;
+	const std::string smaller =
+		shrink(size > usual_mtu ? usual_mtu : netdev_mtu_for(std::max(payload / 2, 256U)));
+
+	if (is_lost.value_or(false))
 		return found(
 			Finding::fault,
-			fmt::format("small packets reach {}, and those of {} bytes are lost: a "
-				    "switch or the peer has a lower MTU",
+			fmt::format(
+				"small packets reach {}, and those of {} bytes are lost: it or a "
+				"switch has a lower MTU",
+				neighbour.text(), size),
+			smaller);
+	if (is_lost && !peer.route.gateway)
+		return found(Finding::ok,
+			     fmt::format("packets of {} bytes reach {}", size, address), "");
+	if (is_suspect && size > usual_mtu)
+		return found(
+			Finding::fault,
+			fmt::format("{} answers small packets, but requests have timed out: it or "
+				    "a hop probably has an MTU below rove's {} bytes",
 				    address, size),
-			shrink(size > 1500 ? 1500 : netdev_mtu_for(std::max(payload / 2, 256U))));
-	return found(Finding::warning,
-		     os_error(address + " answers no probe, so its path is untested", large).what(),
-		     fmt::format("ping -M do -s {} {}", roce_headers + payload, address));
+			smaller);
+	return found(
+		Finding::warning,
+		os_error(fmt::format("{} answers no probe, so it is untested whether the path's "
+				     "MTU allows {} bytes{}",
+				     address, size,
+				     is_lost || peer.route.gateway || !geteuid() ?
+					     "" :
+					     ", which root can test"),
+			 large)
+			.what(),
+		fmt::format("ping -c 3 -M do -s {} {}", roce_headers + payload, address));
 }
 
-Finding check_roce(const Peer &peer, const Device &device)
+Finding check_roce(const Peer &peer, const Netdevs &netdevs)
 {
 	const std::string address = peer.address.text();
-	Finding found{Finding::ok, "port", device.name, address + " answers on UDP port 4791", ""};
+	Finding found{Finding::ok, "port", "", address + " answers on UDP port 4791", ""};
 
 	try {
 		if (peer.exit->type != ARPHRD_ETHER)
 			throw Error("rdma_cm cannot ask by " + quote(peer.exit->name));
 		if (peer_answers_roce(generic(peer.source), generic(peer.socket)))
 			return found;
+		if (auto nat = blame_nat(peer.source_address, peer.address, peer.route, netdevs))
+			return *nat;
 		found.level = Finding::fault;
 		found.cause = address +
 			      " does not answer on UDP port 4791: a firewall drops it, or "
@@ -177,18 +221,26 @@ Findings check_from(Peer peer, const Device &device, const Gid &gid, const Netde
 {
 	if (const auto fault = reverse_path_fault(device, gid, peer.address, netdevs))
 		return {*fault};
+	if (const auto fault = accept_local_fault(device, gid, peer.address, netdevs))
+		return {*fault};
 
 	peer.exit = &netdevs.get(gid.netdev);
 	if (const auto route = route_from(gid.address, peer.address, 0);
 	    !route || route->netdev != peer.exit->index)
 		peer.bound_to = peer.exit->index;
+	peer.route = route_from(gid.address, peer.address, peer.exit->index).value_or(Route{});
+	peer.source_address = gid.address;
 	peer.source = resolve_peer(gid.address.text(), "0").socket;
 	if (gid.address.is_link_local())
 		peer.source.sin6_scope_id = peer.socket.sin6_scope_id = peer.exit->index;
 
-	Finding mtu = check_mtu(peer, netdevs.get(device.netdev));
+	// A container on a macvlan cannot see the device's own netdev.
+	const Netdev &netdev = device.in_this_netns ? netdevs.get(device.netdev) : *peer.exit;
+	Finding roce = check_roce(peer, netdevs);
+	Finding mtu = check_mtu(peer, netdev,
+				roce.level == Finding::ok && has_run_out_of_retries(device));
 
-	mtu.device = device.name;
+	mtu.device = roce.device = device.name;
 	if (mtu.check == "route")
 		return {mtu};
 	return {{Finding::ok, "route", device.name,
@@ -196,7 +248,7 @@ Findings check_from(Peer peer, const Device &device, const Gid &gid, const Netde
 			     gid.address.text(), gid.index),
 		 ""},
 		mtu,
-		check_roce(peer, device)};
+		roce};
 }
 
 // The GID that the host would choose, or else any that has a route by its own netdev.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "doctor/nat.hpp"
 #include "host/ethtool.hpp"
 
 namespace rovectl
@@ -82,13 +83,7 @@ void Adviser::check_connection_tracking()
 	while (std::getline(table, line) && line.find(" dport=4791 ") == std::string::npos)
 		;
 	if (table)
-		advise("connection tracking looks up each of rove's packets",
-		       "nft 'add table inet rove_notrack;"
-		       " add chain inet rove_notrack in { type filter hook prerouting priority "
-		       "raw; };"
-		       " add chain inet rove_notrack out { type filter hook output priority raw; };"
-		       " add rule inet rove_notrack in udp dport 4791 notrack;"
-		       " add rule inet rove_notrack out udp dport 4791 notrack'");
+		advise("connection tracking looks up each of rove's packets", untrack_command);
 }
 
 } // namespace
