@@ -5,8 +5,9 @@ import os
 from pathlib import Path
 
 import pytest
+from manual import commands, follow
 from network import sh
-from tool import AS_NOBODY, bare_hosts, changes, only_device, run
+from tool import AS_NOBODY, bare_hosts, changes, only_device, remedy, run
 
 pytestmark = pytest.mark.applications
 REFUSED = Path("/sys/module/rove_dcb_nic/parameters/refused_priorities")
@@ -143,4 +144,46 @@ def test_the_modes_of_intels_drivers(host):
     mode.write_text("9")
     REFUSED.with_name("refuses_in_bond").write_text("1")
     host.sh("ip link add both type bond; ip link set nic down; ip link set nic master both")
-    assert "ip link set nic nomaster" in run(host, "up", "both", "--lossless", status=1)
+    follow(host, remedy(run(host, "up", "both", "--lossless", status=1)), PRIORITY=3)
+    assert 3 in dcb(host)[0] and "master both" in host.sh("ip link show nic")
+
+
+def test_it_is_all_that_the_page_on_adapters_advises(host):
+    follow(host, next(each for each in commands("adapters.md", "What to set")
+                      if "--lossless" in each), NETDEV="nic")
+    assert files("congestion_control", "rp_enable", "np_enable", "traffic_class") == [
+        "dcqcn", "255", "255", "106"]
+    assert 3 in dcb(host)[0]
+
+
+def test_apply_gives_the_nic_its_settings_back(host, tmp_path):
+    conf = tmp_path / "rove.conf"
+    for before, between, after in (("lossless = on", "true", "[nic]"), ("pfc = 1", "true", "[nic]"),
+                                   ("lossless = on", "rmmod rove", "")):
+        conf.write_text(f"[nic]\n{before}")
+        run(host, "apply", conf)
+        assert dcb(host) != UNTOUCHED
+        sh(between)
+        conf.write_text(after)
+        run(host, "apply", conf)
+        assert dcb(host) == UNTOUCHED
+
+
+@pytest.mark.slow
+def test_the_commands_for_lossless_networks_in_the_manual(host):
+    host.sh("ip link set nic down; ip link set nic name eth0 up; ip link add port type dcbnic")
+    for heading in "Lossless networks", "Switches":
+        for command in commands("operating.md", heading):
+            follow(host, command, PORT="port")
+    assert (dcb(host, "eth0")[0], dcb(host, "port")) == ([3, 5], ([3], 32, [[26, 3], [48, 6]]))
+    run(host, "down", "eth0")
+
+    run(host, "up", "eth0", "trust=pcp", "dcqcn=off", "cnp_dscp=1", "dscp2prio=26,0")
+    *others, watch = commands("operating.md", "Coming from NVIDIA's tools")
+    for command in others:
+        follow(host, command)
+    assert "Mb/s" in follow(host, f"{watch} --count 1")
+    shown = only_device(host, "show")
+    assert (shown["dscp"], shown["priority"], shown["pfc"]) == (26, 3, {"eth0": [3]})
+    assert [shown["settings"][key] for key in ("trust", "cm_traffic_class", "rp_enable",
+                                               "np_cnp_dscp")] == ["dscp", 106, 255, 48]
