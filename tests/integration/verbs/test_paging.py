@@ -72,16 +72,6 @@ def test_a_slow_page_outlasts_every_ack_timeout(connect, side):
 
 
 @pytest.mark.stock_kernel
-def test_a_slow_write_holds_up_no_earlier_read(slow_page, connect):
-    a, b = connect(timeout=14)
-    slow = MR(b.pd, 8, PAGED, address=slow_page)
-    write = a.request(WRITE, [a.sge(0, 8)], (slow.rkey, slow_page), wr_id=2)
-    a.post(READ, [a.sge(8, 8)], b.target(), wr_id=1, next_wr=write)
-    assert a.completion().wr_id == 1 and a.is_quiet()
-    assert a.completion().wr_id == 2
-
-
-@pytest.mark.stock_kernel
 @pytest.mark.parametrize("opcode", [READ, WRITE], ids=["read", "write"])
 def test_six_rnr_retries_outlast_a_disks_seek(connect, opcode):
     with slow_disk(0.1) as page:

@@ -110,15 +110,29 @@ uint32_t parse_name(Names names, const std::string &word)
 	return std::find(names.begin(), names.end(), word) - names.begin();
 }
 
-uint32_t parse_names(Names names, const std::string &list)
+// An empty list is wrong, as an empty name is.
+Strings items_of(const std::string &list)
 {
-	const Strings words = split(list, ", ");
+	const Strings items = split(list, ", ");
+
+	return items.empty() ? Strings{""} : items;
+}
+
+uint32_t parse_opcodes(const std::string &list)
+{
 	uint32_t bits = 0;
 
-	for (const std::string &word : words.empty() ? Strings{""} : words)
-		bits |= names.data() == verbs.data() && word == "modify_qp" ?
-				transitions :
-				1U << parse_name(names, word);
+	for (const std::string &name : items_of(list))
+		bits |= 1U << parse_name(opcodes, name);
+	return bits;
+}
+
+uint32_t parse_verbs(const std::string &list)
+{
+	uint32_t bits = 0;
+
+	for (const std::string &name : items_of(list))
+		bits |= name == "modify_qp" ? transitions : 1U << parse_name(verbs, name);
 	return bits;
 }
 
@@ -211,7 +225,7 @@ void set_fault(Rule &rule, const std::string &action, std::string word)
 	rule.action = action;
 	rule.value = waits(action) ? usual_wait_us : 0;
 	if (action == "refuse") {
-		rule.opcodes = parse_names(verbs, word);
+		rule.opcodes = parse_verbs(word);
 		rule.value = ENOMEM;
 	} else if (action == "partition") {
 		rule.peer = parse_peer(word);
@@ -265,7 +279,7 @@ void set_modifier(Rule &rule, const std::string &key, const std::string &word)
 	} else if (key == "share") {
 		rule.share = parse_share(word);
 	} else {
-		rule.opcodes = parse_names(opcodes, word);
+		rule.opcodes = parse_opcodes(word);
 	}
 }
 
@@ -322,6 +336,20 @@ constexpr auto kernel_fields = std::to_array<std::pair<std::string_view, uint32_
 	{"fired", &Rule::fired},
 });
 
+std::string share_word(uint32_t share)
+{
+	if (share == Rule::all_shares)
+		return "on";
+	return fmt::format("{:g}%", 100.0 * share / Rule::all_shares);
+}
+
+std::string peer_word(const std::string &gid)
+{
+	const bool is_ipv4 = gid.starts_with("::ffff:") && gid.find('.') != std::string::npos;
+
+	return is_ipv4 ? gid.substr(gid.rfind(':') + 1) : gid;
+}
+
 } // namespace
 
 std::vector<Rule> parse_rules(const Strings &words)
@@ -356,14 +384,8 @@ std::vector<Rule> parse_rules(const Strings &words)
 
 Strings rule_words(const Rule &rule)
 {
-	const std::string share =
-		rule.share == Rule::all_shares ?
-			"on" :
-			fmt::format("{:g}%", 100.0 * rule.share / Rule::all_shares);
-	const std::string peer =
-		rule.peer.starts_with("::ffff:") && rule.peer.find('.') != std::string::npos ?
-			rule.peer.substr(rule.peer.rfind(':') + 1) :
-			rule.peer;
+	const std::string share = share_word(rule.share);
+	const std::string peer = peer_word(rule.peer);
 	Strings words{rule.action + "="};
 
 	if (has_status(rule.action) && rule.value < statuses.size())
