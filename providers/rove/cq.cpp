@@ -3,6 +3,7 @@
 
 #include "command.hpp"
 #include "domains.hpp"
+#include "idle_poll.hpp"
 #include "owned.hpp"
 #include "verbs.hpp"
 
@@ -144,7 +145,11 @@ int poll_cq(ibv_cq *cq, int max, ibv_wc *wcs)
 
 	if (queue.should_busy_poll())
 		busy_poll(*cq);
-	return queue.poll(max, wcs);
+
+	const int count = queue.poll(max, wcs);
+
+	after_poll(count != 0);
+	return count;
 }
 
 int req_notify_cq(ibv_cq *cq, int solicited_only)

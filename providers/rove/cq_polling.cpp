@@ -2,6 +2,7 @@
 // Polling an extended CQ.
 #include "command.hpp"
 #include "cq.hpp"
+#include "idle_poll.hpp"
 #include "owned.hpp"
 
 namespace rove
@@ -38,6 +39,7 @@ int start_poll(ibv_cq_ex *cq, ibv_poll_cq_attr *attr)
 
 	if (error)
 		end_poll(cq);
+	after_poll(error != ENOENT);
 	return error;
 }
 
