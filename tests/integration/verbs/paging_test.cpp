@@ -117,8 +117,10 @@ TEST_F(Paging, PrefetchingSparesTheFaults)
 	EXPECT_EQ(advise(), EFAULT);
 }
 
+using CostlyPaging = Paging;
+
 // A write fault replaces each of these pages, and each replacement invalidates the MR's copy.
-TEST_F(Paging, OneFaultServesManyPagesThatAreCopiedOnWrite)
+TEST_F(CostlyPaging, OneFaultServesManyPagesThatAreCopiedOnWrite)
 {
 	constexpr size_t large = 16 << 20;
 	const verbs::Memory source{a.device, large};

@@ -10,7 +10,7 @@ from network import BUILD, LINUX, sh
 pytestmark = [pytest.mark.every_kernel, pytest.mark.parallel]
 
 SOURCES = sorted(Path(__file__).parent.glob("*.cpp"))
-MARKS = {"Huge": pytest.mark.slow, "Counted": pytest.mark.counted}
+MARKS = {"Huge": pytest.mark.slow, "Counted": pytest.mark.counted, "Costly": pytest.mark.costly}
 CASES = [pytest.param(f"{suite}.{name}", marks=[MARKS[word] for word in MARKS if word in suite])
          for source in SOURCES
          for suite, name in re.findall(r"^TEST_F\((\w+), (\w+)\)", source.read_text(), re.M)
