@@ -2,14 +2,18 @@
 """In a guest that has never seen rove: install it, use it and remove it.
 
 /run/job/staged has the packages, the kernel's headers, and a clone that has been built with them.
+Its folder "previous" has the packages and the module of the release before.
 """
+import contextlib
 import os
 from pathlib import Path
 
 import pytest
+from boot import systemd
+from manual import commands, follow
 from network import sh, wait_for
-from programs import run_between
-from tool import adopt, ask, bare_hosts, run
+from programs import run_between, running, wait_for_listener
+from tool import adopt, ask, bare_hosts, own_conf, run
 
 STAGED = Path("/run/job/staged")
 PACKAGES = "rove-dkms rove-provider rovectl"
@@ -59,28 +63,74 @@ def test_the_packages():
 
 
 def units_apply_the_configuration():
-    """systemd is process 1 of a PID namespace, and knows no units but rove's."""
-    conf = Path("/etc/rove/rove.conf")
-    shipped = conf.read_text()
-    conf.write_text("[early]\nname = at_boot\n[late-comer]\nname = by_udev\nlossless = on\n")
-    init = sh("""ip link add early type dummy
-        mkdir /run/units; cp /usr/lib/systemd/system/rove* /run/units
-        for target in sysinit basic; do
-            printf '[Unit]\\nDefaultDependencies=no\\n' >/run/units/$target.target
-        done
-        printf '[Unit]\\nWants=rove.service\\n' >/run/units/default.target
-        SYSTEMD_UNIT_PATH=/run/units SYSTEMD_GENERATOR_PATH=/run/none container=other \\
-            unshare --pid --fork --kill-child --mount-proc sh -c '
-                /usr/lib/systemd/systemd-udevd --daemon
-                exec /usr/lib/systemd/systemd --system' </dev/null >/run/systemd.log 2>&1 &
-        echo $!""").strip()
+    with own_conf() as conf:
+        conf.write_text("[early]\nname = at_boot\n[late-comer]\nname = by_udev\nlossless = on\n")
+        sh("ip link add early type dummy")
+        try:
+            with systemd():
+                wait_for(Path("/sys/class/infiniband/at_boot").exists, "rove.service", 600)
+                sh("ip link add late-comer type dummy")
+                setting = Path("/sys/class/infiniband/by_udev/traffic_class")
+                wait_for(lambda: setting.exists() and setting.read_text() == "106\n", "udev", 600)
+        finally:
+            sh("ip link delete early; ip link delete late-comer || true; modprobe -r rove")
+
+
+@contextlib.contextmanager
+def modules_built_outside():
+    """DKMS installs each release's module, but copies it: test_the_packages() has it compile."""
+    new, = (STAGED / "clone/build/module").resolve().glob(f"{os.uname().release}/rove.ko")
+    override = Path("/etc/dkms/rove.conf")
+    override.write_text(f"""built={new}
+        [ "$PACKAGE_VERSION" != 0.2.0 ] || built={(STAGED / "previous/rove.ko").resolve()}
+        MAKE[0]="cp $built rove.ko"
+        CLEAN=true\n""")
     try:
-        wait_for(Path("/sys/class/infiniband/at_boot").exists, "rove.service", 600)
-        sh("ip link add late-comer type dummy")
-        setting = Path("/sys/class/infiniband/by_udev/traffic_class")
-        wait_for(lambda: setting.exists() and setting.read_text() == "106\n", "the rule", 600)
+        yield
     finally:
-        sh(f"kill -9 {init}; ip link delete early; ip link delete late-comer || true")
-        wait_for(lambda: "rovectl" not in sh("ps -e"), "systemd to end", 600)
-        sh("rm -rf /run/udev /run/systemd; modprobe -r rove")
-        conf.write_text(shipped)
+        override.unlink()
+
+
+def test_the_upgrade_with_a_device_in_use(tmp_path):
+    def packets_flow():
+        before = b.counter("rx_packets")
+        wait_for(lambda: b.counter("rx_packets") > before + 10, "packets", 120)
+
+    def finds_a_device():
+        return "rove0" in sh("ibv_devinfo 2>&1 | grep hca_id || true")
+
+    install, persist, qps, reload = commands("operating.md", "Upgrading")
+    (tmp_path / "build").mkdir()
+    (tmp_path / "build/deb").symlink_to(STAGED / "debs")
+    sh(f"dpkg -i {STAGED}/debs/dkms/*.deb", HOURS)
+    with modules_built_outside(), bare_hosts() as (a, b):
+        sh(f"dpkg -i {STAGED}/previous/*.deb", HOURS)
+        a.sh("ip link set a0 down; ip link set a0 name eth0 up")
+        run(a, "up", "eth0")
+        run(b, "up", "b0")
+        a, b = adopt(a, "rove0"), adopt(b, "rove1")
+        assert Path("/sys/module/rove/version").read_text() == "0.2.0\n"
+
+        # Between two rounds it waits for an event, and so leaves the CPU to dpkg.
+        with running(b, ["nice", "rping", "-s"]) as server:
+            wait_for_listener(b, server, 7174, cm=True)
+            with running(a, ["nice", "rping", "-c", "-V", "-a", b.address[4]]) as client:
+                packets_flow()
+                assert finds_a_device()
+                follow(a, install, cwd=tmp_path, timeout=HOURS)
+                follow(a, persist)
+                assert "rping" in follow(a, qps)
+                packets_flow()
+                assert client.poll() is None and not finds_a_device()
+                assert f"fix: {reload.replace('sudo ', '')}" in run(a, "doctor", status=1)
+                follow(a, reload)
+                assert "DEVICE_REMOVAL" in client.stdout.readline().replace(" ", "_").upper()
+
+        assert Path("/sys/module/rove/version").read_text() == sh("rovectl -V").split()[1] + "\n"
+        assert finds_a_device()
+        run(b, "up", "b0")
+        assert ask(a, "doctor", b.address[4])["healthy"]
+        a, b = adopt(a, "rove0"), adopt(b, "rove1")
+        a.netdev = "eth0"
+        run_between("rping", True, a, b)
+        sh(f"dpkg --purge {PACKAGES}", HOURS)
