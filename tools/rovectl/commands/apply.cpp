@@ -161,7 +161,9 @@ void Applier::set_up_planned()
 			attempt([&] {
 				names_.make_way(transaction_, *device, plan_.devices[i].name(),
 						outcomes[i].changes);
-				outcomes[i].netdev = device->netdev;
+				// The rename stays, and is reported, if a later step fails.
+				if (!outcomes[i].changes.empty())
+					outcomes[i].netdev = device->netdev;
 			});
 	for (const size_t i : ready)
 		attempt([&] { set_up(plan_.devices[i], outcomes[i]); });
