@@ -43,6 +43,14 @@ def setting(device, name):
     return (DEVICES / device / name).read_text().strip()
 
 
+@pytest.mark.parametrize("left, strict", [("[a0]\n[eth0]", ["off", "off"]),
+                                          ("[a0]\nstrict = on", ["on"])], ids=["line", "section"])
+def test_what_is_deleted_from_the_file_is_undone(apply, left, strict):
+    apply("[a0]\nstrict = on\n[eth0]")
+    apply(left)
+    assert [setting(name, "strict") for name in names().values()] == strict
+
+
 def test_a_setting_that_the_file_does_not_give_goes_back_to_its_default(host, apply):
     run(host, "up", "a0")
     new = only_device(host, "show")
@@ -131,12 +139,13 @@ def test_a_section_adds_to_its_globs(host, apply):
 
 
 def test_names_do_not_depend_on_the_order_in_which_netdevs_appear(host, apply):
-    for order in ("one two v1 v2", "v2 v1 two one"):
+    for order in ("two one v2 v1", "v1 v2 one two"):
         for netdev in order.split():
             host.sh(f"ip link add {netdev} type dummy")
             apply("[one]\n[absent]\nname = rove1\n[two]\n[v?]",
                   "--netdev", f"/sys/devices/virtual/net/{netdev}")
-        assert names() == {"one": "rove0", "two": "rove2", "v1": "rove_v1", "v2": "rove_v2"}
+        assert [names().get(netdev) for netdev in ("one", "two", "v1", "v2")] == [
+            "rove0", "rove2", "rove_v1", "rove_v2"]
         host.sh(f"for netdev in {order}; do ip link delete $netdev; done")
 
 

@@ -5,6 +5,7 @@ import pytest
 import pyverbs.enums as e
 from manual import commands, follow
 from network import Host, add_second_nic, linked, routed, run_load, sh, wait_for
+from nics import on_netdevs
 from programs import run_between, run_pair, running, wait_while_running
 from tool import AS_NOBODY, ask, bare_hosts, own_conf, remedy, run
 
@@ -282,6 +283,39 @@ def test_the_remedies_of_other_counters(hosts, connect):
     near.post(e.IBV_WR_RDMA_WRITE, [], far.target())
     wait_for(lambda: a.counter("tx_local_drops"), "the drop")
     assert "4791 drop" in follow(a, fix_for(a, "warning", "counters", "tx_local_drops"))
+
+
+@pytest.mark.slow
+def test_packets_for_an_address_without_a_gid(hosts, endpoint):
+    a, b = hosts
+    a.sh("ip route add local 192.0.2.77 dev a0")
+    b.sh(f"ip neighbour add 192.0.2.77 lladdr {a.mac} dev b0")
+    sender = endpoint(b, e.IBV_QPT_UD).start_datagrams()
+    sender.post(e.IBV_WR_SEND, [], (sender.ah("192.0.2.77"), 5, 1))
+    wait_for(lambda: a.counter("rx_no_gid"), "the packet")
+    with running(a, ["sh", "-c", fix_for(a, "warning", "counters", "rx_no_gid is 1")]) as dump:
+        assert dump.stdout.readline().startswith("DEVICE")
+        assert any("listening on a0" in line for line in dump.stdout)
+
+
+@pytest.mark.slow
+def test_offloads_of_a_nic_in_a_vrf():
+    """The guest of the slow tests has emulated NICs."""
+    pair = Host("a", 1), Host("b", 2)
+    sh("modprobe vmxnet3")
+    try:
+        for host, link in zip(pair, sh("ls -d /sys/bus/pci/drivers/vmxnet3/*/net/*").split()):
+            sh(f"ip link set {link.rsplit('/')[-1]} name {host.netdev}")
+        with on_netdevs(*pair) as (a, _):
+            a.sh("ip link add red up type vrf table 7; ip link set a0 master red\n"
+                 "ethtool -K a0 lro on")
+            a.gid_index(a.address[4])
+            wait_for(lambda: "ACTIVE" in (a.sysfs / "ports/1/state").read_text(), "the link")
+            for cause in "in a VRF", "LRO is on":
+                follow(a, fix_for(a, "warning", "offloads", cause))
+            assert "offloads" not in run(a, "doctor")
+    finally:
+        sh("rmmod vmxnet3")
 
 
 def test_the_route(hosts):
