@@ -50,6 +50,7 @@ def test_up_is_all_that_rping_needs_and_down_undoes_it(bare):
 
 
 @pytest.mark.every_kernel
+@pytest.mark.stock_kernel
 def test_modprobe_unloads_the_module_after_up(bare):
     run(bare[0], "up", "a0")
     assert Path("/sys/module/rdma_ucm").exists()
