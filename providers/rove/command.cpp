@@ -13,7 +13,7 @@ namespace rove
 namespace
 {
 
-int call_cq_method(const ibv_cq &cq, rove_cq_method which)
+int call_cq_method(const ibv_cq &cq, uint16_t which)
 {
 	Method method{UVERBS_OBJECT_CQ, which};
 
