@@ -22,7 +22,7 @@ Source:         %{name}-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64
 
 BuildRequires:  cli11-devel fmt-devel gcc-c++ inih-devel json-devel kmod-devel
-BuildRequires:  libmnl-devel make rdma-core-devel >= 39 systemd-rpm-macros
+BuildRequires:  libmnl-devel make rdma-core-devel >= 39 systemd-rpm-macros valgrind-devel
 %if %{with exporter}
 BuildRequires:  prometheus-cpp-devel
 %endif
