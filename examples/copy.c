@@ -92,6 +92,8 @@ static void run_client(const char *address)
 	check(rdma_connect(id, &param), "rdma_connect");
 	send_messages(id, mr);
 	printf("sent %d messages\n", MESSAGES);
+	/* Exiting would tell the server too, but with one packet, which may be lost. */
+	check(rdma_disconnect(id), "rdma_disconnect");
 }
 
 static void run_server(const char *address)

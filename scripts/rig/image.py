@@ -12,7 +12,9 @@ from pathlib import Path
 TOP = Path(__file__).resolve().parents[2]
 BUILD = TOP / "build"
 OLDEST, NEWEST = "6.1", "7.3"
-KERNEL_HELP = "a name that scripts/cache/kernel knows, such as 6.1, 7.3, 7.3-rt, 7.3-arm64 or debug"
+USER_MODE = "lab"  # the one kernel that is a program, and needs no QEMU
+KERNEL_HELP = ("a name that scripts/cache/kernel knows, such as 6.1, 7.3, 7.3-rt, 7.3-arm64 or"
+               f" debug; {USER_MODE} is User-Mode Linux")
 ROOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay")
 SOURCES = ("Kbuild", "Makefile", "include", "kernel", "providers", "tools",
            "scripts/rig/initramfs-init")
@@ -22,7 +24,7 @@ SOURCES = ("Kbuild", "Makefile", "include", "kernel", "providers", "tools",
 class Image:
     name: str
     vmlinuz: Path
-    initramfs: Path
+    initramfs: Path  # which User-Mode Linux has no use for
     staged: Path  # the guest copies this over its root
     module_dir: Path  # where the modules were built
     programs: Path  # where the test programs are built
@@ -126,12 +128,16 @@ def build(name: str) -> Image:
 
     say(f"building rove for {release}")
     # The kernel's headers choose the module's compiler, so it is built apart from the programs.
-    make("install-module", f"KDIR={kernel}/build", f"DESTDIR={image.staged}", "ROVE_KUNIT=y",
-         "ROVE_TEST_MODULES=y", "W=1", "KCFLAGS=-Werror", "CONFIG_DEBUG_INFO_BTF_MODULES=")
+    kind = ["ARCH=um"] if name == USER_MODE else ["ROVE_KUNIT=y", "ROVE_TEST_MODULES=y"]
+    make("install-module", f"KDIR={kernel}/build", f"DESTDIR={image.staged}", *kind, "W=1",
+         "KCFLAGS=-Werror", "CONFIG_DEBUG_INFO_BTF_MODULES=")
     make("install-provider", "install-tool", f"DESTDIR={image.staged}",
          *_cross_variables(image.arm64_root))
     _index_modules(kernel, release, image.staged)
-    _write_initramfs(kernel, release, image.initramfs, image.arm64_root or Path("/"))
+    if name == USER_MODE:
+        image.initramfs.touch()  # current() goes by its time
+    else:
+        _write_initramfs(kernel, release, image.initramfs, image.arm64_root or Path("/"))
     return image
 
 

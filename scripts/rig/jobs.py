@@ -11,8 +11,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import image, machine, packages, uml
-from .image import NEWEST, OLDEST
+from . import image, machine, packages, uml, usermode
+from .guest import Guest, Result
+from .image import NEWEST, OLDEST, USER_MODE
 
 # Without KVM, DKMS needs most of an hour on a slow CPU.
 GUEST_TIMEOUT = 2 * 3600
@@ -46,7 +47,7 @@ def _prefixed(name: str, emit: Emit) -> Emit:
     return lambda line: emit(f"{name}: {line}")
 
 
-def _pytest(guest: machine.Guest | uml.Guest | None, tests: list[str], only: str | None,
+def _pytest(guest: Guest | uml.Guest | None, tests: list[str], only: str | None,
             emit: Emit) -> Tally:
     tally: Tally = Counter()
 
@@ -62,7 +63,7 @@ def _pytest(guest: machine.Guest | uml.Guest | None, tests: list[str], only: str
         emit(f"booting {guest}")
         result = guest.run(command, GUEST_TIMEOUT, count)
     else:
-        result = machine.Result(_run_here(command, count), None)
+        result = Result(_run_here(command, count), None)
     if result.fault:
         emit(f"GUEST FAILED: {result.fault}")
     if result.fault or (result.status and not (only and result.status == NO_TEST_MATCHED)):
@@ -161,9 +162,9 @@ DEBS = Job(_packages, (NEWEST,))
 RPMS = Job(_rpm, whole=True)
 
 
-def on_host(*files: str) -> Job:
+def on_host(*files: str, kernels: tuple[str, ...] = (NEWEST,)) -> Job:
     tests = [f"tests/system/{file}" for file in files]
-    return Job(lambda only, emit: _pytest(None, tests, only, emit), (NEWEST,))
+    return Job(lambda only, emit: _pytest(None, tests, only, emit), kernels)
 
 
 def in_guest(kernel: str, markers: str, *, sample: str = "", cpu: str = machine.PLAIN_CPU,
@@ -180,8 +181,9 @@ def in_guest(kernel: str, markers: str, *, sample: str = "", cpu: str = machine.
         if folder:
             (image.BUILD / folder).unlink(missing_ok=True)
             (image.BUILD / folder).symlink_to(image.cached(folder))
-        guest = machine.Guest(image.existing(kernel), cpu, clock=clock, qemu_options=qemu_options,
-                              applications=image.applications() if applications else None)
+        built, layer = image.existing(kernel), image.applications() if applications else None
+        guest = (usermode.Guest(built, layer) if kernel == USER_MODE
+                 else machine.Guest(built, cpu, clock, layer, qemu_options=qemu_options))
         return _pytest(guest, [*files, "-m", chosen, "--durations=10"], only, emit)
 
     return Job(run, (kernel,))

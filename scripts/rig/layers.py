@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from . import jobs
-from .image import NEWEST, OLDEST
+from .image import NEWEST, OLDEST, USER_MODE
 from .jobs import Job, in_guest, on_host
 from .machine import CLMUL_CPU
 
@@ -16,7 +16,7 @@ class Layer:
 
 
 # A test has one home, which these markers choose. It may also visit the kernels below.
-HOMES = ("slow", "recipes", "counted", "debug_kernel", "applications", "parallel")
+HOMES = ("slow", "recipes", "counted", "debug_kernel", "user_mode", "applications", "parallel")
 
 
 def home(marker: str = "") -> str:
@@ -29,6 +29,7 @@ VISITORS = "not (slow or recipes or counted) and (every_kernel or not applicatio
 ON_DEBUG_KERNEL = f"{VISITORS} and not stock_kernel"
 ON_OTHER_KERNEL = f"{VISITORS} and not debug_kernel"
 
+BACK_ENDS = (USER_MODE, NEWEST)
 DISPLAY = ("-device", "bochs-display,romfile=")
 NICS = tuple(word for number, model in enumerate(2 * ["e1000e", "vmxnet3"]) for word in (
     "-netdev", f"hubport,id=n{number},hubid={number % 2}",
@@ -49,6 +50,7 @@ LAYERS = {
     "packages": Layer("each way to install rove, in a clean guest or a fresh copy of the tree", {
         "deb": jobs.DEBS,
         "demo": jobs.DEMO,
+        "lab-deb": on_host("test_lab_package.py", kernels=BACK_ENDS),
         "rpm": jobs.RPMS,
         "options": on_host("test_build_options.py"),
     }, usual=False),
@@ -75,6 +77,7 @@ LAYERS = {
     }),
     "applications": Layer("storage, MPI and other people's programs, and rovectl", {
         "applications": in_guest(NEWEST, home("applications")),
+        "user-mode": in_guest(USER_MODE, home("user_mode")),
     }),
     "parallel": Layer("races, verbs and stock programs, on two CPUs that run at once", {
         "parallel": in_guest(NEWEST, home("parallel"), clock="parallel", applications=False),
@@ -89,7 +92,8 @@ LAYERS = {
                             applications=False),
     }),
     "system": Layer("scripts/lab, the build's probes and the rig itself", {
-        "lab": on_host("test_lab.py"),
+        "lab": on_host("test_lab.py", "test_lab_cluster.py", "test_lab_time.py",
+                       kernels=BACK_ENDS),
         "host": on_host("test_build.py", "test_rig.py"),
     }),
     "unit": Layer("the provider, the CRC and the protocol's fuzzers, with no guest", {

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import image
-from .machine import Result
+from .guest import Result
 
 STAGED = image.BUILD / "guest/uml"
 # Time passes only while every program sleeps, so links can have any speed.

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""An MPI job for an even number of ranks, each of which checks every byte that it gets."""
+"""An MPI job whose ranks form a ring, and each of which checks every byte that it gets."""
 import random
 from array import array
 
@@ -15,12 +15,12 @@ def payload(rank, size):
 
 def main():
     world = MPI.COMM_WORLD
-    peer = world.rank ^ 1
+    after, before = (world.rank + 1) % world.size, (world.rank - 1) % world.size
 
     for size in SIZES:
         received = bytearray(size)
-        world.Sendrecv(payload(world.rank, size), peer, recvbuf=received, source=peer)
-        assert received == payload(peer, size), f"{size} bytes arrived wrong"
+        world.Sendrecv(payload(world.rank, size), after, recvbuf=received, source=before)
+        assert received == payload(before, size), f"{size} bytes arrived wrong"
 
     count = 10000
     sums = array("q", bytes(8 * count))
@@ -30,14 +30,14 @@ def main():
     memory = bytearray(SIZES[-1])
     window = MPI.Win.Create(memory, comm=world)
     window.Fence()
-    window.Put(payload(world.rank, len(memory)), peer)
+    window.Put(payload(world.rank, len(memory)), after)
     window.Fence()
-    assert memory == payload(peer, len(memory))
-    fetched, target = bytearray(len(memory)), (world.rank + 1) % world.size
-    window.Lock(target, MPI.LOCK_SHARED)
-    window.Get(fetched, target)
-    window.Unlock(target)
-    assert fetched == payload(target ^ 1, len(memory))
+    assert memory == payload(before, len(memory))
+    fetched = bytearray(len(memory))
+    window.Lock(after, MPI.LOCK_SHARED)
+    window.Get(fetched, after)
+    window.Unlock(after)
+    assert fetched == payload(world.rank, len(memory))
     window.Free()
 
     total = array("q", [0])

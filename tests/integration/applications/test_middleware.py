@@ -5,7 +5,7 @@ from network import TOP, Host, linked, sh
 from programs import next_port, output_of, run_pair, running, sending
 from why import strictly
 
-pytestmark = pytest.mark.applications
+pytestmark = [pytest.mark.applications, pytest.mark.user_mode]
 # Without one, a ucx_perftest that was built with MPI takes itself for a rank of an MPI job.
 ON_A_TERMINAL = ["sh", "-c", 'exec "$0" "$@" </dev/console']
 

@@ -8,7 +8,7 @@ from network import Host, linked, sh, wait_for
 from programs import (next_port, output_of, run_pair, running, sending, wait_for_listener,
                       wait_while_running)
 
-pytestmark = pytest.mark.applications
+pytestmark = [pytest.mark.applications, pytest.mark.user_mode]
 
 GROUP = "239.1.1.1"
 # qperf's UC and UD tests address their peer by LID, and so cannot run on any RoCE device.
