@@ -7,10 +7,13 @@ PACKAGED := Documentation Kbuild LICENSE LICENSES Makefile README.md debian incl
 DEB_TREE := $(BUILD)/deb/rove-$(VERSION)
 RPM_TREE := $(BUILD)/rpm
 
-.PHONY: deb rpm
+LAB_TREE := $(BUILD)/lab-deb/rove-lab-$(VERSION)
+
+.PHONY: deb lab-deb rpm
 
 help::
 	@echo 'make deb                                build Debian packages in $(BUILD)/deb/'
+	@echo 'make lab-deb                            build the package rove-lab in $(BUILD)/lab-deb/'
 	@echo 'make rpm                                build RPMs in $(RPM_TREE)/'
 
 # dpkg-buildpackage cleans its tree and writes beside it, so it gets a copy.
@@ -20,6 +23,18 @@ deb:
 	mkdir -p $(DEB_TREE)
 	cp -r $(PACKAGED) $(DEB_TREE)
 	cd $(DEB_TREE) && env -u MAKEFLAGS -u MAKELEVEL dpkg-buildpackage --build=binary --no-sign
+
+# It has kernels in it, which take long to fetch and build, so it is apart from the others.
+lab-deb:
+	@scripts/deps build guest package
+	rm -rf $(BUILD)/lab-deb
+	mkdir -p $(LAB_TREE)/debian
+	cp -r packaging/lab/. $(LAB_TREE)/debian
+	cp -r Documentation/recipes.md Documentation/testing-your-program.md examples \
+		scripts/lab-kernel $(LAB_TREE)
+	sed '1s/^rove /rove-lab /;/^ -- /q' debian/changelog >$(LAB_TREE)/debian/changelog
+	cd scripts && /usr/bin/python3 -B -m rig.lab.stage $(abspath $(LAB_TREE))/rove-lab
+	cd $(LAB_TREE) && env -u MAKEFLAGS -u MAKELEVEL dpkg-buildpackage --build=binary --no-sign
 
 # scripts/deps has seen to the dependencies, which on Debian are not in rpm's database.
 rpm:
