@@ -260,7 +260,7 @@ private:
 		for (uint32_t head = load(cq.control().head); head != tail; head++) {
 			const auto &cqe = cq.slot<rove_cqe>(head);
 
-			require(!cqe.reserved1 && !cqe.timestamp_ns &&
+			require(!cqe.earlier && !cqe.is_discarded && !cqe.timestamp_ns &&
 					std::ranges::all_of(cqe.reserved0, std::logical_not{}),
 				"a completion has stray bytes");
 			(cqe.status == IBV_WC_SUCCESS ? successes_ : errors_)++;
