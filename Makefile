@@ -136,7 +136,7 @@ uninstall:
 			share/man/man5/rove.conf.5 share/bash-completion/completions/rovectl) \
 		$(DESTDIR)$(UDEV_DIR)/90-rove.rules $(addprefix $(DESTDIR)$(SYSTEMD_DIR)/,$(UNITS)) \
 		$(addprefix $(DESTDIR)/etc/systemd/system/multi-user.target.wants/,$(UNITS))
-	rm -rf $(DESTDIR)/run/rove
+	rm -rf $(DESTDIR)/run/rove $(DESTDIR)/run/udev/rules.d/90-rove-netdevs.rules
 	! cmp -s tools/system/rove.conf $(DESTDIR)/etc/rove/rove.conf || rm $(DESTDIR)/etc/rove/rove.conf
 	for folder in /etc/rove /lib/modules/$(RELEASE)/updates; do \
 		test ! -d $(DESTDIR)$$folder || rmdir --ignore-fail-on-non-empty $(DESTDIR)$$folder; \

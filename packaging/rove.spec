@@ -99,7 +99,7 @@ dkms remove -m %{name} -v %{version} --all || :
 %endif
 
 %postun -n rovectl
-[ "$1" -gt 0 ] || rm -rf /run/rove
+[ "$1" -gt 0 ] || rm -rf /run/rove /run/udev/rules.d/90-rove-netdevs.rules
 
 %files dkms
 %license LICENSE LICENSES/*

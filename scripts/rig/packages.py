@@ -52,4 +52,5 @@ def clean_image(name: str, folder: Path) -> image.Image:
         image.run("git", "clone", "--quiet", image.TOP, clone)
     image.make("-C", str(clone), f"KDIR={(kernel / 'build').resolve()}")
     (staged / "clone").symlink_to(clone)
+    (staged / "previous").symlink_to(image.cached("previous-release", name))
     return dataclasses.replace(usual, staged=staged)
