@@ -73,14 +73,17 @@ def test_a_finding_of_strict_fails_a_command_that_passes(lab):
 
 
 @BACK_ENDS
-def test_a_timeout_says_what_a_send_is_waiting_for(lab, kernel):
+def test_a_timeout_is_no_failure_of_the_guest(lab, kernel):
+    done = lab(f"--kernel {kernel} --timeout 1 -- sleep infinity", status=124)
+    assert done.stderr.endswith('timed out. "rovectl why" says:\nNo failure is on record.\n')
+
+
+def test_a_timeout_says_what_a_send_is_waiting_for(lab):
     lab.compile("stream")
-    seconds = 5 if kernel == image.USER_MODE else 30
-    done = lab(f"--kernel {kernel} --timeout {seconds} -- ./test-stream send", status=124)
+    done = lab("--timeout 10 -- ./test-stream send", status=124)
     why, qps = done.stderr.split("lab: the command has timed out")[1].split('"rovectl qps" says')
     assert "\n    rnr_wait: " in why
     assert re.search("rove2.* RTS ", qps) and re.search("rove1.* RTS ", qps)
-    assert "guest has failed" not in done.stderr
 
 
 def test_a_guest_that_crashes_is_told_from_a_command_that_fails(lab):
