@@ -18,12 +18,13 @@ rove-y := kernel/main.o kernel/compat/ops.o \
 	$(addprefix kernel/device/, gid.o inject.o link.o netdev.o pma.o stats.o sysfs.o) \
 	$(addprefix kernel/verbs/, ah.o context.o cq.o device.o dm.o methods.o mr.o multicast.o \
 		post.o qp.o query.o srq.o) \
-	$(addprefix kernel/qp/, explain.o input.o modify.o posted.o qp.o) \
+	$(addprefix kernel/qp/, explain.o input.o modify.o posted.o qp.o status.o) \
 	$(addprefix kernel/requester/, congestion.o gate.o input.o recovery.o requester.o \
-		retransmit.o strict.o timers.o ud.o wqe.o xmit.o) \
+		retransmit.o timers.o ud.o wqe.o xmit.o) \
 	$(addprefix kernel/responder/, execute.o input.o recvq.o replies.o responder.o ud.o xmit.o) \
 	$(addprefix kernel/conn/, conn.o cwnd.o event.o ooo.o peer.o sender.o trace.o) \
 	$(addprefix kernel/mem/, access.o dmabuf.o explain.o fault.o kernel.o key.o pinned.o window.o) \
+	$(addprefix kernel/strict/, hold.o landings.o late.o watch.o) \
 	$(addprefix kernel/net/, direct.o endpoint.o evidence.o frame.o gid.o inject.o loopback.o \
 		mcast.o merge.o next_hop.o pages.o routing.o routing_input.o rx.o train.o tsq.o \
 		v1.o) \
@@ -33,7 +34,7 @@ rove-y := kernel/main.o kernel/compat/ops.o \
 	$(addprefix kernel/sched/, doorbell.o engine.o task.o) \
 	$(addprefix kernel/cc/, aimd.o algorithms.o dcqcn.o) \
 	$(addprefix kernel/proto/, crc32.o gso_probe.o icrc.o packet.o reorder.o run.o)
-rove-$(CONFIG_INFINIBAND_ON_DEMAND_PAGING) += kernel/mem/odp.o
+rove-$(CONFIG_INFINIBAND_ON_DEMAND_PAGING) += kernel/mem/odp.o kernel/strict/shadow.o
 rove-$(CONFIG_X86_64) += kernel/proto/crc32_clmul.o
 
 # The tests are a module of their own, with its own copy of the code that they test.

@@ -15,7 +15,7 @@
  * A provider works only with a module of the same version, so raise it with any change to this
  * file. All of rove's versions are clear of the small numbers that other drivers have.
  */
-#define ROVE_ABI_VERSION	103
+#define ROVE_ABI_VERSION	104
 #define ROVE_ABI_LOWEST		100
 /* "rove" in ASCII, far beyond enum rdma_driver_id. */
 #define ROVE_DRIVER_ID		0x726f7665
@@ -27,6 +27,15 @@ enum rove_qp_method {
 
 enum rove_doorbell_attr {
 	ROVE_ATTR_DOORBELL_QP = 0x1000,
+};
+
+/* The doorbell of a strict SRQ: a driver method of UVERBS_OBJECT_SRQ. */
+enum rove_srq_method {
+	ROVE_METHOD_SRQ_DOORBELL = 0x1000,
+};
+
+enum rove_srq_attr {
+	ROVE_ATTR_SRQ = 0x1000,
 };
 
 /* The driver methods of UVERBS_OBJECT_CQ. */
@@ -59,6 +68,8 @@ enum rove_report_kind {
 	ROVE_REPORT_GID_INDEX,
 	ROVE_REPORT_GID_FAMILY,
 	ROVE_REPORT_UNREACHABLE,
+	ROVE_REPORT_BUFFER_FREED,
+	ROVE_REPORT_POSTED_AT,
 };
 
 struct rove_report {
@@ -99,7 +110,9 @@ struct rove_ring_control {
 	__u32 reserved1[15];
 	__u32 flags;		/* enum rove_ring_flag; the kernel writes it */
 	__u32 busy_poll;	/* the kernel sets it while ROVE_METHOD_CQ_BUSY_POLL may help */
-	__u32 reserved2[14];
+	__u32 strict;		/* fixed; if it is set, every post rings the doorbell */
+	__u32 blamed;		/* one more than the index of the latest request with a finding */
+	__u32 reserved2[12];
 	__u32 arm;		/* enum rove_cq_arm; consumer sets, kernel clears */
 	__u32 reserved3[15];
 };
@@ -267,6 +280,8 @@ struct rove_queue_resp {
 
 struct rove_create_qp_req {
 	__aligned_u64 cookie;
+	__u32 ordinal;		/* how many QPs the process has made before, for "strict" */
+	__u32 reserved;
 };
 
 struct rove_create_qp_resp {

@@ -51,6 +51,7 @@ struct rove_conn {
 	bool signal_all;
 	bool is_user;
 	bool strict;
+	u32 strict_seed;		/* the setting, mixed with the QP's ordinal */
 
 	struct rove_counters __percpu *counters;	/* "rdma statistic" may change it */
 	unsigned long events;		/* a bit for each type that event_work is to report */

@@ -158,6 +158,23 @@ static int put_cqn(struct sk_buff *msg, const char *name, const struct ib_cq *ib
 	return ibcq ? put_value(msg, name, ibcq->res.id) : 0;
 }
 
+static int put_word(struct sk_buff *msg, const char *name, const char *word)
+{
+	return word ? rdma_nl_put_driver_string(msg, name, word) : 0;
+}
+
+static int put_queues(struct sk_buff *msg, struct rove_qp *qp)
+{
+	struct rove_queue_status send, recv;
+
+	rove_qp_query_queues(qp, &send, &recv);
+	return put_value(msg, "sends", send.pending) ?: put_value(msg, "max_sends", send.capacity) ?:
+	       put_value(msg, "receives", recv.pending) ?:
+	       put_value(msg, "max_receives", recv.capacity) ?:
+	       put_word(msg, "send_waits_for", send.waits_for) ?:
+	       put_word(msg, "recv_waits_for", recv.waits_for);
+}
+
 /* For "rdma -dd resource show qp". After an error, ib_core takes back the whole entry. */
 static int fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
 {
@@ -172,9 +189,8 @@ static int fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
 
 		if (rove_qp_query_cc(owner->qp, &info))
 			err = put_cc_info(msg, &info);
-		if (!err && reason)
-			err = rdma_nl_put_driver_string(msg, "reason", rove_reasons[reason].name);
-		err = err ?: put_cqn(msg, "send_cqn", ibqp->send_cq) ?:
+		err = err ?: put_word(msg, "reason", reason ? rove_reasons[reason].name : NULL) ?:
+		      put_queues(msg, owner->qp) ?: put_cqn(msg, "send_cqn", ibqp->send_cq) ?:
 		      put_cqn(msg, "recv_cqn", ibqp->recv_cq);
 	}
 	mutex_unlock(&owner->modify_lock);

@@ -82,4 +82,14 @@ const struct rove_reason_info rove_reasons[ROVE_REASONS] = {
 	[ROVE_ERR_INJECTED]	   = { "injected" },
 	[ROVE_ERR_BUFFER_CHANGED]  = { "buffer_changed" },
 	[ROVE_ERR_TRUNCATED]	   = { "truncated" },
+	[ROVE_ERR_BUFFER_FREED]	   = { "buffer_freed" },
+	[ROVE_ERR_STALE_MR]	   = { "stale_mr" },
+	[ROVE_ERR_POSTED_AT]	   = { "posted_at" },
+
+	[ROVE_FREE_LONG_HOLD]	   = { "long_hold" },
+	[ROVE_FREE_QP_ORDER]	   = { "qp_order" },
+	[ROVE_FREE_EARLY_SOURCE]   = { "early_source" },
+	[ROVE_FREE_LATE_READ]	   = { "late_read" },
+	[ROVE_FREE_RELAXED_WRITE]  = { "relaxed_write" },
+	[ROVE_FREE_SPLIT_ATOMIC]   = { "split_atomic" },
 };

@@ -95,8 +95,21 @@ enum rove_reason {
 
 	/* What has been asked for. */
 	ROVE_ERR_INJECTED,
+
+	/* From here on, what "strict" has found. */
 	ROVE_ERR_BUFFER_CHANGED,
 	ROVE_ERR_TRUNCATED,
+	ROVE_ERR_BUFFER_FREED,
+	ROVE_ERR_STALE_MR,
+	ROVE_ERR_POSTED_AT,
+
+	/* From here on, the freedoms that it has taken. These are no failures. */
+	ROVE_FREE_LONG_HOLD,
+	ROVE_FREE_QP_ORDER,
+	ROVE_FREE_EARLY_SOURCE,
+	ROVE_FREE_LATE_READ,
+	ROVE_FREE_RELAXED_WRITE,
+	ROVE_FREE_SPLIT_ATOMIC,
 
 	ROVE_REASONS
 };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include <linux/jhash.h>
-
 #include "mem/access.h"
+#include "strict/landings.h"
+#include "strict/shadow.h"
 
 /* Does something with @len contiguous bytes, which @left more follow. */
 typedef enum rove_reason mem_action(struct rove_mem *mem, void *bytes, u32 len, u32 left,
@@ -46,6 +46,27 @@ enum rove_reason rove_mem_check_key(struct rove_mem *mem, u32 key, u32 access)
 	return reason ? rove_mem_explain(mem, &empty, access, reason) : ROVE_OK;
 }
 
+/* Calls @action for @len @bytes, which are at @addr in a strict key. */
+static noinline enum rove_reason mem_act_strictly(struct rove_mem *mem, u64 addr, void *bytes,
+						  u32 len, u32 left, u32 access, mem_action *action,
+						  void *arg)
+{
+	const struct rove_key *key = mem->key;
+	enum rove_reason reason;
+
+	if (key->shadow && !mem->is_repeat)
+		rove_shadow_on_use(key->shadow, key->shadow_offset + addr - key->iova, len, mem->qpn,
+				   !(access & (IB_ACCESS_LOCAL_WRITE | ROVE_ACCESS_LOCAL_READ)));
+	if (!(access & ROVE_ACCESS_WRITES))
+		return action(mem, bytes, len, left, arg);
+
+	spin_lock(&rove_landings_lock);
+	reason = action(mem, bytes, len, left, arg);
+	rove_landings_add(bytes, len);
+	spin_unlock(&rove_landings_lock);
+	return reason;
+}
+
 /* Calls @action for each contiguous piece of @range, and takes that from @range and *@left. */
 static __always_inline enum rove_reason mem_walk_key(struct rove_mem *mem, struct rove_sge *range,
 						     u32 *left, u32 access, mem_action *action,
@@ -63,7 +84,11 @@ static __always_inline enum rove_reason mem_walk_key(struct rove_mem *mem, struc
 			reason = ROVE_ERR_PAGE_FAULT;
 			break;
 		}
-		reason = action(mem, bytes, len, *left - len, arg);
+		if (unlikely(key->is_strict))
+			reason = mem_act_strictly(mem, range->addr, bytes, len, *left - len, access,
+						  action, arg);
+		else
+			reason = action(mem, bytes, len, *left - len, arg);
 		if (unlikely(reason))
 			break;
 		*left -= len;
@@ -139,26 +164,6 @@ static __always_inline enum rove_reason mem_walk(struct rove_mem *mem, const str
 		more = 0;
 	}
 	return ROVE_OK;
-}
-
-/* Not a CRC, as the caller may be using the FPU. */
-static enum rove_reason mem_sum_piece(struct rove_mem *mem, void *bytes, u32 len, u32 left,
-				      void *arg)
-{
-	struct rove_sum *sum = arg;
-
-	sum->hash = jhash(bytes, len, sum->hash);
-	sum->bytes += len;
-	return ROVE_OK;
-}
-
-/* Adds @sge, if it is pinned. */
-void rove_mem_sum(struct rove_mem *mem, const struct rove_sge *sge, struct rove_sum *sum)
-{
-	const struct rove_key *key = sge->length ? rove_mem_find_key(mem, sge->key) : NULL;
-
-	if (key && key->pages)
-		mem_walk(mem, sge, 0, 0, sge->length, ROVE_ACCESS_LOCAL_READ, mem_sum_piece, sum);
 }
 
 static __always_inline enum rove_reason mem_gather_piece(struct rove_mem *mem, void *bytes, u32 len,

@@ -20,12 +20,8 @@ struct rove_mem {
 	const struct ib_pd *pd;		/* the QP's, unless an SRQ's takes its place */
 	u32 qpn;
 	bool saw_paged;			/* rove_mem_check() has met an on-demand key */
+	bool is_repeat;			/* of a READ that may have completed: report no fault */
 	struct rove_key *key;
-};
-
-struct rove_sum {
-	u32 bytes;
-	u32 hash;
 };
 
 static inline void rove_mem_done(struct rove_mem *mem)
@@ -73,7 +69,6 @@ static __always_inline void *rove_key_map(struct rove_key *key, u64 offset, u32 
 enum rove_reason rove_mem_check(struct rove_mem *mem, const struct rove_sge *sges, u32 len,
 				u32 access);
 enum rove_reason rove_mem_check_key(struct rove_mem *mem, u32 key, u32 access);
-void rove_mem_sum(struct rove_mem *mem, const struct rove_sge *sge, struct rove_sum *sum);
 __cold enum rove_reason rove_mem_explain(const struct rove_mem *mem, const struct rove_sge *range,
 					 u32 access, enum rove_reason reason);
 

@@ -82,7 +82,7 @@ enum rove_reason rove_mem_explain(const struct rove_mem *mem, const struct rove_
 	const struct rove_key *key =
 		rove_table_find(&owner->port->keys, value >> ROVE_KEY_TAG_BITS);
 
-	if (reason == ROVE_ERR_PAGE_FAULT)
+	if (reason == ROVE_ERR_PAGE_FAULT || mem->is_repeat)
 		return reason;
 	if (reason == ROVE_ERR_NO_PAGE)
 		return rove_why(owner, reason, "%s needs %#llx, which is unmapped or protected",

@@ -72,6 +72,10 @@ struct rove_key {
 	 */
 	void **pages;
 	u32 first_page_offset;
+	/* These three are a strict pinned MR's. A window has those of its MR while it is bound. */
+	bool is_strict;
+	struct rove_shadow *shadow;	/* NULL if the kernel has no MMU notifiers */
+	u64 shadow_offset;
 
 	/* Taken with BHs off. A reader holds it while it copies, so a writer waits for that. */
 	rwlock_t lock;

@@ -27,7 +27,8 @@ static inline void rove_key_set_user_range(struct rove_key *key,
 }
 
 /* pinned.c */
-struct rove_key *rove_pinned_key_create(struct ib_pd *pd, const struct rove_user_range *range,
+struct rove_key *rove_pinned_key_create(struct rove_port *port, struct ib_pd *pd,
+					const struct rove_user_range *range,
 					const struct rove_key *old);
 struct rove_key *rove_dm_key_create(struct ib_pd *pd, const struct rove_user_range *range,
 				    void *bytes);

@@ -5,6 +5,7 @@
 
 #include "compat/rdma.h"
 #include "mem/kinds.h"
+#include "strict/shadow.h"
 
 #define PAGES_PER_BATCH	32
 
@@ -30,6 +31,8 @@ static void pinned_pages_free(struct kref *keys)
 
 static void pinned_key_release(struct rove_key *key)
 {
+	if (key->shadow)
+		rove_shadow_free(key->shadow);
 	if (key->pages)
 		kref_put(&pinned_pages_of(key)->keys, pinned_pages_free);
 }
@@ -122,9 +125,11 @@ static int pinned_key_share(struct rove_key *key, const struct rove_key *old)
 }
 
 /* If @old is an ordinary MR of the same range, the key has its pages, whatever is mapped now. */
-struct rove_key *rove_pinned_key_create(struct ib_pd *pd, const struct rove_user_range *range,
+struct rove_key *rove_pinned_key_create(struct rove_port *port, struct ib_pd *pd,
+					const struct rove_user_range *range,
 					const struct rove_key *old)
 {
+	bool shares = old && old->ops == &pinned_key_ops;
 	struct rove_key *key = rove_key_alloc(sizeof(*key), &pinned_key_ops, pd);
 	int err;
 
@@ -132,11 +137,13 @@ struct rove_key *rove_pinned_key_create(struct ib_pd *pd, const struct rove_user
 		return ERR_PTR(-ENOMEM);
 	key->immutable = true;
 	rove_key_set_user_range(key, range);
+	key->is_strict = READ_ONCE(port->settings.strict);
 	if (!range->length)
 		return key;
 
-	err = old && old->ops == &pinned_key_ops ? pinned_key_share(key, old) :
-						   pinned_key_pin(key, range);
+	err = shares ? pinned_key_share(key, old) : pinned_key_pin(key, range);
+	if (!err && key->is_strict)
+		err = rove_shadow_attach(key, port, range->start, !shares);
 	if (err) {
 		rove_key_free(key);
 		return ERR_PTR(err);

@@ -104,6 +104,9 @@ static bool window_bind(struct rove_key *key, struct rove_key *mr, u32 qpn,
 
 	window->mr = mr;
 	window->mr_offset = request->addr - mr->iova;
+	key->is_strict = mr->is_strict;
+	key->shadow = mr->shadow;
+	key->shadow_offset = window->mr_offset;
 	key->iova = zero_based ? 0 : request->addr;
 	key->length = request->length;
 	key->qpn = type_1 ? 0 : qpn;

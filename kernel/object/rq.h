@@ -23,6 +23,7 @@ struct rove_rq {
 	u32 max_sge;
 	u32 exact_depth;	/* to report in place of the ring's, or 0 */
 	u32 fetched;
+	struct rove_watch *watch;	/* NULL unless it is strict; its owner frees it */
 };
 
 void rove_rq_reset(struct rove_rq *rq);

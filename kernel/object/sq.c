@@ -78,6 +78,7 @@ void rove_sq_release(struct rove_sq *sq)
 /* Forgets every request posted so far. */
 void rove_sq_reset(struct rove_sq *sq)
 {
+	sq->signalled_end = rove_ring_tail(&sq->ring);
 	sq->fetched = rove_ring_tail(&sq->ring);
 	sq->retired = sq->fetched;
 	rove_ring_consume(&sq->ring, sq->retired);

@@ -44,6 +44,7 @@ struct rove_sq {
 	u32 wqe_size;
 	u32 fetched;		/* at most wqe_count ahead of retired */
 	u32 retired;
+	u32 signalled_end;	/* one past the latest request that has had a completion */
 };
 
 struct rove_wr_kind rove_wr_kind(u32 opcode, u8 service);

@@ -40,6 +40,7 @@ void rove_srq_release(struct rove_srq *srq, struct rove_port *port)
 	rove_ring_kill(&srq->rq.ring);
 	rove_next_ring_free(&srq->next_ring);
 	rove_ring_buf_destroy(srq->buf);
+	kvfree(srq->rq.watch);
 }
 
 /* Moves a user's SRQ to its next ring. The provider does not post meanwhile. */
@@ -58,6 +59,7 @@ int rove_srq_resize(struct rove_srq *srq, u32 entries)
 		rove_ring_move(&next->ring, &rq->ring, rq->fetched, rq->fetched + posted);
 		rove_next_ring_switch(next, &srq->buf, &rq->ring);
 		rq->exact_depth = 0;
+		rq->ring.control->strict = !!rq->watch;
 		err = 0;
 	}
 	spin_unlock_bh(&srq->lock);

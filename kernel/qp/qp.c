@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* The lifetime of a queue pair, how packets find it, and its doorbell. */
+#include <linux/jhash.h>
 #include <linux/slab.h>
 
 #include "net/frame.h"
 #include "qp/qp.h"
+#include "strict/watch.h"
 
 /*
  * One table for all devices. Devices on stacked netdevs share addresses, so
@@ -31,8 +33,11 @@ static void qp_doorbell_ring(struct rove_doorbell *db)
 	struct rove_qp *qp = doorbell_to_qp(db);
 
 	/* Its doorbells are never deferred, so this is process context. */
-	if (unlikely(qp->conn.strict))
-		rove_requester_sum_posted(qp->req);
+	if (unlikely(qp->conn.strict)) {
+		rove_requester_mark_posted(qp->req);
+		if (qp->rq->watch)
+			rove_watch_mark_receives(qp->rq->watch, qp->conn.qpn);
+	}
 	rove_task_make_home(qp->conn.req_task);
 	rove_qp_run(qp);
 }
@@ -101,6 +106,22 @@ static void qp_init_conn(struct rove_conn *conn, const struct ib_qp_init_attr *i
 	}
 }
 
+static int qp_make_strict(struct rove_qp *qp, const struct ib_qp_cap *cap)
+{
+	struct rove_rq *rq = qp->rq;
+
+	qp->sq->exact_depth = cap->max_send_wr;
+	qp->sq->max_sge = cap->max_send_sge;
+	qp->sq->max_inline = cap->max_inline_data;
+	qp->sq->ring.control->strict = true;
+	if (!rq->max_sge)
+		return 0;
+	rq->exact_depth = cap->max_recv_wr;
+	rq->ring.control->strict = true;
+	rq->watch = rove_watch_create(qp->conn.port, qp->conn.pd, &rq->ring, rq->max_sge);
+	return rq->watch ? 0 : -ENOMEM;
+}
+
 /* Both rings are in one buffer, as a process may have only so many mappings. */
 static int qp_create_halves(struct rove_qp *qp, const struct ib_qp_cap *cap,
 			    struct ib_ucontext *ucontext)
@@ -126,15 +147,9 @@ static int qp_create_halves(struct rove_qp *qp, const struct ib_qp_cap *cap,
 
 	qp->sq = rove_requester_sq(qp->req);
 	qp->rq = rove_responder_rq(qp->resp);
-	if (conn->strict) {
-		qp->sq->exact_depth = cap->max_send_wr;
-		qp->sq->max_sge = cap->max_send_sge;
-		qp->sq->max_inline = cap->max_inline_data;
-		qp->rq->exact_depth = cap->max_recv_wr;
-	}
 	rove_ring_attach(&qp->sq->ring, qp->buf->base);
 	rove_ring_attach(&qp->rq->ring, qp->buf->base);
-	return 0;
+	return conn->strict ? qp_make_strict(qp, cap) : 0;
 }
 
 /* Also for one that is only partly made. */
@@ -190,7 +205,7 @@ static void qp_unpublish(struct rove_qp *qp)
 /* @init has been checked. @ucontext is NULL for a kernel client. */
 struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
 			       const struct ib_qp_init_attr *init, struct rove_user *user,
-			       struct ib_ucontext *ucontext, u64 cookie)
+			       struct ib_ucontext *ucontext, const struct rove_create_qp_req *req)
 {
 	struct rove_qp *qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
 	int err;
@@ -200,9 +215,10 @@ struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
 
 	qp->conn.ibqp = ibqp;
 	qp->conn.port = port;
-	qp->conn.cookie = cookie;
+	qp->conn.cookie = req->cookie;
 	qp->conn.is_user = ucontext || init->qp_type == IB_QPT_XRC_TGT;
 	qp->conn.strict = ucontext && READ_ONCE(port->settings.strict);
+	qp->conn.strict_seed = jhash_1word(req->ordinal, READ_ONCE(port->settings.strict_seed));
 	qp->conn.owner = qp->conn.is_user ? rove_current_owner(port, 0) :
 					    (struct rove_owner){ .port = port };
 	get_pid(qp->conn.owner.pid);

@@ -8,6 +8,7 @@
  *	modify.c	ibv_modify_qp() and ibv_query_qp()
  *	posted.c	keeps a verb from overtaking the requests that were posted before it
  *	input.c		hands each received packet to the right half of the right QP
+ *	status.c	says what its queues are waiting for
  *	explain.c	says why a change or a packet has been refused
  *
  * Documentation/locking.md has the order of the locks, and of teardown.
@@ -39,10 +40,16 @@ struct rove_qp_cc_info {
 	struct rove_dcqcn responses;
 };
 
+struct rove_queue_status {
+	u32 pending;		/* requests */
+	u32 capacity;
+	const char *waits_for;	/* a word of Documentation/settings.md, or NULL */
+};
+
 /* qp.c */
 struct rove_qp *rove_qp_create(struct rove_port *port, struct ib_qp *ibqp,
 			       const struct ib_qp_init_attr *init, struct rove_user *user,
-			       struct ib_ucontext *ucontext, u64 cookie);
+			       struct ib_ucontext *ucontext, const struct rove_create_qp_req *req);
 void rove_qp_destroy(struct rove_qp *qp);
 struct rove_qp *rove_qp_get(struct rove_port *port, u32 qpn);
 void rove_qps_fail(const struct rove_port *port);
@@ -58,6 +65,10 @@ bool rove_qp_query_cc(struct rove_qp *qp, struct rove_qp_cc_info *info);
 void rove_qp_wait_for_posts(struct rove_qp *qp);
 void rove_wait_for_posts_with_key(struct rove_pd *pd, u32 key);
 void rove_wait_for_posts_with_ah(struct rove_pd *pd, u32 id);
+
+/* status.c */
+void rove_qp_query_queues(struct rove_qp *qp, struct rove_queue_status *send,
+			  struct rove_queue_status *recv);
 
 /* explain.c */
 void rove_qp_explain_drop(struct rove_qp *qp, const struct rove_rx *rx,

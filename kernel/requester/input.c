@@ -142,6 +142,8 @@ static enum rove_reason req_place_response(struct rove_requester *req, struct ro
 	u32 offset = (psn - wqe->first_psn) * req->conn->mtu;
 	enum rove_reason reason;
 
+	if (unlikely(req->strict))
+		rove_holds_check_oldest(req->strict);
 	if (unlikely(!req_response_fits(req, wqe, pkt, psn, offset)))
 		reason = rove_why(&req->conn->owner, ROVE_ERR_BAD_RESPONSE,
 				  "a response from {peer}, with opcode %#x and %u bytes, does not fit request %llu at path MTU %u",

@@ -7,7 +7,6 @@
 #include "requester/input.h"
 #include "requester/requester.h"
 #include "requester/retransmit.h"
-#include "requester/strict.h"
 #include "requester/ud.h"
 #include "requester/wqe.h"
 #include "requester/xmit.h"
@@ -90,7 +89,7 @@ static enum rove_task_status rove_req_xmit(struct rove_task *task, struct rove_s
 		    rove_conn_may_busy_poll(req->conn))
 			rove_cq_invite_busy_poll(req->conn->send_cq, 0);
 		if (unlikely(req->strict))
-			rove_strict_arm_timer(req, step);
+			rove_holds_arm_timer(req->strict, step);
 		if (unlikely(req->drain_event_due) && !rove_sq_oldest(&req->sq)) {
 			req->drain_event_due = false;
 			rove_req_push_completions(req);
@@ -131,7 +130,7 @@ struct rove_requester *rove_requester_create(struct rove_conn *conn, const struc
 	if (rove_sq_init(&req->sq, buf_size, cap, conn->service))
 		goto free;
 	if (conn->strict) {
-		req->strict = rove_strict_create(req);
+		req->strict = rove_holds_create(&conn->owner, conn->pd, &req->sq, conn->strict_seed);
 		if (!req->strict)
 			goto free;
 	}
@@ -173,7 +172,7 @@ void rove_requester_destroy(struct rove_requester *req)
 	local_bh_enable();
 	rove_sender_release(&req->sender);
 	rove_sq_release(&req->sq);
-	kvfree(req->strict);
+	rove_holds_free(req->strict);
 	kfree(req);
 }
 
@@ -212,18 +211,9 @@ bool rove_requester_rcv(struct rove_requester *req, struct rove_rx_batch *batch,
 	return true;
 }
 
-/* Call at each doorbell of a strict QP, in process context. */
-void rove_requester_sum_posted(struct rove_requester *req)
+void rove_requester_mark_posted(struct rove_requester *req)
 {
-	u32 left = req->sq.ring.layout.depth;
-	bool more;
-
-	do {
-		spin_lock_bh(&req->lock);
-		more = rove_strict_sum_next(req);
-		spin_unlock_bh(&req->lock);
-		cond_resched();
-	} while (more && --left);
+	rove_holds_on_doorbell(req->strict);
 }
 
 /* Return: whether the ring now asks for no doorbell. The caller must then run the task soon. */
@@ -312,6 +302,28 @@ bool rove_requester_awaits_window(const struct rove_requester *req)
 	lockdep_assert_held(&req->lock);
 
 	return rove_req_awaits_cwnd(req);
+}
+
+/* It has requests, and is in RTS or SQD. Return: a word for struct rove_queue_status. */
+const char *rove_requester_waits_for(const struct rove_requester *req)
+{
+	const struct rove_wqe *oldest = rove_sq_oldest(&req->sq);
+
+	lockdep_assert_held(&req->lock);
+
+	if (rove_req_in_rnr(req))
+		return "peer_ready";
+	if (rove_fault_is_busy(&req->fault))
+		return "page";
+	if (!oldest && rove_conn_state(req->conn) == IB_QPS_SQD)
+		return "rts";
+	if (!oldest)
+		return req->strict ? "strict" : "cpu";
+	if (rove_sender_is_stalled(&req->sender))
+		return "netdev";
+	if (rove_conn_is_reliable(req->conn) && rove_recovery_in_flight(&req->rec))
+		return rove_wqe_needs_reply(oldest) ? "response" : "ack";
+	return req->gate.hold ? "congestion" : "cpu";
 }
 
 /* Return: the index in the send ring of the first request that has not been sent in full. */

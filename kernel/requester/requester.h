@@ -14,7 +14,6 @@
  *	retransmit.c	what is resent after a loss, and what that costs
  *	congestion.c	what the peer's congestion window is told
  *	wqe.c		fetches, reads and completes work requests
- *	strict.c	holds requests back, and notices buffers that change
  *	recovery.c	the PSNs and the state machine of loss recovery; with reads.h
  *	state.h		struct rove_requester
  */
@@ -42,9 +41,11 @@ struct rove_sq *rove_requester_sq(struct rove_requester *req);
 /* For changes that need both halves to stand still. Take it with BHs off. */
 spinlock_t *rove_requester_lock(struct rove_requester *req);
 
+/* For each doorbell of a strict QP, in process context and with no lock held. */
+void rove_requester_mark_posted(struct rove_requester *req);
+
 /* These take the lock, and the first may run the task. Call them under RCU with BHs off. */
 bool rove_requester_rcv(struct rove_requester *req, struct rove_rx_batch *batch, bool *marked);
-void rove_requester_sum_posted(struct rove_requester *req);
 bool rove_requester_defer_doorbell(struct rove_requester *req);
 
 /* These need it held. */
@@ -53,6 +54,7 @@ void rove_requester_modify(struct rove_requester *req, const struct ib_qp_attr *
 bool rove_requester_is_draining(const struct rove_requester *req);
 u64 rove_requester_stalled_ns(const struct rove_requester *req, bool minds_timeouts);
 bool rove_requester_awaits_window(const struct rove_requester *req);
+const char *rove_requester_waits_for(const struct rove_requester *req);
 u32 rove_requester_sent(const struct rove_requester *req);
 u32 rove_requester_next_psn(const struct rove_requester *req);
 void rove_requester_on_cnp(struct rove_requester *req, bool responder_is_idle, u64 now_ns);

@@ -19,6 +19,7 @@
 #include "proto/reorder.h"
 #include "requester/reads.h"
 #include "requester/recovery.h"
+#include "strict/hold.h"
 
 /*
  * How freely the requester sends. An ACK for anything new leads back to OPEN:
@@ -84,7 +85,7 @@ struct rove_requester {
 
 	spinlock_t lock;	/* taken with BHs off, before the responder's; guards all below */
 	struct rove_sq sq;
-	struct rove_strict *strict;	/* or NULL */
+	struct rove_holds *strict;	/* or NULL */
 	struct rove_fault fault;
 	struct rove_sender sender;
 	u32 sending;		/* the WQE that rec.next_psn is in; sq.fetched if there is none */

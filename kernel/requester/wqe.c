@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Fetches work requests, copies their payload into trains, and completes them. */
-#include "requester/strict.h"
 #include "requester/wqe.h"
 
 /* Every key is checked first, so that a bad request sends nothing at all. */
@@ -51,7 +50,7 @@ struct rove_wqe *rove_req_fetch_wqe(struct rove_requester *req, struct rove_mem 
 	*status = ROVE_TASK_BLOCKED;
 	if (rove_conn_state(req->conn) != IB_QPS_RTS || !rove_sq_can_fetch(sq))
 		return NULL;
-	if (unlikely(req->strict) && rove_strict_holds(req))
+	if (unlikely(req->strict) && rove_holds_keep_next(req->strict))
 		return NULL;
 
 	wqe = rove_sq_fetch(sq);
@@ -71,6 +70,8 @@ struct rove_wqe *rove_req_fetch_wqe(struct rove_requester *req, struct rove_mem 
 	else if (rove_rules_in_use(&req->conn->port->rules))
 		wqe_inject(req, wqe);
 	wqe_check_keys(wqe, mem);
+	if (unlikely(req->strict))
+		rove_holds_on_fetch(req->strict, wqe);
 	return wqe;
 }
 
@@ -119,11 +120,12 @@ void rove_req_complete_wqe(struct rove_requester *req, enum rove_reason reason)
 	lockdep_assert_held(&req->lock);
 
 	if (unlikely(req->strict) && !reason)
-		rove_strict_check(req, wqe);
+		rove_holds_check_oldest(req->strict);
 	rove_sq_retire(&req->sq);
 	if (likely(!reason) && !conn->signal_all && !(wqe->wr.flags & ROVE_SEND_SIGNALED))
 		return;
 
+	req->sq.signalled_end = req->sq.retired;
 	*cqe = (struct rove_cqe){
 		.wr_id = wqe->wr.wr_id,
 		.wqe_index = index,

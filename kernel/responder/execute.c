@@ -91,6 +91,8 @@ static enum rove_reason resp_execute_send(struct rove_responder *resp, struct ro
 	/* On UC, a message that was cut short may have left this request half filled. */
 	if (pkt->traits & ROVE_IS_FIRST)
 		recv->filled = 0;
+	if (unlikely(conn->strict))
+		rove_resp_watch_recv(resp);
 	if (unlikely(pkt->payload_len > recv->capacity - recv->filled)) {
 		recv->error = REFUSE(resp, ROVE_ERR_RECV_TOO_SHORT,
 				     "a SEND from {peer} has %s%u bytes, and receive %llu takes %u",
@@ -141,6 +143,7 @@ static enum rove_reason resp_execute_write(struct rove_responder *resp, struct r
 {
 	struct rove_sge *target = &resp->write;
 	enum rove_reason reason;
+	u32 put_off;
 
 	if (!(resp->conn->access & IB_ACCESS_REMOTE_WRITE))
 		return resp_lacks_right(resp, "a WRITE", "WRITE");
@@ -159,9 +162,13 @@ static enum rove_reason resp_execute_write(struct rove_responder *resp, struct r
 			      "a WRITE from {peer} does not have the %u bytes that it has announced",
 			      resp->write_len);
 
-	/* The last byte is for a LAST packet. */
-	reason = resp_place(resp, mem, target, 0, target->length - 1, IB_ACCESS_REMOTE_WRITE, rx,
-			    pkt);
+	put_off = unlikely(resp->late) ? rove_late_on_write(resp->late, mem, rx, pkt) : 0;
+	if (unlikely(put_off))
+		reason = rove_mem_scatter(mem, target, put_off, pkt->payload_len - put_off,
+					  IB_ACCESS_REMOTE_WRITE, rx);
+	else	/* The last byte is for a LAST packet. */
+		reason = resp_place(resp, mem, target, 0, target->length - 1,
+				    IB_ACCESS_REMOTE_WRITE, rx, pkt);
 	if (unlikely(reason))
 		return reason;
 	target->addr += (1 + rx->run.packets) * pkt->payload_len;
@@ -201,6 +208,8 @@ static enum rove_reason resp_execute_read(struct rove_responder *resp, struct ro
 
 	rove_conn_count(resp->conn, ROVE_RX_READ_REQUESTS);
 	rove_replies_add_read(resp, mem->pd, &range);
+	if (unlikely(resp->late))
+		rove_late_on_read(resp->late);
 	return ROVE_OK;
 }
 
@@ -214,7 +223,8 @@ static enum rove_reason resp_execute_atomic(struct rove_responder *resp, struct 
 		return resp_lacks_right(resp, "an atomic", "ATOMIC");
 	if (!IS_ALIGNED(pkt->addr, sizeof(original)))
 		return resp_bad_word(resp, pkt);
-	reason = rove_mem_atomic(mem, pkt, &original);
+	reason = unlikely(resp->late) ? rove_late_atomic(resp->late, mem, pkt, &original) :
+					rove_mem_atomic(mem, pkt, &original);
 	if (reason)
 		return reason;
 
@@ -312,6 +322,8 @@ enum rove_reason rove_resp_execute(struct rove_responder *resp, struct rove_mem 
 			      pkt->srqn);
 	if (rove_rules_in_use(&conn->port->rules) && resp_injects_rnr(resp, pkt))
 		return ROVE_ERR_NO_RECV_WQE;
+	if (unlikely(resp->late))
+		rove_late_on_request(resp->late, mem, pkt);
 
 	if (pkt->traits & ROVE_IS_WRITE)
 		return resp_blame_recv(resp, pkt, resp_execute_write(resp, mem, rx, pkt));

@@ -357,7 +357,7 @@ static void resp_rcv_packet(struct rove_responder *resp, struct rove_mem *mem, s
 /* Has the task anything to send, or a timer to start? */
 static bool resp_has_work(const struct rove_responder *resp)
 {
-	return resp->ack.pending || rove_replies_pending(&resp->replies) ||
+	return resp->ack.pending || rove_replies_pending(&resp->replies) || resp->late ||
 	       (resp->ooo.count &&
 		(!resp->ooo_deadline_ns || rove_reorder_is_waiting(&resp->reorder)));
 }

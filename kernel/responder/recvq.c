@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Takes receive work requests from the QP's own queue or from an SRQ, and completes them. */
 #include "responder/recvq.h"
+#include "strict/watch.h"
 
 static bool resp_has_rq(const struct rove_responder *resp)
 {
@@ -37,6 +38,20 @@ enum rove_reason rove_resp_take_recv(struct rove_responder *resp, u32 len)
 		rove_why(&resp->conn->owner, resp->recv->error, "receive %llu has too many SGEs",
 			 rove_resp_shown_id(resp));
 	return reason;
+}
+
+/* For a strict QP, whose current request is about to be filled. */
+void rove_resp_watch_recv(struct rove_responder *resp)
+{
+	struct rove_srq *srq = resp->conn->srq;
+
+	if (resp->rq.watch) {
+		rove_watch_check_receive(resp->rq.watch, &resp->conn->owner, resp->recv);
+	} else if (srq && srq->rq.watch) {
+		spin_lock(&srq->lock);
+		rove_watch_check_receive(srq->rq.watch, &resp->conn->owner, resp->recv);
+		spin_unlock(&srq->lock);
+	}
 }
 
 static bool resp_retire_recv(struct rove_responder *resp, struct rove_cqe *cqe, bool solicited)

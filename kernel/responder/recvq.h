@@ -6,6 +6,7 @@
 #include "responder/state.h"
 
 enum rove_reason rove_resp_take_recv(struct rove_responder *resp, u32 len);
+void rove_resp_watch_recv(struct rove_responder *resp);
 enum rove_reason rove_resp_complete_recv(struct rove_responder *resp, struct rove_cqe *cqe,
 					 const struct rove_packet *pkt);
 void rove_resp_fail_recv(struct rove_responder *resp, enum rove_reason reason);

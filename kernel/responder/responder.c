@@ -25,9 +25,12 @@ struct rove_responder *rove_responder_create(struct rove_conn *conn, const struc
 	resp->rq.max_sge = has_rq ? max(cap->max_recv_sge, 1U) : 0;
 	resp->recv = kmalloc(struct_size(resp->recv, sges, resp->rq.max_sge ?: ROVE_MAX_SGE),
 			     GFP_KERNEL_ACCOUNT);
-	if (!resp->recv) {
-		kfree(resp);
-		return NULL;
+	if (!resp->recv)
+		goto free;
+	if (conn->strict && rove_conn_is_reliable(conn)) {
+		resp->late = rove_late_create(&conn->owner, &resp->fault, conn->strict_seed);
+		if (!resp->late)
+			goto free;
 	}
 	rove_ring_plan(&resp->rq.ring, buf_size, has_rq ? cap->max_recv_wr : 0,
 		       rove_rq_stride(resp->rq.max_sge));
@@ -40,6 +43,11 @@ struct rove_responder *rove_responder_create(struct rove_conn *conn, const struc
 	rove_sender_init(&resp->sender, conn, &resp->task, true);
 	conn->resp_task = &resp->task;
 	return resp;
+
+free:
+	kfree(resp->recv);
+	kfree(resp);
+	return NULL;
 }
 
 /* Makes room for so many replies, before the QP is modified. The caller serializes calls. */
@@ -74,6 +82,9 @@ void rove_responder_destroy(struct rove_responder *resp)
 {
 	rove_sender_release(&resp->sender);
 	rove_ooo_purge(&resp->ooo);
+	if (resp->late)
+		rove_late_free(resp->late);
+	kvfree(resp->rq.watch);
 	kfree(resp->replies.slots);
 	kfree(resp->recv);
 	kfree(resp);
@@ -184,6 +195,10 @@ void rove_responder_modify(struct rove_responder *resp, const struct ib_qp_attr 
 	lockdep_assert_held(&resp->lock);
 
 	rove_fault_forget(&resp->fault);
+	if (resp->late && rove_late_holds_responses(resp->late)) {
+		rove_late_catch_up(resp->late);
+		rove_task_schedule(&resp->task, false);
+	}
 	if (mask & IB_QP_AV)
 		rove_sender_connect(&resp->sender);
 	if (new_state == IB_QPS_RESET)
@@ -197,6 +212,20 @@ u32 rove_responder_expected_psn(const struct rove_responder *resp)
 	lockdep_assert_held(&resp->lock);
 
 	return resp->expected_psn & ROVE_PSN_MASK;
+}
+
+/* It can receive, and has so many @receives. Return: a word for struct rove_queue_status. */
+const char *rove_responder_waits_for(const struct rove_responder *resp, u32 receives)
+{
+	lockdep_assert_held(&resp->lock);
+
+	if (rove_fault_is_busy(&resp->fault))
+		return "page";
+	if (resp->message)
+		return "rest_of_message";
+	if (receives)
+		return "message";
+	return resp->no_recv_ns && resp->no_recv_psn == resp->expected_psn ? "receive" : NULL;
 }
 
 /* Return: whether READ responses have been sent lately, and so have now been slowed. */

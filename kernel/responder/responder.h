@@ -46,6 +46,7 @@ void rove_responder_send_cnp(struct rove_responder *resp, u8 traffic_class);
 void rove_responder_modify(struct rove_responder *resp, const struct ib_qp_attr *attr, int mask,
 			   enum ib_qp_state new_state);
 u32 rove_responder_expected_psn(const struct rove_responder *resp);
+const char *rove_responder_waits_for(const struct rove_responder *resp, u32 receives);
 bool rove_responder_on_cnp(struct rove_responder *resp, u64 now_ns);
 void rove_responder_query(const struct rove_responder *resp, struct rove_dcqcn *info);
 

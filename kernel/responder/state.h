@@ -8,6 +8,7 @@
 #include "mem/access.h"
 #include "proto/psn.h"
 #include "proto/reorder.h"
+#include "strict/late.h"
 
 /* A request is held for no longer. That also frees the memory of those whose peer has died. */
 #define ROVE_OOO_LIFETIME_NS	NSEC_PER_SEC
@@ -62,6 +63,7 @@ struct rove_responder {
 	spinlock_t lock;	/* taken with BHs off, after the requester's; guards all below */
 	struct rove_fault fault;
 	struct rove_sender sender;
+	struct rove_late *late;	/* NULL unless the QP is strict and reliable */
 
 	struct rove_rq rq;	/* max_sge is 0 if the receives come from an SRQ */
 	struct rove_recv *recv;

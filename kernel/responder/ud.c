@@ -93,8 +93,10 @@ bool rove_resp_try_datagram(struct rove_responder *resp, struct rove_mem *mem, s
 
 	if (conn->srq)
 		mem->pd = conn->srq->pd;
-	reason = rove_resp_take_recv(resp, sizeof(struct ib_grh) + pkt->payload_len) ?:
-		 resp_place_datagram(mem, resp->recv, rx, pkt, origin);
+	reason = rove_resp_take_recv(resp, sizeof(struct ib_grh) + pkt->payload_len);
+	if (unlikely(conn->strict) && !reason)
+		rove_resp_watch_recv(resp);
+	reason = reason ?: resp_place_datagram(mem, resp->recv, rx, pkt, origin);
 	switch (reason) {
 	case ROVE_OK:
 		if (resp_rules_admit(resp, rx))

@@ -56,17 +56,22 @@ static void resp_init_headers(const struct rove_conn *conn, const struct rove_re
 	pkt->original = reply->original;
 }
 
+/*
+ * A duplicate may be a late copy of a READ that has completed, after which the program had every
+ * right to destroy the key or unmap the pages. If such a one fails, it is only dropped.
+ */
+static bool reply_may_be_complete(const struct rove_reply *reply)
+{
+	return reply->was_sent && reply->unsent.key == reply->range.key;
+}
+
 /* A READ's key, its pages or the QP's right have gone since the request was checked. */
 static void resp_abort_reply(struct rove_responder *resp, struct rove_reply *reply,
 			     enum rove_reason reason)
 {
 	struct rove_replies *replies = &resp->replies;
 
-	/*
-	 * A duplicate may be a late copy of a READ that has completed, after which
-	 * the program had every right to destroy the key. So it is only dropped.
-	 */
-	if (reply->was_sent && reply->unsent.key == reply->range.key) {
+	if (reply_may_be_complete(reply)) {
 		reply->pending = false;
 		while (replies->next != replies->end &&
 		       !rove_reply_at(replies, replies->next)->pending)
@@ -102,6 +107,7 @@ static bool resp_add_reply(struct rove_responder *resp, struct rove_mem *mem,
 	}
 
 	mem->pd = reply->pd;
+	mem->is_repeat = reply_may_be_complete(reply);
 	while (reply->pending) {
 		u32 packets = train->packets;
 		enum rove_reason reason;
@@ -218,6 +224,8 @@ static bool resp_can_send(struct rove_responder *resp, struct rove_step *step)
 {
 	struct rove_replies *replies = &resp->replies;
 
+	if (unlikely(resp->late) && rove_late_holds_responses(resp->late))
+		return false;
 	if (!rove_replies_pending(replies))
 		return resp->ack.pending;
 	if (unlikely(replies->lacks_page))
@@ -318,6 +326,9 @@ enum rove_task_status rove_resp_xmit(struct rove_task *task, struct rove_step *s
 	if (unlikely(rove_conn_state(resp->conn) == IB_QPS_ERR) &&
 	    rove_replies_pending(&resp->replies))
 		rove_replies_reset(resp);
+
+	if (unlikely(resp->late))
+		rove_late_step(resp->late, step, rove_conn_can_recv(resp->conn));
 
 	has_cnp = unlikely(resp->cnp.marked) && resp_build_cnp(resp, &train, step);
 	if (!has_cnp && resp_can_send(resp, step)) {

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* rove's own ioctl methods: the doorbell, two for CQs, reports, and where device memory is. */
+/* rove's own ioctl methods: doorbells, two for CQs, reports, and where device memory is. */
 #include <linux/nospec.h>
 #include <rdma/uverbs_ioctl.h>
 #include <rdma/uverbs_std_types.h>
 
+#include "strict/watch.h"
 #include "verbs/device.h"
 #include "verbs/objects.h"
 
@@ -16,6 +17,17 @@ static int UVERBS_HANDLER(ROVE_METHOD_QP_DOORBELL)(struct uverbs_attr_bundle *at
 
 	/* The handle of an XRC target is ib_core's own structure, which points to ours. */
 	rove_doorbell_ring(&to_rove_ib_qp(ibqp->real_qp)->qp->doorbell);
+	return 0;
+}
+
+static int UVERBS_HANDLER(ROVE_METHOD_SRQ_DOORBELL)(struct uverbs_attr_bundle *attrs)
+{
+	struct rove_srq *srq = to_rove_srq(uverbs_attr_get_obj(attrs, ROVE_ATTR_SRQ));
+
+	mutex_lock(&srq->resize_lock);
+	if (srq->rq.watch)
+		rove_watch_mark_receives(srq->rq.watch, 0);
+	mutex_unlock(&srq->resize_lock);
 	return 0;
 }
 
@@ -46,6 +58,8 @@ static int UVERBS_HANDLER(ROVE_METHOD_DEVICE_REPORT)(struct uverbs_attr_bundle *
 		[ROVE_REPORT_GID_INDEX] = ROVE_ERR_GID_INDEX,
 		[ROVE_REPORT_GID_FAMILY] = ROVE_ERR_GID_FAMILY,
 		[ROVE_REPORT_UNREACHABLE] = ROVE_ERR_UNREACHABLE,
+		[ROVE_REPORT_BUFFER_FREED] = ROVE_ERR_BUFFER_FREED,
+		[ROVE_REPORT_POSTED_AT] = ROVE_ERR_POSTED_AT,
 	};
 	struct ib_ucontext *ucontext = ib_uverbs_get_ucontext(attrs);
 	struct rove_report report;
@@ -82,6 +96,10 @@ DECLARE_UVERBS_NAMED_METHOD(ROVE_METHOD_QP_DOORBELL,
 			    UVERBS_ATTR_IDR(ROVE_ATTR_DOORBELL_QP, UVERBS_OBJECT_QP,
 					    UVERBS_ACCESS_READ, UA_MANDATORY));
 
+DECLARE_UVERBS_NAMED_METHOD(ROVE_METHOD_SRQ_DOORBELL,
+			    UVERBS_ATTR_IDR(ROVE_ATTR_SRQ, UVERBS_OBJECT_SRQ, UVERBS_ACCESS_READ,
+					    UA_MANDATORY));
+
 #define THE_CQ	UVERBS_ATTR_IDR(ROVE_ATTR_CQ, UVERBS_OBJECT_CQ, UVERBS_ACCESS_READ, UA_MANDATORY)
 
 DECLARE_UVERBS_NAMED_METHOD(ROVE_METHOD_CQ_BUSY_POLL, THE_CQ);
@@ -95,11 +113,13 @@ ADD_UVERBS_METHODS(rove_cq_methods, UVERBS_OBJECT_CQ, &UVERBS_METHOD(ROVE_METHOD
 		   &UVERBS_METHOD(ROVE_METHOD_CQ_NOTIFY));
 ADD_UVERBS_METHODS(rove_dm_methods, UVERBS_OBJECT_DM, &UVERBS_METHOD(ROVE_METHOD_DM_QUERY));
 ADD_UVERBS_METHODS(rove_qp_methods, UVERBS_OBJECT_QP, &UVERBS_METHOD(ROVE_METHOD_QP_DOORBELL));
+ADD_UVERBS_METHODS(rove_srq_methods, UVERBS_OBJECT_SRQ, &UVERBS_METHOD(ROVE_METHOD_SRQ_DOORBELL));
 ADD_UVERBS_METHODS(rove_device_methods, UVERBS_OBJECT_DEVICE,
 		   &UVERBS_METHOD(ROVE_METHOD_DEVICE_REPORT));
 
 const struct uapi_definition rove_uapi[] = {
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_QP, &rove_qp_methods),
+	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_SRQ, &rove_srq_methods),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_CQ, &rove_cq_methods),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_DEVICE, &rove_device_methods),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_DM, &rove_dm_methods),

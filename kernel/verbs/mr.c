@@ -63,7 +63,7 @@ static struct rove_key *user_key_create(struct ib_pd *pd, const struct rove_user
 					const struct rove_key *same_range)
 {
 	if (!(range->access & IB_ACCESS_ON_DEMAND) || !range->length)
-		return rove_pinned_key_create(pd, range, same_range);
+		return rove_pinned_key_create(to_rove_port(pd->device), pd, range, same_range);
 	if (IS_ENABLED(CONFIG_INFINIBAND_ON_DEMAND_PAGING))
 		return rove_odp_key_create(pd, range);
 	return ERR_PTR(-EOPNOTSUPP);

@@ -103,7 +103,7 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	if (!udata && init->qp_type != IB_QPT_XRC_TGT)
 		req.cookie = (uintptr_t)ibqp;
 	qp = rove_qp_create(to_rove_port(ibqp->device), ibqp, init, user,
-			    rove_udata_context(udata), req.cookie);
+			    rove_udata_context(udata), &req);
 	if (IS_ERR(qp)) {
 		rove_resource_return(user, ROVE_RESOURCE_QP);
 		return PTR_ERR(qp);

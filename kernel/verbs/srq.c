@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "object/limits.h"
 #include "object/srq.h"
+#include "strict/watch.h"
 #include "verbs/device.h"
 #include "verbs/udata.h"
 
@@ -9,6 +10,21 @@ static int destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 	rove_srq_release(to_rove_srq(ibsrq), to_rove_port(ibsrq->device));
 	rove_resource_return(to_rove_pd(ibsrq->pd)->user, ROVE_RESOURCE_SRQ);
 	return 0;
+}
+
+/* An XRC SRQ has been published, so a packet may be looking at it already. */
+static int srq_make_strict(struct rove_srq *srq, u32 max_wr)
+{
+	struct rove_rq *rq = &srq->rq;
+	struct rove_watch *watch = rove_watch_create(to_rove_port(srq->ibsrq.device), srq->pd,
+						     &rq->ring, rq->max_sge);
+
+	spin_lock_bh(&srq->lock);
+	rq->watch = watch;
+	rq->exact_depth = max_wr;
+	rq->ring.control->strict = true;
+	spin_unlock_bh(&srq->lock);
+	return watch ? 0 : -ENOMEM;
 }
 
 static int create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct ib_udata *udata)
@@ -36,10 +52,10 @@ static int create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struc
 	if (srq->xrcd)
 		ibsrq->ext.xrc.srq_num = srq->srqn;
 	if (rove_is_strict(ibsrq->device, udata))
-		srq->rq.exact_depth = init->attr.max_wr;
+		err = srq_make_strict(srq, init->attr.max_wr);
 	rove_srq_query(srq, &init->attr);
 
-	err = rove_udata_write_queue(udata, srq->buf, &srq->rq.ring);
+	err = err ?: rove_udata_write_queue(udata, srq->buf, &srq->rq.ring);
 	if (err)
 		destroy_srq(ibsrq, udata);
 	return err;

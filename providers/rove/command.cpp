@@ -58,6 +58,14 @@ int ring_doorbell(const ibv_qp &qp)
 	return method.call(qp.context);
 }
 
+int ring_doorbell(const ibv_srq &srq)
+{
+	Method method{UVERBS_OBJECT_SRQ, ROVE_METHOD_SRQ_DOORBELL};
+
+	method.add_handle(ROVE_ATTR_SRQ, srq.handle);
+	return method.call(srq.context);
+}
+
 int busy_poll(const ibv_cq &cq)
 {
 	return call_cq_method(cq, ROVE_METHOD_CQ_BUSY_POLL);

@@ -70,8 +70,10 @@ int command(const ibv_context *context, uint32_t opcode, Input core_in, Output c
 int destroy_command(const ibv_context *context, uint32_t opcode, Input core_in,
 		    Output core_out = {});
 
-// Tells the kernel to look at the QP's rings. It is needed only while ROVE_RING_DOORBELL is set.
+// Tells the kernel to look at the QP's rings. It is needed only while ROVE_RING_DOORBELL is set,
+// and for a strict ring.
 int ring_doorbell(const ibv_qp &qp);
+int ring_doorbell(const ibv_srq &srq);
 
 // Has the kernel poll the NIC and run queued work for a moment, in the caller's time.
 int busy_poll(const ibv_cq &cq);

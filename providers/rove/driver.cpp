@@ -6,6 +6,7 @@
 #include <rove/version.h>
 
 #include "command.hpp"
+#include "ledger.hpp"
 #include "mapping.hpp"
 #include "owned.hpp"
 #include "verbs.hpp"
@@ -38,6 +39,7 @@ int query_kernel_context(ibv_context &context)
 
 void close_context(ibv_context *context)
 {
+	close_ledgers_of(context);
 	Mapping::unmap_all(context->cmd_fd);
 	free_context(context);
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // Memory regions and windows. libibverbs fills in the fields that are not set here.
+#include "claims.hpp"
 #include "command.hpp"
 #include "owned.hpp"
 #include "verbs.hpp"
@@ -32,6 +33,7 @@ ibv_mr *reg_mr(ibv_pd *pd, void *address, size_t length, uint64_t iova, int acce
 	mr->verbs.lkey = response.lkey;
 	mr->verbs.rkey = response.rkey;
 	mr->access = access;
+	note_registration(address, length, iova, access);
 	return &mr.release()->verbs;
 }
 
@@ -53,6 +55,7 @@ ibv_mr *create_mr(ibv_pd *pd, Method &method, uint16_t lkey_id, uint16_t rkey_id
 	mr->verbs.length = length;
 	mr->verbs.handle = method.new_handle();
 	mr->type = type;
+	note_foreign_addresses();
 	return &mr.release()->verbs;
 }
 
@@ -137,6 +140,7 @@ ibv_mr *import_mr(ibv_pd *pd, uint32_t handle)
 	mr->verbs.length = length;
 	mr->verbs.handle = handle;
 	mr->type = Mr::imported;
+	note_foreign_addresses();
 	return &mr.release()->verbs;
 }
 

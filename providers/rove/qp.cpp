@@ -7,6 +7,7 @@
 #include "command.hpp"
 #include "cq.hpp"
 #include "domains.hpp"
+#include "ledger.hpp"
 #include "owned.hpp"
 #include "refusals.hpp"
 #include "verbs.hpp"
@@ -19,6 +20,8 @@ namespace
 // The attributes that the plain MODIFY_QP command carries. Later ones, such as IBV_QP_RATE_LIMIT,
 // would need the extended command.
 constexpr int known_attributes = (IBV_QP_DEST_QPN << 1) - 1;
+
+std::atomic<uint32_t> qps_made;
 
 int destroy_kernel_qp(const ibv_qp &qp, ib_uverbs_destroy_qp_resp &response)
 {
@@ -49,7 +52,7 @@ int create_kernel_qp(Qp &qp, ibv_qp_init_attr_ex &attr, rove_create_qp_resp &res
 	ibv_qp &verbs = qp.base.verbs;
 	ib_uverbs_create_qp core_in{};
 	ib_uverbs_create_qp_resp core_out{};
-	const rove_create_qp_req request{qp.queues.cookie()};
+	const rove_create_qp_req request{qp.queues.cookie(), qps_made++, 0};
 
 	core_in.user_handle = reinterpret_cast<uintptr_t>(&verbs);
 	core_in.pd_handle = verbs.pd ? verbs.pd->handle : object_of<Xrcd>(attr.xrcd).handle;
@@ -142,6 +145,10 @@ ibv_qp *create_qp_ex(ibv_context *context, ibv_qp_init_attr_ex *attr)
 		return fail(error);
 	if (const int error = qp->base.verbs.pd ? map_rings(*qp, response) : 0)
 		return fail(error);
+	open_ledger(qp->queues.send,
+		    attr->sq_sig_all ? QueueKind::send_all_signalled : QueueKind::send, context,
+		    qp->base.verbs.qp_num);
+	open_ledger(qp->queues.recv, QueueKind::receive, context, qp->base.verbs.qp_num);
 	if (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
 		enable_extended_posting(*qp);
 	return &qp.release()->base.verbs;
@@ -231,6 +238,8 @@ int destroy_qp(ibv_qp *qp)
 		return error;
 	wait_for_event_acks(*qp, qp->events_completed, reported.events_reported);
 	discard_queued_work(qp);
+	close_ledger(object_of<Qp>(qp).queues.send);
+	close_ledger(object_of<Qp>(qp).queues.recv);
 	Release{}(&object_of<Qp>(qp));
 	return 0;
 }

@@ -15,22 +15,6 @@ namespace rove
 namespace
 {
 
-[[gnu::format(printf, 4, 5)]] void report(const ibv_context *context, rove_report_kind kind,
-					  uint32_t qpn, const char *format, ...)
-{
-	Method method{UVERBS_OBJECT_DEVICE, ROVE_METHOD_DEVICE_REPORT};
-	rove_report message{kind, qpn, {}};
-	const int saved = errno;
-	va_list numbers;
-
-	va_start(numbers, format);
-	std::vsnprintf(message.text, sizeof(message.text), format, numbers);
-	va_end(numbers);
-	method.add(ROVE_ATTR_REPORT, Input{message});
-	method.call(context);
-	errno = saved;
-}
-
 const char *verb_of(uint32_t opcode)
 {
 	switch (opcode & IB_USER_VERBS_CMD_COMMAND_MASK) {
@@ -124,6 +108,22 @@ bool is_news(Qp &qp, unsigned bit)
 }
 
 } // namespace
+
+void report(const ibv_context *context, rove_report_kind kind, uint32_t qpn, const char *format,
+	    ...)
+{
+	Method method{UVERBS_OBJECT_DEVICE, ROVE_METHOD_DEVICE_REPORT};
+	rove_report message{kind, qpn, {}};
+	const int saved = errno;
+	va_list numbers;
+
+	va_start(numbers, format);
+	std::vsnprintf(message.text, sizeof(message.text), format, numbers);
+	va_end(numbers);
+	method.add(ROVE_ATTR_REPORT, Input{message});
+	method.call(context);
+	errno = saved;
+}
 
 // ibv_modify_qp() and the limits of queues have more precise reasons of their own.
 void explain_command(const ibv_context *context, uint32_t opcode, Input request, int error)

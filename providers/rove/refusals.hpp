@@ -4,6 +4,7 @@
 #pragma once
 
 #include <infiniband/verbs.h>
+#include <rove/abi.h>
 
 #include "command.hpp"
 
@@ -11,6 +12,9 @@ namespace rove
 {
 
 struct Qp;
+
+[[gnu::format(printf, 4, 5)]] void report(const ibv_context *context, rove_report_kind kind,
+					  uint32_t qpn, const char *format, ...);
 
 [[gnu::cold]] void explain_command(const ibv_context *context, uint32_t opcode, Input request,
 				   int error);

@@ -54,6 +54,13 @@ public:
 		return std::atomic_ref{control_->busy_poll}.load(std::memory_order_relaxed);
 	}
 
+	// The kernel sets this before the ring is first mapped.
+	[[nodiscard]] bool is_strict() const { return control_->strict; }
+	[[nodiscard]] uint32_t blamed() const
+	{
+		return std::atomic_ref{control_->blamed}.load(std::memory_order_relaxed);
+	}
+
 private:
 	rove_ring_control *control_ = nullptr;
 	std::byte *slots_ = nullptr;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "command.hpp"
 #include "domains.hpp"
+#include "ledger.hpp"
 #include "mapping.hpp"
 #include "owned.hpp"
 #include "verbs.hpp"
@@ -85,6 +86,7 @@ ibv_srq *create_srq_ex(ibv_context *context, ibv_srq_init_attr_ex *init)
 		return fail(error);
 	if (is_single_threaded(init->pd))
 		srq->queue.lock().disable();
+	open_ledger(srq->queue, QueueKind::shared_receive, context, 0);
 	return &srq.release()->verbs;
 }
 
@@ -109,6 +111,7 @@ int destroy_srq(ibv_srq *srq)
 	if (const int error = destroy_kernel_srq(*srq, reported))
 		return error;
 	wait_for_event_acks(*srq, srq->events_completed, reported.events_reported);
+	close_ledger(object_of<Srq>(srq).queue);
 	Release{}(&object_of<Srq>(srq));
 	return 0;
 }
@@ -159,11 +162,15 @@ int get_srq_num(ibv_srq *srq, uint32_t *number)
 
 int post_srq_recv(ibv_srq *srq, ibv_recv_wr *list, ibv_recv_wr **bad)
 {
-	const int error = object_of<Srq>(srq).queue.post<rove_recv_wqe>(list, encode_recv).error;
+	const WorkQueue::Posted posted =
+		object_of<Srq>(srq).queue.post<rove_recv_wqe>(list, encode_recv);
 
-	if (error)
+	// Only a strict SRQ has a doorbell, and the requests are posted even if that fails.
+	if (posted.ring_doorbell)
+		ring_doorbell(*srq);
+	if (posted.error)
 		*bad = list;
-	return error;
+	return posted.error;
 }
 
 } // namespace

@@ -11,6 +11,19 @@
 namespace rove
 {
 
+// Hears of the requests of a strict queue, by their indices in its ring.
+class QueueObserver
+{
+public:
+	// These have their slots, and are about to be published. The queue's lock is held.
+	virtual void on_post(uint32_t /*first*/, uint32_t /*end*/) {}
+	// Those before `end` have been polled or discarded.
+	virtual void on_completion(uint32_t /*end*/) {}
+
+protected:
+	~QueueObserver() = default;
+};
+
 // The producer's end of a send or receive ring.
 //
 // As on a hardware adapter, a slot is free once its completion, or a later one, has been polled.
@@ -34,6 +47,9 @@ public:
 		capacity_ = std::min(capacity, layout.depth);
 	}
 	Spinlock &lock() { return lock_; }
+	[[nodiscard]] const Ring &ring() const { return ring_; }
+	[[nodiscard]] QueueObserver *observer() const { return observer_; }
+	void observe(QueueObserver *observer) { observer_ = observer; }
 
 	// To post a batch, hold lock(), call next_slot(), fill the slot and call stage_slot() for
 	// each request, and end with publish() or discard(). If no slot can be had, this returns
@@ -66,13 +82,15 @@ public:
 	{
 		if (staged_ == tail_)
 			return false;
+		if (observer_) [[unlikely]]
+			observer_->on_post(tail_, staged_);
 		tail_ = staged_;
 		// The release pairs with the kernel's acquire in rove_ring_tail().
 		ring_.tail().store(tail_, std::memory_order_release);
 		// Pairs with the barrier in the kernel's rove_ring_enable_doorbell(). Either the
 		// kernel sees the new tail before it goes idle, or we see ROVE_RING_DOORBELL.
 		std::atomic_thread_fence(std::memory_order_seq_cst);
-		return ring_.flags() & ROVE_RING_DOORBELL;
+		return (ring_.flags() & ROVE_RING_DOORBELL) || ring_.is_strict();
 	}
 
 	// Calls encode(request, entry, room) for each request until one fails, and leaves `request`
@@ -97,7 +115,12 @@ public:
 
 	// Frees the slots up to and including `index`, which the kernel copied before it wrote
 	// their completion. The release pairs with the acquire in freed().
-	void free_through(uint32_t index) { head_.store(index + 1, std::memory_order_release); }
+	void free_through(uint32_t index)
+	{
+		if (observer_) [[unlikely]]
+			observer_->on_completion(index + 1);
+		head_.store(index + 1, std::memory_order_release);
+	}
 
 	// Frees every slot. The kernel must have reset or destroyed the QP, and the CQs must have
 	// been purged of its completions.
@@ -121,6 +144,7 @@ private:
 
 	Spinlock lock_; // guards ring_, tail_, staged_ and the contents of the free slots
 	Ring ring_;
+	QueueObserver *observer_ = nullptr;
 	uint32_t capacity_ = 0;
 	uint32_t tail_ = 0;
 	uint32_t staged_ = 0;

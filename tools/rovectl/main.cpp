@@ -178,7 +178,7 @@ int run_command(const Options &options)
 	else if (options.command == "gids")
 		print_result(options, gid_rows(select_devices(options.subject)));
 	else if (options.command == "qps")
-		print_result(options, qp_rows(select_devices(options.subject)));
+		print_result(options, queues_of(select_devices(options.subject)));
 	else if (options.command == "counters")
 		run_counters(options);
 	else if (options.command == "inject")

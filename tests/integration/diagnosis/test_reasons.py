@@ -23,6 +23,9 @@ pytestmark = pytest.mark.costly
 WRITE, SEND = e.IBV_WR_RDMA_WRITE, e.IBV_WR_SEND
 # No record has these: a success, a completion's status, and two steps on the way to others.
 NEVER_RECORDED = {"ok", "flushed", "page_fault", "recv_unusable"}
+# test_ownership.py and the lab's corpus of bugs have these.
+OF_STRICT = {"buffer_freed", "stale_mr", "posted_at", "long_hold", "qp_order", "early_source",
+             "late_read", "relaxed_write", "split_atomic"}
 
 
 @pytest.fixture
@@ -269,7 +272,8 @@ REASONS = {
 
 def test_the_table_has_every_reason():
     source = TOP / "kernel/diag/reason.c"
-    assert set(re.findall(r'= \{ "(\w+)"', source.read_text())) == set(REASONS) | NEVER_RECORDED
+    names = set(re.findall(r'= \{ "(\w+)"', source.read_text()))
+    assert names == set(REASONS) | NEVER_RECORDED | OF_STRICT
 
 
 @pytest.mark.parametrize("reason", REASONS)

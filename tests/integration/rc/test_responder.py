@@ -7,6 +7,7 @@ import pyverbs.enums as e
 from endpoint import MTU
 from pyverbs.mr import MR
 from pyverbs.wr import SGE
+from why import failures
 from wire import (ATOMIC_WRITE, FLUSH, NAK_ACCESS, NAK_INVALID, NAK_OPERATION, NAK_SEQUENCE, RNR,
                   SEND_ONLY_INV, Op, aeth, atomic_eth, reth, word)
 
@@ -312,3 +313,15 @@ def test_a_read_without_resources(scripted):
     a, peer = scripted(rd_atomic=0)
     peer.send(Op.READ, 0, reth(a.target(), 8))
     peer.expect(Op.ACK, 0, aeth(NAK_INVALID))
+
+
+@pytest.mark.costly
+def test_a_duplicate_read_after_its_mr_has_gone_is_nobodys_fault(scripted):
+    a, peer = scripted()
+    request = reth(a.target(), 8)
+    peer.send(Op.READ, 0, request)
+    peer.expect(Op.READ_ONLY, 0)
+    a.mr.close()
+    before = failures(a.host)
+    peer.send(Op.READ, 0, request)
+    assert peer.is_quiet() and failures(a.host) == before

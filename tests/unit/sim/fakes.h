@@ -19,6 +19,9 @@
 #define ROVE_OBJECT_PORT_H
 #define ROVE_OBJECT_CQ_H
 #define ROVE_OBJECT_SRQ_H
+#define ROVE_STRICT_HOLD_H
+#define ROVE_STRICT_LATE_H
+#define ROVE_STRICT_WATCH_H
 
 #include <linux/sizes.h>
 #include <linux/ktime.h>
@@ -76,6 +79,8 @@ struct rove_pd_member {};
 struct rove_srq {
 	const struct ib_pd *pd;
 	struct rove_cq *cq;
+	spinlock_t lock;	/* guards rq */
+	struct rove_rq rq;
 };
 
 #define rove_srq_find(...)		((struct rove_srq *)NULL)
@@ -90,6 +95,25 @@ static inline bool rove_key_invalidate(struct rove_port *port, const struct ib_p
 }
 
 bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqes, u32 count, bool solicited);
+
+/* strict/, which is off */
+#define rove_holds_create(...)		NULL
+#define rove_holds_free(...)		do { } while (0)
+#define rove_holds_on_doorbell(...)	do { } while (0)
+#define rove_holds_keep_next(...)	false
+#define rove_holds_arm_timer(...)	do { } while (0)
+#define rove_holds_on_fetch(...)	do { } while (0)
+#define rove_holds_check_oldest(...)	do { } while (0)
+#define rove_late_create(...)		NULL
+#define rove_late_free(...)		do { } while (0)
+#define rove_late_on_request(...)	do { } while (0)
+#define rove_late_on_write(...)		0
+#define rove_late_on_read(...)		do { } while (0)
+#define rove_late_atomic(...)		ROVE_OK
+#define rove_late_holds_responses(...)	false
+#define rove_late_step(...)		do { } while (0)
+#define rove_late_catch_up(...)		do { } while (0)
+#define rove_watch_check_receive(...)	do { } while (0)
 
 /* net/ */
 #define ROVE_TRAIN_MAX_PACKETS	64
@@ -232,6 +256,7 @@ struct rove_mem {
 	const struct ib_pd *pd;
 	u32 qpn;
 	bool saw_paged;
+	bool is_repeat;
 };
 
 #define rove_fault_init(...)		do { } while (0)

@@ -28,30 +28,7 @@
 #include "responder/responder.c"
 #include "responder/xmit.c"
 
-/* The simulated QPs are RC, and not strict. */
-struct rove_strict *rove_strict_create(const struct rove_requester *req)
-{
-	return NULL;
-}
-
-bool rove_strict_sum_next(struct rove_requester *req)
-{
-	return false;
-}
-
-bool rove_strict_holds(struct rove_requester *req)
-{
-	return false;
-}
-
-void rove_strict_arm_timer(const struct rove_requester *req, struct rove_step *step)
-{
-}
-
-void rove_strict_check(struct rove_requester *req, const struct rove_wqe *wqe)
-{
-}
-
+/* The simulated QPs are RC. */
 enum rove_task_status rove_req_build_datagram(struct rove_requester *req, struct rove_mem *mem,
 					      struct rove_train *train, struct rove_step *step)
 {

@@ -78,16 +78,6 @@ std::vector<GidRow> gid_rows(const std::vector<Device> &devices)
 	return rows;
 }
 
-std::vector<QpRow> qp_rows(const std::vector<Device> &devices)
-{
-	std::vector<QpRow> rows;
-
-	for (const Device &device : devices)
-		for (const Qp &qp : list_qps(device))
-			rows.push_back({device.name, qp});
-	return rows;
-}
-
 Counters counters_since_cleared(const Device &device)
 {
 	Counters counters = read_counters(device);

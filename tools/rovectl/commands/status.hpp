@@ -27,11 +27,6 @@ struct GidRow {
 	bool is_best = false;
 };
 
-struct QpRow {
-	std::string device;
-	Qp qp;
-};
-
 struct CounterSample {
 	Device device;
 	Counters counters;	   // since they were cleared
@@ -41,7 +36,6 @@ struct CounterSample {
 Status status_of(const Device &device);
 std::optional<std::string> read_setting(const Device &device, const std::string &key);
 std::vector<GidRow> gid_rows(const std::vector<Device> &devices);
-std::vector<QpRow> qp_rows(const std::vector<Device> &devices);
 
 // Monitoring needs the kernel's counters never to fall. So clearing saves their values in /run/rove
 // as a baseline, which rovectl subtracts when it reads them.

@@ -91,6 +91,15 @@ Counters parse_details(const Attribute &list)
 	return details;
 }
 
+// Returns the value of a string in such a list, or an empty one.
+std::string parse_word(const Attribute &list, std::string_view name)
+{
+	for (std::string text; const Attribute &item : list.children())
+		if (std::exchange(text, item.text()) == name)
+			return text;
+	return "";
+}
+
 Qp parse_qp(const Attribute &entry)
 {
 	static constexpr std::array types{
@@ -110,11 +119,23 @@ Qp parse_qp(const Attribute &entry)
 		qp.owner = read_value(fmt::format("/proc/{}/comm", *qp.pid)).value_or("");
 	}
 	qp.details = parse_details(entry[RDMA_NLDEV_ATTR_DRIVER]);
-	// A string attribute is a name, and then its value.
-	for (std::string name; const Attribute &item : entry[RDMA_NLDEV_ATTR_DRIVER].children())
-		if (std::exchange(name, item.text()) == "reason")
-			qp.reason = name;
+	qp.reason = parse_word(entry[RDMA_NLDEV_ATTR_DRIVER], "reason");
+	qp.send_waits_for = parse_word(entry[RDMA_NLDEV_ATTR_DRIVER], "send_waits_for");
+	qp.recv_waits_for = parse_word(entry[RDMA_NLDEV_ATTR_DRIVER], "recv_waits_for");
 	return qp;
+}
+
+Cq parse_cq(const Attribute &entry)
+{
+	Cq cq;
+
+	cq.number = entry[RDMA_NLDEV_ATTR_RES_CQN].as<uint32_t>();
+	cq.size = entry[RDMA_NLDEV_ATTR_RES_CQE].as<uint32_t>();
+	if (const Attribute pid = entry[RDMA_NLDEV_ATTR_RES_PID])
+		cq.pid = pid.as<uint32_t>();
+	cq.armed = parse_word(entry[RDMA_NLDEV_ATTR_DRIVER], "armed");
+	cq.details = parse_details(entry[RDMA_NLDEV_ATTR_DRIVER]);
+	return cq;
 }
 
 std::string user_of(const Attribute &resource)
@@ -311,6 +332,17 @@ std::vector<Qp> list_qps(const Device &device)
 		for (const Attribute &entry : reply[RDMA_NLDEV_ATTR_RES_QP].children())
 			qps.push_back(parse_qp(entry));
 	return qps;
+}
+
+std::vector<Cq> list_cqs(const Device &device)
+{
+	NldevRequest request(RDMA_NLDEV_CMD_RES_CQ_GET, device, NLM_F_DUMP);
+	std::vector<Cq> cqs;
+
+	for (const Attribute &reply : request.send("cannot list the CQs of " + quote(device.name)))
+		for (const Attribute &entry : reply[RDMA_NLDEV_ATTR_RES_CQ].children())
+			cqs.push_back(parse_cq(entry));
+	return cqs;
 }
 
 uint64_t count_qps(const Device &device)

@@ -43,6 +43,16 @@ struct Qp {
 	std::string owner;
 	std::string reason; // why it has failed, if it has
 	Counters details;   // rove's own attributes
+	std::string send_waits_for;
+	std::string recv_waits_for;
+};
+
+struct Cq {
+	uint32_t number = 0;
+	uint32_t size = 0;
+	std::optional<uint32_t> pid; // none for a kernel client
+	std::string armed;	     // "no", "solicited" or "next"
+	Counters details;
 };
 
 struct VerbsNode {
@@ -74,6 +84,7 @@ bool is_usable(const Gid &gid, const Device &device, const Netdevs &netdevs);
 std::optional<Gid> best_gid(const Device &device, const Netdevs &netdevs);
 Counters read_counters(const Device &device);
 std::vector<Qp> list_qps(const Device &device);
+std::vector<Cq> list_cqs(const Device &device);
 uint64_t count_qps(const Device &device);
 // The processes and kernel modules that would be cut off if the device were deleted.
 Strings list_users(const Device &device);

@@ -125,7 +125,20 @@ Json as_json(const QpRow &row)
 		{"pid", or_null(row.qp.pid)},
 		{"owner", row.qp.owner},
 		{"reason", or_null(row.qp.reason)},
+		{"send_waits_for", or_null(row.qp.send_waits_for)},
+		{"recv_waits_for", or_null(row.qp.recv_waits_for)},
 		{"details", as_json(row.qp.details)}};
+}
+
+Json as_json(const CqRow &row)
+{
+	return {{"device", row.device},
+		{"cqn", row.cq.number},
+		{"size", row.cq.size},
+		{"pid", or_null(row.cq.pid)},
+		{"armed", row.cq.armed},
+		{"sleepers", row.sleepers},
+		{"details", as_json(row.cq.details)}};
 }
 
 Json as_json(const CounterSample &sample)
@@ -186,9 +199,13 @@ void print_json(const std::vector<GidRow> &rows)
 	print_list("gids", rows);
 }
 
-void print_json(const std::vector<QpRow> &rows)
+void print_json(const Queues &queues)
 {
-	print_list("qps", rows);
+	Json cqs = Json::array();
+
+	for (const CqRow &row : queues.cqs)
+		cqs.push_back(as_json(row));
+	print_list("qps", queues.qps, {{"cqs", cqs}});
 }
 
 void print_json(const std::vector<CounterSample> &samples)

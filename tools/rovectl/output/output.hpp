@@ -3,6 +3,7 @@
 #pragma once
 
 #include "commands/inject.hpp"
+#include "commands/queues.hpp"
 #include "commands/setup.hpp"
 #include "commands/status.hpp"
 #include "commands/why.hpp"
@@ -14,7 +15,7 @@ namespace rovectl
 void print_text(const Outcomes &outcomes);
 void print_text(const std::vector<Status> &statuses, bool verbose);
 void print_text(const std::vector<GidRow> &rows);
-void print_text(const std::vector<QpRow> &rows);
+void print_text(const Queues &queues);
 void print_text(const std::vector<CounterSample> &samples, bool verbose);
 void print_text(const Findings &findings);
 void print_text(const Failures &failures);
@@ -25,7 +26,7 @@ void print_text(const DeviceRules &rules);
 void print_json(const Outcomes &outcomes);
 void print_json(const std::vector<Status> &statuses);
 void print_json(const std::vector<GidRow> &rows);
-void print_json(const std::vector<QpRow> &rows);
+void print_json(const Queues &queues);
 void print_json(const std::vector<CounterSample> &samples);
 void print_json(const Findings &findings);
 void print_json(const Failures &failures); // an array

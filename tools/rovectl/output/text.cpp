@@ -177,11 +177,12 @@ void print_text(const std::vector<GidRow> &rows)
 	print_table(table);
 }
 
-void print_text(const std::vector<QpRow> &rows)
+void print_text(const Queues &queues)
 {
 	std::vector<Strings> table{{"DEVICE", "QPN", "TYPE", "STATE", "PEER", "PID", "OWNER", ""}};
+	Strings lines;
 
-	for (const auto &[device, qp] : rows) {
+	for (const auto &[device, qp, waits] : queues.qps) {
 		Strings details;
 
 		for (const Counter &detail : qp.details)
@@ -192,8 +193,17 @@ void print_text(const std::vector<QpRow> &rows)
 				 qp.peer ? std::to_string(*qp.peer) : "-",
 				 qp.pid ? std::to_string(*qp.pid) : "-",
 				 qp.pid ? qp.owner : "[" + qp.owner + "]", join(details, " ")});
+		for (const std::string &wait : waits)
+			lines.push_back(fmt::format("{} QP {}: {}", device, qp.number, wait));
 	}
+	for (const CqRow &row : queues.cqs)
+		if (!row.wait.empty())
+			lines.push_back(fmt::format("{} CQ {} of pid {}: {}", row.device,
+						    row.cq.number, row.cq.pid.value_or(0),
+						    row.wait));
 	print_table(table);
+	if (!lines.empty())
+		fmt::print("\n{}\n", join(lines, "\n"));
 }
 
 void print_text(const Failures &failures)
