@@ -18,6 +18,11 @@ namespace
 
 using namespace libibverbs;
 
+uint64_t &core_support_of(const ibv_context &context)
+{
+	return reinterpret_cast<Device *>(context.device)->core_support;
+}
+
 // This uses the native ioctl method, because since Linux 6.15 ib_core misreads the opcode attribute
 // of a wrapped GET_CONTEXT command as a list of file descriptors. libibverbs opens the file for
 // asynchronous events afterwards, for an imported context too.
@@ -26,6 +31,7 @@ int create_kernel_context(ibv_context &context)
 	Method get{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT};
 
 	get.add(UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS, Output{context.num_comp_vectors});
+	get.add(UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT, Output{core_support_of(context)});
 	return get.call(&context);
 }
 
@@ -34,6 +40,7 @@ int query_kernel_context(ibv_context &context)
 	Method query{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT};
 
 	query.add(UVERBS_ATTR_QUERY_CONTEXT_NUM_COMP_VECTORS, Output{context.num_comp_vectors});
+	query.add(UVERBS_ATTR_QUERY_CONTEXT_CORE_SUPPORT, Output{core_support_of(context)});
 	return query.call(&context);
 }
 

@@ -30,7 +30,10 @@ struct MatchRule {
 // The provider allocates it, zeroed, and the library fills it in.
 struct Device {
 	ibv_device device;
-	std::array<uint64_t, 6> for_the_library;
+	std::array<uintptr_t, 5> for_the_library;
+	// What ib_core says that it supports. While this is 0, the library removes the optional
+	// flags, such as relaxed ordering, from each registration.
+	uint64_t core_support;
 };
 
 // The library's verbs_context, whose size depends on the release.
