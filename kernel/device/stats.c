@@ -168,7 +168,8 @@ static int put_queues(struct sk_buff *msg, struct rove_qp *qp)
 	struct rove_queue_status send, recv;
 
 	rove_qp_query_queues(qp, &send, &recv);
-	return put_value(msg, "sends", send.pending) ?: put_value(msg, "max_sends", send.capacity) ?:
+	return put_value(msg, "sends", send.pending) ?:
+	       put_value(msg, "max_sends", send.capacity) ?:
 	       put_value(msg, "receives", recv.pending) ?:
 	       put_value(msg, "max_receives", recv.capacity) ?:
 	       put_word(msg, "send_waits_for", send.waits_for) ?:

@@ -55,7 +55,8 @@ static noinline enum rove_reason mem_act_strictly(struct rove_mem *mem, u64 addr
 	enum rove_reason reason;
 
 	if (key->shadow && !mem->is_repeat)
-		rove_shadow_on_use(key->shadow, key->shadow_offset + addr - key->iova, len, mem->qpn,
+		rove_shadow_on_use(key->shadow, key->shadow_offset + addr - key->iova, len,
+				   mem->qpn,
 				   !(access & (IB_ACCESS_LOCAL_WRITE | ROVE_ACCESS_LOCAL_READ)));
 	if (!(access & ROVE_ACCESS_WRITES))
 		return action(mem, bytes, len, left, arg);

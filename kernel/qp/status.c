@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Says how full a QP's queues are, and what each is waiting for, to explain a program that hangs. */
+/* Says how full a QP's queues are, and what each waits for, to explain a program that hangs. */
 #include "qp/qp.h"
 
 static void status_of_send_queue(struct rove_qp *qp, struct rove_queue_status *status)
@@ -9,7 +9,7 @@ static void status_of_send_queue(struct rove_qp *qp, struct rove_queue_status *s
 
 	status->capacity = sq->exact_depth ?: sq->ring.layout.depth;
 	status->pending = min(tail - sq->retired, status->capacity);
-	/* The provider frees a slot only when it polls that request's completion, or a later one. */
+	/* The provider frees a slot only when it polls its completion, or a later one. */
 	if (!status->pending)
 		status->waits_for = tail - sq->signalled_end >= status->capacity ? "signal" : NULL;
 	else if (!rove_conn_can_send(&qp->conn))

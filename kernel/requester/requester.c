@@ -130,7 +130,8 @@ struct rove_requester *rove_requester_create(struct rove_conn *conn, const struc
 	if (rove_sq_init(&req->sq, buf_size, cap, conn->service))
 		goto free;
 	if (conn->strict) {
-		req->strict = rove_holds_create(&conn->owner, conn->pd, &req->sq, conn->strict_seed);
+		req->strict = rove_holds_create(&conn->owner, conn->pd, &req->sq,
+						conn->strict_seed);
 		if (!req->strict)
 			goto free;
 	}

@@ -18,7 +18,7 @@
 
 #include <linux/jhash.h>
 
-/* Each has a sequence of its own, so that one kind of request does not change the fate of others. */
+/* Each has its own sequence, so that one kind of request does not change the fate of others. */
 enum rove_choice {
 	ROVE_CHOICE_HOLD,
 	ROVE_CHOICE_LONG_SEND,

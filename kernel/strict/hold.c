@@ -4,10 +4,13 @@
  * which hides a program that touches the buffer too soon, or relies on an order between QPs. So a
  * strict QP keeps each request in its ring for a time of its own, and they leave in order.
  *
- * Now and then a request is kept for so long that its program may give up on it. That happens only
- * to one that is posted to an empty queue, so a stream keeps its speed. And it happens ever more
- * rarely, so a long test takes little longer than a short one.
+ * Now and then a request that is posted to an empty queue is kept for so long that its program may
+ * give up on it. That happens ever more rarely, so it adds little to a long test.
+ *
+ * A stream would spend most of its time in these waits. So once a queue has been given much data
+ * without becoming empty, its requests are kept only while few are pending, and never for long.
  */
+#include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "object/port.h"
@@ -18,15 +21,31 @@
 
 #define LEAST_NS	(100 * NSEC_PER_USEC)
 #define SPREAD_NS	(900 * NSEC_PER_USEC)
-#define LONG_LEAST_MS	30
-#define LONG_SPREAD_MS	220
+/* One hold in so many is stretched, so that it also outlasts the next post of a slow program. */
+#define STRETCH_EVERY	8
+#define STRETCH		5
+/* Long holds take turns among LONG_EARLY ranges of this width, so that a short test has each. */
+#define LONG_LEAST_MS	40
+#define LONG_RANGE_MS	60
 /* One in so many is kept for long, until there have been LONG_EARLY. Then one in each doubling. */
 #define LONG_EVERY	12U
 #define LONG_EARLY	5
+/* A burst of so many requests and bytes is a stream. */
+#define STREAM_REQUESTS	16
+#define STREAM_BYTES	SZ_1M
+#define STREAM_KEPT	4
 
 struct hold {
 	u64 posted_ns;
 	u32 held_ns;
+	u32 number;		/* among the posts to all strict QPs */
+};
+
+/* The requests that have been posted since the queue was last empty. */
+struct burst {
+	u32 first;
+	u32 requests;		/* these two stop counting once it is a stream */
+	u32 bytes;
 };
 
 struct rove_holds {
@@ -37,13 +56,16 @@ struct rove_holds {
 
 	/* Written under the watch's post_lock. */
 	struct rove_dice dice;
+	struct burst burst;
 	u32 timed;		/* the requests before this one have their times */
 	struct hold times[];	/* one for each slot of the ring */
 };
 
+static atomic_t posts;
+
 /* The latest post among the requests that have left their queues. It is a hint, with no lock. */
 static struct {
-	u64 posted_ns;
+	u32 number;
 	const struct pid *pid;	/* is only compared */
 	u32 qpn;
 } newest;
@@ -83,10 +105,39 @@ static u32 holds_choose_long(struct rove_holds *holds, u32 traits)
 	u32 count = holds->dice.rolls[choice]++;
 	u32 span = count < LONG_EARLY * LONG_EVERY ? LONG_EVERY : rounddown_pow_of_two(count);
 	u32 roll = rove_dice_at(&holds->dice, choice, count - count % span);
+	u32 range = (holds->dice.seed % LONG_EARLY + count / LONG_EVERY) % LONG_EARLY;
 
 	if (count % span != roll % span)
 		return 0;
-	return (LONG_LEAST_MS + roll / span % LONG_SPREAD_MS) * NSEC_PER_MSEC;
+	return (LONG_LEAST_MS + range * LONG_RANGE_MS + roll / span % LONG_RANGE_MS) *
+	       NSEC_PER_MSEC;
+}
+
+static bool burst_is_stream(const struct burst *burst)
+{
+	return burst->requests == STREAM_REQUESTS && burst->bytes == STREAM_BYTES;
+}
+
+/* Return: for how long to keep request @index, which has these @traits and so many @bytes. */
+static u32 holds_choose(struct rove_holds *holds, u32 index, u32 traits, u32 bytes)
+{
+	u32 roll = rove_dice_roll(&holds->dice, ROVE_CHOICE_HOLD);
+	u32 held_ns = (LEAST_NS + roll / STRETCH_EVERY % SPREAD_NS) *
+		      (roll % STRETCH_EVERY ? 1 : STRETCH);
+	u32 earlier = index - rove_ring_head(&holds->sq->ring);
+	struct burst *burst = &holds->burst;
+
+	if (!earlier) {
+		*burst = (struct burst){ index, 1, min_t(u32, bytes, STREAM_BYTES) };
+		return holds_choose_long(holds, traits) ?: held_ns;
+	}
+	if (!burst_is_stream(burst)) {
+		burst->requests = min_t(u32, burst->requests + 1, STREAM_REQUESTS);
+		burst->bytes = min_t(u32, burst->bytes + bytes, STREAM_BYTES);
+		if (burst_is_stream(burst) && index - burst->first == earlier)
+			WRITE_ONCE(holds->times[burst->first % holds->watch->depth].held_ns, 0);
+	}
+	return burst_is_stream(burst) && earlier >= STREAM_KEPT ? 0 : held_ns;
 }
 
 /* Call in process context. It takes no more than a ring's worth, however fast they come. */
@@ -102,14 +153,16 @@ void rove_holds_on_doorbell(struct rove_holds *holds)
 		u32 traits = rove_wr_kind(READ_ONCE(slot->opcode), sq->service).traits;
 		bool has_sges = !(traits & ROVE_IS_LOCAL) &&
 				!(READ_ONCE(slot->flags) & ROVE_SEND_INLINE);
-		struct hold *hold = &holds->times[watch->posted % watch->depth];
-		u32 held_ns = LEAST_NS + rove_dice_roll(&holds->dice, ROVE_CHOICE_HOLD) % SPREAD_NS;
+		u32 index = watch->posted;
+		u32 bytes = rove_watch_mark(watch, (const void *)(slot + 1),
+					    has_sges ? READ_ONCE(slot->count) : 0,
+					    holds->owner->qpn);
 
-		if (watch->posted == rove_ring_head(&sq->ring))
-			held_ns = holds_choose_long(holds, traits) ?: held_ns;
-		rove_watch_mark(watch, (const void *)(slot + 1),
-				has_sges ? READ_ONCE(slot->count) : 0, holds->owner->qpn);
-		*hold = (struct hold){ ktime_get_ns(), held_ns };
+		holds->times[index % watch->depth] = (struct hold){
+			.posted_ns = ktime_get_ns(),
+			.held_ns = holds_choose(holds, index, traits, bytes),
+			.number = atomic_inc_return(&posts),
+		};
 		/* Pairs with rove_holds_keep_next(). */
 		smp_store_release(&holds->timed, watch->posted);
 	}
@@ -123,12 +176,14 @@ bool rove_holds_keep_next(struct rove_holds *holds)
 	const struct hold *hold = &holds->times[sq->fetched % holds->watch->depth];
 	/* Pairs with rove_holds_on_doorbell(). A flush or a reset may have fetched past it. */
 	u32 timed = smp_load_acquire(&holds->timed) - sq->fetched;
+	u64 due_ns;
 
 	holds->due_ns = 0;
 	if (!timed || timed > holds->watch->depth)
 		return rove_ring_tail(&sq->ring) != sq->fetched;
-	if (ktime_get_ns() < hold->posted_ns + hold->held_ns)
-		holds->due_ns = hold->posted_ns + hold->held_ns;
+	due_ns = hold->posted_ns + READ_ONCE(hold->held_ns);
+	if (ktime_get_ns() < due_ns)
+		holds->due_ns = due_ns;
 	return holds->due_ns;
 }
 
@@ -147,8 +202,8 @@ static void holds_note_order(const struct rove_holds *holds, const struct rove_w
 	if (hold->held_ns >= LONG_LEAST_MS * NSEC_PER_MSEC)
 		rove_why(owner, ROVE_FREE_LONG_HOLD, "request %llu has been held back for %u ms",
 			 wqe->wr.wr_id, hold->held_ns / (u32)NSEC_PER_MSEC);
-	if (hold->posted_ns >= READ_ONCE(newest.posted_ns)) {
-		WRITE_ONCE(newest.posted_ns, hold->posted_ns);
+	if ((s32)(hold->number - READ_ONCE(newest.number)) >= 0) {
+		WRITE_ONCE(newest.number, hold->number);
 		WRITE_ONCE(newest.pid, owner->pid);
 		WRITE_ONCE(newest.qpn, owner->qpn);
 	} else if (READ_ONCE(newest.pid) == owner->pid && READ_ONCE(newest.qpn) != owner->qpn) {

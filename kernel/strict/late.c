@@ -17,7 +17,7 @@
 #include "strict/dice.h"
 #include "strict/late.h"
 
-/* Longer than hold.c may keep the next request, and shorter than the probe timeout. */
+/* Longer than hold.c keeps most requests, and shorter than the probe timeout. */
 #define LEAST_NS	(200 * NSEC_PER_USEC)
 #define SPREAD_NS	(1300 * NSEC_PER_USEC)
 
@@ -110,7 +110,7 @@ static bool late_choose(struct rove_late *late)
 	return true;
 }
 
-/* The key is the one that @mem has just checked. Only a pinned MR is sure to have its pages later. */
+/* @mem has just checked its key. Only a pinned MR is sure to have its pages later. */
 static bool late_may_store_later(const struct rove_mem *mem)
 {
 	return mem->key && mem->key->immutable && mem->key->is_strict;

@@ -9,7 +9,8 @@
  *	a receive				before its message is placed
  *
  * A difference is the program's doing, unless rove itself has placed data there meanwhile. A
- * request that is flushed never touches its buffer again, and is not checked.
+ * request that is flushed never touches its buffer again, and is not checked. Nor are receives
+ * that are posted in a row with one buffer, since such a program does not care what that holds.
  */
 #include <linux/sizes.h>
 #include <linux/slab.h>
@@ -101,8 +102,11 @@ const void *rove_watch_next(struct rove_watch *watch)
 	return watch->posted == tail ? NULL : rove_ring_slot(watch->ring, watch->posted);
 }
 
-/* Marks that request, whose @sges are in its slot, where the program may be changing them. */
-void rove_watch_mark(struct rove_watch *watch, const struct rove_sge *sges, u32 count, u32 qpn)
+/*
+ * Marks that request, whose @sges are in its slot, where the program may be changing them.
+ * Return: how many of its bytes are watched.
+ */
+u32 rove_watch_mark(struct rove_watch *watch, const struct rove_sge *sges, u32 count, u32 qpn)
 {
 	struct rove_mark mark = { watch->posted++, true, .landings = rove_landings_now() };
 	u32 i;
@@ -118,6 +122,7 @@ void rove_watch_mark(struct rove_watch *watch, const struct rove_sge *sges, u32 
 		if (key->shadow &&
 		    rove_shadow_on_post(key->shadow, sge.addr - key->iova, sge.length, qpn))
 			watch_blame(watch, mark.index);
+		mark.addr = mark.addr ?: sge.addr;
 		watch_sum(&mark, key, &sge, false);
 		rove_key_put(key);
 	}
@@ -125,6 +130,21 @@ void rove_watch_mark(struct rove_watch *watch, const struct rove_sge *sges, u32 
 	watch->marks[mark.index % watch->depth] = mark;
 	spin_unlock_bh(&watch->lock);
 	cond_resched();
+	return mark.bytes;
+}
+
+static void watch_excuse_shared_buffer(struct rove_watch *watch)
+{
+	struct rove_mark *latest = &watch->marks[(watch->posted - 1) % watch->depth];
+	struct rove_mark *before = &watch->marks[(watch->posted - 2) % watch->depth];
+
+	spin_lock_bh(&watch->lock);
+	if (before->index + 1 == latest->index && before->is_unchecked &&
+	    before->addr == latest->addr) {
+		before->bytes = 0;
+		latest->bytes = 0;
+	}
+	spin_unlock_bh(&watch->lock);
 }
 
 /* The doorbell of a receive queue. It marks no more than a ring's worth, however fast they come. */
@@ -134,8 +154,10 @@ void rove_watch_mark_receives(struct rove_watch *watch, u32 qpn)
 	u32 left;
 
 	mutex_lock(&watch->post_lock);
-	for (left = watch->ring->layout.depth; left && (slot = rove_watch_next(watch)); left--)
+	for (left = watch->ring->layout.depth; left && (slot = rove_watch_next(watch)); left--) {
 		rove_watch_mark(watch, (const void *)(slot + 1), READ_ONCE(slot->num_sge), qpn);
+		watch_excuse_shared_buffer(watch);
+	}
 	mutex_unlock(&watch->post_lock);
 }
 

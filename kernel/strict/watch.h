@@ -12,6 +12,7 @@ struct rove_mark {
 	bool is_unchecked;
 	u32 bytes;		/* that the sum covers */
 	u32 sum;
+	u64 addr;		/* of the first of those bytes */
 	u64 landings;		/* the position of their log */
 };
 
@@ -34,7 +35,7 @@ struct rove_watch *rove_watch_create(struct rove_port *port, const struct ib_pd 
 
 /* A doorbell holds post_lock, and calls rove_watch_mark() while rove_watch_next() gives a slot. */
 const void *rove_watch_next(struct rove_watch *watch);
-void rove_watch_mark(struct rove_watch *watch, const struct rove_sge *sges, u32 count, u32 qpn);
+u32 rove_watch_mark(struct rove_watch *watch, const struct rove_sge *sges, u32 count, u32 qpn);
 void rove_watch_mark_receives(struct rove_watch *watch, u32 qpn);
 
 bool rove_watch_has_changed(struct rove_watch *watch, u32 index, const struct rove_sge *sges,

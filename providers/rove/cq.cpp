@@ -4,6 +4,7 @@
 #include "command.hpp"
 #include "domains.hpp"
 #include "idle_poll.hpp"
+#include "ledger.hpp"
 #include "owned.hpp"
 #include "verbs.hpp"
 
@@ -154,6 +155,9 @@ int poll_cq(ibv_cq *cq, int max, ibv_wc *wcs)
 
 int req_notify_cq(ibv_cq *cq, int solicited_only)
 {
+	if (ledger_count.load(std::memory_order_relaxed)) [[unlikely]]
+		hesitate_to_arm();
+
 	const CompletionQueue::Armed armed = object_of<Cq>(cq).queue.arm(solicited_only);
 
 	return armed.holds_completions && cq->channel ? notify_held(*cq) : armed.error;

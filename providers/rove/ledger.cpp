@@ -9,6 +9,7 @@
 #include "ledger.hpp"
 
 #include <array>
+#include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <span>
@@ -17,7 +18,10 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <link.h>
+#include <linux/time_types.h>
 #include <malloc.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "claims.hpp"
 #include "owned.hpp"
@@ -234,6 +238,7 @@ void unlink_and_release(Ledger *ledger)
 	if (ledger->next)
 		ledger->next->link = ledger->link;
 	Release{}(ledger);
+	ledger_count--;
 }
 
 // The thread that held the lock does not exist in a child.
@@ -266,12 +271,13 @@ void open_ledger(WorkQueue &queue, QueueKind kind, ibv_context *context, uint32_
 		return;
 	}
 	// From now on free() fills a block, which the kernel sees as a write to a pending buffer.
-	// With this value, malloc() fills its blocks with zeros, which can harm no program.
+	// With this value, malloc() fills its blocks with zeros, as if they were fresh pages.
 	mallopt(M_PERTURB, 0xff);
 	queue.observe(std::construct_at(ledger, queue, kind, context, qpn, posts));
 
 	const std::lock_guard guard{ledgers_lock};
 
+	ledger_count++;
 	ledger->next = std::exchange(ledgers, ledger);
 	ledger->link = &ledgers;
 	if (ledger->next)
@@ -297,6 +303,23 @@ void close_ledgers_of(const ibv_context *context)
 		if (ledger->is_of(context))
 			unlink_and_release(ledger);
 	}
+}
+
+// A multiple of the golden ratio has no period, which a program's own loop could keep step with.
+void hesitate_to_arm()
+{
+	constexpr uint32_t golden_ratio = 0x9e3779b9;
+	constexpr uint32_t early_armings = 256;
+	constexpr __kernel_old_timespec pause{0, 2'000'000};
+	static std::atomic<uint32_t> armings;
+
+	const uint32_t count = ++armings;
+	const int error = errno;
+
+	// nanosleep() itself would be a cancellation point.
+	if (count * golden_ratio < UINT32_MAX / (count < early_armings ? 4 : 256))
+		syscall(SYS_nanosleep, &pause, nullptr);
+	errno = error;
 }
 
 } // namespace rove

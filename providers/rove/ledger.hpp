@@ -3,6 +3,8 @@
 // where in the program its requests were posted.
 #pragma once
 
+#include <atomic>
+
 #include <infiniband/verbs.h>
 
 #include "work_queue.hpp"
@@ -17,5 +19,11 @@ void open_ledger(WorkQueue &queue, QueueKind kind, ibv_context *context, uint32_
 // These are due before the rings are unmapped. A queue need not have a ledger.
 void close_ledger(WorkQueue &queue);
 void close_ledgers_of(const ibv_context *context);
+
+// A program must poll again after it has armed a CQ, for a completion may have come just before.
+// That is rare, and rarer still while strict holds requests back. So call this before arming a CQ,
+// if there are ledgers: now and then it sleeps for longer than most requests are held.
+void hesitate_to_arm();
+inline std::atomic<uint32_t> ledger_count;
 
 } // namespace rove
