@@ -56,6 +56,16 @@ $(BUILD)/rove-stress: $(call objects_in,tests/programs/stress) $(SUPPORT) \
 		$(call of_provider,attributes.o command.o layout.o libibverbs.o method.o refusals.o)
 	$(CXX) $(LDFLAGS) -o $@ $^ -libverbs -lz -pthread
 
+# rove-bugs-asan is the same, with AddressSanitizer.
+BUGS_CC = $(CC) -std=gnu11 -O1 -g -Wall -Wextra -D_GNU_SOURCE -rdynamic $(LDFLAGS) \
+	-o $@ $(filter %.c,$^) -libverbs
+$(BUILD)/rove-bugs: $(wildcard tests/programs/bugs/*.[ch])
+	@mkdir -p $(@D)
+	$(BUGS_CC)
+$(BUILD)/rove-bugs-asan: $(wildcard tests/programs/bugs/*.[ch])
+	@mkdir -p $(@D)
+	$(BUGS_CC) -fsanitize=address
+
 # These need a device, so test_googletest.py beside them runs them.
 $(BUILD)/verbs-tests: $(call objects_in,tests/integration/verbs) $(SUPPORT)
 	$(CXX) $(LDFLAGS) -o $@ $^ -libverbs -lgtest_main -lgtest -pthread

@@ -43,7 +43,7 @@ def strictly(*hosts):
     finally:
         for host in hosts:
             (host.sysfs / "strict").write_text("off")
-    assert reports() == before
+    assert [each for each in reports() if each not in before] == []
 
 
 def inject(host, rule):

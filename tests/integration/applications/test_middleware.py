@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """UCX, Open MPI and libfabric, told only which device and transport to use."""
+import contextlib
+
 import pytest
 from network import TOP, Host, linked, sh
 from programs import next_port, output_of, run_pair, running, sending
@@ -8,6 +10,8 @@ from why import strictly
 pytestmark = [pytest.mark.applications, pytest.mark.user_mode]
 # Without one, a ucx_perftest that was built with MPI takes itself for a rank of an MPI job.
 ON_A_TERMINAL = ["sh", "-c", 'exec "$0" "$@" </dev/console']
+FABRICS = [("verbs", "msg", 65536), ("verbs", "dgram", 512), ("verbs;ofi_rxm", "rdm", 64),
+           ("verbs;ofi_rxm", "rdm", 1 << 18)]
 
 
 def ucx_settings(host):
@@ -40,14 +44,15 @@ class TestAcrossNamespaces:
         assert "Final:" in output
         assert "ERROR" not in output
 
-    @pytest.mark.parametrize("test, size", [("tag_lat", 8), ("tag_bw", 1 << 18)])
+    @pytest.mark.parametrize("test, size", [
+        ("tag_lat", 8), ("tag_bw", 1 << 18),
+        *(pytest.param(test, size, marks=pytest.mark.slow) for test, size in (
+            ("ucp_put_bw", 1 << 16), ("ucp_get", 1 << 16), ("ucp_am_bw", 4096)))])
     def test_ucx_raises_no_report_under_strict(self, pair, test, size):
         with strictly(*pair):
             self.test_ucx_perftest(pair, test, size)
 
-    @pytest.mark.parametrize("provider, endpoint_type, size", [
-        ("verbs", "msg", 65536), ("verbs", "dgram", 512), ("verbs;ofi_rxm", "rdm", 64),
-        ("verbs;ofi_rxm", "rdm", 1 << 18)])
+    @pytest.mark.parametrize("provider, endpoint_type, size", FABRICS)
     def test_fi_pingpong(self, pair, provider, endpoint_type, size):
         client, server = pair
         port, count = next_port(), 5
@@ -62,6 +67,12 @@ class TestAcrossNamespaces:
                               server, words(server) + ["-B", port], port)
         assert output.count(f"={count} ") == 2, "every message is acknowledged"
 
+    @pytest.mark.slow
+    @pytest.mark.parametrize("provider, endpoint_type, size", FABRICS)
+    def test_libfabric_raises_no_report_under_strict(self, pair, provider, endpoint_type, size):
+        with strictly(*pair):
+            self.test_fi_pingpong(pair, provider, endpoint_type, size)
+
     def test_fi_info_leaves_the_kernel_log_unchanged(self, pair):
         """It finds a device's limits by exceeding them."""
         before = sh("dmesg")
@@ -70,8 +81,10 @@ class TestAcrossNamespaces:
         assert [line for line in news if "hrtimer: interrupt took" not in line] == []
 
 
-@pytest.mark.parametrize("ranks", [2, pytest.param(4, marks=pytest.mark.recipes)])
-def test_open_mpi(ranks):
+@pytest.mark.parametrize("ranks, strict", [
+    pytest.param(2, False, id="2"), pytest.param(4, False, id="4", marks=pytest.mark.recipes),
+    pytest.param(2, True, id="under_strict", marks=pytest.mark.slow)])
+def test_open_mpi(ranks, strict):
     words = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
              *"--mca pml ucx --mca osc ucx --mca pml_ucx_tls any --mca pml_ucx_devices any".split()]
     program = ["python3", "-m", "mpi4py", TOP / "tests/programs/mpi_ranks.py"]
@@ -84,7 +97,8 @@ def test_open_mpi(ranks):
         by_rank = (f'[ $((OMPI_COMM_WORLD_RANK % 2)) = 0 ] && exec {first} "$@"\n'
                    f'exec {second} "$@"')
         words += ["-n", ranks, "sh", "-c", by_rank, "sh", *program]
-        with sending(a, b, at_least=1 << 20), running(a, words) as job:
+        with (strictly(a, b) if strict else contextlib.nullcontext(),
+              sending(a, b, at_least=1 << 20), running(a, words) as job):
             output = output_of(job, patience=300)
     assert output.count("has checked its payloads") == ranks
     assert "ERROR" not in output

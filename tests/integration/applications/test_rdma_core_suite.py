@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from network import BUILD, TOP
 from programs import output_of, running
+from why import strictly
 
 pytestmark = pytest.mark.applications
 
@@ -43,3 +44,9 @@ def test_rdma_core_suite(hosts, huge_pages, tmp_path, capsys, root, must_pass):
     assert [test for test, reason in outcomes["skipped"].items()
             if re.search("implicit|device memory", reason, re.IGNORECASE)] == []
     assert host.counter("rx_packets") > packets
+
+
+@pytest.mark.slow
+def test_rdma_core_suite_under_strict(hosts, huge_pages, tmp_path, capsys):
+    with strictly(hosts[0]):
+        test_rdma_core_suite(hosts, huge_pages, tmp_path, capsys, Path("/"), 125)

@@ -4,7 +4,7 @@ import errno
 
 import pytest
 import pyverbs.enums as e
-from programs import case_name, run_between
+from programs import WITH_CM, WITHOUT_CM, case_name, run_between
 from pyverbs.cq import CQ
 from pyverbs.pyverbs_error import PyverbsRDMAError
 from pyverbs.srq import SRQ, SrqAttr, SrqInitAttr
@@ -12,6 +12,8 @@ from pyverbs.wr import RecvWR
 from why import recording, strictly
 
 pytestmark = pytest.mark.costly
+USUAL_PROGRAMS = ("rping-cm", "ibv_rc_pingpong", "ib_write_bw", "ib_read_bw", "ib_send_bw",
+                  "ib_send_lat", "ib_write_lat")
 
 
 @pytest.fixture
@@ -63,9 +65,9 @@ def test_inline_data_may_change_and_a_read_fills_its_buffer(hosts, connect):
 
 
 @pytest.mark.stock_kernel
-@pytest.mark.parametrize("case", [("rping", True), ("ib_write_bw", False), ("ib_read_bw", False),
-                                  ("ib_send_bw", False), ("ib_send_lat", False),
-                                  ("ib_write_lat", False)], ids=case_name)
+@pytest.mark.parametrize("case", [
+    case if case_name(case) in USUAL_PROGRAMS else pytest.param(case, marks=pytest.mark.slow)
+    for case in WITHOUT_CM + WITH_CM], ids=case_name)
 def test_stock_programs_raise_no_report(hosts, case):
     with strictly(*hosts):
         run_between(*case, *hosts)

@@ -2,6 +2,7 @@
 """What "rovectl qps" says that each QP and CQ is waiting for."""
 import ctypes
 import os
+import signal
 import threading
 from pathlib import Path
 
@@ -58,7 +59,9 @@ def test_a_send_queue_that_is_full_of_unsignalled_requests_is_named(connect):
 
 def test_a_thread_that_sleeps_on_a_cq_that_is_not_armed_is_named(hosts, endpoint):
     a = endpoint(hosts[0])
+    others = event_fds()
     channel = CompChannel(a.context)
+    channel_fd, = event_fds() - others
     a.cq = CQ(a.context, 8, None, channel, 0)
     a.qp = QP(a.pd, QPInitAttr(e.IBV_QPT_RC, scq=a.cq, rcq=a.cq, cap=QPCap(4, 4)))
     a.to_init(ALL_ACCESS)
@@ -68,7 +71,7 @@ def test_a_thread_that_sleeps_on_a_cq_that_is_not_armed_is_named(hosts, endpoint
 
     # pyverbs would keep the interpreter's lock while it sleeps.
     sleeper = threading.Thread(daemon=True, target=ctypes.CDLL(None).read, args=(
-        channel_fd(), ctypes.create_string_buffer(8), 8))
+        channel_fd, ctypes.create_string_buffer(8), 8))
     sleeper.start()
     try:
         wait_for(lambda: [cq for cq in ask(a.host, "qps")["cqs"]
@@ -76,15 +79,17 @@ def test_a_thread_that_sleeps_on_a_cq_that_is_not_armed_is_named(hosts, endpoint
         assert (f"it holds 1 completion and is not armed, while thread {sleeper.native_id} sleeps"
                 in run(a.host, "qps"))
     finally:
-        a.cq.req_notify()
-        sleeper.join()
-        a.cq.ack_events(1)
+        # An event would have to be acknowledged, behind the back of pyverbs.
+        handler = signal.signal(signal.SIGUSR1, lambda *_: None)
+        signal.pthread_kill(sleeper.ident, signal.SIGUSR1)
+        sleeper.join(30)
+        signal.signal(signal.SIGUSR1, handler)
 
 
-def channel_fd():
-    """A context's file for asynchronous events has the same name, and is opened before it."""
-    return max(int(fd.name) for fd in Path("/proc/self/fd").iterdir()
-               if "infinibandevent" in os.path.realpath(fd))
+def event_fds():
+    """A context's file for asynchronous events has the same name as a channel."""
+    return {int(fd.name) for fd in Path("/proc/self/fd").iterdir()
+            if "infinibandevent" in os.path.realpath(fd)}
 
 
 @pytest.mark.parametrize("opcode, word", [(e.IBV_WR_RDMA_WRITE, "ack"),

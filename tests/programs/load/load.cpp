@@ -42,8 +42,8 @@ void fill_distinctly(std::span<uint8_t> bytes, uint64_t seed)
 }
 
 Load::Side::Side(const verbs::Device &device, const Workload &work)
-    : memory{device, work.size * work.depth * work.qps}, cq{device,
-							    static_cast<int>(work.depth * work.qps)}
+    : memory{device, work.size * work.depth * work.qps, work.access},
+      cq{device, static_cast<int>(work.depth * work.qps)}
 {
 }
 

@@ -18,6 +18,7 @@ struct Workload {
 	// next to nothing, and verify_buffers() checks the rest.
 	bool check_every_byte = false;
 	bool spins = false;
+	int access = verbs::all_access; // of the MRs
 	// After each post, lets an emulator that has one thread for all its CPUs run the next.
 	bool takes_turns = false;
 	verbs::Settings settings;

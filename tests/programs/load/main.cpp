@@ -46,6 +46,7 @@ the threads are given in turn.
   signal=1        signal every so many requests
   check=ends      ends: both ends of each message, and all bytes afterwards
                   all: every byte of every message
+  ordering=strong strong, or relaxed for MRs with relaxed ordering
   timeout=14      the ACK timeout
   psn=0           the first PSN
 )";
@@ -72,6 +73,8 @@ Workload read_workload(Options &options)
 	work.check_every_byte =
 		options.choice<bool>("check", "ends", {{"ends", false}, {"all", true}});
 	work.spins = options.choice<bool>("wait", "sleep", {{"sleep", false}, {"spin", true}});
+	work.access |= options.choice<int>(
+		"ordering", "strong", {{"strong", 0}, {"relaxed", IBV_ACCESS_RELAXED_ORDERING}});
 	work.settings.timeout = options.number("timeout", work.settings.timeout, 0, 31);
 	work.settings.psn = options.number("psn", work.settings.psn, 0, 0xffffff);
 	return work;
