@@ -58,12 +58,12 @@ static noinline enum rove_reason mem_act_strictly(struct rove_mem *mem, u64 addr
 		rove_shadow_on_use(key->shadow, key->shadow_offset + addr - key->iova, len,
 				   mem->qpn,
 				   !(access & (IB_ACCESS_LOCAL_WRITE | ROVE_ACCESS_LOCAL_READ)));
-	if (!(access & ROVE_ACCESS_WRITES))
+	if (!(access & (ROVE_ACCESS_WRITES | ROVE_ACCESS_LOCAL_READ)))
 		return action(mem, bytes, len, left, arg);
 
 	spin_lock(&rove_landings_lock);
 	reason = action(mem, bytes, len, left, arg);
-	rove_landings_add(bytes, len);
+	rove_landings_add(bytes, len, access & ROVE_ACCESS_LOCAL_READ);
 	spin_unlock(&rove_landings_lock);
 	return reason;
 }

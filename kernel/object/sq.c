@@ -105,7 +105,9 @@ static enum rove_reason sq_copy_data(const struct rove_sq *sq, struct rove_wqe *
 		return ROVE_ERR_WQE_LENGTH;
 
 	if (wqe->wr.flags & ROVE_SEND_INLINE) {
-		if (count > sq->max_inline || (wqe->kind.traits & (ROVE_IS_READ | ROVE_IS_ATOMIC)))
+		/* An ATOMIC WRITE's word is not the program's inline data, and fits any slot. */
+		if ((count > sq->max_inline && wqe->wr.opcode != ROVE_WR_ATOMIC_WRITE) ||
+		    (wqe->kind.traits & (ROVE_IS_READ | ROVE_IS_ATOMIC)))
 			return ROVE_ERR_BAD_WQE;
 		memcpy(wqe->sges, data, count);
 		wqe->length = count;

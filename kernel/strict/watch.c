@@ -22,6 +22,12 @@
 
 /* Of each request, as the second sum is taken with BHs off. */
 #define MAX_SUMMED	SZ_1M
+/*
+ * The end of a large receive is not watched. A program may claim more room than its messages ever
+ * take: UCX's receives reach into the header of the next buffer in its pool, which it writes to.
+ */
+#define LARGE_RECEIVE	SZ_1K
+#define RECEIVE_SLACK	256
 
 struct rove_watch *rove_watch_create(struct rove_port *port, const struct ib_pd *pd,
 				     struct rove_ring *ring, u32 max_sge)
@@ -60,10 +66,11 @@ static struct rove_key *watch_get_key(const struct rove_watch *watch, const stru
  * Adds @sge, which is in @key, to @mark's sum. Return: whether rove may have placed data there
  * since @mark's position in the log, if @minds_landings.
  */
-static bool watch_sum(struct rove_mark *mark, struct rove_key *key, const struct rove_sge *sge,
-		      bool minds_landings)
+static bool watch_sum(const struct rove_watch *watch, struct rove_mark *mark, struct rove_key *key,
+		      const struct rove_sge *sge, bool minds_landings)
 {
-	u32 done, piece, len = min_t(u32, sge->length, MAX_SUMMED - mark->bytes);
+	u32 slack = watch->has_receives && sge->length >= LARGE_RECEIVE ? RECEIVE_SLACK : 0;
+	u32 done, piece, len = min_t(u32, sge->length - slack, MAX_SUMMED - mark->bytes);
 	struct rove_crc32 crc = { .value = mark->sum };
 	bool landed = false;
 
@@ -73,7 +80,8 @@ static bool watch_sum(struct rove_mark *mark, struct rove_key *key, const struct
 		piece = len - done;
 		bytes = rove_key_map(key, sge->addr - key->iova + done, &piece, false);
 		if (minds_landings)
-			landed = rove_landings_may_have_hit(bytes, piece, mark->landings);
+			landed = rove_landings_may_have_hit(bytes, piece, mark->landings,
+							    watch->has_receives);
 		else
 			rove_crc32_update(&crc, bytes, piece);
 	}
@@ -123,7 +131,7 @@ u32 rove_watch_mark(struct rove_watch *watch, const struct rove_sge *sges, u32 c
 		    rove_shadow_on_post(key->shadow, sge.addr - key->iova, sge.length, qpn))
 			watch_blame(watch, mark.index);
 		mark.addr = mark.addr ?: sge.addr;
-		watch_sum(&mark, key, &sge, false);
+		watch_sum(watch, &mark, key, &sge, false);
 		rove_key_put(key);
 	}
 	spin_lock_bh(&watch->lock);
@@ -154,6 +162,7 @@ void rove_watch_mark_receives(struct rove_watch *watch, u32 qpn)
 	u32 left;
 
 	mutex_lock(&watch->post_lock);
+	watch->has_receives = true;
 	for (left = watch->ring->layout.depth; left && (slot = rove_watch_next(watch)); left--) {
 		rove_watch_mark(watch, (const void *)(slot + 1), READ_ONCE(slot->num_sge), qpn);
 		watch_excuse_shared_buffer(watch);
@@ -172,7 +181,7 @@ static bool watch_sum_list(const struct rove_watch *watch, struct rove_mark *mar
 
 		if (!key)
 			continue;
-		landed = watch_sum(mark, key, sge, minds_landings);
+		landed = watch_sum(watch, mark, key, sge, minds_landings);
 		rove_key_put(key);
 	}
 	return landed;

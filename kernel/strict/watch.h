@@ -21,6 +21,7 @@ struct rove_watch {
 	const struct ib_pd *pd;
 	struct rove_ring *ring;
 	u32 max_sge;
+	bool has_receives;	/* set before the first is marked */
 
 	struct mutex post_lock;	/* serializes the doorbells, and guards posted */
 	u32 posted;		/* the requests before this one have been marked */

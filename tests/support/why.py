@@ -43,7 +43,8 @@ def strictly(*hosts):
     finally:
         for host in hosts:
             (host.sysfs / "strict").write_text("off")
-    assert [each for each in reports() if each not in before] == []
+    news = [each["message"] for each in reports() if each not in before]
+    assert not news, "\n".join(news)
 
 
 def inject(host, rule):

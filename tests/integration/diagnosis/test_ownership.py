@@ -48,7 +48,7 @@ def test_so_is_one_to_a_receive(pair):
     a, b = pair
     with recording(b.host, "buffer_changed") as found:
         b.post_recv([b.sge(0, 8), b.sge(9000, 5000)], wr_id=9)
-        b.write(13999, bytes([b.read(13999, 1)[0] ^ 1]))
+        b.write(13000, bytes([b.read(13000, 1)[0] ^ 1]))
         a.post(SEND, [a.sge(0, 8)])
         b.completion()
     assert "receive 9" in found[0]["message"]

@@ -13,7 +13,7 @@ from why import recording, strictly
 
 pytestmark = pytest.mark.costly
 USUAL_PROGRAMS = ("rping-cm", "ibv_rc_pingpong", "ib_write_bw", "ib_read_bw", "ib_send_bw",
-                  "ib_send_lat", "ib_write_lat")
+                  "ib_send_lat", "ib_write_lat", "ib_write_bw-cm")
 
 
 @pytest.fixture
