@@ -92,8 +92,8 @@ LAYERS = {
                             applications=False),
     }),
     "system": Layer("scripts/lab, the build's probes and the rig itself", {
-        "lab": on_host("test_lab.py", "test_lab_cluster.py", "test_lab_time.py",
-                       kernels=BACK_ENDS),
+        "lab": on_host("test_lab.py", "test_lab_cluster.py", "test_lab_strict.py",
+                       "test_lab_time.py", kernels=BACK_ENDS),
         "host": on_host("test_build.py", "test_rig.py"),
     }),
     "unit": Layer("the provider, the CRC and the protocol's fuzzers, with no guest", {
