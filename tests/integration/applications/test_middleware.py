@@ -44,10 +44,11 @@ class TestAcrossNamespaces:
         assert "Final:" in output
         assert "ERROR" not in output
 
+    # ucp_put_bw has a real finding, which Documentation/strict.md describes.
     @pytest.mark.parametrize("test, size", [
         ("tag_lat", 8), ("tag_bw", 1 << 18),
-        *(pytest.param(test, size, marks=pytest.mark.slow) for test, size in (
-            ("ucp_put_bw", 1 << 16), ("ucp_get", 1 << 16), ("ucp_am_bw", 4096)))])
+        pytest.param("ucp_get", 1 << 16, marks=pytest.mark.slow),
+        pytest.param("ucp_am_bw", 4096, marks=pytest.mark.slow)])
     def test_ucx_raises_no_report_under_strict(self, pair, test, size):
         with strictly(*pair):
             self.test_ucx_perftest(pair, test, size)
