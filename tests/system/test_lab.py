@@ -78,12 +78,16 @@ def test_a_timeout_is_no_failure_of_the_guest(lab, kernel):
     assert done.stderr.endswith('timed out. "rovectl why" says:\nNo failure is on record.\n')
 
 
-def test_a_timeout_says_what_a_send_is_waiting_for(lab):
+@pytest.mark.parametrize("mode, record, waits", [
+    ("send", "\n    rnr_wait: ", [r"rove2 QP \d+: the send queue .* the peer to post a receive",
+                                  r"rove1 QP \d+: a message .* waits for a receive"]),
+    ("unarmed", "No failure", [r"rove2 CQ .* and is not armed, while thread \d+ sleeps"])])
+def test_a_timeout_says_what_each_queue_is_waiting_for(lab, mode, record, waits):
     lab.compile("stream")
-    done = lab("--timeout 10 -- ./test-stream send", status=124)
+    done = lab(f"--timeout 10 -- ./test-stream {mode}", status=124)
     why, qps = done.stderr.split("lab: the command has timed out")[1].split('"rovectl qps" says')
-    assert "\n    rnr_wait: " in why
-    assert re.search("rove2.* RTS ", qps) and re.search("rove1.* RTS ", qps)
+    assert record in why
+    assert all(re.search(wait, qps) for wait in waits), qps
 
 
 def test_a_guest_that_crashes_is_told_from_a_command_that_fails(lab):
