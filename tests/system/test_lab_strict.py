@@ -19,7 +19,7 @@ def judging(*names):
 
 
 def test_every_bug_is_found_and_no_correct_program_is_accused(lab):
-    output = lab("--strict --virtual-time --seed 1", judging()).stdout
+    output = lab("--strict --virtual-time --seed 1 --timeout 900", judging()).stdout
     assert output.count("right bug ") >= 25 and "right lawful " in output
     assert "right litmus " in output
 
