@@ -63,13 +63,21 @@ def test_down_names_the_programs_that_it_would_cut_off(hosts):
     a, port = hosts[0], next_port()
     with running(a, ["ibv_rc_pingpong", "-d", a.device, "-g", 1, "-p", port]) as program:
         wait_for_listener(a, program, port)
-        assert "another PID namespace" in run(a, "down", "a0", "--dry-run", status=1,
-                                              launcher="unshare --pid --fork --mount-proc")
         refusal = run(a, "down", "a0", status=1)
         assert f"would cut off ibv_rc_pingpong (pid {program.pid})\n" in refusal
         assert a.sysfs.exists()
         follow(a, remedy(refusal))
         assert not a.sysfs.exists()
+
+
+@pytest.mark.every_kernel
+@pytest.mark.stock_kernel
+def test_down_minds_the_programs_of_another_pid_namespace(hosts):
+    a, port = hosts[0], next_port()
+    with running(a, ["ibv_rc_pingpong", "-d", a.device, "-g", 1, "-p", port]) as program:
+        wait_for_listener(a, program, port)
+        assert "another PID namespace" in run(a, "down", "a0", "--dry-run", status=1,
+                                              launcher="unshare --pid --fork --mount-proc")
 
 
 def test_down_names_the_kernels_clients_too(kernel_log):

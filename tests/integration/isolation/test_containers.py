@@ -74,7 +74,7 @@ def test_a_container_on_a_macvlan_uses_the_hosts_device():
             inner.sh("ip link set eth0 up; ip address add 192.0.2.3/24 dev eth0")
             index = a.gid_index("192.0.2.3")
             assert f"index {index}, 192.0.2.3" in run(inner, "show", a.device)
-            assert "rove_a serves this network namespace" in run(inner, "doctor")
+            assert "it serves this network namespace from another" in run(inner, "doctor")
             with sending(a):
                 rping(inner, b)
         finally:

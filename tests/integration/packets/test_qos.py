@@ -17,6 +17,9 @@ SOL_PACKET, PACKET_AUXDATA = 263, 8
 def bands(lone_host):
     """Reads how many packets each skb priority has had since it was last called."""
     a = lone_host[0]
+    # The host repeats its MLD reports for seconds after it is given an address.
+    a.sh("nft 'add table inet mld; add chain inet mld c { type filter hook output priority 0; };"
+         " add rule inet mld c icmpv6 type mld2-listener-report drop'")
     a.sh(f"tc qdisc add dev {a.netdev} root handle 1: prio bands 8 priomap 0 1 2 3 4 5 6 7")
     seen = [0] * 8
 
@@ -27,7 +30,7 @@ def bands(lone_host):
         seen[:] = counts
         return new
     yield read
-    a.sh(f"tc qdisc delete dev {a.netdev} root")
+    a.sh(f"tc qdisc delete dev {a.netdev} root; nft delete table inet mld")
 
 
 def send_one(a, peer):

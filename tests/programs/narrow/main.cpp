@@ -101,6 +101,7 @@ struct Queues {
 	explicit Queues(uint32_t pd)
 	{
 		ib_uverbs_create_qp request{};
+		const rove_create_qp_req driver_request{cookie, 0, 0};
 		rove_queue_resp one{};
 		rove_create_qp_resp two{};
 
@@ -112,7 +113,7 @@ struct Queues {
 				.cq_handle;
 		request.qp_type = IBV_QPT_UD;
 		qp = give<ib_uverbs_create_qp_resp>(IB_USER_VERBS_CMD_CREATE_QP, request,
-						    Input{cookie}, Output{two});
+						    Input{driver_request}, Output{two});
 		cq = map(one.mapping, one.ring);
 		send = map(two.mapping, two.send_ring);
 		recv = map(two.mapping, two.recv_ring);
