@@ -76,7 +76,7 @@ static bool journal_is_finding(const struct rove_owner *owner, enum rove_reason 
 {
 	if (reason == ROVE_ERR_CQ_OVERRUN || reason == ROVE_ERR_POST)
 		return owner->pid && READ_ONCE(owner->port->settings.strict) &&
-		       !rove_rules_in_use(&owner->port->rules);
+		       !READ_ONCE(owner->port->rules.length);
 	return reason >= ROVE_ERR_BUFFER_CHANGED && reason < ROVE_FREE_LONG_HOLD;
 }
 

@@ -18,18 +18,24 @@ static void status_of_send_queue(struct rove_qp *qp, struct rove_queue_status *s
 		status->waits_for = rove_requester_waits_for(qp->req);
 }
 
+static void count_receives(const struct rove_rq *rq, struct rove_queue_status *status)
+{
+	status->capacity = rq->max_sge ? rq->exact_depth ?: rq->ring.layout.depth : 0;
+	status->pending = rq->max_sge ? rove_rq_posted(rq) : 0;
+}
+
 /* For a QP with an SRQ, the numbers are the SRQ's. An XRC QP has none. */
 static void status_of_receive_queue(struct rove_qp *qp, struct rove_queue_status *status)
 {
 	struct rove_srq *srq = qp->conn.srq;
-	const struct rove_rq *rq = srq ? &srq->rq : qp->rq;
 
-	if (srq)
+	if (srq) {
 		spin_lock(&srq->lock);
-	status->capacity = rq->max_sge ? rq->exact_depth ?: rq->ring.layout.depth : 0;
-	status->pending = rq->max_sge ? rove_rq_posted(rq) : 0;
-	if (srq)
+		count_receives(&srq->rq, status);
 		spin_unlock(&srq->lock);
+	} else {
+		count_receives(qp->rq, status);
+	}
 
 	if (rove_conn_can_recv(&qp->conn))
 		status->waits_for = rove_responder_waits_for(qp->resp, status->pending);
