@@ -30,8 +30,8 @@ def recording(host, reason):
 
 
 @contextlib.contextmanager
-def strictly(*hosts):
-    """Runs the block under the "strict" setting, which must find no bug."""
+def strictly(*hosts, known=()):
+    """Runs the block under "strict", which must find each of the @known bugs, and no other."""
     def reports():
         return [each for each in failures() if each["finding"]]
 
@@ -44,7 +44,9 @@ def strictly(*hosts):
         for host in hosts:
             (host.sysfs / "strict").write_text("off")
     news = [each["message"] for each in reports() if each not in before]
-    assert not news, "\n".join(news)
+    unknown = [text for text in news if not any(bug in text for bug in known)]
+    assert not unknown, "\n".join(unknown)
+    assert [bug for bug in known if not any(bug in text for text in news)] == []
 
 
 def inject(host, rule):

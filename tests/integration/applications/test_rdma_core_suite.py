@@ -11,6 +11,17 @@ from why import strictly
 
 pytestmark = pytest.mark.applications
 
+BUGS_OF_THE_SUITE = [
+    # Its tests of errors make these mistakes on purpose.
+    "a completion has found its CQ of 1 entries full",
+    "a receive has been posted before INIT",
+    "a send request has been posted before RTS",
+    "ibv_post_recv() has 2 SGEs, and max_recv_sge is 1",
+    # test_qp_ex_ud_zero_size fills the 40 bytes that its pending receives have for the GRH.
+    " + 40, has been written to or freed between its post and its message",
+    "receive 0 was posted at qp.cpython",
+]
+
 
 @pytest.fixture
 def huge_pages():
@@ -20,11 +31,8 @@ def huge_pages():
     pool.write_text("0")
 
 
-@pytest.mark.parametrize("root, must_pass", [
-    pytest.param(Path("/"), 125, id="installed"),
-    pytest.param(BUILD / "newest-pyverbs", 180, id="newest", marks=pytest.mark.slow)])
-def test_rdma_core_suite(hosts, huge_pages, tmp_path, capsys, root, must_pass):
-    host, report = hosts[0], tmp_path / "report.json"
+def check_suite(host, tmp_path, capsys, root, must_pass, has_a_race=()):
+    report = tmp_path / "report.json"
     packets = host.counter("rx_packets")
     with running(host, [root.resolve() / "usr/bin/python3",
                         TOP / "tests/programs/rdma_core_runner.py", report, host.device,
@@ -37,16 +45,25 @@ def test_rdma_core_suite(hosts, huge_pages, tmp_path, capsys, root, must_pass):
         for test, reason in outcomes["skipped"].items():
             print(f"  SKIPPED {test.removeprefix('tests.')}: {reason}")
         print("  rdma-core:", ", ".join(f"{len(tests)} {how}" for how, tests in outcomes.items()))
-    if outcomes["failed"]:
-        pytest.fail("\n".join(f"{test}\n{trace}" for test, trace in outcomes["failed"].items()),
-                    pytrace=False)
+    if failures := [f"{test}\n{trace}" for test, trace in outcomes["failed"].items()
+                    if test not in has_a_race]:
+        pytest.fail("\n".join(failures), pytrace=False)
     assert len(outcomes["passed"]) >= must_pass
     assert [test for test, reason in outcomes["skipped"].items()
             if re.search("implicit|device memory", reason, re.IGNORECASE)] == []
     assert host.counter("rx_packets") > packets
 
 
+@pytest.mark.parametrize("root, must_pass", [
+    pytest.param(Path("/"), 125, id="installed"),
+    pytest.param(BUILD / "newest-pyverbs", 180, id="newest", marks=pytest.mark.slow)])
+def test_rdma_core_suite(hosts, huge_pages, tmp_path, capsys, root, must_pass):
+    check_suite(hosts[0], tmp_path, capsys, root, must_pass)
+
+
 @pytest.mark.slow
 def test_rdma_core_suite_under_strict(hosts, huge_pages, tmp_path, capsys):
-    with strictly(hosts[0]):
-        test_rdma_core_suite(hosts, huge_pages, tmp_path, capsys, Path("/"), 125)
+    """test_resize_cq expects completions in its CQ as soon as it has posted the sends."""
+    with strictly(hosts[0], known=BUGS_OF_THE_SUITE):
+        check_suite(hosts[0], tmp_path, capsys, Path("/"), 125,
+                    has_a_race={"tests.test_cq.CQTest.test_resize_cq"})
