@@ -5,6 +5,7 @@ import os
 import pytest
 from endpoint import Endpoint
 from network import Host, linked, sh
+from tool import bare_hosts
 
 KERN_WARNING = 4
 
@@ -73,6 +74,13 @@ def kernel_log(kmsg):
 
     yield complaints
     assert complaints() == []
+
+
+@pytest.fixture
+def bare():
+    """Two linked hosts that have no device yet."""
+    with bare_hosts() as pair:
+        yield pair
 
 
 @pytest.fixture(scope="module")

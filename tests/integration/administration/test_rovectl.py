@@ -12,16 +12,10 @@ import storage
 from manual import follow
 from network import Host, linked, sh, wait_for
 from programs import next_port, run_between, running, wait_for_listener
-from tool import AS_NOBODY, adopt, ask, bare_hosts, changes, only_device, remedy, run
+from tool import AS_NOBODY, adopt, ask, changes, only_device, remedy, run
 
 pytestmark = pytest.mark.applications
 DEVICES = Path("/sys/class/infiniband")
-
-
-@pytest.fixture
-def bare():
-    with bare_hosts() as pair:
-        yield pair
 
 
 @pytest.fixture

@@ -11,17 +11,11 @@ import pytest
 import pyverbs.enums as e
 from network import sh, wait_for
 from programs import run_between
-from tool import adopt, bare_hosts, only_device
+from tool import adopt, only_device
 
 pytestmark = pytest.mark.stock_kernel
 TUNSETIFF = 0x400454ca
 TUN_WITHOUT_HEADER = 0x1001
-
-
-@pytest.fixture
-def bare():
-    with bare_hosts() as pair:
-        yield pair
 
 
 def bring_up(host, netdev):
