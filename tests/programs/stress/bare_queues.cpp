@@ -89,7 +89,7 @@ void BareQueues::create_qp(End &end, bool shared)
 {
 	ib_uverbs_create_qp request{};
 	ib_uverbs_create_qp_resp response{};
-	const rove_create_qp_req cookie{1};
+	const rove_create_qp_req cookie{1, 0, 0};
 	rove_create_qp_resp queues{};
 
 	request.pd_handle = device_.pd->handle;
