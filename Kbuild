@@ -25,9 +25,9 @@ rove-y := kernel/main.o kernel/compat/ops.o \
 	$(addprefix kernel/conn/, conn.o cwnd.o event.o ooo.o peer.o sender.o trace.o) \
 	$(addprefix kernel/mem/, access.o dmabuf.o explain.o fault.o kernel.o key.o pinned.o window.o) \
 	$(addprefix kernel/strict/, hold.o landings.o late.o watch.o) \
-	$(addprefix kernel/net/, direct.o endpoint.o evidence.o frame.o gid.o inject.o loopback.o \
-		mcast.o merge.o next_hop.o pages.o routing.o routing_input.o rx.o train.o tsq.o \
-		v1.o) \
+	$(addprefix kernel/net/, direct.o endpoint.o evidence.o frame.o gid.o inject.o ipsec.o \
+		loopback.o mcast.o merge.o next_hop.o pages.o routing.o routing_input.o rx.o \
+		train.o tsq.o v1.o) \
 	$(addprefix kernel/object/, ah.o counters.o cq.o path.o pd.o port.o ring_buf.o rq.o \
 		settings.o sq.o srq.o table.o user.o) \
 	$(addprefix kernel/diag/, journal.o reason.o rules.o) \

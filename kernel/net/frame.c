@@ -7,6 +7,7 @@
 #include <net/udp.h>
 
 #include "net/frame.h"
+#include "net/ipsec.h"
 #include "net/loopback.h"
 
 /* Keeps the skb's head within a page. A device that needs more makes room for itself. */
@@ -175,11 +176,12 @@ static struct sk_buff *frame_alloc_skb(u32 len)
  * arrive after the MTU has been raised again, and lower it for all traffic to the peer.
  */
 static bool frame_exceeds_mtu(const struct rove_path *path, u32 segment_len,
-			      const struct net_device *ndev)
+			      const struct dst_entry *dst, const struct net_device *ndev)
 {
 	u32 ip_len = rove_path_is_ipv4(path) ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+	u32 mtu = rove_ipsec_route_mtu(dst, READ_ONCE(ndev->mtu));
 
-	return ip_len + sizeof(struct udphdr) + segment_len > READ_ONCE(ndev->mtu);
+	return ip_len + sizeof(struct udphdr) + segment_len > mtu;
 }
 
 /* skb->dev is set only for rove_loopback_xmit(). */
@@ -214,11 +216,12 @@ static struct sk_buff *frame_no_route(const struct rove_flow *flow)
 }
 
 static struct sk_buff *frame_too_long(const struct rove_flow *flow, u32 segment_len,
-				      const struct net_device *ndev)
+				      const struct net_device *ndev, bool has_ipsec)
 {
 	rove_why(flow->owner, ROVE_ERR_NETDEV_MTU,
-		 "a packet of %u bytes, and the headers before it, exceed the MTU of %s, %u",
-		 segment_len, ndev->name, READ_ONCE(ndev->mtu));
+		 "a packet of %u bytes, and the headers %s, exceed the MTU of %s, %u", segment_len,
+		 has_ipsec ? "of UDP, IP and IPsec" : "before it", ndev->name,
+		 READ_ONCE(ndev->mtu));
 	return NULL;
 }
 
@@ -232,7 +235,7 @@ static noinline struct sk_buff *frame_alloc_v1(struct rove_flow *flow, struct ro
 	if (!ndev)
 		return frame_no_route(flow);
 	if (ROVE_V1_HEADER_LEN + segment_len > READ_ONCE(ndev->mtu))
-		return frame_too_long(flow, segment_len, ndev);
+		return frame_too_long(flow, segment_len, ndev, false);
 	headroom = min_t(u32, LL_RESERVED_SPACE(ndev) + VLAN_HLEN, HEADROOM_MAX);
 	skb = frame_alloc_skb(headroom + ROVE_V1_HEADER_LEN + linear_len);
 	if (!skb)
@@ -271,11 +274,11 @@ struct sk_buff *rove_frame_alloc(struct rove_flow *flow, struct rove_class class
 
 	ndev = READ_ONCE(dst->dev);
 	headroom = min_t(u32, LL_RESERVED_SPACE(ndev) + dst->header_len, HEADROOM_MAX);
-	if (likely(!frame_exceeds_mtu(&flow->path, segment_len, ndev)))
+	if (likely(!frame_exceeds_mtu(&flow->path, segment_len, dst, ndev)))
 		skb = frame_alloc_skb(headroom + sizeof(struct ipv6hdr) + sizeof(struct udphdr) +
 				      linear_len);
 	else
-		frame_too_long(flow, segment_len, ndev);
+		frame_too_long(flow, segment_len, ndev, dst_xfrm(dst));
 	if (unlikely(!skb)) {
 		dst_release(flow->connected ? NULL : dst);
 		return NULL;

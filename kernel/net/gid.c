@@ -79,10 +79,25 @@ static bool gid_shares_subnet(const struct rove_gid *gid, const struct net_devic
 	       rove_netdev_has_subnet_of(ndev, gid->address.ip.s6_addr32[3]);
 }
 
+static int netdev_is_macsec(struct net_device *ndev, struct netdev_nested_priv *unused)
+{
+	return netif_is_macsec(ndev);
+}
+
+/* Call under RCU. Return: whether MACsec has checked the frames that come in by @ndev. */
+static bool netdev_has_macsec(struct net_device *ndev)
+{
+	struct netdev_nested_priv none = {};
+
+	return netif_is_macsec(ndev) ||
+	       netdev_walk_all_lower_dev_rcu(ndev, netdev_is_macsec, &none);
+}
+
 /*
  * Call under RCU, for a packet that came in by @ndev. Linux answers ARP for any of its
  * addresses on any netdev. So a peer may send a GID's packets to a macvlan's parent, or to
  * another NIC on the same subnet. From anywhere else they would cross between networks.
+ * A GID behind MACsec takes no packet that has come round it, in the clear.
  */
 const struct rove_gid *rove_gid_find_near(const struct rove_address *address,
 					  struct net_device *ndev)
@@ -96,7 +111,8 @@ const struct rove_gid *rove_gid_find_near(const struct rove_address *address,
 			continue;
 		if (gid->address.ifindex == ndev->ifindex)
 			return gid;
-		if (near || gid->is_group || gid->vlan_id != ROVE_NO_VLAN)
+		if (near || gid->is_group || gid->vlan_id != ROVE_NO_VLAN ||
+		    (netdev_has_macsec(gid->ndev) && !netdev_has_macsec(ndev)))
 			continue;
 		if (netdev_has_upper_dev_all_rcu(ndev, gid->ndev) || gid_shares_subnet(gid, ndev))
 			near = gid;

@@ -4,6 +4,7 @@
 #include <rove/version.h>
 
 #include "compat/rdma.h"
+#include "net/ipsec.h"
 #include "object/limits.h"
 #include "proto/packet.h"
 #include "proto/timing.h"
@@ -131,7 +132,7 @@ static int query_port(struct ib_device *ibdev, u32 port_num, struct ib_port_attr
 							       IB_PORT_PHYS_STATE_DISABLED;
 	}
 	attr->max_mtu = IB_MTU_4096;
-	attr->active_mtu = READ_ONCE(port->mtu);
+	attr->active_mtu = rove_ipsec_port_mtu(port, to_rove_device(ibdev)->ndev);
 	attr->port_cap_flags = IB_PORT_CM_SUP;
 	attr->ip_gids = true;
 	attr->gid_tbl_len = ROVE_GID_TABLE_LEN;

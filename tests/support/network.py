@@ -152,16 +152,24 @@ def configure(host, peer):
              for version in (4, 6)))
 
 
-def _route_over_the_link(a, b, undo):
+def route_over_the_link(a, b, undo):
     """With both ends in one namespace, TCP and rdma_cm would otherwise take the loopback."""
-    rules = ["pref 100 table local"]
-    for host, peer in (a, b), (b, a):
-        table = 100 + host.number
-        ip(f"route add {peer.address[4]} dev {host.netdev} src {host.address[4]} table {table}")
-        rules.append(f"pref 10 iif lo to {peer.address[4]} table {table}")
-    sh("".join(f"ip rule add {rule}\n" for rule in rules) + "ip rule del pref 0")
-    undo.callback(sh, "ip rule add pref 0 table local\n"
-                  + "".join(f"ip rule del {rule}\n" for rule in rules))
+    for version in 4, 6:
+        rules = ["pref 100 table local"]
+        routes = []
+        for host, peer in (a, b), (b, a):
+            table, there = 100 + host.number, peer.address[version]
+            routes.append(f"{there} dev {host.netdev} src {host.address[version]} table {table}")
+            # rdma_cm checks an IPv6 request by a look-up that has no input netdev, not even lo.
+            rules += ([f"pref 10 iif lo to {there} table {table}"] if version == 4 else
+                      [f"pref 5 iif {host.netdev} table local",
+                       f"pref 10 to {there} table {table}"])
+        batch = "ip", f"-{version}", "-batch", "-"
+        execute(*batch, stdin="".join([*(f"route add {route}\n" for route in routes),
+                                       *(f"rule add {rule}\n" for rule in rules),
+                                       "rule del pref 0\n"]))
+        undo.callback(execute, *batch, stdin="".join(
+            ["rule add pref 0 table local\n", *(f"rule del {rule}\n" for rule in rules)]))
 
 
 def _if_exists(path, *words):
@@ -211,7 +219,7 @@ def linked(a, b, mtu=1500, switch=False):
         configure(a, b)
         configure(b, a)
         if a.in_first_namespace and b.in_first_namespace:
-            _route_over_the_link(a, b, undo)
+            route_over_the_link(a, b, undo)
 
         for driver in {a.driver, b.driver} - {None}:
             undo.callback(_if_exists, f"/sys/module/{MODULES[driver]}", "rmmod", MODULES[driver])

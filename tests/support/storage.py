@@ -64,30 +64,31 @@ def finish_installation():
            echo InitiatorName=iqn.2024-01.org.example:client >/etc/iscsi/initiatorname.iscsi""")
 
 
-def nvme_address(server):
-    return f"-t rdma -a {server.address[4]} -s 4420"
+def nvme_address(server, transport="rdma", version=4):
+    return f"-t {transport} -a {server.address[version]} -s 4420"
 
 
-def serve_nvme(setup, server):
-    sh("modprobe -a nvmet-rdma nvme-rdma")
+def serve_nvme(setup, server, transport="rdma", version=4, disk=None):
+    sh(f"modprobe -a nvmet-{transport} nvme-{transport}")
     setup.mount("configfs", CONFIGFS)
     subsystem = setup.configure(CONFIGFS / "nvmet/subsystems" / NQN, attr_allow_any_host=1)
-    setup.configure(subsystem / "namespaces/1", device_path=setup.disk(), enable=1)
-    port = setup.configure(CONFIGFS / "nvmet/ports/1", addr_trtype="rdma", addr_adrfam="ipv4",
-                           addr_traddr=server.address[4], addr_trsvcid=4420)
+    setup.configure(subsystem / "namespaces/1", device_path=disk or setup.disk(), enable=1)
+    port = setup.configure(CONFIGFS / "nvmet/ports/1", addr_trtype=transport,
+                           addr_adrfam=f"ipv{version}", addr_traddr=server.address[version],
+                           addr_trsvcid=4420)
     setup.link(port / "subsystems" / NQN, subsystem)
 
 
-def connect_nvme(setup, server, options=""):
+def connect_nvme(setup, server, options="", transport="rdma", version=4):
     """Returns the controller and its disk."""
-    setup.do(f"nvme connect {nvme_address(server)} -n {NQN} {options}",
+    setup.do(f"nvme connect {nvme_address(server, transport, version)} -n {NQN} {options}",
              f"nvme disconnect -n {NQN}")
     disk = _block_device("nvme*n1")
     controller, = Path("/sys/class/nvme").iterdir()
     return Path("/dev") / controller.name, disk
 
 
-def serve_nfs(setup, server, client):
+def serve_nfs(setup, server, client, threads=2):
     sh("modprobe -a nfsd rpcrdma")
     setup.mount("nfsd", "/proc/fs/nfsd")
     setup.mount("tmpfs", "/var/lib/nfs")
@@ -103,13 +104,13 @@ def serve_nfs(setup, server, client):
         open_files = f"ls -l /proc/{process.pid}/fd || true"
         wait_while_running(process, lambda: proof in sh(open_files), daemon)
     setup.do(f"exportfs -o rw,fsid=0,no_root_squash {client.address[4]}:{export}", "exportfs -ua")
-    setup.do("rpc.nfsd -N 3 --rdma=20049 2", "rpc.nfsd 0; exportfs -f")
+    setup.do(f"rpc.nfsd -N 3 --rdma=20049 {threads}", "rpc.nfsd 0; exportfs -f")
 
 
-def mount_nfs(setup, server):
-    folder = setup.folder()
-    setup.do(f"mount -t nfs -o vers=4.2,proto=rdma,port=20049 {server.address[4]}:/ {folder}",
-             f"umount {folder}")
+def mount_nfs(setup, server, transport="rdma"):
+    folder, port = setup.folder(), 20049 if transport == "rdma" else 2049
+    setup.do(f"mount -t nfs -o vers=4.2,proto={transport},port={port} {server.address[4]}:/"
+             f" {folder}", f"umount {folder}")
     return folder
 
 

@@ -61,7 +61,7 @@ def test_a_healthy_host_is_not_blamed_for_another_namespace(hosts):
     assert {each["device"] for each in findings} == {None, "rove_a"}
     assert {each["check"] for each in findings} == {
         "module", "memlock", "port", "permissions", "provider", "link", "mtu", "address", "rival",
-        "counters", "route", "path-mtu", "tuning"}
+        "counters", "route", "path-mtu", "encryption", "tuning"}
     assert "fix: ip link set sick up" in run(b, "doctor", status=1)
 
 

@@ -11,6 +11,7 @@
 
 #include "commands/status.hpp"
 #include "doctor/cm_probe.hpp"
+#include "doctor/encryption.hpp"
 #include "doctor/ip_stack.hpp"
 #include "doctor/link_probe.hpp"
 #include "doctor/nat.hpp"
@@ -106,6 +107,25 @@ int probe_peer(const Peer &peer, unsigned payload)
 	return errno == ECONNREFUSED ? 0 : errno;
 }
 
+// The bytes that IPsec adds to a RoCE packet. A connected socket knows the MTU that IPsec leaves it.
+unsigned ipsec_overhead(Peer peer)
+{
+	const bool is_ipv6 = peer.socket.sin6_family == AF_INET6;
+	const Descriptor udp(socket(peer.socket.sin6_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+	const unsigned plain = peer.route.mtu ? peer.route.mtu : peer.exit->mtu;
+	unsigned left = plain;
+	socklen_t size = sizeof(left);
+
+	peer.socket.sin6_port = htons(roce_port);
+	if (setsockopt(udp.get(), SOL_SOCKET, SO_BINDTOIFINDEX, &peer.bound_to, sizeof(int)) ||
+	    bind(udp.get(), &generic(peer.source), sizeof(peer.source)) ||
+	    connect(udp.get(), &generic(peer.socket), sizeof(peer.socket)) ||
+	    getsockopt(udp.get(), is_ipv6 ? IPPROTO_IPV6 : IPPROTO_IP, is_ipv6 ? IPV6_MTU : IP_MTU,
+		       &left, &size))
+		return 0;
+	return plain - std::min(left, plain);
+}
+
 bool has_run_out_of_retries(const Device &device)
 {
 	const Counters counters = counters_since_cleared(device);
@@ -128,6 +148,17 @@ Finding check_mtu(const Peer &peer, const Netdev &netdev, bool is_suspect)
 			      const std::string &fix) {
 		return Finding{level, "path-mtu", "", cause, fix};
 	};
+	constexpr unsigned room_for_ipsec = 108; // which makes the usual 4192 a round 4300
+
+	if (const unsigned overhead = ipsec_overhead(peer); overhead && size + overhead > netdev.mtu)
+		return found(Finding::fault,
+			     fmt::format("IPsec adds {} bytes to rdma_cm's packets of {}, which then "
+					 "exceed the MTU of {}",
+					 overhead, size, quote(netdev.name)),
+			     fmt::format("ip link set {} mtu {}    # and on every hop",
+					 quote(netdev.name),
+					 netdev_mtu_for(payload) + room_for_ipsec));
+
 	int large = probe_peer(peer, payload), small = ETIMEDOUT;
 
 	// One unanswered probe proves nothing: hosts limit their rate of ICMP errors, and ARP takes
@@ -240,7 +271,9 @@ Findings check_from(Peer peer, const Device &device, const Gid &gid, const Netde
 	Finding mtu = check_mtu(peer, netdev,
 				roce.level == Finding::ok && has_run_out_of_retries(device));
 
-	mtu.device = roce.device = device.name;
+	Finding encryption = diagnose_encryption(gid.address, peer.address, *peer.exit, netdevs);
+
+	mtu.device = roce.device = encryption.device = device.name;
 	if (mtu.check == "route")
 		return {mtu};
 	return {{Finding::ok, "route", device.name,
@@ -248,7 +281,8 @@ Findings check_from(Peer peer, const Device &device, const Gid &gid, const Netde
 			     gid.address.text(), gid.index),
 		 ""},
 		mtu,
-		roce};
+		roce,
+		encryption};
 }
 
 // The GID that the host would choose, or else any that has a route by its own netdev.

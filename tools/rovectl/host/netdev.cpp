@@ -28,6 +28,7 @@ Netdev parse_link(const Attribute &message)
 {
 	const auto header = message.as<ifinfomsg>();
 	const Attribute link = message.after(sizeof(header));
+	const Attribute details = link[IFLA_LINKINFO][IFLA_INFO_DATA];
 	Netdev netdev;
 
 	netdev.name = link[IFLA_IFNAME].text();
@@ -40,7 +41,12 @@ Netdev parse_link(const Attribute &message)
 	if (!link[IFLA_LINK_NETNSID] && netdev.kind != "veth")
 		netdev.lower = link[IFLA_LINK].as<int>();
 	if (netdev.kind == "vlan")
-		parse_egress_map(netdev, link[IFLA_LINKINFO][IFLA_INFO_DATA][IFLA_VLAN_EGRESS_QOS]);
+		parse_egress_map(netdev, details[IFLA_VLAN_EGRESS_QOS]);
+	if (netdev.kind == "vxlan" && !link[IFLA_LINK_NETNSID])
+		netdev.tunnel_exit = details[IFLA_VXLAN_LINK].as<int>();
+	if (netdev.kind == "macsec")
+		netdev.macsec_encrypts = details[IFLA_MACSEC_ENCRYPT].as<uint8_t>() &&
+					 details[IFLA_MACSEC_PROTECT].as<uint8_t>();
 	netdev.master = link[IFLA_MASTER].as<int>();
 	netdev.type = header.ifi_type;
 	netdev.mtu = link[IFLA_MTU].as<uint32_t>();
