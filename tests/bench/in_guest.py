@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from pathlib import Path
 from loads import Load
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
+from encryption import IPSEC, encrypt  # noqa: E402
 from network import BUILD, IS_PARALLEL, MODULES, Host, linked, sh  # noqa: E402
 
 
@@ -80,10 +82,28 @@ def adjust(hosts: tuple[Host, Host], mtu: int, offloads: bool, single_frames: bo
             host.set_segmentation("off" if single_frames else "auto")
 
 
+@contextlib.contextmanager
+def with_ipsec(a: Host, b: Host) -> Iterator[None]:
+    """The manual's recipe, with policies that send TCP through the same security associations."""
+    sh("modprobe aesni-intel")
+    encrypt(IPSEC[0], a, b, lambda host, command: host is b and "xfrm state" in command)
+    sh("".join(f"ip xfrm policy add src {source.address[4]} dst {peer.address[4]} proto tcp"
+               f" dir {direction} tmpl proto esp reqid 4791\n"
+               for source, peer in ((a, b), (b, a)) for direction in ("in", "out")))
+    before = bytes_sent(a)
+    yield
+    # In one namespace, a state counts a packet both on its way out and on its way in.
+    counted = sum(map(int, re.findall(r"^\s+(\d+)\(bytes\), ", sh("ip -s xfrm state"), re.M)))
+    if counted < bytes_sent(a) - before:
+        sys.exit("the load bypassed IPsec")
+    sh("ip xfrm policy flush; ip xfrm state flush")
+
+
 def time_loads(driver: str, hosts: tuple[Host, Host], loads: list[Load], work: int,
                runs: Callable[[Load], int]) -> Iterator[tuple[Load, list[float]]]:
     for setting, group in itertools.groupby(
             loads, lambda load: (load.mtu, load.offloads, load.single_frames)):
         adjust(hosts, *setting)
         for load in group:
-            yield load, costs(driver, *hosts, load, work, runs(load))
+            with with_ipsec(*hosts) if load.ipsec else contextlib.nullcontext():
+                yield load, costs(driver, *hosts, load, work, runs(load))

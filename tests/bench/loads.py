@@ -31,6 +31,7 @@ class Load:
     peers: int = 1  # addresses of the responder, which the threads take in turn
     share: str = "nothing"  # or "cq" or "srq", between the threads
     spins: bool = False
+    ipsec: bool = False  # ESP in transport mode, with AES-GCM
 
     def __str__(self) -> str:
         return ", ".join(filter(None, [
@@ -45,7 +46,8 @@ class Load:
             f"every {self.signal}th signalled" if self.signal > 1 else "",
             f"MTU {self.mtu}" if self.mtu != 9000 else "",
             "" if self.offloads else "offloads off",
-            "single frames" if self.single_frames else ""]))
+            "single frames" if self.single_frames else "",
+            "over IPsec" if self.ipsec else ""]))
 
     @property
     def path_mtu(self) -> int:
@@ -82,6 +84,13 @@ MORE = {
 }
 NAMED = {**HEADLINE, **MORE}
 TABLE = list(NAMED.values())
+
+# Only for rove and TCP: rxe's routes meet no policy that names a port.
+OVER_IPSEC = {
+    "ipsec": Load("write", 64 * KIB, ipsec=True),
+    "ipsec-4300": Load("write", 64 * KIB, mtu=4300, ipsec=True),
+    "ipsec-1500": Load("write", 64 * KIB, mtu=1500, ipsec=True),
+}
 
 WALL = [HEADLINE["write"], HEADLINE["read"], Load("write", 64, depth=1), HEADLINE["small-send"]]
 

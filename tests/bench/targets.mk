@@ -2,11 +2,13 @@
 # The benchmarks. The top Makefile includes this.
 
 .PHONY: bench bench-speed bench-native bench-sweep bench-profile bench-sharing bench-scaling \
-	bench-wall bench-crc bench-congestion cross-arm64
+	bench-wall bench-ipsec bench-applications bench-crc bench-congestion cross-arm64
 
 help::
 	@echo 'make bench [KERNEL=6.12|7.3]            every benchmark in counted time but the sweep'
 	@echo 'make bench-speed [KERNEL=6.12|7.3]      compare with rxe, siw and TCP'
+	@echo 'make bench-applications [PROGRAMS=list] run NVMe-oF, MPI and more over rove, rxe and TCP'
+	@echo 'make bench-ipsec                        compare with TCP, both over ESP'
 	@echo 'make bench-native [LOADS=list]          compare with rxe and TCP, on this CPU'
 	@echo 'make bench-sweep [KERNEL=6.12|7.3]      compare with rxe over sizes, MTUs and QPs'
 	@echo 'make bench-profile [LOADS=list]         count instructions by function'
@@ -17,12 +19,21 @@ help::
 	@echo 'make bench-congestion [PARTS=list]      just the benchmarks of congestion and loss'
 	@echo 'make cross-arm64                        compile the module for arm64'
 
-bench: bench-speed bench-congestion
+bench: bench-speed bench-ipsec bench-congestion
 
 bench-speed:
 	@scripts/deps build guest bench
 	@$(MAKE) -s $(BUILD)/rove-load
 	@tests/bench/compare --kernel $(KERNEL)
+
+bench-ipsec:
+	@scripts/deps build guest
+	@$(MAKE) -s $(BUILD)/rove-load
+	@tests/bench/compare --kernel $(KERNEL) ipsec
+
+bench-applications:
+	@scripts/deps build guest test
+	@tests/bench/applications/run --kernel $(KERNEL) $(PROGRAMS)
 
 bench-native:
 	@scripts/deps build guest test bench
