@@ -191,6 +191,7 @@ static struct setting settings[] = {
 	OR_AUTO(delay_target_us, cc.delay_target_us, 10, MAX_PERIOD_US),
 	CHOICE(repath, repath, off_on_names),
 	CHOICE(busy_poll, busy_poll, off_on_names),
+	CHOICE(nak_whole_messages, nak_whole_messages, off_on_names),
 
 	CHOICE(strict, strict, off_on_names),
 	NUMBER(strict_seed, strict_seed, 0, S32_MAX),

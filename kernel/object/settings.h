@@ -27,6 +27,7 @@ struct rove_settings {
 	u32 segmentation;	/* enum rove_segmentation */
 	u32 repath;		/* a QP that hears nothing tries another UDP port */
 	u32 busy_poll;		/* a program that spins on a CQ does the work that it waits for */
+	u32 nak_whole_messages;	/* a NAK asks for a message from its first packet on */
 	u32 strict;		/* new queues allow only what the verbs promise */
 	u32 strict_seed;
 	u32 trust;		/* enum rove_trust */

@@ -86,7 +86,8 @@ static bool resp_execute_next(struct rove_responder *resp, struct rove_mem *mem,
 	resp->nak_sent = reason;
 	if (unlikely(reason)) {
 		rove_conn_count(resp->conn, ROVE_RX_DISCARDED);
-		rove_resp_queue_nak(resp, reason, resp->expected_psn);
+		rove_resp_queue_nak(resp, reason, rove_reasons[reason].nak == ROVE_CLASS_RNR ?
+				    rove_resp_retry_psn(resp) : resp->expected_psn);
 		rove_resp_close_ooo(resp);
 		return false;
 	}

@@ -137,11 +137,26 @@ static inline void rove_resp_close_ooo(struct rove_responder *resp)
 	resp->ooo_deadline_ns = 0;
 }
 
+/*
+ * Return: the PSN from which a NAK is to have the requester send again. Some FPGA cores cannot
+ * resume in the middle of a message. Nothing on the wire shows that in time, so a setting says it.
+ */
+static inline u32 rove_resp_retry_psn(const struct rove_responder *resp)
+{
+	u32 received;
+
+	if (!resp->message || !READ_ONCE(resp->conn->port->settings.nak_whole_messages))
+		return resp->expected_psn;
+	received = resp->message == ROVE_IS_SEND ? resp->recv->filled :
+						   resp->write_len - resp->write.length;
+	return resp->expected_psn - received / resp->conn->mtu;
+}
+
 /* Asks for the packet at expected_psn. */
 static inline void rove_resp_nak_hole(struct rove_responder *resp)
 {
 	rove_reorder_give_up(&resp->reorder);
-	rove_resp_queue_ack(resp, ROVE_NAK_SEQUENCE, resp->expected_psn);
+	rove_resp_queue_ack(resp, ROVE_NAK_SEQUENCE, rove_resp_retry_psn(resp));
 	resp->nak_sent = true;
 }
 

@@ -15,11 +15,12 @@ debian_mirror() {
 		die "apt knows no Debian mirror: run 'apt-get update', or set ROVE_DEBIAN_MIRROR"
 }
 
-# Makes archive_get and archive_cache see suite $1, for architecture $2.
+# Makes archive_get and archive_cache see suite $1, for architecture $2, which may be "source".
 use_suite() {
-	local suite=$1 architecture=${2:-amd64} mirror state name
+	local suite=$1 architecture=${2:-amd64} type=deb mirror state name
 	mirror=$(debian_mirror)
 	state=$CACHE/apt/$suite-$architecture
+	[ "$architecture" != source ] || type=deb-src architecture=amd64
 	ARCHIVE=$state/apt.conf
 	mkdir -p "$state/lists/partial"
 	(
@@ -27,7 +28,7 @@ use_suite() {
 		# Mirrors drop superseded packages, so an old list is of no use.
 		[ -z "$(find "$state" -maxdepth 1 -name updated -mmin -360)" ] || exit 0
 		for name in "$suite" "${suite%-backports}"; do
-			echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $name main"
+			echo "$type [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $name main"
 		done | uniq >"$state/sources.list"
 		cat >"$ARCHIVE" <<-EOF
 			#clear APT::Update;
@@ -74,6 +75,12 @@ unpack() {
 	mkdir -p "$dir/debs"
 	(cd "$dir/debs" && archive_get download -qq "${names[@]}")
 	unpack_debs "$dir"
+}
+
+# Unpacks into folder $2 the upstream tarball of source package $1.
+unpack_source() {
+	mkdir -p "$2"
+	(cd "$2" && archive_get source --tar-only -qq "$1" && tar -x --strip-components=1 -f ./*.orig.tar.*)
 }
 
 # Unpacks and removes $1/debs, with a merged /usr whichever release they are of.

@@ -54,6 +54,13 @@ def cached(script: str, *arguments: str) -> Path:
     return Path(run(TOP / "scripts/cache" / script, *arguments).decode().strip())
 
 
+def link_cached(script: str) -> None:
+    """Puts that folder where a guest finds it: in the build's, under the script's name."""
+    BUILD.mkdir(exist_ok=True)
+    (BUILD / script).unlink(missing_ok=True)
+    (BUILD / script).symlink_to(cached(script))
+
+
 def _cross_variables(root: Path | None) -> list[str]:
     if not root:
         return []

@@ -168,19 +168,18 @@ def on_host(*files: str, kernels: tuple[str, ...] = (NEWEST,)) -> Job:
 
 
 def in_guest(kernel: str, markers: str, *, sample: str = "", cpu: str = machine.PLAIN_CPU,
-             clock: str = "wall", applications: bool = True, folder: str = "",
+             clock: str = "wall", applications: bool = True, folders: tuple[str, ...] = (),
              qemu_options: tuple[str, ...] = ()) -> Job:
     """Runs the integration tests that `markers` allows. Unless --only names some, they must also
-    match `sample`. `folder` is a script of scripts/cache/, whose folder is put in the build's.
+    match `sample`. `folders` are scripts of scripts/cache/ that the tests need.
     """
     def run(only: str | None, emit: Emit) -> Tally:
         chosen = f"({markers}) and ({sample})" if sample and not only else markers
         files = _files_with(chosen, only)
         if not files:
             return Counter()
-        if folder:
-            (image.BUILD / folder).unlink(missing_ok=True)
-            (image.BUILD / folder).symlink_to(image.cached(folder))
+        for script in folders:
+            image.link_cached(script)
         built, layer = image.existing(kernel), image.applications() if applications else None
         guest = (usermode.Guest(built, layer) if kernel == USER_MODE
                  else machine.Guest(built, cpu, clock, layer, qemu_options=qemu_options))

@@ -57,9 +57,9 @@ LAYERS = {
     "slow": Layer("the tests that take too long for every change", {
         "debug-costly": in_guest("debug", ON_DEBUG_KERNEL, sample="costly or debug_kernel",
                                  cpu=CLMUL_CPU),
-        f"slow-{NEWEST}": in_guest(NEWEST, home("slow"), folder="newest-pyverbs",
+        f"slow-{NEWEST}": in_guest(NEWEST, home("slow"), folders=("newest-pyverbs",),
                                    qemu_options=NICS),
-        "recipes": in_guest("6.12", home("recipes"), folder="smb-direct"),
+        "recipes": in_guest("6.12", home("recipes"), folders=("smb-direct", "valkey")),
         "rack": jobs.RACK,
     }, usual=False),
     "more-kernels": Layer("what differs between kernels, on the rest of them and on arm64", {

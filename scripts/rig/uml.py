@@ -24,6 +24,7 @@ class Guest:
     kernel: Path
     options: tuple[str, ...]  # for the kernel's command line
     wrapper: tuple[str, ...] = ()  # a command that starts the kernel
+    applications: Path | None = None  # a further layer of its root
 
     def __str__(self) -> str:
         return "User-Mode Linux 6.12"
@@ -40,6 +41,7 @@ class Guest:
                      *self.options, f"uml_dir={folder}", "rootfstype=hostfs", "ro", "con=null",
                      "con0=null,fd:1", "quiet", f"init={image.TOP}/scripts/rig/uml-init",
                      f"ROVE_JOB={job}", f"ROVE_PROGRAMS={image.BUILD}",
+                     f"ROVE_APPLICATIONS={self.applications or ''}", f"ROVE_KERNEL={self.kernel}",
                      f"RDMAV_DRIVERS={STAGED}/librove",
                      f"ROVE_KO={next(STAGED.glob('module/*/rove.ko'))}",
                      f"RXE_KO={self.kernel}/build/drivers/infiniband/sw/rxe/rdma_rxe.ko"],

@@ -2,6 +2,7 @@
 """Boots the guests that benchmarks run in, each with a folder that it shares with this machine."""
 import dataclasses
 import json
+import os
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
@@ -11,10 +12,13 @@ from pathlib import Path
 from loads import Load
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "scripts"))
-from rig import image, machine  # noqa: E402
+from rig import image, machine, uml  # noqa: E402
 
 RESULTS = image.BUILD / "bench"
-TIMEOUT = 3600
+TIMEOUT = int(os.environ.get("TT", 3600))
+# A real kernel maps its memory with huge pages, so the guest's is on a tmpfs that has them.
+WITH_HUGE_PAGES = ("unshare", "--map-root-user", "--mount", "sh", "-c",
+                   'mount -t tmpfs -o huge=always memory "$TMPDIR" && exec "$@"', "-")
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,13 @@ def empty_folder(name: str) -> Path:
     shutil.rmtree(RESULTS / name, ignore_errors=True)
     (RESULTS / name).mkdir(parents=True)
     return RESULTS / name
+
+
+def native(applications: Path | None = None) -> uml.Guest:
+    """User-Mode Linux with the native clock, on one real CPU."""
+    return uml.Guest(uml.build("rove-load"), ("mem=768M",),
+                     (*WITH_HUGE_PAGES, "taskset", "-c", str(max(os.sched_getaffinity(0)))),
+                     applications)
 
 
 def run(guest: machine.Guest, shared: Path, command: Sequence[str]) -> None:

@@ -4,16 +4,19 @@ import dataclasses
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from loads import BANDWIDTH, LATENCY, PLOTTED_SIZES, Load, size_name
 
 Times = Mapping[str, Mapping[Load, float]]  # nanoseconds an operation, by driver and load
+Row = TypeVar("Row", Load, str)
 
 JSON_FORMAT = 1
 NAMES = {"tcp": "TCP", "bare": "copy and CRC"}
 
 
-def print_table(times: Times, loads: Iterable[Load], *peers: str) -> None:
+def print_table(times: Mapping[str, Mapping[Row, float]], loads: Iterable[Row],
+                *peers: str) -> None:
     """With a column for the cost of rxe, and of any further peers, over rove's."""
     compared = [peer for peer in ("rxe", *peers) if {peer, "rove"} <= set(times)]
     rows = [["Load", *(f"{NAMES.get(driver, driver)}, µs" for driver in times),

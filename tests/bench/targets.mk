@@ -82,5 +82,9 @@ $(BUILD)/%-counter.so: tests/bench/plugins/%-counter.cpp tests/bench/plugins/plu
 		tests/programs/load/marks.hpp
 	$(CXX) $(ROVE_CXXFLAGS) -Itests $(CPPFLAGS) $(CXXFLAGS) -fPIC -shared $(LDFLAGS) -o $@ $<
 
+$(BUILD)/yield.so: tests/bench/applications/yield.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -Wall -Wextra -fPIC -shared $(LDFLAGS) -o $@ $< -Wl,--no-as-needed -libverbs
+
 $(BUILD)/crc-bench: $(BUILD)/tests/bench/crc_bench.o $(NATIVE_CRC)
 	$(CXX) $(LDFLAGS) -o $@ $^ -lbenchmark -lisal -pthread

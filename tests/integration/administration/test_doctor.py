@@ -307,11 +307,13 @@ def test_offloads_of_a_nic_in_a_vrf():
         for host, link in zip(pair, sh("ls -d /sys/bus/pci/drivers/vmxnet3/*/net/*").split()):
             sh(f"ip link set {link.rsplit('/')[-1]} name {host.netdev}")
         with on_netdevs(*pair) as (a, _):
-            a.sh("ip link add red up type vrf table 7; ip link set a0 master red\n"
-                 "ethtool -K a0 lro on")
-            a.gid_index(a.address[4])
-            wait_for(lambda: "ACTIVE" in (a.sysfs / "ports/1/state").read_text(), "the link")
-            for cause in "in a VRF", "LRO is on":
+            # One after the other, as Linux turns LRO off on a NIC that joins a VRF.
+            for cause, command in (
+                    ("LRO is on", "ethtool -K a0 lro on"),
+                    ("in a VRF", "ip link add red up type vrf table 7; ip link set a0 master red")):
+                a.sh(command)
+                a.gid_index(a.address[4])
+                wait_for(lambda: "ACTIVE" in (a.sysfs / "ports/1/state").read_text(), "the link")
                 follow(a, fix_for(a, "warning", "offloads", cause))
             assert "offloads" not in run(a, "doctor")
     finally:

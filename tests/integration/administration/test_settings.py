@@ -57,7 +57,8 @@ def test_a_value_may_be_spelt_in_other_ways(lone_host, settings, name, text, val
 
 @pytest.mark.parametrize("name, words", [("congestion_control", ["auto", "dcqcn", "delay"]),
                                          ("repath", ["on", "off"]), ("busy_poll", ["on", "off"]),
-                                         ("strict", ["off", "on"])])
+                                         ("strict", ["off", "on"]),
+                                         ("nak_whole_messages", ["off", "on"])])
 def test_a_choice_takes_only_its_words(lone_host, name, words):
     path = lone_host[0].sysfs / name
     assert path.read_text() == f"{words[0]}\n"

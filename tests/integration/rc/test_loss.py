@@ -34,6 +34,12 @@ class TestDamagedLink:
         run_load(*pair, version, check="all", psn=0xffff00, **LOADS[load])
         assert recoveries(*pair) > before
 
+    @pytest.mark.costly
+    @pytest.mark.parametrize("load", ["write", "send"])
+    def test_a_responder_that_asks_for_whole_messages(self, pair, settings, load):
+        settings(pair[1], nak_whole_messages="on")
+        self.test_loss_and_corruption(pair, load, 4)
+
     def test_the_icrc_catches_corruption_where_udp_has_no_checksum(self, pair):
         a, b = pair
         damage("corrupt 2%")

@@ -132,6 +132,33 @@ def test_a_duplicate_gets_an_ack_of_the_latest_psn(scripted, opcode):
         peer.expect(Op.ACK, 5, aeth(msn=6))
 
 
+@pytest.mark.parametrize("whole_messages, asked_for", [("off", 3), ("on", 1)])
+@pytest.mark.parametrize("first", [Op.SEND_FIRST, Op.WRITE_FIRST])
+def test_a_nak_can_ask_for_the_whole_message(scripted, settings, first, whole_messages, asked_for):
+    """The message has PSNs 1 to 4, and ends with immediate data, for which it takes a receive."""
+    def send(*psns):
+        for psn in psns:
+            opcode = first + {1: 0, 4: 3}.get(psn, 1)
+            peer.send(opcode, psn, reth(a.target(), 4 * MTU) * (opcode == Op.WRITE_FIRST)
+                      + word(7) * (psn == 4) + bytes([psn]) * MTU, ackreq=psn == 4)
+
+    a, peer = scripted()
+    settings(a.host, nak_whole_messages=whole_messages)
+    if first == Op.SEND_FIRST:
+        a.post_recv([a.sge(0, 4 * MTU)])
+    peer.send(Op.WRITE_ONLY, 0, reth(a.target(), 0))
+    send(1, 2, 4)
+    peer.expect(Op.ACK, asked_for, aeth(NAK_SEQUENCE, msn=1))
+    send(*range(asked_for, 5))
+    if first == Op.WRITE_FIRST:
+        assert {frame.psn for frame in peer.drain() if frame.body[0] == RNR | 1} == {
+            1 if whole_messages == "on" else 4}
+        a.post_recv([])
+        send(1, 2, 3, 4)
+    assert a.completion().byte_len == 4 * MTU
+    assert a.read(0, 4 * MTU) == b"".join(bytes([psn]) * MTU for psn in range(1, 5))
+
+
 def test_no_ack_overtakes_a_message_that_is_being_resent(scripted):
     a, peer = scripted()
     a.post_recv([a.sge(0, 3 * MTU)])

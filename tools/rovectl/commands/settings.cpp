@@ -200,7 +200,7 @@ std::optional<Setting> parse_setting(const std::string &key, const std::string &
 		return as(one_of(word, {"auto", "on", "off"}));
 	if (key == "congestion_control")
 		return as(one_of(word, {"auto", "dcqcn", "delay"}));
-	if (is_among(key, {"busy_poll", "repath", "roce_v1", "strict"}))
+	if (is_among(key, {"busy_poll", "nak_whole_messages", "repath", "roce_v1", "strict"}))
 		return as(parse_on_off(word) == "1" ? "on" : "off");
 	if (key == "cm_roce_mode")
 		return as(one_of(word.starts_with("v") ? word.substr(1) : word, {"1", "2"}));

@@ -27,6 +27,7 @@ inline constexpr auto device_files = std::to_array<DeviceFile>({
 	{"delay_target_us", "auto"},
 	{"repath", "on"},
 	{"busy_poll", "on"},
+	{"nak_whole_messages", "off"},
 	{"strict", "off"},
 	{"strict_seed", "0"},
 	{"np_enable", "255"},
