@@ -2,7 +2,7 @@
 /*
  * Posting for kernel clients, which fills the same rings as the provider does.
  * It may be called with IRQs off, or under a lock that a completion handler
- * takes, so it leaves all sending and completing to an engine.
+ * takes. Then it leaves all sending and completing to an engine.
  */
 #include "verbs/device.h"
 #include "verbs/objects.h"
@@ -24,6 +24,16 @@ static void ring_doorbell(const struct rove_ring *ring, struct rove_task *task)
 		return;
 	rove_task_make_home(task);
 	rove_task_schedule(task, true);
+}
+
+/*
+ * If a softirq could interrupt the caller just now, it holds no lock that a completion handler
+ * takes. Its requests may then leave at once, as a program's do, which saves a timer and often two
+ * context switches. On PREEMPT_RT, such a lock leaves IRQs on, so there it cannot be seen.
+ */
+static bool may_send_at_once(void)
+{
+	return !IS_ENABLED(CONFIG_PREEMPT_RT) && !in_interrupt() && !irqs_disabled();
 }
 
 static int write_sges(struct rove_sge *to, u32 max_sge, const struct ib_sge *from, u32 count)
@@ -139,7 +149,10 @@ static int post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		tail++;
 	rove_ring_publish(ring, tail);
 	spin_unlock_irqrestore(&owner->post_send_lock, flags);
-	ring_doorbell(ring, owner->qp->conn.req_task);
+	if (!may_send_at_once())
+		ring_doorbell(ring, owner->qp->conn.req_task);
+	else if (rove_ring_wants_doorbell(ring))
+		rove_doorbell_ring(&owner->qp->doorbell);
 
 	if (err)
 		*bad_wr = wr;

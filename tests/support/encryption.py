@@ -80,6 +80,8 @@ def encrypted_in_first_namespace(way):
     with contextlib.ExitStack() as undo:
         if way in IPSEC:
             undo.enter_context(linked(a, b))
+            if way.version == 6:
+                route_over_the_link(a, b, undo, 6)
             undo.callback(sh, "ip xfrm policy flush; ip xfrm state flush")
             # In one namespace, a single state serves both its sender and its receiver.
             encrypt(way, a, b, lambda host, command: host is b and "xfrm state" in command)
@@ -100,7 +102,7 @@ def encrypted_in_first_namespace(way):
             sh("".join(f"ip neighbour replace {address} lladdr {mac} dev {host.netdev}\n"
                        for address in peer.address.values()))
             host.add_device()
-        route_over_the_link(a, b, undo)
+        route_over_the_link(a, b, undo, way.version)
         yield a, b, pair[1]
 
 

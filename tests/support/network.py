@@ -152,24 +152,19 @@ def configure(host, peer):
              for version in (4, 6)))
 
 
-def route_over_the_link(a, b, undo):
+def route_over_the_link(a, b, undo, version=4):
     """With both ends in one namespace, TCP and rdma_cm would otherwise take the loopback."""
-    for version in 4, 6:
-        rules = ["pref 100 table local"]
-        routes = []
-        for host, peer in (a, b), (b, a):
-            table, there = 100 + host.number, peer.address[version]
-            routes.append(f"{there} dev {host.netdev} src {host.address[version]} table {table}")
-            # rdma_cm checks an IPv6 request by a look-up that has no input netdev, not even lo.
-            rules += ([f"pref 10 iif lo to {there} table {table}"] if version == 4 else
-                      [f"pref 5 iif {host.netdev} table local",
-                       f"pref 10 to {there} table {table}"])
-        batch = "ip", f"-{version}", "-batch", "-"
-        execute(*batch, stdin="".join([*(f"route add {route}\n" for route in routes),
-                                       *(f"rule add {rule}\n" for rule in rules),
-                                       "rule del pref 0\n"]))
-        undo.callback(execute, *batch, stdin="".join(
-            ["rule add pref 0 table local\n", *(f"rule del {rule}\n" for rule in rules)]))
+    rules = ["pref 100 table local"]
+    for host, peer in (a, b), (b, a):
+        table, there = 100 + host.number, peer.address[version]
+        ip(f"route add {there} dev {host.netdev} src {host.address[version]} table {table}")
+        # rdma_cm checks an IPv6 request by a look-up that has no input netdev, not even lo.
+        rules += ([f"pref 10 iif lo to {there} table {table}"] if version == 4 else
+                  [f"pref 5 iif {host.netdev} table local", f"pref 10 to {there} table {table}"])
+    command = f"ip -{version} rule"
+    sh("".join(f"{command} add {rule}\n" for rule in rules) + f"{command} del pref 0")
+    undo.callback(sh, f"{command} add pref 0 table local\n"
+                  + "".join(f"{command} del {rule}\n" for rule in rules))
 
 
 def _if_exists(path, *words):

@@ -2,6 +2,7 @@
 """Sets up the kernel's storage servers and clients over RDMA, and takes them down again."""
 import contextlib
 import tempfile
+import time
 from pathlib import Path
 
 from network import sh, wait_for
@@ -89,6 +90,8 @@ def connect_nvme(setup, server, options="", transport="rdma", version=4):
 
 
 def serve_nfs(setup, server, client, threads=2):
+    # nfsd takes a client that has come in the first second after a boot for an expired one.
+    time.sleep(max(0, 1 - time.clock_gettime(time.CLOCK_BOOTTIME)))
     sh("modprobe -a nfsd rpcrdma")
     setup.mount("nfsd", "/proc/fs/nfsd")
     setup.mount("tmpfs", "/var/lib/nfs")

@@ -21,7 +21,7 @@ import model
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parents[1] / "support"))
 import storage  # noqa: E402
-from network import BUILD, Host, execute, sh, wait_for  # noqa: E402
+from network import BUILD, Host, execute, route_over_the_link, sh, wait_for  # noqa: E402
 
 KIB = 1 << 10
 
@@ -106,9 +106,11 @@ def mpi(client: Host, server: Host) -> Loads:
             "python3", str(HERE / "mpi_loops.py"), kind, str(size), str(count))
         return Run(float(output.split("ns ")[-1]), 2 * size * count)
 
-    for kind in "ping-pong", "allreduce":
-        yield f"8 B {kind}", functools.partial(run, kind, 8, 1000)
-        yield f"256 KiB {kind}", functools.partial(run, kind, 256 * KIB, 50)
+    with contextlib.ExitStack() as undo:
+        route_over_the_link(client, server, undo, 6)
+        for kind in "ping-pong", "allreduce":
+            yield f"8 B {kind}", functools.partial(run, kind, 8, 1000)
+            yield f"256 KiB {kind}", functools.partial(run, kind, 256 * KIB, 50)
 
 
 def valkey(client: Host, server: Host) -> Loads:
