@@ -4,6 +4,8 @@
  * It may be called with IRQs off, or under a lock that a completion handler
  * takes. Then it leaves all sending and completing to an engine.
  */
+#include <linux/sched/stat.h>
+
 #include "verbs/device.h"
 #include "verbs/objects.h"
 
@@ -30,10 +32,13 @@ static void ring_doorbell(const struct rove_ring *ring, struct rove_task *task)
  * If a softirq could interrupt the caller just now, it holds no lock that a completion handler
  * takes. Its requests may then leave at once, as a program's do, which saves a timer and often two
  * context switches. On PREEMPT_RT, such a lock leaves IRQs on, so there it cannot be seen.
+ *
+ * While other tasks wait for this CPU, they may have requests too, which an engine sends together.
  */
 static bool may_send_at_once(void)
 {
-	return !IS_ENABLED(CONFIG_PREEMPT_RT) && !in_interrupt() && !irqs_disabled();
+	return !IS_ENABLED(CONFIG_PREEMPT_RT) && !in_interrupt() && !irqs_disabled() &&
+	       single_task_running();
 }
 
 static int write_sges(struct rove_sge *to, u32 max_sge, const struct ib_sge *from, u32 count)
