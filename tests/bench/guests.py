@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "scripts"))
 from rig import image, machine, uml  # noqa: E402
 
 RESULTS = image.BUILD / "bench"
-TIMEOUT = int(os.environ.get("TT", 3600))
+TIMEOUT = 3600
 # A real kernel maps its memory with huge pages, so the guest's is on a tmpfs that has them.
 WITH_HUGE_PAGES = ("unshare", "--map-root-user", "--mount", "sh", "-c",
                    'mount -t tmpfs -o huge=always memory "$TMPDIR" && exec "$@"', "-")

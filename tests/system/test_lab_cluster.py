@@ -64,7 +64,7 @@ def test_each_host_has_its_own_name_and_device(lab):
 def test_mpirun_reaches_the_hosts_and_their_ranks_cross_the_link(lab, installed):
     done = lab("--hosts 3 --delay 1us", installed + f"""
         mpirun --host host1,host2,host3 hostname | sort | xargs
-        UCX_TLS=rc,sm,self UCX_FENCE_MODE=weak mpirun --host host1,host2,host3 {UCX} \\
+        UCX_FENCE_MODE=weak mpirun --host host1,host2,host3 {UCX} \\
             /usr/bin/python3 -m mpi4py {shlex.quote(str(image.TOP))}/tests/programs/mpi_ranks.py
         for n in 1 2 3; do ssh host$n cat '/sys/class/infiniband/*/ports/1/hw_counters/rx_bytes'
         done | xargs echo received

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from boot import PATIENCE, systemd
 from manual import blocks, commands, follow, sections
-from network import sh, wait_for
-from programs import output_of, running, wait_for_listener
+from network import TOP, execute, sh, wait_for
+from programs import running
 from tool import ask, bare_hosts, own_conf
 
 pytestmark = pytest.mark.applications
@@ -40,37 +40,31 @@ def test_no_section_of_operating_md_is_left_out():
             if commands("operating.md", heading)} == {*ELSEWHERE, *HERE}
 
 
-def test_the_walkthrough(hosts):
-    """Its first command needs a network, and installs what the guest has."""
-    a, b = hosts
-    install, firewall, up, doctor, *pairs, counters, persist, down = (
-        command for heading in sections("walkthrough.md") if heading[0].isdigit()
-        for command in commands("walkthrough.md", heading))
+def test_the_walkthrough():
+    """Its lines go, prompts and all, into the shell of "make shell". Only the waits are added."""
+    page = "".join(sections("walkthrough.md").values())
+    lines = re.findall(r"^(?:a|b|both)\$ (?:[^\n]*<<'EOF'\n.*?^EOF$|[^\n]*)", page, re.M | re.S)
+    listens = "until b$ rdma resource show cm_id | grep LISTEN; do sleep 0.1; done"
+    script = "".join(f"{line}\n{listens}\n" if line.endswith("&") else
+                     f"{line}\n" if "\n" in line else f"{line} </dev/null; wait\n"
+                     for line in lines)
+    install, = commands("walkthrough.md", "1. Install")
     assert sh(f"dpkg-query -W {install.split('install')[1]}")
-    for host in hosts:
-        follow(host, firewall)
-        assert " is ready on eth0: use GID index " in follow(host, up)
+    with own_conf():
+        try:
+            output = execute(str(TOP / "scripts/rig/demo"), "--shell",
+                             stdin=f"set -e; ulimit -l unlimited\n{script}a$ rovectl apply\n")
+        finally:
+            sh("ip netns delete a; ip netns delete b; rmmod rove; rm -rf /run/rove")
 
     def checks(text):
-        return {re.sub(r"rove0|ok", "", line).split()[0] for line in text.splitlines()[1:]}
+        return re.findall(r"^(ok|warning|fault) +(?:rove0 +)?(\S+)", text, re.M)
 
-    shown, = blocks("walkthrough.md", "3. Check the path", "console")
-    report = follow(a, f"ulimit -l unlimited; echo; {doctor}")
-    assert checks(report) == checks(shown)
-    assert all(line.split()[0] in ("ok", "fix:") for line in report.strip().splitlines())
-
-    # Both devices are in one guest, so b's is not the first.
-    for server, client, port, proof in ((*pairs[:2], 7174, "rdma-ping-1"),
-                                        (*pairs[2:], 18515, "500")):
-        words = server.split() + ["-d", "rove1"] * (port == 18515)
-        with running(b, words) as serving:
-            wait_for_listener(b, serving, port, cm=port == 7174)
-            with running(a, client.split()) as asking:
-                assert proof in output_of(asking)
-    assert "tx_trains" in follow(a, counters)
-    follow(a, persist)
-    assert "deleted" in follow(a, down)
-    assert "device on eth0: rove0" in follow(a, "rovectl apply")
+    assert checks(output) == checks(page)
+    for proof in ("rove1 is ready on eth0", "rdma-ping-1", " 65536      500 ", "tx_trains",
+                  "deleted"):
+        assert proof in output
+    assert output.rindex("device on eth0: rove0") > output.index("deleted")
 
 
 @pytest.mark.slow

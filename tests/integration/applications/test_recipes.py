@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""The recipes for SRP, SMB Direct, 9p, RDS and SMC-R, as Documentation/recipes.md has them."""
+"""The recipes for SRP, SMB Direct, 9p, RDS, SMC-R and Valkey, as recipes.md has them."""
 import random
 import re
 import socket
@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import storage
+from manual import commands, follow
 from network import BUILD, TOP, Host, linked, sh, wait_for
 from programs import running, sending, wait_for_listener
 
@@ -74,6 +75,15 @@ def test_9p(pair, setup):
     with sending(*pair, at_least=MIB):
         sh(f"dd if={source} of={folder}/data bs=32k conv=notrunc,nocreat\n"
            f"cmp {folder}/data {source}")
+
+
+def test_valkey(pair, setup, monkeypatch):
+    monkeypatch.setenv("PATH", f"{BUILD}/valkey", prepend=":")
+    serve, store, fetch = commands("recipes.md", "Valkey")
+    serving = setup.enter_context(running(pair[1], ["sh", "-c", serve]))
+    wait_for_listener(pair[1], serving, 6379, cm=True)
+    with sending(*pair):
+        assert follow(pair[0], f"{store}\n{fetch}") == "OK\nhello\n"
 
 
 def test_rds(pair, setup):

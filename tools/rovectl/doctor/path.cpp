@@ -107,7 +107,8 @@ int probe_peer(const Peer &peer, unsigned payload)
 	return errno == ECONNREFUSED ? 0 : errno;
 }
 
-// The bytes that IPsec adds to a RoCE packet. A connected socket knows the MTU that IPsec leaves it.
+// The bytes that IPsec adds to a RoCE packet. A connected socket knows the MTU that IPsec leaves
+// it.
 unsigned ipsec_overhead(Peer peer)
 {
 	const bool is_ipv6 = peer.socket.sin6_family == AF_INET6;
@@ -150,14 +151,15 @@ Finding check_mtu(const Peer &peer, const Netdev &netdev, bool is_suspect)
 	};
 	constexpr unsigned room_for_ipsec = 108; // which makes the usual 4192 a round 4300
 
-	if (const unsigned overhead = ipsec_overhead(peer); overhead && size + overhead > netdev.mtu)
-		return found(Finding::fault,
-			     fmt::format("IPsec adds {} bytes to rdma_cm's packets of {}, which then "
-					 "exceed the MTU of {}",
-					 overhead, size, quote(netdev.name)),
-			     fmt::format("ip link set {} mtu {}    # and on every hop",
-					 quote(netdev.name),
-					 netdev_mtu_for(payload) + room_for_ipsec));
+	if (const unsigned overhead = ipsec_overhead(peer);
+	    overhead && size + overhead > netdev.mtu)
+		return found(
+			Finding::fault,
+			fmt::format("IPsec adds {} bytes to rdma_cm's packets of {}, which then "
+				    "exceed the MTU of {}",
+				    overhead, size, quote(netdev.name)),
+			fmt::format("ip link set {} mtu {}    # and on every hop",
+				    quote(netdev.name), netdev_mtu_for(payload) + room_for_ipsec));
 
 	int large = probe_peer(peer, payload), small = ETIMEDOUT;
 

@@ -92,8 +92,8 @@ Ipsec ipsec_of(const UdpFlow &flow)
 		const Attribute more = message.after(sizeof(state));
 
 		// A state with no SPI only stands for a key that has been asked for.
-		if (state.id.proto != IPPROTO_ESP || !state.id.spi || state.reqid != wanted->reqid ||
-		    state.mode != wanted->mode ||
+		if (state.id.proto != IPPROTO_ESP || !state.id.spi ||
+		    state.reqid != wanted->reqid || state.mode != wanted->mode ||
 		    Address::from(state.family, &state.id.daddr) != far_end)
 			continue;
 		found.has_key = true;

@@ -39,12 +39,12 @@ struct Netdev {
 	int lower = 0; // ifindex of the parent of a VLAN or the like; 0 if not in this namespace
 	int master = 0;
 	int tunnel_exit = 0; // ifindex of the netdev that a VXLAN is bound to
-	unsigned type = 0; // ARPHRD_*
+	unsigned type = 0;   // ARPHRD_*
 	unsigned mtu = 0;
 	unsigned max_mtu = 0;
 	bool is_up = false;
 	bool has_carrier = false;
-	bool macsec_encrypts = false; // MACsec may also only authenticate
+	bool macsec_encrypts = false;	// MACsec may also only authenticate
 	std::array<uint8_t, 8> pcp{};	// a VLAN's egress map from priority to PCP
 	std::vector<Address> addresses; // without tentative ones
 	std::vector<Subnet> subnets;
