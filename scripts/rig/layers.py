@@ -75,7 +75,7 @@ LAYERS = {
     NEWEST: Layer("every integration test that asks for no other guest", {
         NEWEST: in_guest(NEWEST, home(), cpu=CLMUL_CPU, applications=False),
     }),
-    "applications": Layer("storage, MPI and other people's programs, and rovectl", {
+    "applications": Layer("storage, MPI, other people's programs, rovectl and scripted peers", {
         "applications": in_guest(NEWEST, home("applications")),
         "user-mode": in_guest(USER_MODE, home("user_mode")),
     }),

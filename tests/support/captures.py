@@ -61,7 +61,8 @@ def _filled_in(packets):
         start, size = edge["psn"] - STREAM_MESSAGE.index(edge["opcode"]), len(STREAM_MESSAGE)
         lowest, highest = min([*requests, *acks]), max([*requests, *acks])
         back = next(each for each in packets if each["source"] != source)
-        for psn in range(lowest - (lowest - start) % size, highest + size - (highest - start) % size):
+        for psn in range(lowest - (lowest - start) % size,
+                         highest + size - (highest - start) % size):
             opcode = STREAM_MESSAGE[(psn - start) % size]
             is_last = opcode == Op.SEND_LAST
             whole.append(requests.get(psn) or {**edge, "opcode": opcode, "psn": psn,

@@ -68,7 +68,8 @@ class Connector:
         return parameters
 
     def listen(self, request):
-        self.id.bind_addr(AddrInfo(src=self.end.address, src_service=str(request["service"] & 0xffff),
+        port = request["service"] & 0xffff
+        self.id.bind_addr(AddrInfo(src=self.end.address, src_service=str(port),
                                    port_space=cm.RDMA_PS_TCP, flags=cm.RAI_PASSIVE))
         self.id.listen()
 

@@ -8,7 +8,7 @@ from network import wait_for
 from programs import next_port, output_of, run_between, running, wait_for_listener
 from why import inject, recording
 
-pytestmark = pytest.mark.costly
+pytestmark = [pytest.mark.costly, pytest.mark.user_mode]
 
 
 @pytest.fixture(autouse=True)

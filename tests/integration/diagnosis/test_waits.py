@@ -14,7 +14,7 @@ from pyverbs.cq import CQ, CompChannel
 from pyverbs.qp import QP, QPCap, QPInitAttr
 from tool import ask, run
 
-pytestmark = pytest.mark.costly
+pytestmark = [pytest.mark.costly, pytest.mark.user_mode]
 
 
 def row_of(end):

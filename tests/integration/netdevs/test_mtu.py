@@ -12,7 +12,8 @@ import pyverbs.enums as e
 from network import Host, routed, sh, wait_for
 from why import recording
 
-pytestmark = [pytest.mark.costly, pytest.mark.parametrize("version", [4, 6])]
+pytestmark = [pytest.mark.costly, pytest.mark.user_mode,
+              pytest.mark.parametrize("version", [4, 6])]
 
 JUMBO = 9000
 # An ACK timeout whose retries outlast 17 seconds.

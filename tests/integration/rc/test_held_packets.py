@@ -8,7 +8,7 @@ from endpoint import MTU
 from network import Host, linked
 from wire import NAK_SEQUENCE, Op, Peer, aeth, reth
 
-pytestmark = pytest.mark.costly
+pytestmark = [pytest.mark.costly, pytest.mark.user_mode]
 
 
 def send_all(peer, frames):

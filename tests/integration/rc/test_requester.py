@@ -12,7 +12,7 @@ from pyverbs.wr import SGE
 from scripted import TARGET, post_read, post_write
 from wire import NAK_ACCESS, NAK_INVALID, NAK_INVALID_XRC, NAK_OPERATION, Op, aeth, reth
 
-pytestmark = pytest.mark.costly
+pytestmark = [pytest.mark.costly, pytest.mark.user_mode]
 FULL = b"r" * MTU
 
 

@@ -11,7 +11,7 @@ from why import failures
 from wire import (ATOMIC_WRITE, FLUSH, NAK_ACCESS, NAK_INVALID, NAK_OPERATION, NAK_SEQUENCE, RNR,
                   SEND_ONLY_INV, Op, aeth, atomic_eth, reth, word)
 
-pytestmark = pytest.mark.costly
+pytestmark = [pytest.mark.costly, pytest.mark.user_mode]
 FULL = b"f" * MTU
 BAD_TARGET = (0, 0x1000)
 

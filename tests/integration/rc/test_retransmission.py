@@ -12,7 +12,7 @@ from network import wait_for
 from scripted import TARGET, at, post_read, post_write, respond
 from wire import NAK_SEQUENCE, RNR, Op, aeth, atomic_eth, reth
 
-pytestmark = pytest.mark.costly
+pytestmark = [pytest.mark.costly, pytest.mark.user_mode]
 
 
 def test_a_nak_resends_its_hole_and_then_goes_back_n(scripted):

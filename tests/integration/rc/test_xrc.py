@@ -12,7 +12,7 @@ from pyverbs.xrcd import XRCD, XRCDInitAttr
 from scripted import TARGET
 from wire import NAK_INVALID_XRC, XRC, Op, Peer, aeth, reth, word
 
-pytestmark = pytest.mark.costly
+pytestmark = [pytest.mark.costly, pytest.mark.user_mode]
 
 
 @pytest.fixture

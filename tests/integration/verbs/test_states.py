@@ -6,7 +6,7 @@ import pytest
 import pyverbs.enums as e
 from pyverbs.pyverbs_error import PyverbsRDMAError
 
-pytestmark = pytest.mark.costly
+pytestmark = [pytest.mark.costly, pytest.mark.user_mode]
 
 
 def assert_invalid(call, *args, **kwargs):
