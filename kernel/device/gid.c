@@ -75,7 +75,10 @@ const struct ib_device_ops rove_gid_ops = {
 	.del_gid = del_gid,
 };
 
-/* @skb is for no GID. If its netdev has no device either, UDP's counter takes it. */
+/*
+ * Counts @skb, which is addressed to no GID. If its netdev has no device either, UDP's counter
+ * takes it.
+ */
 void rove_gid_count_stray(const struct sk_buff *skb)
 {
 	struct ib_device *ibdev = ib_device_get_by_netdev(rove_frame_netdev(skb), ROVE_RDMA_DRIVER);
@@ -114,7 +117,10 @@ static void rescan_work(struct work_struct *work)
 	if (rescan->has_gone)
 		rove_ib_remove_gid(rescan->ibdev, &rescan->gid,
 				   to_rove_device(rescan->ibdev)->ndev);
-	/* In any case, as the netdev may have the address a second time, with another prefix. */
+	/*
+	 * Rescan also after a removal, as the netdev may have the address a second time, with
+	 * another prefix.
+	 */
 	rdma_roce_rescan_device(rescan->ibdev);
 	ib_device_put(rescan->ibdev);
 	kfree(rescan);

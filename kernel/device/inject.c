@@ -66,7 +66,7 @@ void rove_inject_rules_work(struct work_struct *work)
 	rtnl_unlock();
 }
 
-/* These two act at once, on the whole device. */
+/* The rules port_down and device_fatal act at once, on the whole device. */
 static void inject_on_device(struct rove_port *port, enum rove_action action)
 {
 	struct ib_event fatal = { .device = port->ibdev, .event = IB_EVENT_DEVICE_FATAL };

@@ -115,7 +115,7 @@ static int prepare_device(struct rove_device *device, struct net_device *ndev, s
 	rtnl_unlock();
 	flush_work(&device->speed_work);
 
-	/* Each GID does this too, but could not tell the user of a failure. */
+	/* Each GID also binds the UDP port, but it could not tell the user of a failure. */
 	endpoint = rove_endpoint_get(ndev);
 	if (endpoint == ERR_PTR(-EADDRINUSE))
 		netdev_err(ndev, "rove: UDP port 4791 is taken in this namespace; is rdma_rxe loaded?\n");
@@ -145,7 +145,7 @@ static int register_device(const char *name, struct net_device *ndev, struct net
 	err = prepare_device(device, ndev, net) ?: ib_register_device(&device->ibdev, name, NULL);
 	if (err)
 		ib_dealloc_device(&device->ibdev);
-	/* ib_core's word for a name that is taken. */
+	/* ib_core gives this error for a name that is taken. */
 	return err == -ENFILE ? -EEXIST : err;
 }
 
@@ -174,7 +174,7 @@ static int link_add(const char *name, struct net_device *ndev, bool has_v1)
 	if (err)
 		return err;
 
-	/* Until now, the netdev's events could not find the device. */
+	/* Read the netdev's state again, as its events could not find the device until now. */
 	rtnl_lock();
 	rove_netdev_follow(ndev);
 	rtnl_unlock();

@@ -9,7 +9,7 @@
 #include "device/device.h"
 #include "net/endpoint.h"
 
-/* For a netdev that does not say. */
+/* The speed of a netdev that does not report one. */
 #define DEFAULT_SPEED	SPEED_10000
 
 static u32 netdev_speed_mbps(struct net_device *ndev)
@@ -22,7 +22,10 @@ static u32 netdev_speed_mbps(struct net_device *ndev)
 	return link.base.speed;
 }
 
-/* Not in the notifier: that may hold the netdev's own lock, which ethtool takes since Linux 7.2. */
+/*
+ * The speed is read in a worker. The notifier may hold the netdev's own lock, which ethtool takes
+ * since Linux 7.2.
+ */
 void rove_netdev_speed_work(struct work_struct *work)
 {
 	struct rove_device *device = container_of(work, struct rove_device, speed_work);
@@ -117,7 +120,10 @@ static int netdev_event(struct notifier_block *block, unsigned long event, void 
 		netdev_follow(ndev, false);
 		break;
 	case NETDEV_UNREGISTER:
-		/* It may only be moving. But ib_core would not replace the GIDs of other types. */
+		/*
+		 * The netdev may only be moving to another namespace, and the link then stays. But
+		 * ib_core replaces the GIDs only of Ethernet netdevs, so any other link goes.
+		 */
 		netdev_follow(ndev, ndev->type != ARPHRD_ETHER);
 		break;
 	case NETDEV_CHANGEUPPER:

@@ -3,7 +3,7 @@
 #include "strict/landings.h"
 #include "strict/shadow.h"
 
-/* Does something with @len contiguous bytes, which @left more follow. */
+/* Called for each piece of a walk: @len contiguous bytes, which @left more follow. */
 typedef enum rove_reason mem_action(struct rove_mem *mem, void *bytes, u32 len, u32 left,
 				    void *arg);
 
@@ -268,7 +268,7 @@ static enum rove_reason mem_touch_piece(struct rove_mem *mem, void *bytes, u32 l
 	return ROVE_OK;
 }
 
-/* Sees that part of a local list can be written to, for now. */
+/* Checks that part of a local list can be written to just now. */
 enum rove_reason rove_mem_touch(struct rove_mem *mem, const struct rove_sge *sges, u32 offset,
 				u32 len)
 {

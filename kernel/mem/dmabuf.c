@@ -58,7 +58,7 @@ static const struct rove_key_ops dmabuf_key_ops = {
 	.release = dmabuf_key_release,
 };
 
-/* It can come only before the pin, when nothing is mapped yet. */
+/* The exporter can move the buffer only before rove has pinned it, when nothing is mapped yet. */
 static void dmabuf_on_move(struct dma_buf_attachment *attachment)
 {
 }

@@ -4,7 +4,9 @@
 
 #include "mem/fault.h"
 
-/* Each fault holds up the QP, and may cost the peer an RNR wait. */
+/*
+ * One fault brings in this much, as each fault holds up the QP, and may cost the peer an RNR wait.
+ */
 #define READ_AHEAD	SZ_1M
 
 static int fault_in(const struct rove_fault *fault, const struct rove_sge *range, u32 most)

@@ -16,7 +16,7 @@ static const struct rove_key_ops dma_key_ops = {
 	.map = dma_key_map,
 };
 
-/* It spans all kernel memory, and only the QPs of its kernel PD can name it. */
+/* The DMA MR spans all kernel memory, and only the QPs of its kernel PD can name it. */
 struct rove_key *rove_dma_key_create(struct ib_pd *pd, u32 access)
 {
 	struct rove_key *key = rove_key_alloc(sizeof(*key), &dma_key_ops, pd);
@@ -122,7 +122,7 @@ int rove_fast_key_map_sg(struct ib_mr *ibmr, struct scatterlist *sg, int count,
 	staged->count = 0;
 	mapped = ib_sg_to_pages(ibmr, sg, count, sg_offset, fast_key_stage_page);
 	staged->page_shift = ilog2(ibmr->page_size);
-	/* Taken now, as the client may change the iova before it posts. */
+	/* The offset is taken now, as the client may change the iova before it posts. */
 	staged->offset = ibmr->iova & (ibmr->page_size - 1);
 	return mapped;
 }

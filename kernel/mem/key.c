@@ -64,7 +64,7 @@ void *rove_key_alloc(size_t size, const struct rove_key_ops *ops, const struct i
 	return key;
 }
 
-/* It is not, or no longer, published. */
+/* Frees @key, which must not be published. */
 void rove_key_free(struct rove_key *key)
 {
 	if (key->ops->release)
@@ -92,7 +92,7 @@ static void key_install(struct rove_port *port, struct rove_key *key, u32 value)
 	rcu_assign_pointer(*key_cache_slot(value), key);
 }
 
-/* Gives it a value, by which packets and work requests can find it from now on. */
+/* Gives @key a value, by which packets and work requests can find it from now on. */
 int rove_key_publish(struct rove_port *port, struct rove_key *key)
 {
 	u32 id;
@@ -109,7 +109,10 @@ void rove_key_replace(struct rove_port *port, struct rove_key *key, const struct
 	key_install(port, key, old->value);
 }
 
-/* Waits for its users. No skb refers to registered memory, so that never waits for the network. */
+/*
+ * Waits for the key's users. No skb refers to registered memory, so that never waits for the
+ * network.
+ */
 void rove_key_unpublish(struct rove_port *port, struct rove_key *key)
 {
 	struct rove_user *user = key->user;
@@ -136,7 +139,7 @@ struct rove_key *rove_key_find(struct rove_port *port, const struct ib_pd *pd, u
 	return key && key->pd == pd ? key : NULL;
 }
 
-/* The same, outside a section. Return: a key to rove_key_put(), or NULL. */
+/* Looks a key up for a caller that is in no section. Return: a key to rove_key_put(), or NULL. */
 struct rove_key *rove_key_get(struct rove_port *port, const struct ib_pd *pd, u32 value)
 {
 	struct rove_key *key = rove_key_find(port, pd, value);

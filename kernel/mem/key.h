@@ -61,7 +61,8 @@ struct rove_key_ops {
 };
 
 struct rove_key {
-	struct rove_usecnt users;	/* those that are in no section; see rove_keys_enter() */
+	/* The users that are in no section; see rove_keys_enter(). */
+	struct rove_usecnt users;
 	const struct rove_key_ops *ops;
 	const struct ib_pd *pd;
 	struct rove_user *user;
@@ -85,7 +86,8 @@ struct rove_key {
 	u64 iova;
 	u64 length;
 
-	atomic_t windows;	/* that are bound to it; -1 once it is being destroyed */
+	/* The windows that are bound to it; -1 once it is being destroyed. */
+	atomic_t windows;
 	struct rcu_head rcu;
 };
 

@@ -56,8 +56,9 @@ bool rove_window_key_bind(struct rove_port *port, const struct ib_pd *pd, u32 qp
 struct rove_mr {
 	struct ib_mr ibmr;
 	struct rove_key *key;
-	u64 start;		/* of a user's, in its process */
-	bool is_in_process;	/* and not in a dma-buf or device memory */
+	u64 start;		/* the address of a user's MR in its process */
+	/* The memory is the process's, and not a dma-buf or device memory. */
+	bool is_in_process;
 	bool replaced;		/* by re-registration; the new MR counts against max_mr instead */
 };
 

@@ -1,19 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Decides whether a train to the sender's own device may skip the network stack, and delivers it.
+ * It may only while nothing in the stack would have looked at its packets.
+ */
 #include <linux/netfilter.h>
 #include <net/sch_generic.h>
 
 #include "net/direct.h"
 #include "net/rx.h"
 
-/* A request and its response. QPs that are not connected in pairs could go on for ever. */
+/*
+ * Delivery may nest this deep: a request, and its response. QPs that are not connected in pairs
+ * could otherwise recurse for ever.
+ */
 #define MAX_NESTING	2
-/* Packets that took the old way may still be in a queue, and must not be overtaken. */
+/*
+ * How long a flow keeps using lo after it last did. Its earlier packets may still be in a queue
+ * there, and a direct train must not overtake them.
+ */
 #define DRAIN_TIME	(HZ / 10)
 #define MOST_BORROWED	112U
 
 static DEFINE_PER_CPU(unsigned int, nesting);
 
-/* Has it a capture, a tc filter, an XDP or tcx program, or a firewall chain of its own? */
+/*
+ * Return: whether @ndev has a capture, a tc filter, an XDP or tcx program, or a firewall chain of
+ * its own.
+ */
 static bool netdev_is_watched(struct net_device *ndev)
 {
 #ifdef CONFIG_NETFILTER_INGRESS
@@ -73,7 +86,9 @@ struct rove_direct *rove_direct_create(struct rove_flow *flow, const struct sk_b
 				       struct net *net, u32 max_packets)
 {
 	u32 may_borrow = flow->never_lends ? 0 : min(3 * max_packets, MOST_BORROWED);
-	/* Without borrowing, each page that the train fills adds one more. */
+	/*
+	 * Besides the pieces that it borrows, the train needs a piece for each page that it fills.
+	 */
 	u32 most_pieces = may_borrow + MAX_SKB_FRAGS + 3;
 	struct rove_address remote = flow->path.local;
 	struct rove_direct *direct = NULL;
@@ -95,7 +110,10 @@ struct rove_direct *rove_direct_create(struct rove_flow *flow, const struct sk_b
 	return direct;
 }
 
-/* Consumes both. Call with no lock held, while the borrowed memory is still in use. */
+/*
+ * Consumes @direct and @skb. Call with no lock held, and before rove_mem_done(), as the payload is
+ * still in the sender's registered memory.
+ */
 void rove_direct_deliver(struct rove_direct *direct, struct sk_buff *skb, u32 len, u32 segment_len)
 {
 	this_cpu_inc(nesting);

@@ -11,12 +11,14 @@
 
 #include "net/frame.h"
 
-/* Where the bytes of its packets are, in order. */
+/* A list of the pieces of memory that hold a direct train's packets, in order. */
 struct rove_direct {
-	const struct rove_gid *gid;	/* its destination */
-	const u8 *unlisted;		/* what is written from here on is in no piece yet */
+	const struct rove_gid *gid;	/* the train's destination */
+	/* Bytes that are written from here on are not yet in any piece. */
+	const u8 *unlisted;
 	u32 count;
-	u32 may_borrow;			/* while count is below this */
+	/* Payload is borrowed, and not copied, while count is below this. */
+	u32 may_borrow;
 	struct kvec pieces[];
 };
 

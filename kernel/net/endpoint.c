@@ -74,7 +74,10 @@ static unsigned int rove_nf_pre_routing(void *priv, struct sk_buff *skb,
 	return NF_ACCEPT;
 }
 
-/* Anything wrong or unusual is left to UDP, which splits trains, and counts what it drops. */
+/*
+ * Return: whether @skb's UDP length and checksum are known to be right. Any other skb is left to
+ * UDP, which splits trains, and counts what it drops.
+ */
 static bool skb_can_bypass_udp(struct sk_buff *skb, u8 family)
 {
 	const struct udphdr *udp = udp_hdr(skb);

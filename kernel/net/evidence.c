@@ -13,7 +13,10 @@
 #define ENTRY_SECOND		GENMASK_ULL(31, 8)
 #define ENTRY_PACKETS		GENMASK_ULL(7, 0)
 
-/* By a hash of the two addresses. An entry is one word, and so needs no lock. */
+/*
+ * For each pair of addresses, by their hash: the longest train that an RC QP has lately had
+ * delivered. An entry is one word, and so needs no lock.
+ */
 static u64 entries[256];
 
 static u32 evidence_hash(const struct rove_path *path)
@@ -23,7 +26,10 @@ static u32 evidence_hash(const struct rove_path *path)
 	return __ipv6_addr_jhash(&path->remote, __ipv6_addr_jhash(&path->local.ip, place));
 }
 
-/* A train of so many @packets has arrived; or with 0, trains have been failing. */
+/*
+ * Records that a train of so many @packets has arrived on @path. With 0, trains on it have been
+ * failing.
+ */
 void rove_evidence_set(const struct rove_path *path, u32 packets)
 {
 	u32 hash = evidence_hash(path);

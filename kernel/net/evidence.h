@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * UC and UD cannot find out whether trains reach their peer, so they go by what else shows
- * it: an RC QP between the same two addresses, or a path with no NIC on it that ends at rove.
+ * UC and UD have no ACKs, so they cannot find out whether trains reach their peer. They send trains
+ * only if something else shows that they do: an RC QP between the same two addresses, or a path
+ * that has no NIC on it and ends at a rove device.
  */
 #ifndef ROVE_NET_EVIDENCE_H
 #define ROVE_NET_EVIDENCE_H

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Builds the IP and UDP headers of outgoing skbs and hands them to the IP layer, and finds the GID
+ * that a received skb is for. frame.h shows the layout.
+ */
 #include <linux/if_vlan.h>
 #include <net/ip.h>
 #include <net/ip6_checksum.h>
@@ -60,10 +64,10 @@ struct sock *rove_frame_sock_create(void)
 }
 
 /*
- * @flow is all zeros. XPS picks a transmit queue by the sender's CPU. But that changes, and
- * packets in two queues would overtake each other; and one thread may drive every QP.
- * So each flow keeps to the queue of one CPU, which its CQ's @comp_vector numbers. Programs that do
- * not care ask for vector 0, so those flows are dealt to the CPUs in turn.
+ * @flow must be all zeros. XPS picks a transmit queue by the sending CPU. But a QP moves between
+ * CPUs, and its packets in two queues would overtake each other; also, one thread may drive every
+ * QP. So each flow keeps to the queue of one CPU, whose number is its CQ's @comp_vector. Programs
+ * that do not care ask for vector 0, so those flows are dealt to the CPUs in turn.
  */
 void rove_flow_init(struct rove_flow *flow, struct sock *sk, const struct rove_owner *owner,
 		    u32 comp_vector, bool is_reply)
@@ -159,7 +163,7 @@ static u32 frame_priority(struct rove_class class, struct net_device *ndev)
 	return class.priority;
 }
 
-/* Not alloc_skb(): its head comes from kmalloc(), which most kernels zero. */
+/* This does not call alloc_skb(), whose head comes from kmalloc(), which most kernels zero. */
 static struct sk_buff *frame_alloc_skb(u32 len)
 {
 	u32 size = SKB_DATA_ALIGN(len) + SKB_DATA_ALIGN(sizeof(struct skb_shared_info));
@@ -172,8 +176,9 @@ static struct sk_buff *frame_alloc_skb(u32 len)
 }
 
 /*
- * The IP layer would refuse such a packet with an ICMP message to this host. That may
- * arrive after the MTU has been raised again, and lower it for all traffic to the peer.
+ * rove drops a packet that is too long itself. The IP layer would refuse it with an ICMP message to
+ * this host, which may arrive after the MTU has been raised again, and would then lower the MTU for
+ * all traffic to the peer.
  */
 static bool frame_exceeds_mtu(const struct rove_path *path, u32 segment_len,
 			      const struct dst_entry *dst, const struct net_device *ndev)
@@ -184,7 +189,10 @@ static bool frame_exceeds_mtu(const struct rove_path *path, u32 segment_len,
 	return ip_len + sizeof(struct udphdr) + segment_len > mtu;
 }
 
-/* skb->dev is set only for rove_loopback_xmit(). */
+/*
+ * If the route leads to lo and lo is down, sets skb->dev to the GID's netdev. That tells
+ * rove_frame_xmit() to use rove_loopback_xmit().
+ */
 static void frame_set_netdev(struct sk_buff *skb, const struct rove_path *path, struct net *net)
 {
 	unsigned int flags = READ_ONCE(READ_ONCE(skb_dst(skb)->dev)->flags);
@@ -193,7 +201,10 @@ static void frame_set_netdev(struct sk_buff *skb, const struct rove_path *path, 
 		   dev_get_by_index_rcu(net, path->local.ifindex) : NULL;
 }
 
-/* For an skb that has been kept without its route. Return: false if there is none now. */
+/*
+ * Routes an skb again that has been held back without its route. Return: false if there is no route
+ * now.
+ */
 bool rove_frame_reroute(struct sk_buff *skb, const struct rove_path *path, struct net **net)
 {
 	if (rove_frame_is_v1(skb)) {
@@ -367,7 +378,10 @@ static void frame_offload_checksum(struct sk_buff *skb, u32 udp_len)
 	skb->csum_offset = offsetof(struct udphdr, check);
 }
 
-/* Call once @skb has all its packets. A single one has a UDP checksum only if @checksum. */
+/*
+ * Call once @skb has all its packets. An skb of one packet gets a UDP checksum only if @checksum is
+ * set.
+ */
 void rove_frame_finish(struct sk_buff *skb, u32 packets, u32 segment_len, bool checksum)
 {
 	u32 udp_len = skb->len - skb_transport_offset(skb);
@@ -382,7 +396,7 @@ void rove_frame_finish(struct sk_buff *skb, u32 packets, u32 segment_len, bool c
 		skb_shinfo(skb)->gso_size = segment_len;
 		skb_shinfo(skb)->gso_segs = packets;
 	}
-	/* UDP segmentation cannot do without one. */
+	/* The kernel's UDP segmentation needs a checksum. */
 	if (packets > 1 || checksum)
 		frame_offload_checksum(skb, udp_len);
 }
@@ -420,7 +434,7 @@ const struct rove_gid *rove_frame_find_gid(const struct sk_buff *skb, struct net
 		local.ip = ipv6_hdr(skb)->daddr;
 		*remote = ipv6_hdr(skb)->saddr;
 		local.ifindex = IP6CB(skb)->iif;
-		/* A group takes both versions. */
+		/* A multicast group takes both RoCEv1 and RoCEv2. */
 		local.is_v1 = rove_frame_is_v1(skb) && !ipv6_addr_is_multicast(&local.ip);
 		/* IPv6 must not pose as IPv4, for which the firewall has other rules. */
 		if (!local.is_v1 && (ipv6_addr_v4mapped(&local.ip) ||

@@ -29,14 +29,15 @@
 struct rove_flow {
 	struct rove_path path;
 	u16 source_port;
-	u16 ip_id;		/* of the next packet */
+	u16 ip_id;		/* the IP ID of the next packet */
 	u32 hash;		/* of the addresses and the port */
 	bool connected;		/* the path does not change, so its route is cached */
 	bool never_lends;	/* a direct train copies its payload */
-	int cpu;		/* whose transmit queue it keeps to */
+	int cpu;		/* the flow uses this CPU's transmit queue */
 	unsigned long looped_at;	/* in jiffies, when it last sent through lo; or 0 */
 	const struct rove_owner *owner;
-	struct sock *sk;	/* is charged for its skbs while they are in this host's queues */
+	/* Is charged for the flow's skbs while they are in this host's queues. */
+	struct sock *sk;
 	struct rove_route route;
 };
 

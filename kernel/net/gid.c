@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * A hash of every device's GIDs, by IP address and namespace, in which received packets find
+ * theirs.
+ */
 #include <linux/hashtable.h>
 #include <linux/inetdevice.h>
 #include <net/l3mdev.h>
@@ -33,7 +37,7 @@ void rove_gid_remove(struct rove_gid *gid)
 	spin_unlock(&gid_hash_lock);
 }
 
-/* Call under RCU. A NULL @port stands for any. */
+/* Call under RCU. Return: the GID with @address on @port, or on any port if that is NULL. */
 const struct rove_gid *rove_gid_find(const struct rove_address *address,
 				     const struct rove_port *port)
 {

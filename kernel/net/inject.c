@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* A packet that is held back keeps no route and no port, as either may go meanwhile. */
+/*
+ * Drops, duplicates, corrupts, delays and marks outgoing packets, for "rovectl inject". A packet
+ * that is held back keeps no reference to its route or its port, as either may go meanwhile.
+ */
 #include <linux/slab.h>
 #include <net/inet_ecn.h>
 
@@ -17,7 +20,7 @@ struct held_packet {
 };
 
 static DEFINE_SPINLOCK(held_lock);	/* taken with BHs off; guards these three */
-static LIST_HEAD(held);			/* by due_ns */
+static LIST_HEAD(held);			/* sorted by due_ns */
 static u32 held_count;
 static struct hrtimer held_timer;
 
@@ -35,7 +38,7 @@ static void held_send(struct held_packet *packet)
 	kfree(packet);
 }
 
-/* Sends those that are due, or that @flow has just overtaken. */
+/* Sends the held packets that are due, and those that @flow has just overtaken. */
 static void held_release(const void *flow)
 {
 	struct held_packet *packet, *next;
@@ -74,7 +77,9 @@ static bool held_add(struct rove_train *train, u32 wait_us, bool until_overtaken
 	if (!packet)
 		return false;
 	packet->skb = train->skb;
-	/* If ibv_modify_qp() is changing it, the packet finds no route, or takes the new one. */
+	/*
+	 * If ibv_modify_qp() is changing the path, the packet finds no route, or takes the new one.
+	 */
 	data_race(packet->path = train->flow->path);
 	packet->due_ns = ktime_get_ns() + (u64)wait_us * NSEC_PER_USEC;
 	packet->overtaker = until_overtaken ? train->flow : NULL;

@@ -6,7 +6,9 @@
 
 #include "net/loopback.h"
 
-/* What ip_local_out() and ip6_local_out() would fill in. Return: the protocol family. */
+/*
+ * Fills in the fields that ip_local_out() and ip6_local_out() would. Return: the protocol family.
+ */
 static u8 loopback_finish_header(struct sk_buff *skb)
 {
 	if (ip_hdr(skb)->version == 4) {

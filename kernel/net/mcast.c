@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* Attaches QPs to multicast groups, and has each group listen on the right netdevs. */
 #include <linux/if_vlan.h>
 #include <linux/igmp.h>
 #include <linux/inetdevice.h>
@@ -7,7 +8,10 @@
 #include "net/mcast.h"
 #include "object/limits.h"
 
-/* The IP layer then sends the IGMP or MLD reports, and sets the netdev's MAC filter. */
+/*
+ * Joins the group in the IP layer, which then sends the IGMP or MLD reports, and sets the netdev's
+ * MAC filter.
+ */
 static int mcast_set_joined(const struct rove_gid *gid, bool join)
 {
 	const struct in6_addr *ip = &gid->address.ip;

@@ -17,12 +17,12 @@
 #include "net/rx.h"
 
 #define FLOWS		8
-/* A shorter packet ends its message at any path MTU. */
+/* A packet that is shorter than this ends its message, whatever the path MTU is. */
 #define FULL_PACKET	(ROVE_BTH_LEN + 256 + ROVE_ICRC_LEN)
 #define LONG_ROUND	(NAPI_POLL_WEIGHT / 2)
 /* A CPU is behind after so many frames in long rounds, which is the size of a small ring. */
 #define BEHIND_FRAMES	256
-/* Between two rounds, it is a pause if it takes this fraction of the earlier one. */
+/* The time between two rounds is a pause if it is at least this fraction of the earlier round. */
 #define PAUSE_DIVISOR	4
 
 struct flow {
@@ -39,13 +39,14 @@ struct merger {
 	struct napi_struct napi;
 	struct flow flows[FLOWS];
 	u32 round;		/* frames that have come from a NIC's queue in this round */
-	u32 unbroken;		/* and in the long rounds just before it */
-	u64 began_ns;		/* of this round */
+	u32 unbroken;		/* frames in the long rounds just before this one */
+	u64 began_ns;		/* when this round began */
 	u64 pause_ns;		/* a round that begins after this time follows a pause */
 };
 
 static struct merger __percpu *mergers __read_mostly;
-static struct net_device *napi_owner;	/* is never registered */
+/* A netdev for the NAPI instances, which is never registered. */
+static struct net_device *napi_owner;
 
 static bool merge_is_behind(const struct merger *merger)
 {
@@ -209,7 +210,7 @@ void rove_merge_exit(void)
 		napi_disable(&per_cpu_ptr(mergers, cpu)->napi);
 		__netif_napi_del(&per_cpu_ptr(mergers, cpu)->napi);
 	}
-	/* That poll may not have returned yet. */
+	/* The last poll of an instance may not have returned yet. */
 	synchronize_net();
 	free_percpu(mergers);
 	free_netdev(napi_owner);

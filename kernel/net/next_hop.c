@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* Repeats ARP and neighbour discovery faster than Linux does; next_hop.h says why. */
 #include <linux/hash.h>
 #include <net/dst.h>
 #include <net/neighbour.h>
@@ -6,7 +7,10 @@
 #include "net/next_hop.h"
 
 #define ASK_EVERY	msecs_to_jiffies(10)
-/* Longer than an answer takes, and short enough not to hold up datagrams for others. */
+/*
+ * How long a datagram waits for its next hop. It is longer than an answer takes, and short enough
+ * not to hold up the QP's datagrams for other peers.
+ */
 #define DUE_WITHIN	msecs_to_jiffies(50)
 #define SLOT_BITS	6
 

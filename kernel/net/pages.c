@@ -9,7 +9,10 @@
 
 #include "net/pages.h"
 
-/* Of 32 KiB each, if such are to be had: what a NIC holds for 50 us at 100 Gb/s, and more. */
+/*
+ * The pages of each CPU, of 32 KiB each if memory allows. Together they hold more than a NIC keeps
+ * for 50 us at 100 Gb/s.
+ */
 #define KEPT_PAGES	32
 
 struct pages {
@@ -20,7 +23,10 @@ struct pages {
 static DEFINE_PER_CPU(struct pages, cpu_pages);
 DEFINE_PER_CPU(local_lock_t, rove_pages_bh_lock) = INIT_LOCAL_LOCK(rove_pages_bh_lock);
 
-/* The first free page, which is the likeliest to be in the cache; or else the next, to replace. */
+/*
+ * Return: the first page that no skb uses, which is the likeliest to be in the cache. If all are in
+ * use, the next one in turn, which is to be replaced.
+ */
 static unsigned int pages_choose(const struct pages *pages)
 {
 	unsigned int i;
@@ -32,9 +38,9 @@ static unsigned int pages_choose(const struct pages *pages)
 }
 
 /*
- * Call under rove_pages_lock(). The caller advances the offset over what it uses,
- * and takes a reference. Return: a page with some room, or NULL. A large
- * one has room for @wanted bytes.
+ * Call under rove_pages_lock(). The caller advances the offset over what it uses, and takes a
+ * reference. Return: a page with some room, or NULL. If it is a large page, it has room for @wanted
+ * bytes.
  */
 struct page_frag *rove_pages_next(u32 wanted)
 {

@@ -11,8 +11,8 @@
 DECLARE_PER_CPU(local_lock_t, rove_pages_bh_lock);
 
 /*
- * Call with BHs off. That alone would not do on PREEMPT_RT, which may run
- * another sender on this CPU. It nests inside the QP's lock.
+ * Call with BHs off. That alone would not protect the pages on PREEMPT_RT, which may run another
+ * sender on this CPU. This lock nests inside the QP's lock.
  */
 static inline void rove_pages_lock(void)
 {
@@ -24,7 +24,10 @@ static inline void rove_pages_unlock(void)
 	local_unlock_nested_bh(&rove_pages_bh_lock);
 }
 
-/* A packet is cheaper in one piece, at both ends. But a train has only so many fragments. */
+/*
+ * Return: whether to move to a new page for the next packet. A packet in one piece is cheaper at
+ * both ends, but moving early wastes room, and a train has only so many fragments.
+ */
 static inline bool rove_page_is_spent(const struct page_frag *page, u32 room, u32 wanted)
 {
 	return room < wanted && (!room || page->size >= SZ_32K);

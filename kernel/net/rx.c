@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Walks the packets of a received skb, parses each and checks its ICRC, and hands them to the
+ * transport. rx.h has the interface.
+ */
 #include "compat/compiler.h"
 #include "net/rx.h"
 
@@ -134,7 +138,10 @@ static enum rove_counter rx_check_packet(struct rove_rx *rx, u32 start, struct r
 	const u32 longest = sizeof(rx->headers.transport);
 	__be32 *header = rx->headers.transport;
 
-	/* Parsing and the ICRC use one copy, as a fragment may be a user's page. */
+	/*
+	 * The headers are copied once for both parsing and the ICRC, as a fragment may be a page
+	 * that a user can change.
+	 */
 	if (likely(rove_rx_in_block(rx, start, longest)))
 		memcpy(header, rove_rx_at(rx, start), longest);
 	else if (!rove_rx_consume_pieces(rx, start, min(rx->wire_len, longest), header))
@@ -271,7 +278,10 @@ void rove_rx_begin_run(struct rove_rx *rx, const struct rove_packet *pkt, u32 mo
 	rove_rx_rewind(rx, pkt);
 }
 
-/* Makes the packet ahead the current one. Return: false if there is none, or it is damaged. */
+/*
+ * Makes the next packet of the run the current one. Return: false if there is none, or it is
+ * damaged.
+ */
 static __always_inline bool rx_continue_run(struct rove_rx *rx)
 {
 	struct rove_rx_run *run = &rx->run;
@@ -347,7 +357,7 @@ const struct rove_gid *rove_rx_admit(struct sk_buff *skb, struct net *net, struc
 {
 	const struct rove_gid *gid = rove_frame_find_gid(skb, net, remote);
 
-	/* A group's device need not have RoCEv1. */
+	/* The device of a multicast group may lack RoCEv1. */
 	if (unlikely(!gid || (rove_frame_is_v1(skb) && !gid->port->has_v1))) {
 		rx_stray_handler(skb);
 		kfree_skb_reason(skb, SKB_DROP_REASON_NO_SOCKET);

@@ -18,15 +18,16 @@
  * show, and yet one pass should do. So each is checked while the one before it is being placed.
  */
 struct rove_rx_run {
-	u32 bytes;		/* of payload that they may have in all; 0 if there are none */
-	u32 packets;		/* that have been taken */
+	/* The most payload that they may have in all; 0 if there is no run. */
+	u32 bytes;
+	u32 packets;		/* how many of them have been taken */
 	bool wants_ack;		/* one of them has AckReq */
 
-	u32 placed;		/* bytes of the latest packet's payload, */
-	const u8 *payload;	/* which is here, unless it is in pieces */
+	u32 placed;		/* bytes of the latest packet's payload that have been placed */
+	const u8 *payload;	/* that payload, or NULL if it is in pieces */
 	const u8 *ahead;	/* the payload of the packet after that, if it is part of the run */
 	bool ahead_wants_ack;
-	struct rove_run template;	/* of that packet */
+	struct rove_run template;	/* the headers that this next packet must have */
 };
 
 /* On the stack of the receive softirq. Offsets count from skb->data. */
@@ -36,10 +37,10 @@ struct rove_rx {
 	struct in6_addr remote;
 	bool is_behind;		/* this CPU is not keeping up with the NIC */
 
-	struct sk_buff *skb;	/* the current one of the list */
+	struct sk_buff *skb;	/* the current skb, if there is a list */
 	u32 len;
 	const struct kvec *pieces;	/* of a direct train, in place of the skb's data; or NULL */
-	const struct kvec *piece;	/* the one after the block */
+	const struct kvec *piece;	/* the piece after the current block */
 	struct skb_seq_state seq;
 	const u8 *block;	/* the contiguous bytes from block_start to block_end */
 	u32 block_start;
@@ -47,10 +48,10 @@ struct rove_rx {
 
 	u32 segment_len;
 	u32 next;		/* where the next packet begins */
-	u32 index;		/* how many came before the current one */
-	u32 wire_len;		/* of the current one */
+	u32 index;		/* how many packets came before the current one */
+	u32 wire_len;		/* of the current packet */
 	u32 payload;		/* where its unread payload begins */
-	u16 ip_id_step;		/* from one packet to the next: 1 or 0 */
+	u16 ip_id_step;		/* what the IP ID grows by with each packet: 1 or 0 */
 
 	struct rove_rx_run run;
 	struct rove_icrc_headers headers;
@@ -59,7 +60,7 @@ struct rove_rx {
 
 /* Called under RCU with BHs off, for every train or list that is addressed to a GID. */
 typedef void rove_rx_handler(struct rove_rx *rx);
-/* The same for any other, which is then dropped. */
+/* Called for a train or list that is addressed to no GID, which is then dropped. */
 typedef void rove_rx_stray_handler(const struct sk_buff *skb);
 
 void rove_rx_set_handlers(rove_rx_handler *handler, rove_rx_stray_handler *stray_handler);
@@ -159,7 +160,7 @@ static inline u8 rove_rx_traffic_class(const struct rove_rx *rx)
 	return rove_frame_traffic_class(rx->skb);
 }
 
-/* RoCEv1 has none. */
+/* Return: the packets' UDP source port. RoCEv1 has none. */
 static inline __be16 rove_rx_source_port(const struct rove_rx *rx)
 {
 	return unlikely(rove_frame_is_v1(rx->skb)) ? 0 : udp_hdr(rx->skb)->source;

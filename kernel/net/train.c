@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Builds a train: copies each packet's headers and payload into this CPU's pages, computing its
+ * ICRC in the same pass, and sends the skb. train.h has the order of the calls.
+ */
 #include "net/next_hop.h"
 #include "net/pages.h"
 #include "net/train.h"
 #include "proto/psn.h"
 
-/* Fewer bytes are cheaper to copy than to list. */
+/* A direct train copies a payload that is shorter than this, which is cheaper than listing it. */
 #define LEAST_BORROWED	256
 
 /* Takes this CPU's pages, until rove_train_close(). */
@@ -102,7 +106,10 @@ static bool train_next_page(struct rove_train *train, u32 wanted)
 	return true;
 }
 
-/* Moves on if the next packet would be split for no need. Return: false if the train is lost. */
+/*
+ * Moves to a new page if the next packet would otherwise be split for no need. Return: false if the
+ * train is lost.
+ */
 static bool train_make_room(struct rove_train *train)
 {
 	if (train->page && !rove_page_is_spent(train->page, train->room_len, train->wire_len))
@@ -160,7 +167,7 @@ void rove_train_add(struct rove_train *train, const struct rove_packet *pkt)
 		return;
 
 	rove_packet_write(pkt, train->headers.transport);
-	/* A copy of fixed length is a few moves. The payload overwrites the excess. */
+	/* Copying the longest header takes only a few moves. The payload overwrites the excess. */
 	if (likely(train->room_len >= sizeof(train->headers.transport)))
 		memcpy(train_put(train, header_len), train->headers.transport,
 		       sizeof(train->headers.transport));
@@ -272,7 +279,10 @@ void rove_train_seal(struct rove_train *train)
 		train->max_packets = train->packets;
 }
 
-/* @skb has so many of the train's @packets. */
+/*
+ * Finishes the headers of @skb, which has so many of the train's @packets, and charges it to the
+ * QP's socket.
+ */
 static __always_inline void train_finish(const struct rove_train *train, struct sk_buff *skb,
 					 u32 packets)
 {
@@ -281,7 +291,10 @@ static __always_inline void train_finish(const struct rove_train *train, struct 
 		skb_set_owner_w(skb, train->flow->sk);
 }
 
-/* A single frame has a UDP checksum only if @checksum. */
+/*
+ * Ends the building, and gives this CPU's pages back. A single frame gets a UDP checksum only if
+ * @checksum is set.
+ */
 void rove_train_close(struct rove_train *train, bool checksum)
 {
 	rove_crc32_end_fpu(&train->crc);

@@ -24,11 +24,14 @@
 #include "net/direct.h"
 #include "proto/run.h"
 
-/* As many as GRO merges, and as bytes fit in 64 KiB with all headers. */
+/*
+ * A train has at most as many packets as GRO merges, and as many bytes as fit in 64 KiB with all
+ * headers.
+ */
 #define ROVE_TRAIN_MAX_PACKETS	64
 #define ROVE_TRAIN_MAX_BYTES	65000
 
-/* What to do if the neighbour table lacks it. */
+/* What to do if the neighbour table lacks the train's next hop. */
 enum rove_next_hop {
 	ROVE_NEXT_HOP_TRUST,	/* do not even look */
 	ROVE_NEXT_HOP_ASK,
@@ -39,8 +42,8 @@ struct rove_train {
 	struct rove_counters __percpu *counters;
 	struct rove_flow *flow;
 	struct rove_class class;
-	bool charged;		/* to its flow's socket */
-	bool as_frames;		/* rove is to cut it */
+	bool charged;		/* the skb is charged to its flow's socket */
+	bool as_frames;		/* rove cuts it into frames, and not the stack */
 	bool checksum;		/* a single frame is to have a UDP checksum */
 	u8 next_hop;		/* enum rove_next_hop */
 	u32 packets;
@@ -56,15 +59,16 @@ struct rove_train {
 	/* Valid once a packet is added. skb is NULL if the train is lost. */
 	struct sk_buff *skb;
 	struct net *net;
-	struct rove_direct *direct;	/* unless it goes through the stack */
+	struct rove_direct *direct;	/* NULL if the train goes through the stack */
 	u32 wire_len;		/* of the packet being built */
 	u32 pad_len;
 	u32 payload_left;
-	u32 run_bytes;		/* so many more may follow its payload, in packets like it */
+	/* Payload bytes that may follow this packet's, in further packets of its run. */
+	u32 run_bytes;
 	struct rove_run run;
 	u8 *room;		/* where the next room_len bytes go */
 	u32 room_len;
-	struct page_frag *page;	/* that the room is in; not yet a fragment of the skb */
+	struct page_frag *page;	/* the page of the room; not yet a fragment of the skb */
 	struct rove_icrc_headers headers;
 	struct rove_crc32 crc;
 };
@@ -79,7 +83,7 @@ void rove_train_seal(struct rove_train *train);
 void rove_train_close(struct rove_train *train, bool checksum);
 bool rove_train_send(struct rove_train *train);
 
-/* So many of its @packets and @bytes have left in one skb. */
+/* Counts so many of the train's @packets and @bytes, which have left in one skb. */
 static inline void rove_train_count_sent(const struct rove_train *train, u32 packets, u32 bytes)
 {
 	rove_counters_add(train->counters, ROVE_TX_PACKETS, packets);

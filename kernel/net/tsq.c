@@ -7,7 +7,10 @@
 
 #include "net/tsq.h"
 
-/* A reliable QP has its window as well. The others must not fill a queue that drops silently. */
+/*
+ * The bounds of the limit. A reliable QP's can be high, as its congestion window also holds it
+ * back. UC and UD must not fill a queue that drops silently.
+ */
 #define RELIABLE_LEAST		SZ_256K
 #define RELIABLE_MOST		SZ_2M
 #define UNRELIABLE_LEAST	SZ_2K
@@ -15,7 +18,10 @@
 #define SHORT_WAIT_NS		(250 * NSEC_PER_USEC)
 #define LONG_WAIT_NS		NSEC_PER_MSEC
 
-/* Any context, including the task's own call of the IP layer. */
+/*
+ * Called when the socket's skbs have been freed. That may be in any context, even within the task's
+ * own call of the IP layer.
+ */
 static int tsq_wake(wait_queue_entry_t *wait, unsigned int mode, int flags, void *key)
 {
 	list_del_init(&wait->entry);
@@ -38,7 +44,7 @@ void rove_tsq_init(struct rove_tsq *tsq, struct sock *sk, struct rove_task *task
 	INIT_LIST_HEAD(&tsq->wait.entry);
 }
 
-/* The task has been stopped. */
+/* Call once the task has been stopped. */
 void rove_tsq_release(struct rove_tsq *tsq)
 {
 	remove_wait_queue(sk_sleep(tsq->sk), &tsq->wait);
@@ -51,8 +57,9 @@ static void tsq_sleep(struct rove_tsq *tsq, struct rove_step *step)
 
 	spin_lock_irqsave(&head->lock, flags);
 	/*
-	 * Until the first wait, this flag saves each freed skb the call. One that is
-	 * being freed just now may still miss it.
+	 * Until the task first waits, this flag saves each freed skb the call of sk_write_space().
+	 * An skb that is being freed just now may still skip that call, so a timer covers the first
+	 * wait.
 	 */
 	if (sock_flag(tsq->sk, SOCK_USE_WRITE_QUEUE)) {
 		sock_reset_flag(tsq->sk, SOCK_USE_WRITE_QUEUE);

@@ -34,7 +34,7 @@ static inline u32 rove_tsq_used(const struct rove_tsq *tsq)
 	return sk_wmem_alloc_get(tsq->sk);
 }
 
-/* If not, rove_tsq_wait() decides. */
+/* Return: true if the QP may certainly send. Otherwise rove_tsq_wait() decides. */
 static inline bool rove_tsq_is_open(const struct rove_tsq *tsq)
 {
 	return !tsq->full_ns && rove_tsq_used(tsq) < tsq->limit;

@@ -15,13 +15,16 @@ struct net_device *rove_v1_netdev(const struct rove_path *path)
 	return gid && dev_net(gid->ndev)->net_cookie == path->local.net_cookie ? gid->ndev : NULL;
 }
 
-/* The BTH is looked for a UDP header's length behind the transport header. */
+/*
+ * rx.c expects the BTH at a UDP header's length behind the transport header, so that is set to
+ * match.
+ */
 static void v1_set_transport_header(struct sk_buff *skb)
 {
 	skb_set_transport_header(skb, ROVE_V1_HEADER_LEN - sizeof(struct udphdr));
 }
 
-/* All of it but the length. */
+/* Writes the GRH, but for its length. */
 void rove_v1_put_grh(struct sk_buff *skb, const struct rove_path *path, u8 traffic_class)
 {
 	struct ipv6hdr *grh = __skb_put(skb, sizeof(*grh));

@@ -31,14 +31,14 @@ void rove_ah_destroy(struct rove_port *port, struct rove_ah *ah)
 	kfree_rcu(ah, rcu);
 }
 
-/* It allows no path that a new handle could not have. */
+/* A request's copy of a handle may name only a path that a new handle could have. */
 static bool ah_path_of_copy(const struct rove_port *port, const struct rove_pd *pd,
 			    const struct rove_send_wqe *wr, struct rove_path *path)
 {
 	const struct rove_address *local = rcu_dereference(port->addresses[wr->route.sgid_index]);
 
 	static_assert(ARRAY_SIZE(port->addresses) > U8_MAX);
-	/* It lacks the MAC address that RoCEv1 needs. */
+	/* The copy lacks the MAC address that RoCEv1 needs. */
 	if (!local || local->is_v1)
 		return false;
 	if (local->net_cookie != READ_ONCE(pd->ah_net_cookie))

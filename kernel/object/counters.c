@@ -4,7 +4,7 @@
 
 #include "object/counters.h"
 
-/* rove_stats_release() is due even if this fails. */
+/* The caller must call rove_stats_release() even if this fails. */
 int rove_stats_init(struct rove_stats *stats)
 {
 	mutex_init(&stats->lock);
@@ -59,7 +59,7 @@ struct rove_counters __percpu *rove_stats_find_set(struct rove_stats *stats, u32
 	return set->counters;
 }
 
-/* No QP may point to it any more. */
+/* No QP may point to the set any more. */
 void rove_stats_remove_set(struct rove_stats *stats, u32 id)
 {
 	enum rove_counter counter;

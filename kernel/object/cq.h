@@ -23,9 +23,9 @@ struct rove_cq {
 	struct rove_ring ring;
 	u32 tail;
 	u32 solicited_tail;	/* the tail after the latest solicited or failed completion */
-	u32 events;	/* that have been sent */
+	u32 events;	/* completion events that have been sent */
 	u32 lost;	/* completions that have found it full */
-	bool pretends_full;	/* for the next push, by a rule for faults */
+	bool pretends_full;	/* an injected fault makes the next push find it full */
 	u32 capacity;	/* the ring's depth or, if strict, what was asked for */
 	bool strict;
 	bool wants_busy_poll;	/* the true value of control->busy_poll; read without the lock */

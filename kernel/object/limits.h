@@ -22,7 +22,7 @@
 #define ROVE_MAX_GROUP_QPS	256
 #define ROVE_GID_TABLE_LEN	256
 
-/* Of device memory. */
+/* The bytes of device memory. */
 #define ROVE_MAX_DM_BYTES	(4 << 20)
 
 #endif /* ROVE_OBJECT_LIMITS_H */

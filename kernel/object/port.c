@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "object/port.h"
 
-/* rove_port_release() is due even if this fails. */
+/* The caller must call rove_port_release() even if this fails. */
 int rove_port_init(struct rove_port *port, struct ib_device *ibdev)
 {
 	port->ibdev = ibdev;

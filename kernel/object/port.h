@@ -18,7 +18,7 @@ struct rove_qp;
 
 struct rove_port {
 	struct ib_device *ibdev;
-	bool has_v1;		/* RoCEv1 as well; fixed */
+	bool has_v1;		/* it has RoCEv1 GIDs too; never changes */
 	u64 net_cookie;		/* of the namespace that the link was added in */
 	struct rove_users users;
 	struct rove_stats stats;
@@ -38,12 +38,12 @@ struct rove_port {
 	bool admin_up;
 	bool active;
 
-	/* Of each GID index. ib_core serializes the writers. */
+	/* The address of each GID index. ib_core serializes the writers. */
 	const struct rove_address __rcu *addresses[ROVE_GID_TABLE_LEN];
 
 	struct rove_rules rules;
 	atomic_t flows[2];	/* counts the requesters and the responders that have been made */
-	atomic_t ooo_bytes;	/* in the out-of-order queues of all its QPs */
+	atomic_t ooo_bytes;	/* the bytes in the out-of-order queues of all its QPs */
 };
 
 int rove_port_init(struct rove_port *port, struct ib_device *ibdev);

@@ -85,7 +85,10 @@ static inline void rove_ring_set_flags(struct rove_ring *ring, u32 flags)
 	smp_store_release(&ring->control->flags, flags);
 }
 
-/* The consumer of a work ring will look at the tail again without being told. */
+/*
+ * Tells the producer of a work ring not to ring, as the consumer is going to look at the tail again
+ * anyway.
+ */
 static inline void rove_ring_disable_doorbell(struct rove_ring *ring)
 {
 	rove_ring_set_flags(ring, 0);

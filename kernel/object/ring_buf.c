@@ -21,8 +21,8 @@
 #define RING_BUF_GFP	(GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
 /*
- * Not vmalloc(). When that fails, newer kernels free the pages that it had got from
- * a workqueue. The cgroup stays full until then, and its next allocation kills.
+ * This does not call vmalloc(). When that fails, newer kernels free the pages that it had got from
+ * a workqueue. The cgroup stays full until then, and its next allocation calls the OOM killer.
  */
 static bool ring_buf_alloc_pages(struct rove_ring_buf *buf)
 {
@@ -159,7 +159,7 @@ free:
 	return NULL;
 }
 
-/* The same, for a buffer that has just this one new ring. */
+/* Allocates a buffer that has just this one new ring. */
 struct rove_ring_buf *rove_ring_buf_create_single(struct ib_ucontext *ucontext,
 						  struct rove_ring *ring, u32 entries, u32 stride)
 {

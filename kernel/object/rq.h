@@ -12,8 +12,9 @@
 struct rove_recv {
 	u64 wr_id;
 	u32 index;			/* in its ring */
-	enum rove_reason error;		/* with which it is going to fail */
-	u32 capacity;			/* bytes, but no more than a message can have */
+	enum rove_reason error;		/* if set, the request is going to fail for this reason */
+	/* The bytes that it can take, but no more than a message can have. */
+	u32 capacity;
 	u32 filled;
 	struct rove_sge sges[];
 };
@@ -29,7 +30,7 @@ struct rove_rq {
 void rove_rq_reset(struct rove_rq *rq);
 enum rove_reason rove_rq_fetch(struct rove_rq *rq, struct rove_recv *recv, u32 len);
 
-/* A malformed request takes anything, and then fails. */
+/* A malformed request accepts a message of any length, and then fails. */
 static inline bool rove_recv_fits(const struct rove_recv *recv, u32 len)
 {
 	return len <= recv->capacity || recv->error;

@@ -32,8 +32,8 @@ struct rove_settings {
 	u32 strict_seed;
 	u32 trust;		/* enum rove_trust */
 	u32 traffic_class;	/* for paths that have no DSCP of their own */
-	u32 rp_priorities;	/* masks of those that obey CNPs, */
-	u32 np_priorities;	/* and of those that send them */
+	u32 rp_priorities;	/* a mask of the priorities that obey CNPs */
+	u32 np_priorities;	/* a mask of the priorities that send CNPs */
 	u8 priority_of_dscp[ROVE_DSCPS];
 
 	u32 cnp_dscp;

@@ -8,7 +8,7 @@
 #define HALF_BITS	12
 #define HALF_MASK	(BIT(HALF_BITS) - 1)
 #define FEISTEL_ROUNDS	8
-/* A third of the numbers or more are free, so this many are never all taken. */
+/* A third of the numbers or more are free, so this many tries always find one in practice. */
 #define MAX_TRIES	128
 
 void rove_table_init(struct rove_table *table, u32 min_id)

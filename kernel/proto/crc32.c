@@ -14,9 +14,9 @@
 
 #include "proto/crc32_shift.h"
 
-/* Below this the table is done before the FPU registers are saved. */
+/* For fewer bytes than this, the table is done in less time than saving the FPU registers takes. */
 #define FPU_WORTHWHILE_LEN	256
-/* Below this the table would be left with too much of the work. */
+/* For fewer bytes than this, the vector code would leave too much of the work to the table. */
 #define SHIFT_WORTHWHILE_LEN	128
 
 static __always_inline bool crc32_begin_fpu(struct rove_crc32 *crc, size_t expected)

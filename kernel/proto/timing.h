@@ -8,7 +8,7 @@
 
 #define ROVE_TIME_CODE_MAX	31
 #define ROVE_RETRY_MAX		7
-/* 4.2 ms. A host that is merely busy would use up shorter timeouts. */
+/* The shortest ACK timeout, 4.2 ms. A host that is merely busy would use up shorter ones. */
 #define ROVE_ACK_TIMEOUT_FLOOR	10
 
 /* Return: 0 for "never". */

@@ -37,7 +37,10 @@ static bool qp_rcv_datagram(struct rove_qp *qp, struct rove_rx_batch *batch)
 {
 	const struct rove_gid *gid = batch->rx->gid;
 
-	/* It has passed the firewall of its own namespace, and not that of the QP's process. */
+	/*
+	 * The datagram has passed the firewall of the GID's namespace, and not that of the QP's
+	 * process.
+	 */
 	if (qp->conn.net_cookie && qp->conn.net_cookie != gid->address.net_cookie)
 		return false;
 	/* Devices on stacked netdevs share addresses, and the look-up found only the first. */
@@ -78,7 +81,7 @@ static bool qp_rcv_cnp(struct rove_qp *qp, const struct rove_rx *rx)
 	return accepted;
 }
 
-/* For busy polling. */
+/* Records which of the NIC's queues brings this QP's packets, for busy polling. */
 static void qp_note_nic_queue(struct rove_conn *conn, const struct rove_rx *rx)
 {
 	u32 napi_id = rove_frame_napi_id(rx->skb);

@@ -32,7 +32,7 @@ static void qp_doorbell_ring(struct rove_doorbell *db)
 {
 	struct rove_qp *qp = doorbell_to_qp(db);
 
-	/* Its doorbells are never deferred, so this is process context. */
+	/* A strict QP's doorbells are never deferred, so this is process context. */
 	if (unlikely(qp->conn.strict)) {
 		rove_requester_mark_posted(qp->req);
 		if (qp->rq->watch)
@@ -152,7 +152,7 @@ static int qp_create_halves(struct rove_qp *qp, const struct ib_qp_cap *cap,
 	return conn->strict ? qp_make_strict(qp, cap) : 0;
 }
 
-/* Also for one that is only partly made. */
+/* Frees a QP, even one that is only partly made. */
 static void qp_free(struct rove_qp *qp)
 {
 	if (qp->buf)
@@ -276,7 +276,7 @@ struct rove_qp *rove_qp_get(struct rove_port *port, u32 qpn)
 	return qp && rove_usecnt_tryget(&qp->users) ? qp : NULL;
 }
 
-/* As a dead adapter would, to all of @port's but QP1. May sleep. */
+/* Moves all of @port's QPs but QP1 to the error state, as a dead adapter would. May sleep. */
 void rove_qps_fail(const struct rove_port *port)
 {
 	unsigned long qpn;

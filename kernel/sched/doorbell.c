@@ -20,7 +20,7 @@
 #include "sched/doorbell.h"
 
 #define MAX_DELAY_NS		25000
-/* With fewer requests, the timer costs what the batch saves. */
+/* A deferral must gather this many requests, or its timer costs as much as the batch saves. */
 #define MIN_USEFUL_BATCH	3
 #define MAX_BACKOFF		1023U
 /* A batch takes time to deliver, so its program may pause this long and still be streaming. */
@@ -31,7 +31,7 @@
 struct coalescer {
 	local_lock_t lock;	/* for setting deferred: PREEMPT_RT preempts with BHs off */
 	struct rove_doorbell *deferred;	/* whoever takes it out rings it and drops its reference */
-	u32 posted;		/* when it was deferred */
+	u32 posted;		/* the count of posted requests when that doorbell was deferred */
 	struct hrtimer timer;
 
 	/* These are only hints: a process that is preempted or moved may write them late. */
@@ -107,7 +107,7 @@ static bool doorbell_should_defer(struct coalescer *co, u64 now)
 	return !to_skip;
 }
 
-/* Rings it now, or soon. Call in process context. */
+/* Has the QP send what has been posted, now or within MAX_DELAY_NS. Call in process context. */
 void rove_doorbell_ring(struct rove_doorbell *db)
 {
 	struct coalescer *co = raw_cpu_ptr(&coalescers);

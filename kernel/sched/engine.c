@@ -46,7 +46,7 @@ struct rove_engine {
 	u64 rested_ns;		/* from this time on, the timer is within its share again */
 	struct hrtimer timer;
 	int cpu;
-	atomic_t is_called;	/* whoever sets it may use the call, until that runs */
+	atomic_t is_called;	/* whoever sets this may use the call below, until that runs */
 	call_single_data_t call;
 	struct engine_worker workers[WORKER_KINDS];
 };
@@ -137,7 +137,9 @@ void rove_engine_kick(struct rove_engine *engine, bool urgent)
 {
 	u64 rest_ns = engine_rest_ns(engine, ktime_get_ns());
 
-	/* If it is queued, its callback has yet to take the lock, and so finds the new job. */
+	/*
+	 * If the timer is queued, its callback has yet to take the lock, and so finds the new job.
+	 */
 	if (!hrtimer_is_queued(&engine->timer))
 		hrtimer_start(&engine->timer, rest_ns + YIELD_NS, HRTIMER_MODE_REL_PINNED_SOFT);
 	/* A real-time task can keep the thread that runs softirqs off this CPU. */

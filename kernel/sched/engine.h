@@ -19,7 +19,7 @@ struct rove_job {
 	struct list_head link;
 };
 
-/* Any context will do for these. After adding a job, kick the engine or poll it. */
+/* These may be called in any context. After adding a job, kick the engine or poll it. */
 struct rove_engine *rove_engine_here(void);
 void rove_engine_add(struct rove_engine *engine, struct rove_job *job);
 bool rove_engine_cancel(struct rove_job *job);

@@ -28,13 +28,13 @@
 /* The bits of task->state. */
 enum {
 	RUNNING	= BIT(0),
-	AGAIN	= BIT(1),	/* there is new work */
-	RESUME	= BIT(2),	/* the same, and it ends a yield */
+	AGAIN	= BIT(1),	/* new work has come while the task was running */
+	RESUME	= BIT(2),	/* an engine has come to the task, which ends its yield */
 	QUEUED	= BIT(3),	/* on an engine, or on its way to or from one */
 	STOPPED	= BIT(4),
 };
 
-/* Return: whether it has been added, and so the engine must be kicked or polled. */
+/* Return: whether the task has been added to @engine, which must then be kicked or polled. */
 static bool task_enqueue(struct rove_task *task, struct rove_engine *engine)
 {
 	int state = atomic_read(&task->state);
@@ -58,7 +58,7 @@ static noinline void task_start_timer(struct rove_task *task, u64 time_ns)
 		timer_reduce(&task->long_timer, jiffies + nsecs_to_jiffies(wait_ns) + 1);
 }
 
-/* Return: whether it went idle. */
+/* Return: whether the task has sent everything. */
 static bool task_take_steps(struct rove_task *task, struct rove_engine *engine)
 {
 	enum rove_task_status status;
@@ -145,7 +145,10 @@ static void task_run_job(struct rove_job *job, struct rove_engine *engine)
 		task_loop(task, engine);
 }
 
-/* Has it run soon. Any context will do. If @urgent, it does not wait for ordinary programs. */
+/*
+ * Has an engine run the task soon. Call in any context. If @urgent, the task does not wait for
+ * ordinary programs.
+ */
 void rove_task_schedule(struct rove_task *task, bool urgent)
 {
 	struct rove_engine *engine = rove_engine_here();

@@ -18,7 +18,7 @@
 
 #include "sched/engine.h"
 
-/* In bytes. A task that has spent this much yields, and an engine resumes it. */
+/* A task that has sent this many bytes yields, and an engine resumes it. */
 #define ROVE_TASK_BUDGET	SZ_256K
 
 enum rove_task_status {
@@ -42,13 +42,14 @@ typedef enum rove_task_status rove_task_fn(struct rove_task *task, struct rove_s
 struct rove_task {
 	rove_task_fn *fn;
 	atomic_t state;
-	struct rove_engine *home;	/* of the CPU that last posted to it, or NULL; no lock */
+	/* The engine of the CPU that last posted to it, or NULL; no lock. */
+	struct rove_engine *home;
 	struct rove_job job;
 	struct hrtimer timer;
 	struct timer_list long_timer;
 
 	/* These belong to the CPU that is running the task. */
-	bool yielded;	/* until an engine resumes it */
+	bool yielded;	/* the budget is spent, so it waits for an engine */
 	u32 spent;	/* of the budget, since it was last idle or resumed */
 };
 
@@ -69,7 +70,7 @@ static inline void rove_step_wake_by(struct rove_step *step, u64 time_ns)
 	step->wake_ns = min_not_zero(step->wake_ns, time_ns);
 }
 
-/* For the step that is running. Is it the last before the task yields? */
+/* Return: whether the step that is running is the last before the task yields. */
 static inline bool rove_task_is_spent(const struct rove_task *task, const struct rove_step *step)
 {
 	return task->spent + step->cost >= ROVE_TASK_BUDGET;

@@ -30,7 +30,10 @@ static void dealloc_ucontext(struct ib_ucontext *ucontext)
 	rove_user_put(to_rove_context(ucontext)->user);
 }
 
-/* That it exists tells ib_core to remove the device under running programs. */
+/*
+ * This does nothing. That rove has the operation tells ib_core that it may remove the device under
+ * running programs.
+ */
 static void disassociate_ucontext(struct ib_ucontext *ucontext)
 {
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* What all the verbs ask of their caller and their arguments. */
+/* The checks that several verbs make of their caller and their arguments. */
 #include "verbs/device.h"
 #include "verbs/udata.h"
 
-/* Return: whose command this is. */
+/* Return: the user whose command this is. */
 struct rove_user *rove_udata_user(struct ib_device *ibdev, struct ib_udata *udata)
 {
 	return udata ? to_rove_context(rove_udata_context(udata))->user :
@@ -30,7 +30,7 @@ int rove_refuse_client(struct ib_device *ibdev, const char *what)
 	return -EOPNOTSUPP;
 }
 
-/* Return: 0, or -EINVAL once the journal has been told. */
+/* Return: 0; or -EINVAL, after recording the reason in the journal. */
 int rove_check_limit(struct ib_device *ibdev, const char *verb, const char *name, u32 value,
 		     u32 least, u32 most)
 {

@@ -14,7 +14,8 @@ struct rove_endpoint;
 struct rove_device {
 	struct ib_device ibdev;
 	struct rove_port port;
-	struct rove_endpoint *endpoint;	/* until the netdev moves to another namespace */
+	/* Holds the UDP port until the netdev moves to another namespace. */
+	struct rove_endpoint *endpoint;
 	struct net_device *ndev;	/* held until the device has left sysfs */
 	struct work_struct speed_work;	/* updates port.speed_mbps, and takes RTNL */
 	struct delayed_work rules_work;	/* ends a rule that holds the port down; takes RTNL */
@@ -31,7 +32,7 @@ static inline struct rove_port *to_rove_port(struct ib_device *ibdev)
 	return &to_rove_device(ibdev)->port;
 }
 
-/* Kernel clients are left as they are. */
+/* The strict setting applies only to programs, and never to kernel clients. */
 static inline bool rove_is_strict(struct ib_device *ibdev, const struct ib_udata *udata)
 {
 	return udata && READ_ONCE(to_rove_port(ibdev)->settings.strict);

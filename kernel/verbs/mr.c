@@ -69,7 +69,10 @@ static struct rove_key *user_key_create(struct ib_pd *pd, const struct rove_user
 	return ERR_PTR(-EOPNOTSUPP);
 }
 
-/* It replaces @old, if there is one, and has the same memory if it @keeps_pages. */
+/*
+ * Registers a user's MR. It replaces @old, if there is one, and has the same memory if it
+ * @keeps_pages.
+ */
 static struct ib_mr *user_mr_create(struct ib_pd *pd, struct rove_user_range range,
 				    struct ib_udata *udata, const struct rove_mr *old,
 				    bool keeps_pages)
@@ -113,7 +116,7 @@ static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 io
 	return user_mr_create(pd, range, udata, NULL, false);
 }
 
-/* These two kinds of memory are always there. */
+/* A dma-buf and device memory are always resident, so they cannot be on-demand. */
 static int mr_check_resident(struct rove_user_range *range)
 {
 	if (range->access & (~USER_ACCESS | IB_ACCESS_ON_DEMAND))
@@ -171,7 +174,10 @@ static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64
 	range.access = flags & IB_MR_REREG_ACCESS ? access : old->key->access & USER_ACCESS;
 
 	rove_wait_for_posts_with_key(to_rove_pd(ibmr->pd), ibmr->lkey);
-	/* Now, because ib_core could not cope if dereg_mr() refused to destroy the old one. */
+	/*
+	 * Check for bound windows now, because ib_core could not cope if dereg_mr() refused to
+	 * destroy the old MR.
+	 */
 	if (!rove_key_forbid_windows(old->key))
 		return ERR_PTR(-EBUSY);
 	new = user_mr_create(pd, range, udata, old, !(flags & IB_MR_REREG_TRANS));

@@ -18,7 +18,7 @@ static int check_init_attr(struct ib_device *ibdev, const struct ib_qp_init_attr
 
 	switch (init->qp_type) {
 	case IB_QPT_XRC_TGT:
-		/* It comes without udata even from user space, and has no queues. */
+		/* An XRC target QP comes without udata even from user space, and has no queues. */
 		return 0;
 	case IB_QPT_XRC_INI:
 		break;
@@ -125,7 +125,10 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	return err;
 }
 
-/* An adapter keeps the low bits of the last five, so they are only reported, and only if strict. */
+/*
+ * An adapter keeps the low bits of the last five attributes here. So a value that is too large is
+ * not refused, but only reported, and only under strict.
+ */
 static bool values_in_range(const struct rove_conn *conn, const struct ib_qp_attr *attr, int mask)
 {
 	const int truncated = IB_QP_DEST_QPN | IB_QP_TIMEOUT | IB_QP_MIN_RNR_TIMER |
