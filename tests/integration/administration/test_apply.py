@@ -57,7 +57,8 @@ def test_a_setting_that_the_file_does_not_give_goes_back_to_its_default(host, ap
     others = "".join(f"{name} = {least if default != least else greatest}\n"
                      for name, (default, least, greatest) in NUMBERS.items())
     apply(f"[a0]\nname = x\nstrict = on\nrepath = off\nbusy_poll = off\ntrust = pcp\n{others}"
-          "segmentation = off\ncongestion_control = delay\ndscp2prio = 9,7\ncm_traffic_class = 8")
+          "segmentation = off\ncongestion_control = delay\ndscp2prio = 9,7\ncm_traffic_class = 8\n"
+          "nak_whole_messages = on")
     changed = only_device(host, "show")["settings"]
     assert {key for key, value in new["settings"].items() if changed[key] == value} == {
         "roce_v1", "cm_roce_mode"}

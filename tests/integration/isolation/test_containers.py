@@ -140,7 +140,7 @@ def test_a_route_that_forbids_a_peer_on_the_link_stops_a_qp(hosts, connect, kind
 
 def documented_rules(page):
     text = (TOP / page).read_text()
-    return re.search(r"^sudo (nft -f - <<'EOF'\n.*?^EOF)$", text, re.M | re.S)[1]
+    return re.search(r"^(?:both\$ )?sudo (nft -f - <<'EOF'\n.*?^EOF)$", text, re.M | re.S)[1]
 
 
 @pytest.mark.every_kernel
