@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 import pytest
+from network import sh
 from stress import await_no_pinned_pages
 
 pytestmark = [pytest.mark.debug_kernel, pytest.mark.soak]
@@ -20,6 +21,12 @@ def test_no_memory_has_leaked():
 
 def test_no_page_is_still_pinned():
     await_no_pinned_pages()
+
+
+def test_the_sanitizers_were_built_into_the_module():
+    imports = sh('nm --undefined-only "$(modinfo -n rove)"').split()
+    assert {"__asan_report_load8_noabort", "__ubsan_handle_out_of_bounds",
+            "__ubsan_handle_shift_out_of_bounds", "__ubsan_handle_load_invalid_value"} <= {*imports}
 
 
 def test_lockdep_was_watching_to_the_end():
