@@ -80,6 +80,15 @@ Route find_route(const Peer &peer)
 	}
 }
 
+// Gives a UDP socket the addresses and the netdev that RoCE packets to the peer have. If that
+// fails, errno says why.
+bool connect_to(const Peer &peer, const Descriptor &udp)
+{
+	return !setsockopt(udp.get(), SOL_SOCKET, SO_BINDTOIFINDEX, &peer.bound_to, sizeof(int)) &&
+	       !bind(udp.get(), &generic(peer.source), sizeof(peer.source)) &&
+	       !connect(udp.get(), &generic(peer.socket), sizeof(peer.socket));
+}
+
 // Sends one UDP datagram of the size of a RoCE packet with this payload. Like a RoCE packet, it
 // must not be fragmented and ignores any path MTU that the route has learnt. Returns 0 if the peer
 // answers, or an errno.
@@ -95,10 +104,7 @@ int probe_peer(const Peer &peer, unsigned payload)
 	if (setsockopt(udp.get(), level, is_ipv6 ? IPV6_MTU_DISCOVER : IP_MTU_DISCOVER, &discover,
 		       sizeof(discover)) ||
 	    setsockopt(udp.get(), level, is_ipv6 ? IPV6_RECVERR : IP_RECVERR, &on, sizeof(on)) ||
-	    setsockopt(udp.get(), SOL_SOCKET, SO_BINDTOIFINDEX, &peer.bound_to, sizeof(int)) ||
-	    bind(udp.get(), &generic(peer.source), sizeof(peer.source)) ||
-	    connect(udp.get(), &generic(peer.socket), sizeof(peer.socket)) ||
-	    send(udp.get(), datagram.data(), datagram.size(), 0) < 0)
+	    !connect_to(peer, udp) || send(udp.get(), datagram.data(), datagram.size(), 0) < 0)
 		return errno;
 	if (poll(&answer, 1, probe_wait_ms) <= 0)
 		return ETIMEDOUT;
@@ -118,11 +124,8 @@ unsigned ipsec_overhead(Peer peer)
 	socklen_t size = sizeof(left);
 
 	peer.socket.sin6_port = htons(roce_port);
-	if (setsockopt(udp.get(), SOL_SOCKET, SO_BINDTOIFINDEX, &peer.bound_to, sizeof(int)) ||
-	    bind(udp.get(), &generic(peer.source), sizeof(peer.source)) ||
-	    connect(udp.get(), &generic(peer.socket), sizeof(peer.socket)) ||
-	    getsockopt(udp.get(), is_ipv6 ? IPPROTO_IPV6 : IPPROTO_IP, is_ipv6 ? IPV6_MTU : IP_MTU,
-		       &left, &size))
+	if (!connect_to(peer, udp) || getsockopt(udp.get(), is_ipv6 ? IPPROTO_IPV6 : IPPROTO_IP,
+						 is_ipv6 ? IPV6_MTU : IP_MTU, &left, &size))
 		return 0;
 	return plain - std::min(left, plain);
 }
@@ -273,11 +276,13 @@ Findings check_from(Peer peer, const Device &device, const Gid &gid, const Netde
 	Finding mtu = check_mtu(peer, netdev,
 				roce.level == Finding::ok && has_run_out_of_retries(device));
 
-	Finding encryption = diagnose_encryption(gid.address, peer.address, *peer.exit, netdevs);
-
-	mtu.device = roce.device = encryption.device = device.name;
+	mtu.device = roce.device = device.name;
 	if (mtu.check == "route")
 		return {mtu};
+
+	Finding encryption = diagnose_encryption(gid.address, peer.address, *peer.exit, netdevs);
+
+	encryption.device = device.name;
 	return {{Finding::ok, "route", device.name,
 		 fmt::format("{} is reached from {}, GID index {}", peer.address.text(),
 			     gid.address.text(), gid.index),
