@@ -86,7 +86,7 @@ def adjust(hosts: tuple[Host, Host], mtu: int, offloads: bool, single_frames: bo
 def with_ipsec(a: Host, b: Host) -> Iterator[None]:
     """The manual's recipe, with policies that send TCP through the same security associations."""
     sh("modprobe aesni-intel")
-    encrypt(IPSEC[0], a, b, lambda host, command: host is b and "xfrm state" in command)
+    encrypt(IPSEC[0], a, b)
     sh("".join(f"ip xfrm policy add src {source.address[4]} dst {peer.address[4]} proto tcp"
                f" dir {direction} tmpl proto esp reqid 4791\n"
                for source, peer in ((a, b), (b, a)) for direction in ("in", "out")))

@@ -34,7 +34,7 @@ def _inner_addresses(host):
     return {4: f"198.51.100.{host.number}", 6: f"2001:db8:1::{host.number}"}
 
 
-def encrypt(way, a, b, leave_out=lambda host, command: False):
+def encrypt(way, a, b):
     """Follows the recipe on both hosts, but for the command that makes the device."""
     steps = [step for step in commands("encryption.md", way.heading)
              if not step.startswith("rovectl")]
@@ -51,15 +51,17 @@ def encrypt(way, a, b, leave_out=lambda host, command: False):
                 key_out=keys[host.name], key_in=keys[peer.name], peer_key=keys[peer.name],
                 peer_mac=peer.mac, me=host.number, peer=peer.number,
                 address=f"{_inner_addresses(host)[way.version]}/{24 if way.version == 4 else 64}")
-            script = [*(f"{name}={value}" for name, value in variables.items()),
-                      *(step for step in steps if not leave_out(host, step))]
+            script = [*(f"{name}={value}" for name, value in variables.items()), *steps]
             follow(host, "\n".join(script), cwd=f"{folder}/{host.name}", eth0=host.netdev)
+            if a.in_first_namespace and b.in_first_namespace:
+                # In one namespace, a single state serves both its sender and its receiver.
+                steps = [step for step in steps if "xfrm state" not in step]
 
 
 @contextlib.contextmanager
-def encrypted(way, **options):
+def encrypted(way):
     """Two hosts in namespaces of their own. Each has its NIC's name as `nic`."""
-    with bare_hosts(**options) as pair:
+    with bare_hosts() as pair:
         encrypt(way, *pair)
         hosts = []
         for bare in pair:
@@ -83,8 +85,7 @@ def encrypted_in_first_namespace(way):
             if way.version == 6:
                 route_over_the_link(a, b, undo, 6)
             undo.callback(sh, "ip xfrm policy flush; ip xfrm state flush")
-            # In one namespace, a single state serves both its sender and its receiver.
-            encrypt(way, a, b, lambda host, command: host is b and "xfrm state" in command)
+            encrypt(way, a, b)
             yield a, b, b
             return
         # The recipe's netdev moves to the first namespace, and what lies beneath it stays.

@@ -5,7 +5,6 @@ Every bit after the Ethernet header belongs to a field, but for the lengths and 
 IP and RoCE, which follow from the rest.
 """
 import struct
-import zlib
 
 from wire import ETHERNET, PORT, Op, icrc
 
@@ -65,23 +64,13 @@ def _give(layout, fields):
     return value.to_bytes(sum(bits for _, bits in layout) // 8, "big")
 
 
-def _icrc(packet, is_v1):
-    if not is_v1:
-        return icrc(packet)
-    masked = bytearray(packet[:-4])
-    masked[0] |= 0x0f
-    for offset in 1, 2, 3, 7, 44:
-        masked[offset] = 0xff
-    return struct.pack("<I", zlib.crc32(b"\xff" * 8 + masked))
-
-
 def parse(frame):
     """Returns None unless it is RoCEv1, or RoCEv2 over IPv4. Its ICRC must be right."""
     fields, packet = {"is_v1": frame[12:14] == ROCE_V1}, frame[ETHERNET:]
     if not fields["is_v1"] and (frame[12:14], packet[9], packet[22:24]) != (
             IPV4, 17, PORT.to_bytes(2, "big")):
         return None
-    assert _icrc(packet, fields["is_v1"]) == packet[-4:]
+    assert icrc(packet, fields["is_v1"]) == packet[-4:]
     rest = _take(BTH, _take(GRH if fields["is_v1"] else IP_AND_UDP, packet[:-4], fields), fields)
     rest = _take(EXTENSIONS.get(fields["opcode"], []), rest, fields)
     rest = _take(CM.get(fields.get("attribute"), []), rest, fields)
@@ -104,4 +93,4 @@ def build(fields):
         total = sum(struct.unpack("!10H", _give(IP_AND_UDP, fields)[:20]))
         header = _give(IP_AND_UDP, {**fields, "_ip_checksum": 0xffff - (total % 0xffff or 0xffff)})
     packet = header + transport
-    return (ROCE_V1 if fields["is_v1"] else IPV4) + packet[:-4] + _icrc(packet, fields["is_v1"])
+    return (ROCE_V1 if fields["is_v1"] else IPV4) + packet[:-4] + icrc(packet, fields["is_v1"])

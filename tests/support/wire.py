@@ -54,13 +54,13 @@ def word(value):
     return struct.pack("!I", value)
 
 
-def icrc(packet):
-    """Of an IP packet that has its ICRC field; scapy itself does this only for IPv4."""
+def icrc(packet, is_v1=False):
+    """Of an IP or RoCEv1 packet that has its ICRC field; scapy itself does this only for IPv4."""
     masked = bytearray(packet[:-4])
     if masked[0] >> 4 == 4:
         variant = 1, 8, 10, 11, 26, 27, 32
     else:
-        variant = 1, 2, 3, 7, 46, 47, 52
+        variant = (1, 2, 3, 7, 44) if is_v1 else (1, 2, 3, 7, 46, 47, 52)
         masked[0] |= 0x0f
     for offset in variant:
         masked[offset] = 0xff

@@ -3,7 +3,6 @@
 import contextlib
 import socket
 import struct
-import zlib
 
 import pytest
 import pyverbs.enums as e
@@ -11,10 +10,11 @@ from endpoint import MTU, QKEY
 from network import Host, gid_of, linked, run_load, sh, wait_for
 from programs import case_name, run_between, running
 from tool import ask, run
+from wire import ETH_P_ALL, icrc
 
 pytestmark = pytest.mark.costly
 ETHERTYPE = b"\x89\x15"
-ETH_P_ALL, GRH, BTH = 3, 14, 54
+GRH, BTH = 14, 54
 
 
 @pytest.fixture(scope="module")
@@ -40,11 +40,7 @@ def capturing(netdev):
 
 
 def has_right_icrc(frame):
-    masked = bytearray(frame[GRH:-4])
-    masked[0] |= 0x0f
-    for offset in 1, 2, 3, 7, 44:
-        masked[offset] = 0xff
-    return struct.pack("<I", zlib.crc32(b"\xff" * 8 + masked)) == frame[-4:]
+    return icrc(frame[GRH:], is_v1=True) == frame[-4:]
 
 
 @pytest.mark.every_kernel
