@@ -21,7 +21,7 @@ deb:
 	@scripts/deps build exporter package
 	rm -rf $(BUILD)/deb
 	mkdir -p $(DEB_TREE)
-	cp -r $(PACKAGED) $(DEB_TREE)
+	tar -c --exclude=__pycache__ $(PACKAGED) | tar -xC $(DEB_TREE)
 	cd $(DEB_TREE) && env -u MAKEFLAGS -u MAKELEVEL dpkg-buildpackage --build=binary --no-sign
 
 # It has kernels in it, which take long to fetch and build, so it is apart from the others.
