@@ -16,7 +16,8 @@ class Layer:
 
 
 # A test has one home, which these markers choose. It may also visit the kernels below.
-HOMES = ("slow", "recipes", "counted", "debug_kernel", "user_mode", "applications", "parallel")
+IN_LAB = "(user_mode and not qemu)"
+HOMES = ("slow", "recipes", "counted", "debug_kernel", IN_LAB, "applications", "parallel")
 
 
 def home(marker: str = "") -> str:
@@ -77,7 +78,7 @@ LAYERS = {
     }),
     "applications": Layer("storage, MPI, other people's programs, rovectl and scripted peers", {
         "applications": in_guest(NEWEST, home("applications")),
-        "user-mode": in_guest(USER_MODE, home("user_mode")),
+        "user-mode": in_guest(USER_MODE, home(IN_LAB)),
     }),
     "parallel": Layer("races, verbs and stock programs, on two CPUs that run at once", {
         "parallel": in_guest(NEWEST, home("parallel"), clock="parallel", applications=False),

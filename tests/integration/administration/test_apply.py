@@ -10,7 +10,7 @@ from pyverbs.device import Context
 from test_settings import NUMBERS
 from tool import AS_NOBODY, ask, bare_hosts, only_device, own_conf, remedy, run
 
-pytestmark = pytest.mark.applications
+pytestmark = [pytest.mark.applications, pytest.mark.user_mode]
 DEVICES = Path("/sys/class/infiniband")
 
 
@@ -97,6 +97,7 @@ def test_a_device_without_a_section_is_deleted_unless_it_is_in_use(host, apply):
 
 @pytest.mark.parametrize("mistake", ["[eth1]\nlosless = on", "[eth1\nstrict = on",
                                      "eth1]\nstrict = on", "[eth1]\nname = x", "[bus]"])
+@pytest.mark.qemu
 def test_a_mistake_in_one_section_harms_no_other(host, apply, mistake):
     host.sh("ip link add bus type vcan")
     assert "rove.conf:" in apply(f"[a0]\nname = x\n{mistake}\n[eth0]\nname = y", status=1)
@@ -131,6 +132,7 @@ def test_the_doctor_names_the_line_and_the_drift(host, conf):
     assert setting("rove0", "strict") == "off"
 
 
+@pytest.mark.qemu
 def test_a_section_adds_to_its_globs(host, apply):
     host.sh("ip link add bus type vcan")
     apply("[eth1]\ndscp = 8\n[*]\nstrict = on\ndscp = 1\n[eth?]\ndscp = 2\n")

@@ -9,7 +9,7 @@ from nics import on_netdevs
 from programs import run_between, run_pair, running, wait_while_running
 from tool import AS_NOBODY, ask, bare_hosts, own_conf, remedy, run
 
-pytestmark = pytest.mark.applications
+pytestmark = [pytest.mark.applications, pytest.mark.user_mode]
 AMPLE_MEMLOCK = "ulimit -l unlimited\n"
 SQUATTER = "import socket; s = socket.socket(type=socket.SOCK_DGRAM); s.bind(('', 4791)); s.recv(1)"
 
@@ -66,6 +66,7 @@ def test_a_healthy_host_is_not_blamed_for_another_namespace(hosts):
 
 
 @pytest.mark.parametrize("address", ["192.0.3.1/24", "2001:db9::1/64 nodad"])
+@pytest.mark.qemu
 def test_a_public_address(hosts, address):
     a = hosts[0]
     a.sh("ip address add 10.1.2.3/8 dev a0; ip address add fd00::1/64 dev a0 nodad")
@@ -77,6 +78,7 @@ def test_a_public_address(hosts, address):
     assert "4791 drop" in follow(a, fix_for(a, "warning", "exposure", address.split("/")[0]))
 
 
+@pytest.mark.qemu
 def test_the_module_and_the_port():
     with bare_hosts() as (a, _):
         sh("[ ! -e /sys/module/rove ] || rmmod rove")
@@ -100,6 +102,7 @@ def test_the_module_and_the_port():
         assert "rdma_rxe" not in sh("cat /proc/modules")
 
 
+@pytest.mark.qemu
 def test_up_names_who_holds_the_port(kernel_log):
     with bare_hosts() as (a, _):
         a.sh("ip link add squatter up type vxlan id 1 dstport 4791")
@@ -174,6 +177,7 @@ def test_link_address_and_mtu(hosts):
     assert "Link detected: no" in follow(a, fix_for(a, "fault", "link", "no carrier"))
 
 
+@pytest.mark.qemu
 def test_a_netdev_that_is_not_ethernet(hosts):
     a = hosts[0]
     run(a, "up", "lo")
@@ -185,6 +189,7 @@ def advice(host):
     return [each["cause"] for each in assert_healthy(host) if each["check"] == "tuning"]
 
 
+@pytest.mark.qemu
 def test_tuning_of_the_host(hosts):
     a, b = hosts
     a.split_trains()
@@ -206,6 +211,7 @@ def test_tuning_of_the_host(hosts):
     follow(a, fix_for(a, "ok", "tuning", "NUMA node 0", before=on_node_0), PROGRAM="true")
 
 
+@pytest.mark.qemu
 def test_tuning_of_a_nic():
     with adapter.receiver() as end:
         sh("ethtool -K b0 gro off")
@@ -224,6 +230,7 @@ def test_a_vlan_that_loses_the_priority(hosts):
 
 @pytest.mark.every_kernel
 @pytest.mark.stock_kernel
+@pytest.mark.qemu
 def test_another_roce_device(hosts, kernel_log):
     """rxe stands in for a NIC's own RoCE, which ib_core shows in the same way."""
     a = hosts[0]
@@ -241,6 +248,7 @@ def test_another_roce_device(hosts, kernel_log):
         sh("rmmod rdma_rxe")
 
 
+@pytest.mark.qemu
 def test_error_counters(hosts, connect):
     a, b = hosts
     near, far = connect(timeout=10, retry_cnt=1)
@@ -358,6 +366,7 @@ def only_4791(hosts):
 
 
 @pytest.mark.parametrize("version", [4, pytest.param(6, marks=pytest.mark.slow)])
+@pytest.mark.qemu
 def test_a_peer_with_a_lower_mtu_and_only_port_4791_open(only_4791, version):
     a, b = only_4791
     fix = fix_for(a, "fault", "path-mtu", "lower MTU", b.address[version])
@@ -400,6 +409,7 @@ def test_a_routers_mtu_is_no_fault_once_it_has_been_raised():
             assert_healthy(a, peer)
 
 
+@pytest.mark.qemu
 def test_a_peer_that_does_not_answer_roce(hosts):
     a, b = hosts
     for host in hosts:
@@ -411,6 +421,7 @@ def test_a_peer_that_does_not_answer_roce(hosts):
     fix_for(a, "fault", "port", "no RoCE device", b.address[6])
 
 
+@pytest.mark.qemu
 def test_a_vrf_has_routes_of_its_own(hosts):
     a, b = hosts
     a.sh("ip link add red up type vrf table 7; ip link set a0 master red")

@@ -6,7 +6,7 @@ import pytest
 from test_settings import NUMBERS
 from tool import ask, bare_hosts, changes, only_device, own_conf, run
 
-pytestmark = pytest.mark.applications
+pytestmark = [pytest.mark.applications, pytest.mark.user_mode]
 PLAIN = ("version = 1\n[a0]\nname = store\nlossless = on\ncnp_dscp = 40\n[spare]\n[later]\n"
          "[sp[a-c]*]\nrp_max_rate = 2500\n")
 SPELLINGS = {

@@ -14,7 +14,7 @@ from network import Host, linked, sh, wait_for
 from programs import next_port, run_between, running, wait_for_listener
 from tool import AS_NOBODY, adopt, ask, changes, only_device, remedy, run
 
-pytestmark = pytest.mark.applications
+pytestmark = [pytest.mark.applications, pytest.mark.user_mode]
 DEVICES = Path("/sys/class/infiniband")
 
 
@@ -24,6 +24,7 @@ def hosts():
         yield pair
 
 
+@pytest.mark.qemu
 def test_up_is_all_that_rping_needs_and_down_undoes_it(bare):
     a, b = bare
     sh("[ ! -e /sys/module/rove ] || rmmod rove; rmmod rdma_ucm")
@@ -45,6 +46,7 @@ def test_up_is_all_that_rping_needs_and_down_undoes_it(bare):
 
 @pytest.mark.every_kernel
 @pytest.mark.stock_kernel
+@pytest.mark.qemu
 def test_modprobe_unloads_the_module_after_up(bare):
     run(bare[0], "up", "a0")
     assert Path("/sys/module/rdma_ucm").exists()
@@ -113,6 +115,7 @@ def test_up_waits_for_an_address_and_undoes_all_if_interrupted(bare):
                 assert "(198.51.100.1)" in up.communicate(timeout=120)[0]
 
 
+@pytest.mark.qemu
 def test_what_up_refuses(bare):
     a = bare[0]
     a.sh("ip link add idle type veth peer name idle2; ip link set idle2 up;"

@@ -4,7 +4,7 @@ import errno
 
 import pytest
 
-pytestmark = pytest.mark.costly
+pytestmark = [pytest.mark.costly, pytest.mark.user_mode]
 MILLION = 1000000
 # The default, the least and the greatest.
 NUMBERS = {

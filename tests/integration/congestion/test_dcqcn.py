@@ -9,7 +9,7 @@ from network import sh, wait_for
 from scapy.layers.l2 import Ether
 from wire import CE, CNP, Frame, Op, Peer, aeth, captured, icrc, reth
 
-pytestmark = pytest.mark.costly
+pytestmark = [pytest.mark.costly, pytest.mark.user_mode]
 TARGET = (0x1122, 0x33440000)
 PORT_KBPS = 10_000_000
 # The first CNP halves 2 Mb/s, and then nothing changes for a second at a time.
@@ -224,6 +224,7 @@ def test_uc_is_paced(lone_host, endpoint, settings):
 
 
 @pytest.mark.stock_kernel
+@pytest.mark.qemu
 def test_rate_changes_and_resends_are_traced(scripted, settings):
     a, peer = scripted()
     settings(a.host, congestion_control="dcqcn")

@@ -6,6 +6,8 @@ import pytest
 from bugs import Corpus
 from network import BUILD, execute, run_load
 
+pytestmark = pytest.mark.user_mode
+
 # One for each part of the sanitizer.
 SAMPLE = ["source_freed", "read_timed_out", "shared_receive_cleared", "datagram_receive_cleared",
           "cache_misses_munmap", "window_on_remapped_memory", "forks_protects_and_pages_out",

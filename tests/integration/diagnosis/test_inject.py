@@ -21,7 +21,7 @@ from tool import AS_NOBODY, run
 from why import inject, recording
 from wire import ACK, NAK_ACCESS, RNR, Op, Tap
 
-pytestmark = pytest.mark.costly
+pytestmark = [pytest.mark.costly, pytest.mark.user_mode]
 
 
 @pytest.fixture

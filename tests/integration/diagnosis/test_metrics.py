@@ -9,7 +9,7 @@ from network import Host, linked, run_load, sh
 from programs import next_port, output_of, running, wait_for_listener
 from tool import AS_NOBODY, run
 
-pytestmark = pytest.mark.applications
+pytestmark = [pytest.mark.applications, pytest.mark.user_mode]
 MOVED = 20 * 65536
 
 

@@ -19,7 +19,7 @@ from pyverbs.wr import SGE
 from why import inject, recording
 from wire import NAK_ACCESS, NAK_INVALID, Op, aeth, reth
 
-pytestmark = pytest.mark.costly
+pytestmark = [pytest.mark.costly, pytest.mark.user_mode]
 WRITE, SEND = e.IBV_WR_RDMA_WRITE, e.IBV_WR_SEND
 # No record has these: a success, a completion's status, and two steps on the way to others.
 NEVER_RECORDED = {"ok", "flushed", "page_fault", "recv_unusable"}
@@ -276,7 +276,8 @@ def test_the_table_has_every_reason():
     assert names == set(REASONS) | NEVER_RECORDED | OF_STRICT
 
 
-@pytest.mark.parametrize("reason", REASONS)
+@pytest.mark.parametrize("reason", [pytest.param(reason, marks=pytest.mark.qemu)
+                                    if reason == "host_drop" else reason for reason in REASONS])
 def test_reason(kit, reason):
     provoke, sentence = REASONS[reason]
     with recording(kit.host, reason) as records:
@@ -285,6 +286,7 @@ def test_reason(kit, reason):
 
 
 @pytest.mark.stock_kernel
+@pytest.mark.qemu
 def test_a_global_rkey_is_refused_with_the_remedy(kernel_log):
     host = Host("first", 3, in_first_namespace=True)
     with contextlib.ExitStack() as undo:

@@ -11,7 +11,7 @@ from pyverbs.srq import SRQ, SrqAttr, SrqInitAttr
 from pyverbs.wr import RecvWR
 from why import recording, strictly
 
-pytestmark = pytest.mark.costly
+pytestmark = [pytest.mark.costly, pytest.mark.user_mode]
 USUAL_PROGRAMS = ("rping-cm", "ibv_rc_pingpong", "ib_write_bw", "ib_read_bw", "ib_send_bw",
                   "ib_send_lat", "ib_write_lat", "ib_write_bw-cm")
 

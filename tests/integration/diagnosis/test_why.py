@@ -15,7 +15,7 @@ from pyverbs.pyverbs_error import PyverbsRDMAError
 from tool import AS_NOBODY, as_user, ask, run
 from why import failures, recording
 
-pytestmark = pytest.mark.costly
+pytestmark = [pytest.mark.costly, pytest.mark.user_mode]
 
 
 def write_past_the_end(connect):
@@ -41,6 +41,7 @@ def test_each_end_has_its_own_reason_also_once_the_qps_have_gone(hosts, connect)
 
 
 @pytest.mark.stock_kernel
+@pytest.mark.qemu
 def test_the_reason_is_in_qps_the_doctor_a_flush_and_a_tracepoint(hosts, connect):
     tracing = Path("/sys/kernel/tracing")
     sh(f"mountpoint {tracing} || mount -t tracefs none {tracing}")

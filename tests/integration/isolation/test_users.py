@@ -27,6 +27,7 @@ from silent_file import SIZE, silent_file
 from tool import AS_NOBODY, as_user
 from why import recording
 
+pytestmark = pytest.mark.user_mode
 NO_CAPABILITIES = "setpriv --bounding-set=-all --inh-caps=-all"
 CONTAINER = "unshare --pid --fork --mount-proc"
 
@@ -153,6 +154,7 @@ def test_another_users_key_is_like_any_wrong_key(hosts, endpoint):
 @pytest.mark.parametrize("make", [PD, lambda context: XRCD(context, XRCDInitAttr(
     e.IBV_XRCD_INIT_ATTR_FD | e.IBV_XRCD_INIT_ATTR_OFLAGS, os.O_CREAT, -1))], ids=["pd", "xrcd"])
 @pytest.mark.costly
+@pytest.mark.qemu
 def test_domains_are_charged_to_the_cgroup(hosts, cgroup, make):
     def charged():
         return int(re.search(r"^slab (\d+)", (cgroup / "memory.stat").read_text(), re.M)[1])
@@ -192,6 +194,7 @@ def start_faults(host, path, count):
 
 
 @pytest.mark.stock_kernel
+@pytest.mark.qemu
 def test_page_faults_that_never_end_hold_up_only_their_own_user(hosts, connect, tmp_path):
     count, faults = 600, hosts[0].counter("page_faults")
     a, b = connect()

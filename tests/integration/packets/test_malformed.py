@@ -12,6 +12,8 @@ from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
 from wire import ETHERNET, PORT, Op, Tap, aeth, captured, icrc, reth
 
+pytestmark = pytest.mark.user_mode
+
 
 def write_body(peer):
     return reth(peer.end.target(), 4) + b"evil"

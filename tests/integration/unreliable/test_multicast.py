@@ -12,7 +12,7 @@ from network import Host, add_namespace, gid_of, linked
 from programs import output_of, running, wait_while_running
 from tool import as_user
 
-pytestmark = pytest.mark.costly
+pytestmark = [pytest.mark.costly, pytest.mark.user_mode]
 
 GROUP = "239.1.2.3"
 MULTICAST_QPN = 0xffffff
@@ -79,6 +79,7 @@ def each_gets_one_copy(sender, *members, ah=None):
 
 
 @pytest.mark.parametrize("kind", ["vlan id 7", "macvlan mode bridge", "bridge"])
+@pytest.mark.qemu
 def test_a_group_on_an_upper_netdev(hosts, endpoint, kind):
     a, b = (endpoint(host, e.IBV_QPT_UD, address=stack(host, kind)).start_datagrams()
             for host in hosts)
@@ -99,6 +100,7 @@ def test_devices_on_a_nic_and_on_its_vlan_both_get_it(hosts, endpoint):
         each_gets_one_copy(a, b, c)
 
 
+@pytest.mark.qemu
 def test_a_packet_that_reaches_two_namespaces_reaches_each_qp_once(hosts, endpoint):
     pod = Host("pod", 3)
     a, b = (endpoint(host, e.IBV_QPT_UD).start_datagrams() for host in hosts)
@@ -113,6 +115,7 @@ def test_a_packet_that_reaches_two_namespaces_reaches_each_qp_once(hosts, endpoi
 
 
 @pytest.mark.parametrize("kind", ["vlan id 7", "macvlan mode bridge"])
+@pytest.mark.qemu
 def test_an_ordinary_user_in_a_container(hosts, endpoint, kind):
     pod = Host("pod", 3)
     a = endpoint(hosts[0], e.IBV_QPT_UD, address=stack(hosts[0], kind)).start_datagrams()
