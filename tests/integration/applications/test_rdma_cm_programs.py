@@ -5,8 +5,8 @@ import re
 
 import pytest
 from network import Host, linked, sh, wait_for
-from programs import (next_port, output_of, run_pair, running, sending, wait_for_listener,
-                      wait_while_running)
+from programs import (PATIENCE, next_port, output_of, run_pair, running, sending,
+                      wait_for_listener, wait_while_running)
 
 pytestmark = [pytest.mark.applications, pytest.mark.user_mode]
 
@@ -69,15 +69,23 @@ def test_rstream(hosts):
 @pytest.mark.parametrize("test", QPERF_TESTS)
 def test_qperf(hosts, test):
     client, server = hosts
-    port = next_port()
+    size = ["-m", 4096] if test.endswith("_bw") else []
 
     def result_after(seconds):
-        size = ["-m", 4096] if test.endswith("_bw") else []
-        with running(client, ["qperf", server.address[4], "-lp", port, "-cm1", "-t", seconds,
-                              *size, test]) as asking:
-            return float(re.search(r"(?:bw|latency|msg_rate) += +([\d.]+)", output_of(asking))[1])
+        # The server names its port to the client before it calls rdma_listen(). So on one CPU the
+        # client sometimes comes too early, and ib_cm rejects it.
+        for _ in range(10):
+            port = next_port()
+            with running(server, ["qperf", "-lp", port]) as serving:
+                wait_for_listener(server, serving, port)
+                with running(client, ["qperf", server.address[4], "-lp", port, "-cm1", "-t",
+                                      seconds, *size, test]) as asking:
+                    output = asking.communicate(timeout=PATIENCE)[0]
+            if "RDMA CM: Event rejected" not in output:
+                break
+        assert asking.returncode == 0, output
+        return float(re.search(r"(?:bw|latency|msg_rate) += +([\d.]+)", output)[1])
 
-    with sending(*hosts), running(server, ["qperf", "-lp", port]) as serving:
-        wait_for_listener(server, serving, port)
+    with sending(*hosts):
         # It runs by the clock, and on a busy machine a second may pass before it polls.
         assert result_after(1) > 0 or result_after(20) > 0
