@@ -15,7 +15,6 @@ from . import image, machine, packages, uml, usermode
 from .guest import Guest, Result
 from .image import NEWEST, OLDEST, USER_MODE
 
-# Without KVM, DKMS needs most of an hour on a slow CPU.
 GUEST_TIMEOUT = 2 * 3600
 FUZZER_RUNS = 20_000
 NO_TEST_MATCHED = 5  # pytest's exit status
@@ -158,7 +157,7 @@ FUZZERS = Job(_fuzzers)
 PAIR = Job(_pair, (NEWEST, OLDEST), whole=True)
 RACK = Job(_rack)
 DEMO = Job(_demo, whole=True)
-DEBS = Job(_packages, (NEWEST,))
+DEBS = Job(_packages, (NEWEST, USER_MODE))
 RPMS = Job(_rpm, whole=True)
 
 

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """In a guest that has never seen rove: install it, use it and remove it.
 
-/run/job/staged has the packages, the kernel's headers, and a clone that has been built with them.
-Its folder "previous" has the packages and the module of the release before.
+/run/job/staged has the packages, the kernel's headers, a clone that has been built with them, and
+the module that DKMS has compiled from the package. Its folder "previous" has the packages and the
+module of the release before.
 """
 import contextlib
 import os
@@ -54,7 +55,9 @@ def test_make_install():
 
 
 def test_the_packages():
-    sh(f"dpkg -i {STAGED}/debs/dkms/*.deb; dpkg -i {STAGED}/debs/*.deb", HOURS)
+    sh(f"dpkg -i {STAGED}/debs/dkms/*.deb", HOURS)
+    with modules_built_outside():
+        sh(f"dpkg -i {STAGED}/debs/*.deb", HOURS)
     assert sh("dkms status rove").endswith(f"{os.uname().release}, x86_64: installed\n")
     assert "/updates/dkms/" in sh("modinfo -n rove")
     assert Path("/etc/systemd/system/multi-user.target.wants/rove.service").exists()
@@ -78,10 +81,9 @@ def units_apply_the_configuration():
 
 @contextlib.contextmanager
 def modules_built_outside():
-    """DKMS installs each release's module, but copies it: test_the_packages() has it compile."""
-    new, = (STAGED / "clone/build/module").resolve().glob(f"{os.uname().release}/rove.ko")
+    """DKMS installs each release's module, but copies it in place of compiling it again."""
     override = Path("/etc/dkms/rove.conf")
-    override.write_text(f"""built={new}
+    override.write_text(f"""built={(STAGED / "rove.ko").resolve()}
         [ "$PACKAGE_VERSION" != 0.2.0 ] || built={(STAGED / "previous/rove.ko").resolve()}
         MAKE[0]="cp $built rove.ko"
         CLEAN=true\n""")
