@@ -50,8 +50,8 @@ std::atomic<bool> has_foreign_addresses;
 Spinlock claims_lock; // guards all below
 std::array<Claim, 4096> table;
 size_t claim_count;
-// A claim has not fitted in the table. Its buffer may be any other's too, so none is poisoned
-// again.
+// Set once a claim has not fitted in the table. Any later request may share that claim's buffer
+// without our knowing, so no buffer is poisoned from then on.
 bool has_overflowed;
 bool has_hooks;
 

@@ -11,7 +11,7 @@
 namespace rove
 {
 
-// The work queue that a claim is of.
+// The work queue whose request has claimed a buffer.
 class Claimant
 {
 public:

@@ -140,9 +140,9 @@ void CompletionQueue::link_new_completions(uint32_t head, uint32_t tail)
 	}
 }
 
-// Closing the gaps at each purge would make it quadratic to destroy all the QPs of a large CQ. So
-// completions are only marked, and keep their slots for as long as few are, and the CQ has more
-// slots than that to spare.
+// Closing the gaps at each purge would make it quadratic to destroy all the QPs of a large CQ. So a
+// purge only marks completions as discarded. They keep their slots until they are a large part of
+// the CQ's contents, or the CQ runs short of free slots.
 void CompletionQueue::purge(WorkQueue &queue)
 {
 	const std::lock_guard guard{lock_};

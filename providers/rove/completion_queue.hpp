@@ -36,8 +36,8 @@ public:
 	// Removes the oldest completion; the caller holds lock(). If there is none, returns ENOENT,
 	// or EIO if the ring is dead, or EOVERFLOW if it has overrun.
 	int pop_cqe(rove_cqe &cqe);
-	// Frees the slots of discarded completions; the caller holds lock(). It is due before a
-	// resize, and before a QP that may count on those slots is used.
+	// Frees the slots of discarded completions; the caller holds lock(). Call it before a
+	// resize, and before using a QP whose completions may need those slots.
 	void compact();
 
 	// Returns the number of completions, or a negative errno if the ring is empty and is dead

@@ -18,8 +18,8 @@ namespace
 {
 
 constexpr unsigned polls_per_pause = 16;
-// A sleep is this share of the wait so far, so a completion is never seen much too late, and yet
-// a long wait takes few sleeps.
+// A sleep lasts for the time waited so far, divided by this. So a completion is never seen much too
+// late, and yet a long wait takes few sleeps.
 constexpr uint64_t sleep_share = 64;
 constexpr uint64_t shortest_sleep_ns = 1'000;
 constexpr uint64_t longest_sleep_ns = 999'999'999;

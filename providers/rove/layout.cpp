@@ -21,7 +21,8 @@ template <typename T> bool find(void *handle, const char *name, T &symbol)
 	return symbol != nullptr;
 }
 
-// The library is given a table of markers. Each ignores its arguments, and tells its position.
+// To learn the order of the table of operations, we give libibverbs a table of markers. Each marker
+// ignores its arguments, and records its own position when it is called.
 using Marker = void *(*)();
 
 thread_local size_t last_called;
@@ -102,15 +103,17 @@ void find_copied(ibv_context &context, Positions &positions)
 	found(Op::rereg_mr, ops._compat_rereg_mr);
 	found(Op::resize_cq, ops._compat_resize_cq);
 
-	// This one is neither copied nor within reach before the device is open. The table is
-	// sorted by name, so it is certain only as the one entry between its two neighbours.
+	// libibverbs does not copy create_cq_ex into the context, nor call it before the device is
+	// open. Its table is sorted by name, so create_cq_ex is known only if there is exactly one
+	// entry between create_cq and create_flow.
 	const size_t create_cq = position_of(ops._compat_create_cq);
 
 	if (position_of(extended.ibv_create_flow) == create_cq + 2)
 		positions[static_cast<size_t>(Op::create_cq_ex)] = create_cq + 1;
 }
 
-// It calls the rest from public functions that do nothing else.
+// libibverbs calls the remaining operations from public functions that do nothing else, so we call
+// each of those and see which marker runs.
 void find_called(const Library &library, ibv_context &context, Positions &positions)
 {
 	const auto found = [&](Op op, auto *function, auto... arguments) {

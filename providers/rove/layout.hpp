@@ -43,7 +43,7 @@ constexpr size_t table_size = 256;
 // Where each Op is in the library's table.
 using Positions = std::array<size_t, static_cast<size_t>(Op::count)>;
 
-// Spoils `scratch`, a context that is of no use afterwards.
+// Overwrites the operations of `scratch`, so that context must not be used afterwards.
 std::optional<Positions> find_positions(const Library &library, ibv_context &scratch);
 
 // The index in a Qp::Tail of the mask that has is_extended.

@@ -16,7 +16,7 @@ enum class QueueKind { send, send_all_signalled, receive, shared_receive };
 
 // Does nothing unless `queue` has a strict ring, or if memory is short. `qpn` is 0 for an SRQ.
 void open_ledger(WorkQueue &queue, QueueKind kind, ibv_context *context, uint32_t qpn);
-// These are due before the rings are unmapped. A queue need not have a ledger.
+// Call one of these before the rings are unmapped. They accept a queue that has no ledger.
 void close_ledger(WorkQueue &queue);
 void close_ledgers_of(const ibv_context *context);
 

@@ -12,7 +12,8 @@
 namespace rove::libibverbs
 {
 
-// Each is named for the release that began it. The Makefile and packaging/rove.spec have them too.
+// A private ABI is numbered after the release of rdma-core that introduced it. The Makefile and
+// packaging/rove.spec list the same numbers.
 inline constexpr std::array private_abis{34, 57, 59, 64, 65};
 
 struct MatchRule {
@@ -70,7 +71,7 @@ struct Qp {
 	using Tail = std::array<uintptr_t, 32>;
 	static constexpr size_t tail_offset = offsetof(ibv_qp_ex, wr_abort) + sizeof(void *);
 
-	// The IBV_QP_EX_WITH_* flags of those two, as far as this release has them.
+	// The IBV_QP_EX_WITH_* flags of ATOMIC WRITE and FLUSH, if the loaded release has them.
 	static uint64_t later_operations();
 	// Makes ibv_qp_to_qp_ex() succeed. Each function is used if this release has it.
 	void mark_extended(AtomicWrite *atomic_write, Flush *flush);

@@ -84,7 +84,7 @@ void explain_reg_mr(const ibv_context *context, const ib_uverbs_reg_mr &request,
 	       lacks_local ? "remote writes need IBV_ACCESS_LOCAL_WRITE too" : cause_of(error));
 }
 
-// Return: all zeros for an entry that is empty, or past the end of the table.
+// Returns all zeros for an entry that is empty, or past the end of the GID table.
 in6_addr read_gid(const ibv_context &context, unsigned index)
 {
 	std::array<char, IBV_SYSFS_PATH_MAX + 32> path{};

@@ -11,13 +11,15 @@
 namespace rove
 {
 
-// Hears of the requests of a strict queue, by their indices in its ring.
+// Is told when requests of a strict queue are posted and completed. Requests are identified by
+// their indices in the ring.
 class QueueObserver
 {
 public:
-	// These have their slots, and are about to be published. The queue's lock is held.
+	// The requests from `first` up to `end` are in their slots, and are about to be published.
+	// The queue's lock is held.
 	virtual void on_post(uint32_t /*first*/, uint32_t /*end*/) {}
-	// Those before `end` have been polled or discarded.
+	// The completions of all requests before `end` have been polled or discarded.
 	virtual void on_completion(uint32_t /*end*/) {}
 
 protected:
@@ -131,8 +133,8 @@ public:
 		free_through(tail_ - 1);
 	}
 
-	// Where its newest completion is in its CQ, as far as that has looked. The CQ's lock guards
-	// it.
+	// The index of this queue's newest completion in its CQ, among those that the CQ has
+	// chained so far. The CQ's lock guards it.
 	uint32_t &newest_completion() { return newest_completion_; }
 
 private:

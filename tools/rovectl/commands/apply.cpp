@@ -178,7 +178,8 @@ Outcomes run_apply(const std::string &path, const ApplyOptions &options)
 	Transaction transaction(options.dry_run);
 	const ConfigFile file = read_config(path);
 
-	// Before the netdevs are listed, so that none can appear unseen in between.
+	// Write the rules before listing the netdevs, so that no netdev can appear unseen in
+	// between.
 	write_udev_rules(transaction, file);
 	transaction.commit();
 

@@ -19,7 +19,7 @@ struct Section {
 	std::map<std::string, size_t> lines; // the same, for each setting's key
 
 	bool is_glob() const;
-	// Whether it is a glob that matches this name, in any letter case.
+	// Whether the heading is a glob that matches this netdev's name, in any letter case.
 	bool covers(const std::string &netdev) const;
 };
 

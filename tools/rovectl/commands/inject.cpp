@@ -32,7 +32,7 @@ DeviceRules run_inject(const Device &device, const Strings &words, bool clear)
 	const Descriptor lock = lock_changes();
 	const size_t present = read_rules(device).size();
 
-	// All that the kernel could refuse, so that a bad command changes nothing.
+	// Check first for whatever the kernel could refuse, so that a bad command changes nothing.
 	if ((clear ? 0 : present) + added.size() > max_rules)
 		throw Error(fmt::format("a device can have only {} rules", max_rules),
 			    "rovectl inject " + quote(device.name) + " --clear");

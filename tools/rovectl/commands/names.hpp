@@ -11,7 +11,8 @@
 namespace rovectl
 {
 
-// Who has each name at this point of a transaction. In a dry run, sysfs would not say.
+// Records which netdev's device has each name at this point of a transaction. sysfs cannot tell
+// that in a dry run.
 class Names
 {
 public:
@@ -20,15 +21,15 @@ public:
 	// Both throw if another netdev's device has the name, or is to have it.
 	void reserve(const std::string &name, const std::string &netdev);
 	void take(const std::string &name, const std::string &netdev);
-	// Keeps it from being chosen as an automatic name.
+	// Keeps the name from being chosen automatically.
 	void avoid(const std::string &name) { avoided_.insert(name); }
 	bool is_free(const std::string &name) const;
 	// Whether no other netdev's device has the name, or is to have it.
 	bool is_open_to(const std::string &name, const std::string &netdev) const;
-	// The netdev's device has been deleted.
+	// Frees the name of this netdev's device, which has been deleted.
 	void release(const std::string &netdev);
-	// If another is to have a device's present name, gives it `wanted` or, if that is still
-	// held, a name of no importance.
+	// If another device is to get this device's present name, renames this device to `wanted`
+	// or, if that is still taken, to a temporary name.
 	void make_way(Transaction &transaction, const Device &device, const std::string &wanted,
 		      std::vector<Change> &changes);
 

@@ -27,7 +27,7 @@ struct PlannedDevice {
 // A sentence for a section that matches no netdev.
 std::string absence_of(const PlannedDevice &planned);
 
-// It points into the file and the netdevs that it is made from.
+// A plan points into the file and the netdevs that it is made from, so they must outlive it.
 struct Plan {
 	Plan(const ConfigFile &file, const Netdevs &netdevs);
 	const PlannedDevice *find(const std::string &netdev) const;

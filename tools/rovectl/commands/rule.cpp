@@ -80,7 +80,7 @@ bool has_status(const std::string &action)
 	return action == "fail" || action == "fail_recv";
 }
 
-// The value of these says what is to happen, so their share has a key of its own.
+// The value of such a fault says what is to happen, so its probability has a key of its own.
 bool takes_share_key(const std::string &action)
 {
 	return has_status(action) || action == "refuse" || action == "partition";
@@ -245,7 +245,7 @@ void set_fault(Rule &rule, const std::string &action, std::string word)
 		throw Error("only on");
 }
 
-// One of these ends a QP or a program's set-up, and a test usually wants the next one to work.
+// Such a fault ends a QP or a program's set-up, and a test usually wants the next attempt to work.
 bool fires_once(const Rule &rule)
 {
 	return (has_status(rule.action) || rule.action == "refuse" ||

@@ -28,7 +28,7 @@ struct Range {
 							  "";
 };
 
-// The kernel's own, which a dry run cannot ask.
+// The limits below repeat the module's, because a dry run cannot ask the module.
 constexpr uint64_t million = 1000000;
 constexpr auto ranges = std::to_array<Range>({
 	{"delay_target_us", 10, million, true, Unit::microseconds},
@@ -327,7 +327,8 @@ void DeviceConfig::add_defaults()
 	set_default("lossless", "0", origin);
 }
 
-// All else that it sets has that value in a new device too.
+// The other settings that "lossless" implies are the defaults of a new device, and so need no
+// undoing.
 void DeviceConfig::undo_lossless(const std::string &traffic_class,
 				 const std::string &cm_traffic_class,
 				 const std::string &congestion_control)

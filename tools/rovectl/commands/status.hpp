@@ -40,7 +40,7 @@ std::vector<GidRow> gid_rows(const std::vector<Device> &devices);
 // Monitoring needs the kernel's counters never to fall. So clearing saves their values in /run/rove
 // as a baseline, which rovectl subtracts when it reads them.
 Counters counters_since_cleared(const Device &device);
-// In nanoseconds since 1970, or 0 if they have not been.
+// When the counters were last cleared, in nanoseconds since 1970, or 0 if they never were.
 uint64_t time_of_clearing(const Device &device);
 void clear_counters(const Device &device);
 void remove_counter_baseline(const Device &device);

@@ -25,7 +25,7 @@ public:
 
 	explicit Transaction(bool dry_run);
 	Transaction(const Transaction &) = delete;
-	// Rolls back.
+	// Undoes the actions that have not been committed.
 	~Transaction();
 
 	bool is_dry_run() const { return dry_run_; }

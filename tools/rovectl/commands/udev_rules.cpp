@@ -78,7 +78,8 @@ void write_udev_rules(Transaction &transaction, const ConfigFile &file)
 	    !std::filesystem::equivalent(file.path, default_config_path, unknown) ||
 	    !std::filesystem::equivalent("/proc/self/ns/net", "/proc/1/ns/net", unknown))
 		return;
-	// They need no undoing, as rove@.service goes by the file.
+	// A rollback leaves the rules in place. They only start rove@.service, which reads
+	// rove.conf for itself.
 	transaction.perform(
 		[&] {
 			replace_file(rules_path, rules);

@@ -34,10 +34,11 @@ struct FailureFilter {
 	bool is_open() const { return device.empty() && !pid; }
 };
 
-// Those that this user may see, oldest first. Findings outlast their device, and other records do
-// not. A finding that stands for lost ones passes every filter, as those might have.
+// Returns the failures that this user may see, oldest first. Findings of "strict" outlast their
+// device, and other records do not. The record which says that findings were lost passes every
+// filter, as the lost findings might have.
 Failures read_failures(const FailureFilter &filter);
-// Removes from the journal these, which read_failures() has returned for this filter.
+// Removes `failures` from the journal. read_failures() must have returned them for this filter.
 void clear_failures(const Failures &failures, const FailureFilter &filter);
 
 } // namespace rovectl

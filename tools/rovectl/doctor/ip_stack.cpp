@@ -80,7 +80,7 @@ std::optional<Finding> first_gid_fault(const Device &device, const Netdev &netde
 {
 	const std::vector<Gid> gids = list_gids(device);
 	const auto best = best_gid(device, netdevs);
-	// For a VLAN, that is the netdev beneath it.
+	// The netdev of GID 0. For a device on a VLAN, that is the netdev beneath the VLAN.
 	const Netdev *owner = gids.empty() ? nullptr : netdevs.find(gids.front().netdev);
 
 	if (!best || !owner || is_usable(gids.front(), device, netdevs))
@@ -145,7 +145,8 @@ std::optional<Finding> rail_fault(const Device &device, const Gid &from, const G
 		"sysctl -w " + join(settings, " ")};
 }
 
-// One for each device is enough, and only a warning, as its programs may talk only to other hosts.
+// Reports the first other device of this host that this one cannot talk to. That is only a warning,
+// as the device's programs may talk only to other hosts.
 std::optional<Finding> first_rail_warning(const Device &device, const Netdevs &netdevs)
 {
 	const auto own = best_gid(device, netdevs);

@@ -8,7 +8,7 @@
 namespace rovectl
 {
 
-// Only what is amiss.
+// Returns warnings and faults only, and nothing for a setting that is right.
 Findings diagnose_ip_stack(const Device &device, const Netdevs &netdevs);
 // Whether Linux drops what this GID sends to `peer`, an address of another device of this host, for
 // coming from a local address.

@@ -36,7 +36,8 @@ struct Peer {
 	Address source_address;
 	const Netdev *exit = nullptr;
 	Route route;
-	// 0 if the route leaves that way in any case. A bound socket is not told that ARP has
+	// The ifindex that probes are bound to, or 0 if their route uses that netdev anyway.
+	// Binding is avoided where possible, because a bound socket is not told that ARP has
 	// failed.
 	int bound_to = 0;
 

@@ -149,7 +149,8 @@ std::string user_of(const Attribute &resource)
 	return "a process of another PID namespace";
 }
 
-// Such a listener is on every device, and goes on listening when one of them is deleted.
+// A listener on the wildcard address is on every device, and goes on listening when one device is
+// deleted.
 bool listens_on_any_address(const Attribute &cm_id)
 {
 	const Attribute source = cm_id[RDMA_NLDEV_ATTR_RES_SRC_ADDR];
@@ -376,7 +377,7 @@ Strings list_users(const Device &device)
 				    !listens_on_any_address(entry))
 					users.insert(user_of(entry));
 	}
-	// It has QP 1 of every device.
+	// ib_core owns QP 1 of every device, which does not make the device busy.
 	users.erase("the kernel's ib_core");
 	return {users.begin(), users.end()};
 }

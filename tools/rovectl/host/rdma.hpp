@@ -69,7 +69,7 @@ std::optional<Device> device_on(const std::string &netdev);
 Device get_device(const std::string &name);
 // The named device or, if the name is empty, local_rove_devices().
 std::vector<Device> select_devices(const std::string &name);
-// The same, but with those whose netdevs are in other namespaces.
+// The same, but including the devices whose netdevs are in other namespaces.
 std::vector<Device> visible_devices(const std::string &name);
 
 void add_link(const std::string &name, const std::string &netdev, bool with_v1);
@@ -79,7 +79,7 @@ void rename_device(const Device &device, const std::string &name);
 std::vector<Gid> list_gids(const Device &device);
 // Formats a GID as sysfs does, in eight groups of four digits.
 std::string gid_text(const Address &address);
-// Whether programs in this network namespace can use it as a source GID at present.
+// Whether programs in this network namespace can send from this GID at present.
 bool is_usable(const Gid &gid, const Device &device, const Netdevs &netdevs);
 std::optional<Gid> best_gid(const Device &device, const Netdevs &netdevs);
 Counters read_counters(const Device &device);

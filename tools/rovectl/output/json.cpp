@@ -37,7 +37,7 @@ Json priority_list(uint8_t mask)
 	return list;
 }
 
-// A number, a list of them, or a word.
+// Converts a setting's text in sysfs to a JSON number, array of numbers or string.
 Json setting_value(const std::string &text)
 {
 	Json list = Json::array();
@@ -179,7 +179,8 @@ void print_list(const char *key, const std::vector<T> &items, Json object = Json
 
 void print_json(const Outcomes &outcomes)
 {
-	// The first error also stands where that of any other command does.
+	// The first error is repeated at the top level, where scripts find any other command's
+	// error.
 	Json object = outcomes.errors.empty() ? Json::object() : as_json(outcomes.errors.front());
 
 	object["dry_run"] = outcomes.dry_run;
