@@ -14,25 +14,27 @@ def systemd():
 
     Gives the words that run a command beside it.
     """
-    outer = sh("""mkdir -p /run/units; cp /usr/lib/systemd/system/rove* /run/units
+    outer = sh("""mkdir -p /run/units/service.d; cp /usr/lib/systemd/system/rove* /run/units
+        printf '[Service]\\nStandardOutput=append:/run/systemd.log\\n' >/run/units/service.d/a.conf
         for target in sysinit basic default; do
             printf '[Unit]\\nDefaultDependencies=no\\n' >/run/units/$target.target
         done
         SYSTEMD_UNIT_PATH=/run/units SYSTEMD_GENERATOR_PATH=/run/none container=other \\
             unshare --pid --fork --kill-child --mount-proc sh -c '
                 /usr/lib/systemd/systemd-udevd --daemon
-                exec /usr/lib/systemd/systemd --system' </dev/null >/run/systemd.log 2>&1 &
+                exec /usr/lib/systemd/systemd --system' </dev/null >>/run/systemd.log 2>&1 &
         echo $!""").strip()
     try:
         wait_for(Path("/run/systemd/private").exists, "systemd", PATIENCE)
-        init = Path(f"/proc/{outer}/task/{outer}/children").read_text().strip()
+        init = sh(f"pgrep --parent {outer}").strip()
         beside = f"nsenter --target {init} --pid --mount"
         sh(f"{beside} systemctl is-system-running --wait || true")
         # At a real boot, systemd-udev-trigger.service does this.
         sh(f"{beside} udevadm trigger --action=add --subsystem-match=net")
         yield beside
     finally:
+        print(Path("/run/systemd.log").read_text())  # which pytest shows if the test has failed
         sh(f"kill -9 {outer}")
         wait_for(lambda: not {"systemd", "systemd-udevd", "rovectl"} & set(
             sh("ps -e -o stat=,comm= | grep -v ^Z").split()), "systemd to end", PATIENCE)
-        sh("rm -rf /run/udev /run/systemd /run/units")
+        sh("rm -rf /run/udev /run/systemd /run/systemd.log /run/units")
