@@ -137,7 +137,7 @@ def build(name: str) -> Image:
     # The kernel's headers choose the module's compiler, so it is built apart from the programs.
     kind = ["ARCH=um"] if name == USER_MODE else ["ROVE_KUNIT=y", "ROVE_TEST_MODULES=y"]
     make("install-module", f"KDIR={kernel}/build", f"DESTDIR={image.staged}", *kind, "W=1",
-         "KCFLAGS=-Werror", "CONFIG_DEBUG_INFO_BTF_MODULES=")
+         "KCFLAGS=-Werror -g0", "CONFIG_DEBUG_INFO_BTF_MODULES=")
     make("install-provider", "install-tool", f"DESTDIR={image.staged}",
          *_cross_variables(image.arm64_root))
     _index_modules(kernel, release, image.staged)
