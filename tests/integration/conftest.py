@@ -62,6 +62,9 @@ def kmsg():
 def kernel_log(kmsg):
     """Fails a test that makes the kernel complain, unless it reads the complaints itself."""
     def complaints():
+        # A message with no newline can be read only once another has followed it.
+        with open("/dev/kmsg", "w") as log:
+            log.write("<7>tests: reading the log\n")
         lines = []
         with contextlib.suppress(BlockingIOError):
             while record := os.read(kmsg, 8192).decode():
