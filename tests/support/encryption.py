@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import dataclass
 
 from manual import commands, follow
-from network import Host, linked, route_over_the_link, sh
+from network import Host, linked, route_over_the_link, sh, wait_for
 from tool import adopt, bare_hosts, only_device
 
 ETH_P_ALL = 3
@@ -71,6 +71,8 @@ def encrypted(way):
             if way.netdev:
                 host.address = _inner_addresses(host)
             host.gid_index(host.address[way.version])
+            wait_for(lambda: not host.sh(f"ip address show dev {netdev} tentative"),
+                     "duplicate address detection")
             hosts.append(host)
         yield hosts
 
