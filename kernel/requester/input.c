@@ -38,9 +38,8 @@ static void req_ack_wqe(struct rove_requester *req, const struct rove_wqe *wqe, 
 	req->longest_acked = max(req->longest_acked, wqe->length);
 	if (completes)
 		rove_req_complete_wqe(req, ROVE_OK);
-	/* The requester had gone back, and the first copies have arrived after all. */
 	if (unlikely(rove_psn_before(req->rec.next_psn, psn)))
-		rove_req_seek(req, psn);
+		rove_req_on_first_copies(req, psn);
 	if (completes)
 		rove_req_complete_local(req);
 }
@@ -387,6 +386,9 @@ static noinline void req_rcv_stale(struct rove_requester *req, const struct rove
 	rove_conn_count(req->conn, ROVE_RX_DISCARDED);
 	if (req->reorder.has_last && psn == req->reorder.last_psn && has_data)
 		req_on_gap_filled_again(req, pkt, psn, now_ns);
+	/* A NAK that comes after the answer to its packet was for one that was only late. */
+	if (!has_data && pkt->syndrome == ROVE_NAK_SEQUENCE)
+		req->reads.overtaking_end = req->rec.highest_psn;
 	if (has_data ? psn != req->rec.undo.psn : !req_is_ack(pkt))
 		return;
 	if (ROVE_QUIRK_RESUMED_READ_BEGINS_TWICE && has_data && req->reads.resumed)

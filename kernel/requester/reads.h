@@ -26,6 +26,7 @@ struct rove_reads {
 	u32 outstanding;	/* requests that end between acked_psn and next_psn */
 	u32 limit;		/* on those, for the next request */
 	bool may_be_split;	/* one of them may be for only part of a READ */
+	u32 overtaking_end;	/* those before this PSN may have overtaken a late request */
 
 	u32 last_ooo_psn;	/* of the latest response that came after a gap */
 	u32 furthest_psn;	/* the highest of those */

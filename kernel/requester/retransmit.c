@@ -81,6 +81,19 @@ static void req_watch_for_second_response(struct rove_requester *req)
 	req->reads.resumed = req->reads.part_way;
 }
 
+/*
+ * The requester had gone back, but the first copies have arrived after all, up to @psn. If it has
+ * resent nothing yet, no second response is going to show that the packet was only late.
+ */
+void rove_req_on_first_copies(struct rove_requester *req, u32 psn)
+{
+	const struct rove_recovery *rec = &req->rec;
+
+	if (rec->undo.is_valid && rec->undo.psn == rec->next_psn)
+		rove_req_report_spurious(req, rec->undo.psn, ktime_get_ns());
+	rove_req_seek(req, psn);
+}
+
 /* A repair or a probe is under way, and a response has come. Acts on what that shows. */
 void rove_req_update_recovery(struct rove_requester *req)
 {
@@ -156,6 +169,19 @@ static bool req_use_retry_for_gap(struct rove_requester *req)
 	return req_use_retry(req, ROVE_IMPLIED_NAKS);
 }
 
+/* Has the network lost the packet at acked_psn, which the peer has NAKed? */
+static bool req_nak_shows_loss(const struct rove_requester *req, bool is_read)
+{
+	const struct rove_recovery *rec = &req->rec;
+
+	/* The peer itself drops a READ that overtakes a late request. */
+	if (is_read &&
+	    rove_psn_within(req->reads.overtaking_end - 1, rec->acked_psn, rec->highest_psn))
+		return false;
+	/* No later packet can show the last to be lost. The peer only holds it (conn/ooo.h). */
+	return rec->acked_psn + 1 != rec->highest_psn;
+}
+
 /* The NAK is for acked_psn. It has @progressed if it also acknowledged something new. */
 void rove_req_on_sequence_nak(struct rove_requester *req, bool progressed)
 {
@@ -173,8 +199,7 @@ void rove_req_on_sequence_nak(struct rove_requester *req, bool progressed)
 	if (action == ROVE_NAK_KNOWN || !req_use_retry(req, ROVE_SEQUENCE_NAKS))
 		return;
 
-	/* No later packet can show the last to be lost. The peer only holds it (conn/ooo.h). */
-	if (req->rec.acked_psn + 1 != req->rec.highest_psn) {
+	if (req_nak_shows_loss(req, lost_a_read)) {
 		rove_sender_on_loss(&req->sender, req->rec.acked_psn);
 		rove_req_report_loss(req, req->rec.acked_psn, action == ROVE_NAK_REPAIR ?
 				     ROVE_LOSS_SINGLE : ROVE_LOSS_BURST, now_ns);

@@ -7,6 +7,7 @@
 
 void rove_req_seek(struct rove_requester *req, u32 psn);
 void rove_req_go_back(struct rove_requester *req, u32 cause);
+void rove_req_on_first_copies(struct rove_requester *req, u32 psn);
 void rove_req_update_recovery(struct rove_requester *req);
 void rove_req_on_sequence_nak(struct rove_requester *req, bool progressed);
 void rove_req_on_rnr_nak(struct rove_requester *req, u8 timer);
