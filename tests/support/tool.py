@@ -42,6 +42,11 @@ def only_device(host, *words, **options):
     return device
 
 
+def row_of(end):
+    """What "rovectl qps" says of this endpoint's QP."""
+    return next(qp for qp in ask(end.host, "qps")["qps"] if qp["qpn"] == end.qpn)
+
+
 def changes(outcome):
     return {change["what"]: (change["from"], change["to"]) for change in outcome["changes"]}
 

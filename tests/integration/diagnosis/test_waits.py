@@ -12,13 +12,9 @@ from endpoint import ALL_ACCESS
 from network import wait_for
 from pyverbs.cq import CQ, CompChannel
 from pyverbs.qp import QP, QPCap, QPInitAttr
-from tool import ask, run
+from tool import ask, row_of, run
 
 pytestmark = [pytest.mark.costly, pytest.mark.user_mode]
-
-
-def row_of(end):
-    return next(qp for qp in ask(end.host, "qps")["qps"] if qp["qpn"] == end.qpn)
 
 
 def sentences_of(end):

@@ -10,6 +10,7 @@ import pyverbs.enums as e
 from endpoint import MTU
 from network import wait_for
 from scripted import TARGET, at, post_read, post_write, respond
+from tool import row_of
 from wire import NAK_SEQUENCE, RNR, Op, aeth, atomic_eth, reth
 
 pytestmark = [pytest.mark.costly, pytest.mark.user_mode]
@@ -195,6 +196,22 @@ def test_an_ack_past_a_read_asks_for_it_again(scripted):
     peer.send(Op.READ_ONLY, 1, aeth() + b"data")
     peer.send(Op.ACK, 2, aeth())
     assert [a.completion().wr_id for _ in range(2)] == [2, 3]
+
+
+@pytest.mark.parametrize("has_overtaken", [False, True])
+def test_a_nak_for_a_read_cuts_the_window_unless_it_overtook_another(scripted, has_overtaken):
+    a, peer = scripted()
+    for _ in range(3):
+        post_read(a, 4)
+    peer.drain()
+    peer.send(Op.READ_ONLY, 0, aeth() + b"data")
+    a.completion()
+    before = row_of(a)["details"]["window"]
+    if has_overtaken:
+        peer.send(Op.ACK, 0, aeth(NAK_SEQUENCE))
+    peer.send(Op.ACK, 1, aeth(NAK_SEQUENCE))
+    peer.expect(Op.READ, 1)
+    assert (row_of(a)["details"]["window"] >= before) == has_overtaken
 
 
 def test_a_later_response_never_completes_an_atomic(scripted):
