@@ -7,6 +7,7 @@ module of the release before.
 """
 import contextlib
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -126,7 +127,9 @@ def test_the_upgrade_with_a_device_in_use(tmp_path):
                 assert client.poll() is None and not finds_a_device()
                 assert f"fix: {reload.replace('sudo ', '')}" in run(a, "doctor", status=1)
                 follow(a, reload)
-                assert "DEVICE_REMOVAL" in client.stdout.readline().replace(" ", "_").upper()
+                # One thread of rping gets the event, but another's verb may fail before that.
+                assert re.search("device.removal|(post send|post recv|poll) error|failed to",
+                                 client.stdout.readline(), re.IGNORECASE)
 
         assert Path("/sys/module/rove/version").read_text() == sh("rovectl -V").split()[1] + "\n"
         assert finds_a_device()
