@@ -20,11 +20,15 @@
 /* Longer than hold.c keeps most requests, and shorter than the probe timeout. */
 #define LEAST_NS	(200 * NSEC_PER_USEC)
 #define SPREAD_NS	(1300 * NSEC_PER_USEC)
+/* The delay is longer by so many times what the packets took to process, up to a limit. */
+#define SLOWNESS_FACTOR	8
+#define MOST_EXTRA_NS	(8 * NSEC_PER_MSEC)
 
 struct rove_late {
 	const struct rove_owner *owner;
 	struct rove_dice dice;
 	u64 due_ns;		/* when responses may leave again, or 0 */
+	u64 chosen_ns;		/* when that was set, or 0 once the task has run */
 	bool delays_read;
 
 	/* The store that has been put off. An atomic's is under atomics_lock too. */
@@ -106,7 +110,8 @@ static bool late_choose(struct rove_late *late)
 
 	if (late->due_ns || roll % 2)
 		return false;
-	late->due_ns = ktime_get_ns() + LEAST_NS + roll / 2 % SPREAD_NS;
+	late->chosen_ns = ktime_get_ns();
+	late->due_ns = late->chosen_ns + LEAST_NS + roll / 2 % SPREAD_NS;
 	return true;
 }
 
@@ -223,13 +228,22 @@ void rove_late_catch_up(struct rove_late *late)
 {
 	late_finish_store(late);
 	late->due_ns = 0;
+	late->chosen_ns = 0;
 	late->delays_read = false;
 }
 
 /* Call at the start of each step of the responder's task. A QP that has failed may not wait. */
 void rove_late_step(struct rove_late *late, struct rove_step *step, bool may_wait)
 {
-	if (may_wait && ktime_get_ns() < late->due_ns)
+	u64 now_ns = ktime_get_ns();
+
+	/* A CPU that was slow to take the packets will be as slow to get back to the program. */
+	if (late->chosen_ns)
+		late->due_ns += min_t(u64, SLOWNESS_FACTOR * (now_ns - late->chosen_ns),
+				      MOST_EXTRA_NS);
+	late->chosen_ns = 0;
+
+	if (may_wait && now_ns < late->due_ns)
 		rove_step_wake_by(step, late->due_ns);
 	else
 		rove_late_catch_up(late);
