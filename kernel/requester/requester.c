@@ -11,9 +11,11 @@
 #include "requester/wqe.h"
 #include "requester/xmit.h"
 
-/* Lets go of what other QPs could use. */
+/* Nothing more is to be sent. Lets go of what other QPs could use. */
 static void req_stand_down(struct rove_requester *req)
 {
+	if (unlikely(req->strict))
+		rove_holds_on_abandon(req->strict);
 	rove_cwnd_leave(&req->cwnd);
 	rove_ooo_purge(&req->ooo);
 	rove_ooo_purge(&req->last_response);

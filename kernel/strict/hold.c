@@ -36,6 +36,7 @@
 #define STREAM_KEPT	4
 
 struct hold {
+	u64 wr_id;
 	u64 posted_ns;
 	u32 held_ns;
 	u32 number;		/* among the posts to all strict QPs */
@@ -159,6 +160,7 @@ void rove_holds_on_doorbell(struct rove_holds *holds)
 					    holds->owner->qpn);
 
 		holds->times[index % watch->depth] = (struct hold){
+			.wr_id = READ_ONCE(slot->wr_id),
 			.posted_ns = ktime_get_ns(),
 			.held_ns = holds_choose(holds, index, traits, bytes),
 			.number = atomic_inc_return(&posts),
@@ -194,23 +196,50 @@ void rove_holds_arm_timer(const struct rove_holds *holds, struct rove_step *step
 		rove_step_wake_by(step, holds->due_ns);
 }
 
-static void holds_note_order(const struct rove_holds *holds, const struct rove_wqe *wqe)
+static bool hold_is_overtaken(const struct hold *hold)
 {
-	const struct hold *hold = &holds->times[(holds->sq->fetched - 1) % holds->watch->depth];
+	return (s32)(hold->number - READ_ONCE(newest.number)) < 0;
+}
+
+/* A request is kept no longer, after @held_ns. Tells the journal what its program may have seen. */
+static void holds_note_hold(const struct rove_holds *holds, const struct hold *hold, u32 held_ns)
+{
 	const struct rove_owner *owner = holds->owner;
 
-	if (hold->held_ns >= LONG_LEAST_MS * NSEC_PER_MSEC)
+	if (held_ns >= LONG_LEAST_MS * NSEC_PER_MSEC)
 		rove_why(owner, ROVE_FREE_LONG_HOLD, "request %llu has been held back for %u ms",
-			 wqe->wr.wr_id, hold->held_ns / (u32)NSEC_PER_MSEC);
-	if ((s32)(hold->number - READ_ONCE(newest.number)) >= 0) {
-		WRITE_ONCE(newest.number, hold->number);
-		WRITE_ONCE(newest.pid, owner->pid);
-		WRITE_ONCE(newest.qpn, owner->qpn);
-	} else if (READ_ONCE(newest.pid) == owner->pid && READ_ONCE(newest.qpn) != owner->qpn) {
+			 hold->wr_id, held_ns / (u32)NSEC_PER_MSEC);
+	if (hold_is_overtaken(hold) && READ_ONCE(newest.pid) == owner->pid &&
+	    READ_ONCE(newest.qpn) != owner->qpn)
 		rove_why(owner, ROVE_FREE_QP_ORDER,
-			 "request %llu has left after one that was posted later, to another QP",
-			 wqe->wr.wr_id);
+			 "request %llu has been overtaken by one that was posted later, to another QP",
+			 hold->wr_id);
+}
+
+static void holds_note_order(const struct rove_holds *holds)
+{
+	const struct hold *hold = &holds->times[(holds->sq->fetched - 1) % holds->watch->depth];
+
+	holds_note_hold(holds, hold, hold->held_ns);
+	if (!hold_is_overtaken(hold)) {
+		WRITE_ONCE(newest.number, hold->number);
+		WRITE_ONCE(newest.pid, holds->owner->pid);
+		WRITE_ONCE(newest.qpn, holds->owner->qpn);
 	}
+}
+
+/*
+ * The QP is being flushed, reset or destroyed. A program often does that because of the very
+ * request that is being kept, so the journal must hear of that request although it never leaves.
+ */
+void rove_holds_on_abandon(struct rove_holds *holds)
+{
+	const struct hold *hold = &holds->times[holds->sq->fetched % holds->watch->depth];
+
+	if (holds->due_ns)
+		holds_note_hold(holds, hold,
+				min_t(u64, ktime_get_ns() - hold->posted_ns, hold->held_ns));
+	holds->due_ns = 0;
 }
 
 static bool wqes_overlap(const struct rove_wqe *a, const struct rove_wqe *b)
@@ -254,7 +283,7 @@ static void holds_note_early_source(const struct rove_holds *holds, const struct
 /* @wqe has just left the ring. Tells the journal of any order that the program may not expect. */
 void rove_holds_on_fetch(struct rove_holds *holds, const struct rove_wqe *wqe)
 {
-	holds_note_order(holds, wqe);
+	holds_note_order(holds);
 	holds_note_early_source(holds, wqe);
 }
 

@@ -17,6 +17,7 @@ void rove_holds_on_doorbell(struct rove_holds *holds);
 bool rove_holds_keep_next(struct rove_holds *holds);
 void rove_holds_arm_timer(const struct rove_holds *holds, struct rove_step *step);
 void rove_holds_on_fetch(struct rove_holds *holds, const struct rove_wqe *wqe);
+void rove_holds_on_abandon(struct rove_holds *holds);
 void rove_holds_check_oldest(struct rove_holds *holds);
 
 #endif /* ROVE_STRICT_HOLD_H */
