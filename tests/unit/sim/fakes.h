@@ -103,6 +103,7 @@ bool rove_cq_push(struct rove_cq *cq, struct rove_cqe *cqes, u32 count, bool sol
 #define rove_holds_keep_next(...)	false
 #define rove_holds_arm_timer(...)	do { } while (0)
 #define rove_holds_on_fetch(...)	do { } while (0)
+#define rove_holds_on_abandon(...)	do { } while (0)
 #define rove_holds_check_oldest(...)	do { } while (0)
 #define rove_late_create(...)		NULL
 #define rove_late_free(...)		do { } while (0)
