@@ -20,7 +20,10 @@
 /* Longer than hold.c keeps most requests, and shorter than the probe timeout. */
 #define LEAST_NS	(200 * NSEC_PER_USEC)
 #define SPREAD_NS	(1300 * NSEC_PER_USEC)
-/* The delay is longer by so many times what the packets took to process, up to a limit. */
+/*
+ * The delay grows by so many times what the request's packets took to process, up to a limit. On a
+ * slow CPU it can then outlast the probe timeout, and the requester sends a packet again.
+ */
 #define SLOWNESS_FACTOR	8
 #define MOST_EXTRA_NS	(8 * NSEC_PER_MSEC)
 
@@ -28,7 +31,7 @@ struct rove_late {
 	const struct rove_owner *owner;
 	struct rove_dice dice;
 	u64 due_ns;		/* when responses may leave again, or 0 */
-	u64 chosen_ns;		/* when that was set, or 0 once the task has run */
+	u64 chosen_ns;		/* when due_ns was set, or 0 once the task has run */
 	bool delays_read;
 
 	/* The store that has been put off. An atomic's is under atomics_lock too. */
