@@ -43,12 +43,15 @@ class TestReliableTrains:
 
     @pytest.mark.costly
     def test_a_peer_that_drops_them_gets_single_frames(self, pair):
+        """A fallback takes three lost trains. But each loss has the window paced for some hundred
+        packets, which then leave one by one. So the load must outlast that pacing.
+        """
         for host in pair:
             self.firewall(host, "udp checksum != 0 drop")
         for version in 4, 6:
             for op, sender in ("write", pair[0]), ("read", pair[1]):
                 fallbacks = sender.counter("train_fallbacks")
-                run_load(*pair, version, op=op, size=50001, count=5, check="all", timeout=16)
+                run_load(*pair, version, op=op, size=50001, count=60, check="all", timeout=16)
                 assert sender.counter("train_fallbacks") > fallbacks
 
     @pytest.mark.costly
