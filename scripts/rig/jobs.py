@@ -18,6 +18,7 @@ from .image import NEWEST, OLDEST, USER_MODE
 GUEST_TIMEOUT = 2 * 3600
 FUZZER_RUNS = 20_000
 NO_TEST_MATCHED = 5  # pytest's exit status
+LEAKS = "tests/integration/robustness/test_leaks.py"  # it checks what the other files leave behind
 
 Tally = Counter[str]
 Emit = Callable[[str], None]
@@ -168,13 +169,15 @@ def on_host(*files: str, kernels: tuple[str, ...] = (NEWEST,)) -> Job:
 
 def in_guest(kernel: str, markers: str, *, sample: str = "", cpu: str = machine.PLAIN_CPU,
              clock: str = "wall", applications: bool = True, folders: tuple[str, ...] = (),
-             qemu_options: tuple[str, ...] = ()) -> Job:
+             qemu_options: tuple[str, ...] = (), part: slice = slice(None)) -> Job:
     """Runs the integration tests that `markers` allows. Unless --only names some, they must also
-    match `sample`. `folders` are scripts of scripts/cache/ that the tests need.
+    match `sample`. `folders` are scripts of scripts/cache/ that the tests need. `part` chooses
+    among the files, so that several guests can share them.
     """
     def run(only: str | None, emit: Emit) -> Tally:
         chosen = f"({markers}) and ({sample})" if sample and not only else markers
-        files = _files_with(chosen, only)
+        every_file = _files_with(chosen, only)
+        files = [file for file in every_file if file in every_file[part] or file == LEAKS]
         if not files:
             return Counter()
         for script in folders:

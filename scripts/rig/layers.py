@@ -30,6 +30,8 @@ VISITORS = "not (slow or recipes or counted) and (every_kernel or not applicatio
 ON_DEBUG_KERNEL = f"{VISITORS} and not stock_kernel"
 ON_OTHER_KERNEL = f"{VISITORS} and not debug_kernel"
 
+# In one guest, the costly tests would take about as long as a guest may.
+COSTLY_GUESTS = 3
 BACK_ENDS = (USER_MODE, NEWEST)
 DISPLAY = ("-device", "bochs-display,romfile=")
 NICS = tuple(word for number, model in enumerate(2 * ["e1000e", "vmxnet3"]) for word in (
@@ -48,20 +50,21 @@ def _arm64(kernel: str) -> Job:
 
 # The longest first, so that the CPUs end together.
 LAYERS = {
+    "slow": Layer("the tests that take too long for every change", {
+        **{f"costly-{part + 1}": in_guest("debug", ON_DEBUG_KERNEL, sample="costly or debug_kernel",
+                                          cpu=CLMUL_CPU, part=slice(part, None, COSTLY_GUESTS))
+           for part in range(COSTLY_GUESTS)},
+        f"slow-{NEWEST}": in_guest(NEWEST, home("slow"), folders=("newest-pyverbs",),
+                                   qemu_options=NICS),
+        "recipes": in_guest("6.12", home("recipes"), folders=("smb-direct", "valkey")),
+        "rack": jobs.RACK,
+    }, usual=False),
     "packages": Layer("each way to install rove, in a clean guest or a fresh copy of the tree", {
         "deb": jobs.DEBS,
         "demo": jobs.DEMO,
         "lab-deb": on_host("test_lab_package.py", kernels=BACK_ENDS),
         "rpm": jobs.RPMS,
         "options": on_host("test_build_options.py"),
-    }, usual=False),
-    "slow": Layer("the tests that take too long for every change", {
-        "debug-costly": in_guest("debug", ON_DEBUG_KERNEL, sample="costly or debug_kernel",
-                                 cpu=CLMUL_CPU),
-        f"slow-{NEWEST}": in_guest(NEWEST, home("slow"), folders=("newest-pyverbs",),
-                                   qemu_options=NICS),
-        "recipes": in_guest("6.12", home("recipes"), folders=("smb-direct", "valkey")),
-        "rack": jobs.RACK,
     }, usual=False),
     "more-kernels": Layer("what differs between kernels, on the rest of them and on arm64", {
         "arm64": _arm64(f"{NEWEST}-arm64"),
