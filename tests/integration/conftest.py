@@ -80,6 +80,17 @@ def kernel_log(kmsg):
 
 
 @pytest.fixture
+def trace(tmp_path):
+    """Turns rove's tracepoints on. Gives a function that reads what they have recorded."""
+    enable = tmp_path / "events/rove/enable"
+    sh(f"mount -t tracefs none {tmp_path}; echo >{tmp_path}/trace")
+    enable.write_text("1")
+    yield (tmp_path / "trace").read_text
+    enable.write_text("0")
+    sh(f"umount {tmp_path}")
+
+
+@pytest.fixture
 def bare():
     """Two linked hosts that have no device yet."""
     with bare_hosts() as pair:

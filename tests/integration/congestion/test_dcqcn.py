@@ -225,20 +225,14 @@ def test_uc_is_paced(lone_host, endpoint, settings):
 
 @pytest.mark.stock_kernel
 @pytest.mark.qemu
-def test_rate_changes_and_resends_are_traced(scripted, settings):
+def test_rate_changes_and_resends_are_traced(scripted, settings, trace):
     a, peer = scripted()
     settings(a.host, congestion_control="dcqcn")
-    sh("mkdir -p /run/tracing; mount -t tracefs none /run/tracing\n"
-       "echo 1 >/run/tracing/events/rove/enable")
-    try:
-        a.post(e.IBV_WR_RDMA_WRITE, [a.sge(0, 3 * MTU)], TARGET)
-        peer.drain()
-        peer.send(Op.ACK, 1, aeth(0x60))
-        peer.expect(Op.WRITE_MIDDLE, 1)
-        slow_down(a, peer)
-        trace = sh("cat /run/tracing/trace")
-    finally:
-        sh("echo 0 >/run/tracing/events/rove/enable; umount /run/tracing")
-    assert f"rove_resend: qpn={a.qpn} psn=1 psns=1 window=6 reason=nak" in trace
-    assert f"rove_window: from=::ffff:{a.address} to=" in trace
-    assert f"rove_rate: qpn={a.qpn} of=requests rate=1093750000 target=1250000000" in trace
+    a.post(e.IBV_WR_RDMA_WRITE, [a.sge(0, 3 * MTU)], TARGET)
+    peer.drain()
+    peer.send(Op.ACK, 1, aeth(0x60))
+    peer.expect(Op.WRITE_MIDDLE, 1)
+    slow_down(a, peer)
+    assert f"rove_resend: qpn={a.qpn} psn=1 psns=1 window=6 reason=nak" in trace()
+    assert f"rove_window: from=::ffff:{a.address} to=" in trace()
+    assert f"rove_rate: qpn={a.qpn} of=requests rate=1093750000 target=1250000000" in trace()

@@ -42,16 +42,10 @@ def test_each_end_has_its_own_reason_also_once_the_qps_have_gone(hosts, connect)
 
 @pytest.mark.stock_kernel
 @pytest.mark.qemu
-def test_the_reason_is_in_qps_the_doctor_a_flush_and_a_tracepoint(hosts, connect):
-    tracing = Path("/sys/kernel/tracing")
-    sh(f"mountpoint {tracing} || mount -t tracefs none {tracing}")
-    (tracing / "events/rove/rove_why/enable").write_text("1")
-    try:
-        with recording(hosts[1], "key_range") as records:
-            _, b, _ = write_past_the_end(connect)
-        assert re.search(r"rove_why: .*key_range.* past its MR", (tracing / "trace").read_text())
-    finally:
-        (tracing / "events/rove/rove_why/enable").write_text("0")
+def test_the_reason_is_in_qps_the_doctor_a_flush_and_a_tracepoint(hosts, connect, trace):
+    with recording(hosts[1], "key_range") as records:
+        _, b, _ = write_past_the_end(connect)
+    assert re.search(r"rove_why: .*key_range.* past its MR", trace())
     b.post_recv([])
     assert b.completion(e.IBV_WC_WR_FLUSH_ERR).vendor_err == records[0]["vendor_err"]
     assert [qp["reason"] for qp in ask(hosts[1], "qps", hosts[1].device)["qps"]

@@ -3,6 +3,7 @@
 
 The test plays the responder. The ACK timer is off unless the test gives a timeout.
 """
+import re
 import time
 
 import pytest
@@ -10,7 +11,6 @@ import pyverbs.enums as e
 from endpoint import MTU
 from network import wait_for
 from scripted import TARGET, at, post_read, post_write, respond
-from tool import row_of
 from wire import NAK_SEQUENCE, RNR, Op, aeth, atomic_eth, reth
 
 pytestmark = [pytest.mark.costly, pytest.mark.user_mode]
@@ -198,20 +198,22 @@ def test_an_ack_past_a_read_asks_for_it_again(scripted):
     assert [a.completion().wr_id for _ in range(2)] == [2, 3]
 
 
-@pytest.mark.parametrize("has_overtaken", [False, True])
-def test_a_nak_for_a_read_cuts_the_window_unless_it_overtook_another(scripted, has_overtaken):
+@pytest.mark.qemu
+@pytest.mark.parametrize("has_overtaken, window", [(False, "6"), (True, "10")])
+def test_a_nak_for_a_read_cuts_the_window_unless_it_overtook_another(scripted, trace, has_overtaken,
+                                                                     window):
+    """rovectl could be too late to see the cut, as a second without an ACK restarts the window."""
     a, peer = scripted()
     for _ in range(3):
         post_read(a, 4)
     peer.drain()
     peer.send(Op.READ_ONLY, 0, aeth() + b"data")
     a.completion()
-    before = row_of(a)["details"]["window"]
     if has_overtaken:
         peer.send(Op.ACK, 0, aeth(NAK_SEQUENCE))
     peer.send(Op.ACK, 1, aeth(NAK_SEQUENCE))
     peer.expect(Op.READ, 1)
-    assert (row_of(a)["details"]["window"] >= before) == has_overtaken
+    assert re.findall(r"rove_resend: .* window=(\d+) reason=nak", trace()) == [window]
 
 
 def test_a_later_response_never_completes_an_atomic(scripted):
