@@ -11,6 +11,8 @@ AN_HOUR_US = 3600 * 10 ** 6
 @pytest.fixture
 def hosts():
     with linked(Host("a", 1), Host("b", 2)) as (a, b):
+        # An MLD report or a router solicitation would take the interrupt from the first ACK.
+        b.sh(f"sysctl -q net.ipv6.conf.{b.netdev}.disable_ipv6=1")
         moderate(a, b, AN_HOUR_US)
         yield a, b
 
