@@ -30,7 +30,7 @@ VISITORS = "not (slow or recipes or counted) and (every_kernel or not applicatio
 ON_DEBUG_KERNEL = f"{VISITORS} and not stock_kernel"
 ON_OTHER_KERNEL = f"{VISITORS} and not debug_kernel"
 
-# In one guest, the costly tests would take about as long as a guest may.
+# On a slow or busy machine, one guest might not finish the costly tests within GUEST_TIMEOUT.
 COSTLY_GUESTS = 3
 BACK_ENDS = (USER_MODE, NEWEST)
 DISPLAY = ("-device", "bochs-display,romfile=")
