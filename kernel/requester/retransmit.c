@@ -351,9 +351,12 @@ void rove_req_repair_next_gap(struct rove_requester *req)
 
 /*
  * The specification allows each wait to be up to four times the QP's timeout, which a long round
- * trip makes use of. Each further wait is a quarter of the timeout longer than the last, up to
- * twice the timeout. It goes by the round trip only while other QPs are still measuring that, so
- * that an old sample cannot delay the report of a dead peer.
+ * trip makes use of. A probe follows two round trips of silence, so eight leave time for three
+ * probes and their answers. A port that has overflowed may drop two before the window is cut.
+ *
+ * Each further wait is a quarter of the timeout longer than the last, up to twice the timeout. It
+ * goes by the round trip only while other QPs are still measuring that, so that an old sample
+ * cannot delay the report of a dead peer.
  */
 u64 rove_req_ack_timeout_ns(const struct rove_requester *req, u64 now_ns)
 {
@@ -364,7 +367,7 @@ u64 rove_req_ack_timeout_ns(const struct rove_requester *req, u64 now_ns)
 		rtt_ns = max(rtt_ns, req->rec.rtt.latest_ns);
 	else if (rove_cwnd_unacked_ns(&req->cwnd, now_ns) >= timeout_ns)
 		rtt_ns = 0;
-	return clamp(4ULL * rtt_ns, timeout_ns + timeout_ns / 4 * min_t(u32, req->timeouts, 4),
+	return clamp(8ULL * rtt_ns, timeout_ns + timeout_ns / 4 * min_t(u32, req->timeouts, 4),
 		     4 * timeout_ns);
 }
 

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Many QPs at once, and routed networks that are crowded, long, broken or shared with TCP."""
+import re
 import time
 
 import crowd
@@ -84,6 +85,15 @@ class TestOnePort:
         assert not net.run(qps=8, **BRIEFLY).qps.failed and not marked()
         settings(net.senders[0], congestion_control="auto")
         assert not net.run(qps=8, **BRIEFLY).qps.failed and marked()
+
+    def test_three_probes_come_before_a_timeout_on_a_path_with_a_queue(self, net, trace):
+        """Only two would fit in the QP's 67 ms, and a full port may well drop both."""
+        net.shape("r1", "to_z", "netem delay 12ms")
+        net.run(qps=1, size=64, depth=1, retries=1, ms=60000, warm=0, meanwhile=(
+            0.5, lambda: net.shape("r1", "to_z", "netem loss 100%")))
+        resends = re.findall(r"rove_resend: .* psn=(\d+) .* reason=(\w+)", trace())
+        reasons = [reason for psn, reason in resends if psn == resends[-1][0]]
+        assert reasons[:4] == 3 * ["probe"] + ["timeout"]
 
     def test_a_crowd_learns_of_a_dead_peer_within_its_retries(self, net):
         net.shape("r1", "to_z", "netem loss 100%")
