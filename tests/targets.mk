@@ -66,6 +66,10 @@ $(BUILD)/rove-bugs-asan: $(wildcard tests/programs/bugs/*.[ch])
 	@mkdir -p $(@D)
 	$(BUGS_CC) -fsanitize=address
 
+$(BUILD)/listen-first.so: tests/programs/listen-first.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -Wall -Wextra -fPIC -shared $(LDFLAGS) -o $@ $< -lrdmacm
+
 # These need a device, so test_googletest.py beside them runs them.
 $(BUILD)/verbs-tests: $(call objects_in,tests/integration/verbs) $(SUPPORT)
 	$(CXX) $(LDFLAGS) -o $@ $^ -libverbs -lgtest_main -lgtest -pthread

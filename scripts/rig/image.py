@@ -71,7 +71,8 @@ def _cross_variables(root: Path | None) -> list[str]:
 
 
 def make_test_programs(image: Image) -> None:
-    names = ["verbs-tests", "rove-bugs", "rove-crowd", "rove-load", "rove-stress"]
+    names = ["listen-first.so", "verbs-tests", "rove-bugs", "rove-crowd", "rove-load",
+             "rove-stress"]
     names += [] if image.arm64_root else ["rove-bugs-asan", "rove-narrow"]
     make(*_cross_variables(image.arm64_root),
          *(str((image.programs / name).relative_to(TOP)) for name in names))

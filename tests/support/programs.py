@@ -7,7 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from network import IS_PARALLEL, wait_for
+from network import BUILD, IS_PARALLEL, wait_for
 
 PINGPONGS = ["ibv_rc_pingpong", "ibv_ud_pingpong"]
 PERFTESTS = ([f"ib_{op}_bw" for op in ("write", "read", "send", "atomic")]
@@ -16,6 +16,8 @@ WITHOUT_CM = [(program, False) for program in PINGPONGS + PERFTESTS]
 WITH_CM = [(program, True) for program in ["rping"] + PERFTESTS]
 ITERATIONS = 5
 PATIENCE = 120  # seconds
+# Goes before the commands of a server and its client, if the client might connect too early.
+LISTEN_FIRST = ["env", f"LD_PRELOAD={BUILD}/listen-first.so"]
 
 _ports = itertools.count(20000)
 
@@ -34,7 +36,7 @@ def _commands(program, cm, client, server, version, port):
         words = [program, "-d", host.device, "-p", port, "-n", ITERATIONS]
         if program in PINGPONGS:
             return words + ["-g", gid, "-c"] + (["-s", 1024] if "_ud_" in program else [])
-        return words + ["-F"] + (["-R"] if cm else ["-x", gid])
+        return [*LISTEN_FIRST, *words, "-F", "-R"] if cm else [*words, "-F", "-x", gid]
 
     # Without rdma_cm this address is only where the two meet, by TCP.
     return command(client) + [server.address[4]], command(server)

@@ -22,7 +22,7 @@ static int poll_or_yield(struct ibv_cq *cq, int count, struct ibv_wc *wc)
 
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
-	struct ibv_context *(*open_device)(struct ibv_device *) = dlsym(RTLD_NEXT, __func__);
+	typeof(ibv_open_device) *open_device = dlsym(RTLD_NEXT, __func__);
 	struct ibv_context *context = open_device(device);
 
 	if (context) {

@@ -8,7 +8,7 @@ import pytest
 from boot import PATIENCE, systemd
 from manual import blocks, commands, follow, sections
 from network import TOP, execute, sh, wait_for
-from programs import running
+from programs import LISTEN_FIRST, running
 from tool import ask, bare_hosts, own_conf
 
 pytestmark = pytest.mark.applications
@@ -44,10 +44,11 @@ def test_the_walkthrough():
     """Its lines go, prompts and all, into the shell of "make shell". Only the waits are added."""
     page = "".join(sections("walkthrough.md").values())
     lines = re.findall(r"^(?:a|b|both)\$ (?:[^\n]*<<'EOF'\n.*?^EOF$|[^\n]*)", page, re.M | re.S)
-    listens = "until b$ rdma resource show cm_id | grep LISTEN; do sleep 0.1; done"
-    script = "".join(f"{line}\n{listens}\n" if line.endswith("&") else
-                     f"{line}\n" if "\n" in line else f"{line} </dev/null; wait\n"
-                     for line in lines)
+    script = ""
+    for before, line in zip(["", *lines], lines):
+        if line.endswith("&") or before.endswith("&"):  # a server, or its client
+            script += " ".join(LISTEN_FIRST) + " "
+        script += f"{line}\n" if line.endswith(("&", "EOF")) else f"{line} </dev/null; wait\n"
     install, = commands("walkthrough.md", "1. Install")
     assert sh(f"dpkg-query -W {install.split('install')[1]}")
     with own_conf():

@@ -2,10 +2,11 @@
 """Debian's programs for rdma_cm, between rove devices."""
 import contextlib
 import re
+from pathlib import Path
 
 import pytest
 from network import Host, linked, sh, wait_for
-from programs import (PATIENCE, next_port, output_of, run_pair, running, sending,
+from programs import (LISTEN_FIRST, next_port, output_of, run_pair, running, sending,
                       wait_for_listener, wait_while_running)
 
 pytestmark = [pytest.mark.applications, pytest.mark.user_mode]
@@ -49,6 +50,16 @@ def test_ucmatose(hosts):
     assert output.count("data transfers complete") == 2
 
 
+def test_listen_first_holds_a_client_until_its_server_listens(hosts):
+    client, server = hosts
+    words = [*LISTEN_FIRST, "ucmatose", "-p", next_port()]
+    with running(client, words + ["-s", server.address[4]]) as asking:
+        wait_while_running(asking, lambda: "futex" in Path(f"/proc/{asking.pid}/wchan").read_text(),
+                           "the client to wait")
+        with running(server, words) as serving:
+            assert all("data transfers complete" in output_of(end) for end in (asking, serving))
+
+
 def test_udaddy(hosts):
     client, server = hosts
     with sending(*hosts):
@@ -72,18 +83,13 @@ def test_qperf(hosts, test):
     size = ["-m", 4096] if test.endswith("_bw") else []
 
     def result_after(seconds):
-        # The server names its port to the client before it calls rdma_listen(). So on one CPU the
-        # client sometimes comes too early, and ib_cm rejects it.
-        for _ in range(10):
-            port = next_port()
-            with running(server, ["qperf", "-lp", port]) as serving:
-                wait_for_listener(server, serving, port)
-                with running(client, ["qperf", server.address[4], "-lp", port, "-cm1", "-t",
-                                      seconds, *size, test]) as asking:
-                    output = asking.communicate(timeout=PATIENCE)[0]
-            if "RDMA CM: Event rejected" not in output:
-                break
-        assert asking.returncode == 0, output
+        port = next_port()
+        words = [*LISTEN_FIRST, "qperf", "-lp", port]
+        with running(server, words) as serving:
+            wait_for_listener(server, serving, port)
+            with running(client, [*words, server.address[4], "-cm1", "-t", seconds, *size,
+                                  test]) as asking:
+                output = output_of(asking)
         return float(re.search(r"(?:bw|latency|msg_rate) += +([\d.]+)", output)[1])
 
     with sending(*hosts):

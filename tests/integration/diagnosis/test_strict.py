@@ -88,9 +88,6 @@ def test_inline_data_may_change_and_a_read_fills_its_buffer(hosts, connect):
         assert a.read(0, 64) == data
 
 
-# With -R, perftest's client must not get to its second connection before its server listens for
-# it. On the lab's one fast CPU it sometimes does.
-@pytest.mark.qemu
 @pytest.mark.stock_kernel
 @pytest.mark.parametrize("case", [
     case if case_name(case) in USUAL_PROGRAMS else pytest.param(case, marks=pytest.mark.slow)
