@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from network import TOP
+from programs import RPINGS_EXIT_RACE
 
 PROGRAMS = ("sudo", "rovectl", "rdma", "dcb", "ip", "rmmod", "modprobe", "systemctl", "make", "man",
             "rping", "ib_write_bw", "docker", "nft", "ethtool")
@@ -67,5 +68,6 @@ def follow(host, command, status=0, cwd=None, timeout=300, **placeholders):
     done = subprocess.run([*(host.prefix if host else []), "bash", "-ec", command], text=True,
                           stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, cwd=cwd,
                           stderr=subprocess.STDOUT, env=environment(), timeout=timeout)
-    assert done.returncode == status, f"{command}\nexited with {done.returncode}:\n{done.stdout}"
+    assert done.returncode == status or ("rping" in command and RPINGS_EXIT_RACE in done.stdout), (
+        f"{command}\nexited with {done.returncode}:\n{done.stdout}")
     return done.stdout

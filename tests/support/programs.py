@@ -18,6 +18,9 @@ ITERATIONS = 5
 PATIENCE = 120  # seconds
 # Goes before the commands of a server and its client, if the client might connect too early.
 LISTEN_FIRST = ["env", f"LD_PRELOAD={BUILD}/listen-first.so"]
+# Until rdma-core 59, rping closed its event channel at the end of a good run while a thread could
+# still read from it (commit f3ae6534a). It then fails with this message and no other.
+RPINGS_EXIT_RACE = "rdma_get_cm_event: Bad file descriptor"
 
 _ports = itertools.count(20000)
 
@@ -62,12 +65,9 @@ def running(host, words):
 
 
 def _is_rpings_exit_race(process, output):
-    """Until rdma-core 59, rping closed its event channel at the end of a run while a thread could
-    still read from it (commit f3ae6534a). It then fails with this message and no other.
-    """
     complaints = [line for line in output.splitlines()
                   if not line.startswith("ping data") and "DISCONNECT EVENT" not in line]
-    return "rping" in process.args and complaints == ["rdma_get_cm_event: Bad file descriptor"]
+    return "rping" in process.args and complaints == [RPINGS_EXIT_RACE]
 
 
 def output_of(process, status=0, patience=PATIENCE):

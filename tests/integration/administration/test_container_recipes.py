@@ -166,7 +166,7 @@ class TestKubernetes:
         wait_for(lambda: "LOWER_UP" in sh("ip -n pod link show net1"), "the link")
         assert "deleted" not in run(HOST, "apply")
         with serving_rping(peer):
-            assert "rdma-ping-1" in sh(shlex.join([
+            assert "rdma-ping-1" in follow(None, shlex.join([
                 "podman", "run", "--rm", "--network=ns:/run/netns/pod", "--ulimit=memlock=0",
                 f"--cap-add={','.join(container['securityContext']['capabilities']['add'])}",
                 *(f"--device={file}" for file in files), *IMAGE.split(), *container["command"]]))

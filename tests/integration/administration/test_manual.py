@@ -8,7 +8,7 @@ import pytest
 from boot import PATIENCE, systemd
 from manual import blocks, commands, follow, sections
 from network import TOP, execute, sh, wait_for
-from programs import LISTEN_FIRST, running
+from programs import LISTEN_FIRST, RPINGS_EXIT_RACE, running
 from tool import ask, bare_hosts, own_conf
 
 pytestmark = pytest.mark.applications
@@ -40,14 +40,16 @@ def test_no_section_of_operating_md_is_left_out():
             if commands("operating.md", heading)} == {*ELSEWHERE, *HERE}
 
 
-def test_the_walkthrough():
-    """Its lines go, prompts and all, into the shell of "make shell". Only the waits are added."""
+def test_the_walkthrough(tmp_path):
+    """Its lines go, prompts and all, into the shell of "make shell"."""
     page = "".join(sections("walkthrough.md").values())
     lines = re.findall(r"^(?:a|b|both)\$ (?:[^\n]*<<'EOF'\n.*?^EOF$|[^\n]*)", page, re.M | re.S)
     script = ""
     for before, line in zip(["", *lines], lines):
         if line.endswith("&") or before.endswith("&"):  # a server, or its client
             script += " ".join(LISTEN_FIRST) + " "
+        if "rping -c" in line:
+            line += f" 2>{tmp_path}/errors || grep '{RPINGS_EXIT_RACE}' {tmp_path}/errors"
         script += f"{line}\n" if line.endswith(("&", "EOF")) else f"{line} </dev/null; wait\n"
     install, = commands("walkthrough.md", "1. Install")
     assert sh(f"dpkg-query -W {install.split('install')[1]}")

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import pyverbs.enums as e
 from network import BUILD, Host, configure, gid_of, linked, run_load, sh, wait_for
-from programs import run_between
+from programs import next_port, run_between, run_pair
 
 
 @pytest.fixture
@@ -128,14 +128,12 @@ def test_a_second_pair_with_the_same_addresses(hosts):
 @pytest.mark.costly
 def test_rping_to_the_own_address_on_a_dummy_netdev(hosts):
     a = hosts[0]
-    output = a.sh("""ip link add dummy up type dummy
+    a.sh("""ip link add dummy up type dummy
         ip address add 198.51.100.1/24 dev dummy
-        rdma link add rove_dummy type rove netdev dummy
-        rping -s -a 198.51.100.1 -C 3 &
-        until rdma resource show cm_id | grep -q LISTEN; do sleep 0.1; done
-        rping -c -a 198.51.100.1 -C 3 -v -V
-        wait $!""")
-    assert "rdma-ping-2" in output
+        rdma link add rove_dummy type rove netdev dummy""")
+    port = next_port()
+    words = ["rping", "-a", "198.51.100.1", "-p", port, "-C", 3, "-V"]
+    assert "rdma-ping-2" in run_pair(a, words + ["-c", "-v"], a, words + ["-s"], port, cm=True)
 
 
 @pytest.mark.costly
