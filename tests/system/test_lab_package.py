@@ -16,7 +16,8 @@ rove-lab -- bash -ec '
     ssh host1 rping -s -C 3 &
     listening "rdma resource show cm_id"
     # Until rdma-core 59, rping could fail like this at the end of a good run.
-    ssh host2 rping -c -a 192.0.2.1 -C 3 -Vv 2>errors || grep "Bad file descriptor" errors
+    ssh host2 rping -c -a 192.0.2.1 -C 3 -Vv 2>errors ||
+        grep -x "rdma_get_cm_event: Bad file descriptor" errors
     wait
     ssh host1 ib_write_bw -F >/dev/null &
     listening "ss -lt"

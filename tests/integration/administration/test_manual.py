@@ -41,7 +41,10 @@ def test_no_section_of_operating_md_is_left_out():
 
 
 def test_the_walkthrough(tmp_path):
-    """Its lines go, prompts and all, into the shell of "make shell"."""
+    """Its lines go, prompts and all, into the shell of "make shell".
+
+    Only two things are added: each client waits for its server, and rping may meet its exit race.
+    """
     page = "".join(sections("walkthrough.md").values())
     lines = re.findall(r"^(?:a|b|both)\$ (?:[^\n]*<<'EOF'\n.*?^EOF$|[^\n]*)", page, re.M | re.S)
     script = ""

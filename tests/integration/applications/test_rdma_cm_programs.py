@@ -54,6 +54,7 @@ def test_listen_first_holds_a_client_until_its_server_listens(hosts):
     client, server = hosts
     words = [*LISTEN_FIRST, "ucmatose", "-p", next_port()]
     with running(client, words + ["-s", server.address[4]]) as asking:
+        # The library's sem_wait() sleeps on a futex. Without it, the client is rejected and ends.
         wait_while_running(asking, lambda: "futex" in Path(f"/proc/{asking.pid}/wchan").read_text(),
                            "the client to wait")
         with running(server, words) as serving:
